@@ -1,0 +1,59 @@
+use lanecast_model::{Bytes, Gpu};
+use serde::{Deserialize, Serialize};
+
+/// What the driver reports about a GPU. Sizes are in bytes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Device {
+    /// The product name.
+    pub name: String,
+    /// The compute capability, such as `9.0`.
+    pub compute_capability: String,
+    /// Streaming multiprocessors.
+    pub sms: u32,
+    /// The most threads on one SM.
+    pub max_threads_per_sm: u32,
+    /// The most blocks on one SM.
+    pub max_blocks_per_sm: u32,
+    /// Shared memory on one SM.
+    pub shared_memory_per_sm: u64,
+    /// Registers on one SM.
+    pub registers_per_sm: u32,
+    /// Copy engines.
+    pub async_engines: u32,
+    /// Device memory.
+    pub memory: u64,
+    /// The CUDA version that the driver supports, as 1000 × major + 10 × minor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver_api: Option<u32>,
+    /// The peak memory clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_clock_mhz: Option<u32>,
+    /// The highest PCIe generation that the GPU and its slot share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pcie_generation: Option<u32>,
+    /// The PCIe lanes in use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pcie_lanes: Option<u32>,
+    /// The driver's version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+    /// How many GPUs were visible.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<u32>,
+}
+
+impl Device {
+    /// The properties as a profile holds them. The bandwidth of memory is left to a measurement.
+    pub fn gpu(&self) -> Gpu {
+        let major = self.compute_capability.split('.').next().and_then(|text| text.parse().ok());
+        let mut gpu = Gpu::of_capability(&self.name, major.unwrap_or(0), self.sms);
+        gpu.count = self.gpus.unwrap_or(1);
+        gpu.threads_per_sm = self.max_threads_per_sm;
+        gpu.blocks_per_sm = self.max_blocks_per_sm;
+        gpu.registers_per_sm = self.registers_per_sm;
+        gpu.shared_memory_per_sm = Bytes::new(self.shared_memory_per_sm);
+        gpu.memory = Bytes::new(self.memory);
+        gpu
+    }
+}

@@ -1,0 +1,40 @@
+use lanecast_model::Bytes;
+
+/// Why a measurement could not be taken.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// This build lacks the feature `cuda`.
+    #[error(
+        "this build cannot use a GPU; rebuild it with `--features cuda`, with CUDA_LIBRARY_PATH \
+         set to a CUDA toolkit"
+    )]
+    NotBuilt,
+    /// The driver found no GPU.
+    #[error("no GPU is usable: {0}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")]
+    NoGpu(String),
+    /// A driver call failed.
+    #[error("the GPU driver failed in {call}: {cause}")]
+    #[non_exhaustive]
+    Driver {
+        /// The driver function.
+        call: &'static str,
+        /// The driver's own words.
+        cause: String,
+    },
+    /// An allocation failed.
+    #[error("too little {kind} memory for the GPU run: {needed} could not be allocated")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// Which memory.
+        kind: &'static str,
+        /// The size asked for.
+        needed: Bytes,
+    },
+    /// The schedule is mistaken, or asks for what this machine lacks.
+    #[error(transparent)]
+    Schedule(#[from] lanecast_model::Error),
+    /// A real kernel's output differed from the CPU's.
+    #[error("the GPU's output differs from the CPU's at word {0}")]
+    WrongOutput(usize),
+}

@@ -1,0 +1,183 @@
+//! Reads and writes TOML and JSON documents, with errors that name the place.
+
+use serde::{Deserialize, Deserializer, Serialize, de, de::DeserializeOwned};
+
+use crate::{Bytes, Error, error::nearest, limits};
+
+/// The syntax of a document.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// TOML, for files that people write.
+    Toml,
+    /// JSON, for large files and those that programs write.
+    Json,
+}
+
+impl Format {
+    /// The largest document that is read in this syntax.
+    pub fn size_limit(self) -> Bytes {
+        match self {
+            Self::Toml => limits::TOML_SIZE,
+            Self::Json => limits::JSON_SIZE,
+        }
+    }
+
+    /// Reads a document. An unknown field is answered with the nearest known one.
+    pub fn parse<T: DeserializeOwned>(self, text: &str) -> Result<T, Error> {
+        self.check_size(text)?;
+        // Spaces of the same length keep the offsets of errors true.
+        let unmarked = text.strip_prefix('\u{feff}').map(|rest| format!("   {rest}"));
+        let text = unmarked.as_deref().unwrap_or(text);
+        match self {
+            Self::Toml => parse_toml(text),
+            Self::Json => parse_json(text),
+        }
+    }
+
+    /// Writes a document that [`Format::parse`] reads back.
+    pub fn write<T: Serialize>(self, value: &T) -> Result<String, Error> {
+        let text = match self {
+            Self::Toml => toml::to_string(value).map_err(|error| Error::new(error.to_string()))?,
+            Self::Json => {
+                serde_json::to_string(value).map_err(|error| Error::new(error.to_string()))? + "\n"
+            }
+        };
+        self.check_size(&text)?;
+        Ok(text)
+    }
+
+    fn check_size(self, text: &str) -> Result<(), Error> {
+        let limit = self.size_limit();
+        if text.len() as u64 <= limit.get() {
+            return Ok(());
+        }
+        Err(Error::new(match self {
+            Self::Toml => format!("the document is over the limit of {limit} for TOML; use JSON"),
+            Self::Json => format!("the document is over the limit of {limit} for JSON"),
+        }))
+    }
+}
+
+fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    let offset = |error: &toml::de::Error| error.span().map(|span| span.start);
+    let document = toml::Deserializer::parse(text).map_err(|error| {
+        Error::new(format!("not valid TOML: {}", error.message())).at_offset(offset(&error))
+    })?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        described(error.inner().message(), error.path()).at_offset(offset(error.inner()))
+    })
+}
+
+fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    let placed = |error: &serde_json::Error, path: &serde_path_to_error::Path| {
+        let message = error.to_string();
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let prefix = if error.is_data() { "" } else { "not valid JSON: " };
+        described(&format!("{prefix}{message}"), path).at_offset(Some(offset))
+    };
+    let mut document = serde_json::Deserializer::from_str(text);
+    let mut track = serde_path_to_error::Track::new();
+    T::deserialize(serde_path_to_error::Deserializer::new(&mut document, &mut track))
+        .and_then(|value| document.end().map(|()| value))
+        .map_err(|error| placed(&error, &track.path()))
+}
+
+/// Turns serde's message into ours: its list of expected names becomes the nearest one.
+pub(crate) fn described(message: &str, path: &serde_path_to_error::Path) -> Error {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let error = match quoted.next() {
+        Some(typed) if message.starts_with("unknown field") => Error::new(format!(
+            "unknown field `{typed}`; the nearest known field is `{}`",
+            nearest(typed, quoted)
+        )),
+        _ => Error::new(message),
+    };
+    if path.iter().next().is_some() { error.at(path.to_string()) } else { error }
+}
+
+/// The `version` field of a document. Reading refuses any version that this release cannot open.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(into = "u32")]
+#[non_exhaustive]
+pub struct Version;
+
+const CURRENT_VERSION: u32 = 1;
+
+impl From<Version> for u32 {
+    fn from(_: Version) -> Self {
+        CURRENT_VERSION
+    }
+}
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match u32::deserialize(input)? {
+            CURRENT_VERSION => Ok(Self),
+            0 => Err(de::Error::custom("there is no version 0; versions start at 1")),
+            later => Err(de::Error::custom(format!(
+                "version {later} is newer than this release, which reads version \
+                 {CURRENT_VERSION}; upgrade lanecast"
+            ))),
+        }
+    }
+}
+
+/// The value that `typed` names, whatever its letter case, spacing, hyphens and underscores.
+#[doc(hidden)]
+pub fn choose<T: Clone>(typed: &str, noun: &str, choices: &[(&str, T)]) -> Result<T, Error> {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '-' | '_'));
+        kept.map(|c| c.to_ascii_lowercase())
+    }
+    let found = choices.iter().find(|(name, _)| letters(name).eq(letters(typed)));
+    found.map(|(_, value)| value.clone()).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        Error::new(format!(
+            "unknown {noun} `{typed}`; the nearest is `{}`, of {}",
+            nearest(typed, names.iter().copied()),
+            names.join(", ")
+        ))
+    })
+}
+
+/// Declares an enum whose values are words in files and on the command line.
+///
+/// The calling crate needs `serde` and `schemars`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! keywords {
+    ($(#[$doc:meta])* $vis:vis enum $name:ident ($noun:literal) {
+        $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+
+    }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, schemars::JsonSchema)]
+        #[non_exhaustive]
+        $vis enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $word,)+ })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(typed: &str) -> Result<Self, Self::Err> {
+                $crate::choose(typed, $noun, &[$(($word, Self::$variant),)+])
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}

@@ -1,0 +1,55 @@
+//! Predicts how long CUDA copies, kernels and streams will take.
+//!
+//! Three things are kept apart. A [`Schedule`] is a program: the calls that host threads make. A
+//! [`Profile`] is a machine: physical parameters with units. [`simulate`] runs one on the other,
+//! event by event, and [`simulate_timeline`] also records what each operation waited for.
+//!
+//! This crate does no I/O and needs no CUDA.
+//!
+//! ```
+//! use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Time, Transfer, simulate};
+//!
+//! let chunk = |stream| -> [Op; 3] {
+//!     [
+//!         Transfer::h2d(stream, Bytes::mib(64)).into(),
+//!         Kernel::timed(stream, Time::from_micros(1200.0)).into(),
+//!         Transfer::d2h(stream, Bytes::mib(64)).into(),
+//!     ]
+//! };
+//! let h100 = Profile::built_in("h100")?;
+//! let serial = simulate(&Schedule::new([chunk(1), chunk(1)].concat()), &h100)?;
+//! let overlapped = simulate(&Schedule::new([chunk(1), chunk(2)].concat()), &h100)?;
+//!
+//! // Four stages of about 1.2 ms in place of six.
+//! assert!((overlapped.total.ratio(serial.total) - 4.0 / 6.0).abs() < 0.01);
+//! # Ok::<(), lanecast_model::Error>(())
+//! ```
+
+mod document;
+mod error;
+mod gpu;
+mod interval;
+pub mod limits;
+mod profile;
+#[doc(hidden)]
+pub mod program;
+mod schedule;
+mod sim;
+mod timeline;
+mod units;
+
+pub use document::{Format, Version, choose};
+pub use error::Error;
+pub use gpu::Gpu;
+pub use interval::Interval;
+pub use profile::{
+    Copies, Host, Kernels, Link, Profile, Queues, SharedLink, Source, SourceKind, Staging,
+    Subsystem, Uncertainty,
+};
+pub use schedule::{
+    Access, Buffer, Direction, Kernel, Location, Memory, Memset, Op, Schedule, Site, Stream,
+    StreamId, SyncTarget, Thread, Transfer, Work,
+};
+pub use sim::{Outcome, simulate, simulate_timeline};
+pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
+pub use units::{Bandwidth, Bytes, Time, UnitError};

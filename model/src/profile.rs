@@ -1,0 +1,55 @@
+//! The physical parameters of one machine.
+
+mod built_in;
+mod check;
+mod edit;
+mod link;
+mod parts;
+mod provenance;
+
+pub use link::{Link, SharedLink};
+pub use parts::{Copies, Host, Kernels, Queues, Staging};
+pub use provenance::{Source, SourceKind, Subsystem, Uncertainty};
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Gpu, Version};
+
+/// A machine: its host, its GPUs and the links between them.
+///
+/// It holds physical parameters, never answers, so that changing one asks a real question.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The version of the file format.
+    version: Version,
+    /// A short name.
+    pub name: String,
+    /// What machine this is.
+    pub description: String,
+    /// Where the values come from.
+    pub source: Source,
+    /// The size of the GPUs.
+    pub gpu: Gpu,
+    /// What each call costs the host.
+    pub host: Host,
+    /// The hardware queues between streams and engines.
+    pub queues: Queues,
+    /// The copy engines, and the command stream that small copies use.
+    pub copy: Copies,
+    /// The host's staging of pageable memory.
+    pub staging: Staging,
+    /// Kernel launches and the block scheduler.
+    pub kernel: Kernels,
+    /// Each GPU's own link to the host.
+    pub link: Link,
+    /// Switches, sockets and host memory: whatever the traffic of several GPUs shares.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shared: BTreeMap<String, SharedLink>,
+    /// How far the values can be trusted.
+    pub uncertainty: Uncertainty,
+}

@@ -1,0 +1,41 @@
+//! The profiles that come with lanecast.
+
+use super::Profile;
+use crate::{Error, document::choose};
+
+macro_rules! profiles {
+    ($($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),+]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] = profiles![
+    "9800gx2",
+    "9800gx2-driver2.3",
+    "gtx280",
+    "c1060",
+    "c2050",
+    "gtx480",
+    "gtx480-x58-dual",
+    "k20c",
+    "t4",
+    "v100",
+    "a100",
+    "a100-x8",
+    "rtx4090",
+    "h100",
+    "h200",
+    "gh200",
+];
+
+impl Profile {
+    /// A profile that comes with lanecast, such as `h100`.
+    pub fn built_in(name: &str) -> Result<Self, Error> {
+        Self::parse(choose(name, "profile", BUILT_IN)?)
+    }
+
+    /// The names of the built-in profiles, oldest hardware first.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
+}

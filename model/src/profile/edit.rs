@@ -1,0 +1,122 @@
+//! Reads a profile, and changes it by the names that its parameters have in a file.
+
+use toml::{Table, Value};
+
+use super::{Profile, Source, SourceKind};
+use crate::{Error, Format, document::described, error::nearest};
+
+/// Parameters that a profile may leave out, and so cannot be found by looking at one.
+const OPTIONAL_KEYS: [&str; 2] = ["link.bandwidth", "link.peer"];
+
+impl Profile {
+    /// Reads a profile from TOML. With `extends = "NAME"` it need only give what differs from
+    /// that built-in profile.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let mut own: Table = Format::Toml.parse(text)?;
+        own.remove("$schema");
+        let mut whole = match own.remove("extends") {
+            None => Table::new(),
+            Some(Value::String(name)) => {
+                let base = Self::built_in(&name).map_err(|error| error.at("extends"))?;
+                base.marked_modified().to_table()
+            }
+            Some(_) => {
+                return Err(Error::new("expected the name of a built-in profile").at("extends"));
+            }
+        };
+        merge(&mut whole, own);
+        Self::from_table(whole)
+    }
+
+    /// The same profile with one parameter changed, such as `link.lanes` to `8`.
+    pub fn with(&self, key: &str, value: &str) -> Result<Self, Error> {
+        self.with_all([(key, value)])
+    }
+
+    /// The same profile with several parameters changed. Only the result need be valid.
+    pub fn with_all<'a>(
+        &self,
+        changes: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Error> {
+        let mut change = Table::new();
+        for (key, value) in changes {
+            let key = key.trim().to_lowercase();
+            self.check_key(&key)?;
+            // Quantities are typed without their quotes.
+            let value = value.trim().parse().unwrap_or_else(|_| Value::from(value.trim()));
+            let nested = key.rsplit('.').fold(value, |inner, name| {
+                Value::Table(Table::from_iter([(name.to_owned(), inner)]))
+            });
+            merge(&mut change, nested.try_into().expect("a key has at least one part"));
+        }
+        if change.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut whole = self.clone().marked_modified().to_table();
+        merge(&mut whole, change);
+        Self::from_table(whole)
+    }
+
+    /// The JSON Schema of a profile file. Nothing is required, as `extends` can supply it.
+    pub fn json_schema() -> serde_json::Value {
+        let optional = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
+            schema.remove("required");
+        });
+        let settings = schemars::generate::SchemaSettings::default().with_transform(optional);
+        let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
+        let names: Vec<&str> = Self::built_in_names().collect();
+        schema["properties"]["$schema"] = serde_json::json!({ "type": "string" });
+        schema["properties"]["extends"] = serde_json::json!({
+            "description": "The built-in profile that supplies whatever this one leaves out.",
+            "enum": names,
+        });
+        schema
+    }
+
+    fn check_key(&self, key: &str) -> Result<(), Error> {
+        let table = self.to_table();
+        let sections = table.iter().filter_map(|(name, value)| Some((name, value.as_table()?)));
+        let known: Vec<String> = sections
+            .flat_map(|(name, section)| section.keys().map(move |field| format!("{name}.{field}")))
+            .chain(OPTIONAL_KEYS.map(String::from))
+            .collect();
+        let of_shared_link = key.starts_with("shared.") && key.split('.').count() == 3;
+        if of_shared_link || known.iter().any(|known| known == key) {
+            return Ok(());
+        }
+        let near = nearest(key, known.iter().map(String::as_str));
+        Err(Error::new(format!("unknown parameter `{key}`; the nearest known one is `{near}`")))
+    }
+
+    fn marked_modified(mut self) -> Self {
+        if self.source.kind != SourceKind::Modified {
+            let note = format!("Changed from `{}`, which is {}.", self.name, self.source.kind);
+            self.source = Source::new(SourceKind::Modified, note);
+        }
+        self
+    }
+
+    fn to_table(&self) -> Table {
+        Table::try_from(self).expect("a profile holds only what TOML can")
+    }
+
+    fn from_table(table: Table) -> Result<Self, Error> {
+        let profile: Self = serde_path_to_error::deserialize(table)
+            .map_err(|error| described(error.inner().message(), error.path()))?;
+        profile.check()?;
+        Ok(profile)
+    }
+}
+
+fn merge(base: &mut Table, changes: Table) {
+    // Asking for a PCIe generation or width means asking for PCIe.
+    if changes.contains_key("generation") || changes.contains_key("lanes") {
+        base.remove("bandwidth");
+    }
+    for (key, change) in changes {
+        match (base.get_mut(&key), change) {
+            (Some(Value::Table(section)), Value::Table(change)) => merge(section, change),
+            (_, change) => drop(base.insert(key, change)),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The parameters of the host, the queues and the engines.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Bandwidth, Bytes, Time};
+
+/// What each call costs the thread that makes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Host {
+    /// A copy to or from the host, or a small memset.
+    pub copy: Time,
+    /// A kernel launch.
+    pub kernel: Time,
+    /// Each 8-byte argument of a launch.
+    pub argument: Time,
+    /// A copy within a GPU or a large memset, for which the driver launches a kernel.
+    pub device_copy: Time,
+    /// Recording an event on a stream with no new work.
+    pub record: Time,
+    /// Recording an event after new work.
+    pub record_after_work: Time,
+    /// Making a stream wait for an event.
+    pub wait: Time,
+    /// A synchronisation, from the moment that its work is done.
+    pub sync: Time,
+    /// A graph launch.
+    pub graph: Time,
+    /// Each copy to or from the host inside a launched graph.
+    pub graph_copy: Time,
+    /// Extra for a call that moves to another engine the stream of the call just before it.
+    pub engine_change: Time,
+    /// Extra for an input copy after a kernel, or a kernel after an output copy, in one stream.
+    pub engine_return: Time,
+    /// Extra for a call that had to wait for another thread to leave the driver.
+    pub lock_handover: Time,
+}
+
+/// The hardware queues that carry streams to each engine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Queues {
+    /// Queues for each engine: `CUDA_DEVICE_MAX_CONNECTIONS`, or 1 before Hyper-Q.
+    pub count: u32,
+    /// Unfinished operations in one queue at which the host blocks.
+    pub depth: u32,
+    /// From the return of a call until the GPU sees the operation.
+    pub submit_latency: Time,
+    /// A dependency between a copy engine and the SMs, either way.
+    pub kernel_handoff: Time,
+    /// A dependency between two copy engines.
+    pub copy_handoff: Time,
+    /// Whether kernels issued back to back signal their ends together, as on Fermi.
+    pub delayed_signal: bool,
+}
+
+/// The copy engines, and the command stream that small copies use instead.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Copies {
+    /// Engines on each GPU. With none, a copy takes the whole GPU; one serves both directions; two
+    /// serve one each; further ones serve peer copies.
+    pub engines: u32,
+    /// How long a copy to the device holds its engine before data moves.
+    pub h2d_startup: Time,
+    /// How long a copy from the device holds its engine before data moves.
+    pub d2h_startup: Time,
+    /// Extra for a copy that waits for another engine, whose semaphore it must read.
+    pub semaphore: Time,
+    /// Extra for an engine that turns to another stream.
+    pub stream_switch: Time,
+    /// Copies up to this size take the whole GPU, as though it had no engine.
+    pub exclusive_limit: Bytes,
+    /// Input copies and memsets up to this size always travel in the command stream.
+    pub inline_always: Bytes,
+    /// Pinned input copies up to this size do so if their stream is idle.
+    pub inline_idle: Bytes,
+    /// Pageable input copies up to this size always do so.
+    pub inline_pageable: Bytes,
+    /// What it costs the host to open room for data in the command stream.
+    pub inline_setup: Time,
+    /// How fast the host writes data into the command stream.
+    pub inline_write: Bandwidth,
+    /// How long an inline copy holds the command processor, besides its bytes.
+    pub inline_startup: Time,
+    /// How fast the command processor moves inline data.
+    pub inline_bandwidth: Bandwidth,
+    /// From the end of an inline copy until work that depends on it can start.
+    pub inline_flush: Time,
+}
+
+/// The host's staging of pageable memory through the driver's pinned buffers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Staging {
+    /// The size of each of the two buffers that the driver fills in turn.
+    pub piece: Bytes,
+    /// What each staged copy costs the host besides its bytes.
+    pub setup: Time,
+    /// How fast the host stages input that is in its cache.
+    pub h2d_cached: Bandwidth,
+    /// How fast the host stages input from main memory.
+    pub h2d_uncached: Bandwidth,
+    /// The host memory that a program moves at which half of its staged input misses the cache.
+    pub cache: Bytes,
+    /// How fast the host takes the first piece of an output out of the buffer.
+    pub d2h_first: Bandwidth,
+    /// How fast it takes the later pieces.
+    pub d2h: Bandwidth,
+}
+
+/// Kernel launches and the block scheduler.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Kernels {
+    /// The most kernels that one GPU runs at once.
+    pub slots: u32,
+    /// From the moment that a kernel may run until its first blocks start.
+    pub latency: Time,
+    /// The same inside a graph.
+    pub graph_latency: Time,
+    /// Extra before the first nodes of a graph.
+    pub graph_startup: Time,
+    /// Handing one block to an SM.
+    pub block_dispatch: Time,
+    /// How long a block's place stays taken after its work.
+    pub block_turnaround: Time,
+}

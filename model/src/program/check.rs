@@ -1,0 +1,127 @@
+//! The checks on a schedule's declarations and single operations.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    Bytes, Direction, Error, Kernel, Op, Schedule, StreamId, Time, Transfer, Work, error::nearest,
+    limits,
+};
+
+/// CUDA passes at most 4 KiB of arguments.
+const MAX_ARGUMENTS: u32 = 512;
+/// The product of a grid's three dimensions can be larger, but no GPU would finish it.
+const MAX_BLOCKS: u64 = 1 << 48;
+
+/// Checks the declared streams, and the size of the schedule as a whole.
+pub(super) fn declarations(schedule: &Schedule) -> Result<(), Error> {
+    if schedule.threads.len() >= limits::THREADS {
+        let limit = limits::THREADS;
+        return Err(Error::new(format!("over the limit of {limit} host threads")).at("threads"));
+    }
+    let mut ids = HashSet::new();
+    for (index, stream) in schedule.streams.iter().enumerate() {
+        let mistake = if !ids.insert(stream.id) {
+            format!("stream {} is declared twice", stream.id)
+        } else if stream.device >= limits::GPUS {
+            format!("device {} is over the limit of {} GPUs", stream.device, limits::GPUS)
+        } else if stream.id == StreamId::DEFAULT && stream.non_blocking {
+            "stream 0 is the legacy default stream and cannot be non-blocking".into()
+        } else {
+            continue;
+        };
+        return Err(Error::new(mistake).at(format!("streams[{index}]")));
+    }
+    Ok(())
+}
+
+/// The size of each declared buffer.
+pub(super) fn buffers(schedule: &Schedule) -> Result<HashMap<&str, Bytes>, Error> {
+    let mut sizes = HashMap::new();
+    for (index, buffer) in schedule.buffers.iter().enumerate() {
+        if sizes.insert(&*buffer.name, buffer.bytes).is_some() {
+            let mistake = format!("buffer `{}` is declared twice", buffer.name);
+            return Err(Error::new(mistake).at(format!("buffers[{index}]")));
+        }
+    }
+    Ok(sizes)
+}
+
+/// Checks one operation, apart from what is inside it.
+pub(super) fn op(op: &Op, in_graph: bool, buffers: &HashMap<&str, Bytes>) -> Result<(), String> {
+    accesses(op, buffers)?;
+    match op {
+        Op::Copy(transfer) => copy(transfer, in_graph),
+        Op::Kernel(launch) => kernel(launch),
+        Op::Memset(memset) => size(memset.bytes),
+        Op::Sync(_) if in_graph => Err("a `sync` cannot be captured inside a graph".into()),
+        Op::Host(_) | Op::Signal(_) | Op::Await(_) if in_graph => {
+            Err("a step of the host cannot be captured inside a graph".into())
+        }
+        Op::Graph { .. } if in_graph => Err("a graph cannot be launched inside a graph".into()),
+        _ => Ok(()),
+    }
+}
+
+/// The least time that `op` holds its stream or thread, apart from what is inside it.
+pub(super) fn least_time(op: &Op) -> Time {
+    match op {
+        Op::Host(time) => *time,
+        Op::Kernel(kernel) => match kernel.work {
+            Work::Blocks { block_time: time, .. }
+            | Work::Grid { time, .. }
+            | Work::Full(time)
+            | Work::Opaque(time) => time,
+        },
+        _ => Time::ZERO,
+    }
+}
+
+fn copy(copy: &Transfer, in_graph: bool) -> Result<(), String> {
+    if copy.to_device.is_some() && copy.direction != Direction::DeviceToDevice {
+        return Err("`to_device` belongs to a `d2d` copy".into());
+    }
+    if in_graph && (copy.blocking || copy.is_pageable()) {
+        return Err("a blocking or pageable copy cannot be captured inside a graph".into());
+    }
+    size(copy.bytes)
+}
+
+fn kernel(kernel: &Kernel) -> Result<(), String> {
+    match kernel.work.shape() {
+        Some((0, _) | (_, 0)) => return Err("`blocks` and `threads` must be at least 1".into()),
+        Some((blocks, _)) if blocks > MAX_BLOCKS => {
+            return Err(format!("{blocks} blocks are over the limit of {MAX_BLOCKS}"));
+        }
+        _ => {}
+    }
+    if kernel.arguments > MAX_ARGUMENTS {
+        return Err(format!("a kernel takes at most {MAX_ARGUMENTS} arguments of 8 bytes"));
+    }
+    let sizes = [kernel.shared_memory, kernel.host_read, kernel.host_write, kernel.device_bytes];
+    sizes.into_iter().try_for_each(size)
+}
+
+fn size(bytes: Bytes) -> Result<(), String> {
+    if bytes > limits::SIZE {
+        return Err(format!("{bytes} is over the limit of {} for a size", limits::SIZE));
+    }
+    Ok(())
+}
+
+fn accesses(op: &Op, buffers: &HashMap<&str, Bytes>) -> Result<(), String> {
+    for access in op.reads().iter().chain(op.writes()) {
+        let name = &access.buffer;
+        let Some(&size) = buffers.get(&**name) else {
+            let mut known: Vec<&str> = buffers.keys().copied().collect();
+            known.sort_unstable();
+            return Err(match nearest(name, known) {
+                "" => format!("buffer `{name}` is not declared in `buffers`"),
+                near => format!("buffer `{name}` is not declared; the nearest is `{near}`"),
+            });
+        };
+        if access.range.as_ref().is_some_and(|range| range.start > range.end || range.end > size) {
+            return Err(format!("`{access}` does not lie within the buffer's {size}"));
+        }
+    }
+    Ok(())
+}

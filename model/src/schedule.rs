@@ -1,0 +1,178 @@
+//! The description of a CUDA program that both back ends run.
+
+mod buffer;
+mod copy;
+mod entry;
+mod kernel;
+mod op;
+mod walk;
+
+pub use buffer::{Access, Buffer, Location};
+pub use copy::{Direction, Memory, Memset, Transfer};
+pub use kernel::{Kernel, Work};
+pub use op::{Op, SyncTarget};
+pub use walk::Site;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Format, Version, program::Program};
+
+/// The calls of a CUDA program, in the order in which the host makes them.
+///
+/// The run starts at the first call and ends when a final synchronisation of every device returns.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Schedule {
+    /// The JSON Schema that an editor should check this file against.
+    #[serde(rename = "$schema", default, skip_serializing_if = "Option::is_none")]
+    schema: Option<String>,
+    /// The version of the file format.
+    version: Version,
+    /// The GPU on which the kernel times were recorded, if they were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded_on: Option<String>,
+    /// Streams that need more than the defaults. Others are created on use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<Stream>,
+    /// The memory that operations name in `reads` and `writes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buffers: Vec<Buffer>,
+    /// The calls of the main host thread.
+    #[serde(default)]
+    pub ops: Vec<Op>,
+    /// Further host threads, which start together with the main one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<Thread>,
+}
+
+impl Schedule {
+    /// A schedule for one host thread.
+    pub fn new(ops: impl IntoIterator<Item = Op>) -> Self {
+        Self { ops: ops.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Adds the declaration of a stream.
+    #[must_use]
+    pub fn with_stream(mut self, stream: Stream) -> Self {
+        self.streams.push(stream);
+        self
+    }
+
+    /// Adds a buffer.
+    #[must_use]
+    pub fn with_buffer(mut self, buffer: Buffer) -> Self {
+        self.buffers.push(buffer);
+        self
+    }
+
+    /// Adds a host thread.
+    #[must_use]
+    pub fn with_thread(mut self, ops: impl IntoIterator<Item = Op>) -> Self {
+        self.threads.push(Thread { ops: ops.into_iter().collect() });
+        self
+    }
+
+    /// Reads a schedule and [checks](Self::check) it.
+    pub fn parse(text: &str, format: Format) -> Result<Self, Error> {
+        let schedule: Self = format.parse(text)?;
+        schedule.check()?;
+        Ok(schedule)
+    }
+
+    /// Finds the mistakes that do not depend on the machine, such as an event recorded nowhere.
+    pub fn check(&self) -> Result<(), Error> {
+        Program::compile(self).map(drop)
+    }
+
+    /// The settings of a stream: as declared, or the defaults.
+    pub fn stream(&self, id: StreamId) -> Stream {
+        self.streams.iter().copied().find(|stream| stream.id == id).unwrap_or(Stream::new(id.0))
+    }
+}
+
+/// A host thread besides the main one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Thread {
+    /// The thread's calls.
+    pub ops: Vec<Op>,
+}
+
+/// The number of a stream. Stream 0 is the legacy default stream.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub struct StreamId(pub u32);
+
+impl StreamId {
+    /// The legacy default stream, which waits for all blocking streams and makes them wait.
+    pub const DEFAULT: Self = Self(0);
+}
+
+impl fmt::Display for StreamId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// How a stream was created.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Stream {
+    /// The number by which operations name the stream.
+    pub id: StreamId,
+    /// A lower number is more urgent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+    /// Whether the stream ignores the legacy default stream.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub non_blocking: bool,
+    /// The GPU that runs the stream's work, counted from 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device: u32,
+}
+
+impl Stream {
+    /// A blocking stream of normal priority on the first GPU.
+    pub fn new(id: u32) -> Self {
+        Self { id: StreamId(id), priority: 0, non_blocking: false, device: 0 }
+    }
+
+    /// Sets the priority.
+    #[must_use]
+    pub fn with_priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Frees the stream from the legacy default stream.
+    #[must_use]
+    pub fn non_blocking(self) -> Self {
+        Self { non_blocking: true, ..self }
+    }
+
+    /// Puts the stream on another GPU.
+    #[must_use]
+    pub fn on_device(self, device: u32) -> Self {
+        Self { device, ..self }
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,104 @@
+use std::{fmt, ops::Range, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::{Bytes, Error};
+
+crate::keywords! {
+    /// Where a buffer lives.
+    #[derive(Default)]
+    pub enum Location("location") {
+        /// In a GPU's memory.
+        #[default]
+        Device = "device",
+        /// In page-locked host memory.
+        Pinned = "pinned",
+        /// In ordinary host memory.
+        Pageable = "pageable",
+    }
+}
+
+/// An allocation. Buffers change no timing: they give peak memory and reveal races.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Buffer {
+    /// The name by which operations refer to it.
+    pub name: String,
+    /// Its size.
+    pub bytes: Bytes,
+    /// Where it lives.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub location: Location,
+}
+
+impl Buffer {
+    /// A buffer in device memory.
+    pub fn new(name: impl Into<String>, bytes: Bytes) -> Self {
+        Self { name: name.into(), bytes, location: Location::Device }
+    }
+
+    /// Moves the buffer to `location`.
+    #[must_use]
+    pub fn located(self, location: Location) -> Self {
+        Self { location, ..self }
+    }
+}
+
+/// A buffer that an operation touches: `input` for all of it, `input[0..8 MiB]` for a part.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[non_exhaustive]
+pub struct Access {
+    /// The buffer's name.
+    pub buffer: String,
+    /// The part touched, if not the whole.
+    pub range: Option<Range<Bytes>>,
+}
+
+impl Access {
+    /// An access to the whole of a buffer.
+    pub fn whole(buffer: impl Into<String>) -> Self {
+        Self { buffer: buffer.into(), range: None }
+    }
+}
+
+impl FromStr for Access {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let part = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
+        let Some((buffer, (start, end))) =
+            part.and_then(|(buffer, range)| Some((buffer, range.split_once("..")?)))
+        else {
+            return Ok(Self::whole(text));
+        };
+        let size = |text: &str| text.parse::<Bytes>().map_err(|why| Error::new(why.to_string()));
+        Ok(Self { buffer: buffer.trim_end().into(), range: Some(size(start)?..size(end)?) })
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.range {
+            Some(range) => write!(f, "{}[{}..{}]", self.buffer, range.start.get(), range.end.get()),
+            None => f.write_str(&self.buffer),
+        }
+    }
+}
+
+impl TryFrom<String> for Access {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<Access> for String {
+    fn from(access: Access) -> Self {
+        access.to_string()
+    }
+}

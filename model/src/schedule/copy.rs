@@ -1,0 +1,127 @@
+use std::sync::Arc;
+
+use super::{Access, StreamId};
+use crate::Bytes;
+
+crate::keywords! {
+    /// Which way a copy goes.
+    pub enum Direction("direction") {
+        /// From the host to the stream's GPU.
+        HostToDevice = "h2d",
+        /// From the stream's GPU to the host.
+        DeviceToHost = "d2h",
+        /// Within the stream's GPU, or from it to the GPU named by `to_device`.
+        DeviceToDevice = "d2d",
+    }
+}
+
+crate::keywords! {
+    /// The kind of host memory at one end of a copy.
+    #[derive(Default)]
+    pub enum Memory("memory") {
+        /// Page-locked, so that a copy engine reaches it directly.
+        #[default]
+        Pinned = "pinned",
+        /// Ordinary memory, which the driver stages through a pinned buffer.
+        Pageable = "pageable",
+    }
+}
+
+/// A copy, as by `cudaMemcpyAsync`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// The stream that orders it.
+    pub stream: StreamId,
+    /// Which way it goes.
+    pub direction: Direction,
+    /// How much it moves.
+    pub bytes: Bytes,
+    /// The kind of host memory.
+    pub memory: Memory,
+    /// Whether the call returns only when the copy is done, as `cudaMemcpy` does.
+    pub blocking: bool,
+    /// The destination of a peer copy.
+    pub to_device: Option<u32>,
+    /// A name for timelines and findings.
+    pub name: Option<Arc<str>>,
+    /// The buffers that it reads.
+    pub reads: Vec<Access>,
+    /// The buffers that it writes.
+    pub writes: Vec<Access>,
+}
+
+impl Transfer {
+    /// An asynchronous copy with pinned host memory.
+    pub fn new(stream: u32, direction: Direction, bytes: Bytes) -> Self {
+        Self {
+            stream: StreamId(stream),
+            direction,
+            bytes,
+            memory: Memory::Pinned,
+            blocking: false,
+            to_device: None,
+            name: None,
+            reads: Vec::new(),
+            writes: Vec::new(),
+        }
+    }
+
+    /// A copy from the host to the device.
+    pub fn h2d(stream: u32, bytes: Bytes) -> Self {
+        Self::new(stream, Direction::HostToDevice, bytes)
+    }
+
+    /// A copy from the device to the host.
+    pub fn d2h(stream: u32, bytes: Bytes) -> Self {
+        Self::new(stream, Direction::DeviceToHost, bytes)
+    }
+
+    /// A copy within the device.
+    pub fn d2d(stream: u32, bytes: Bytes) -> Self {
+        Self::new(stream, Direction::DeviceToDevice, bytes)
+    }
+
+    /// A copy from the stream's GPU to another.
+    pub fn peer(stream: u32, to_device: u32, bytes: Bytes) -> Self {
+        Self { to_device: Some(to_device), ..Self::d2d(stream, bytes) }
+    }
+
+    /// Sets the kind of host memory.
+    #[must_use]
+    pub fn with_memory(self, memory: Memory) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// Makes the call wait for the copy.
+    #[must_use]
+    pub fn blocking(self) -> Self {
+        Self { blocking: true, ..self }
+    }
+
+    /// Whether the driver must stage this copy.
+    pub fn is_pageable(&self) -> bool {
+        self.memory == Memory::Pageable && self.direction != Direction::DeviceToDevice
+    }
+}
+
+/// A fill of device memory, as by `cudaMemsetAsync`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memset {
+    /// The stream that orders it.
+    pub stream: StreamId,
+    /// How much it fills.
+    pub bytes: Bytes,
+    /// A name for timelines and findings.
+    pub name: Option<Arc<str>>,
+    /// The buffers that it writes.
+    pub writes: Vec<Access>,
+}
+
+impl Memset {
+    /// A fill of `bytes`.
+    pub fn new(stream: u32, bytes: Bytes) -> Self {
+        Self { stream: StreamId(stream), bytes, name: None, writes: Vec::new() }
+    }
+}

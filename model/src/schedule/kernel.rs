@@ -1,0 +1,159 @@
+use std::sync::Arc;
+
+use super::{Access, StreamId};
+use crate::{Bytes, Time};
+
+/// How long a kernel computes, and how much of the GPU it takes meanwhile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Work {
+    /// A grid in which each block holds its place on an SM for `block_time`.
+    #[non_exhaustive]
+    Blocks {
+        /// The blocks in the grid.
+        blocks: u64,
+        /// The threads in a block.
+        threads: u32,
+        /// How long one block holds its place.
+        block_time: Time,
+    },
+    /// A grid that takes `time` when it has the GPU to itself.
+    #[non_exhaustive]
+    Grid {
+        /// The blocks in the grid.
+        blocks: u64,
+        /// The threads in a block.
+        threads: u32,
+        /// The time of the whole kernel.
+        time: Time,
+    },
+    /// A kernel that fills the GPU for this long.
+    Full(Time),
+    /// A kernel that takes this long whatever runs beside it, such as a collective.
+    Opaque(Time),
+}
+
+impl Work {
+    /// The blocks in the grid and the threads in a block, if they are given.
+    pub fn shape(self) -> Option<(u64, u32)> {
+        match self {
+            Self::Blocks { blocks, threads, .. } | Self::Grid { blocks, threads, .. } => {
+                Some((blocks, threads))
+            }
+            Self::Full(_) | Self::Opaque(_) => None,
+        }
+    }
+
+    /// The same work with its time multiplied by `factor`.
+    #[must_use]
+    pub fn scaled(mut self, factor: f64) -> Self {
+        let (Self::Blocks { block_time: time, .. }
+        | Self::Grid { time, .. }
+        | Self::Full(time)
+        | Self::Opaque(time)) = &mut self;
+        *time = time.scaled(factor);
+        self
+    }
+}
+
+/// A kernel launch. It ends when its blocks have had their time and its traffic has moved.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// The stream that orders it.
+    pub stream: StreamId,
+    /// Its grid and time.
+    pub work: Work,
+    /// Shared memory for each block.
+    pub shared_memory: Bytes,
+    /// Registers for each thread; 0 if they do not limit occupancy.
+    pub registers: u32,
+    /// The number of 8-byte arguments, which the host must marshal.
+    pub arguments: u32,
+    /// Zero-copy reads from host memory, for the whole kernel.
+    pub host_read: Bytes,
+    /// Zero-copy writes to host memory, for the whole kernel.
+    pub host_write: Bytes,
+    /// Device memory read plus written, for the whole kernel.
+    pub device_bytes: Bytes,
+    /// A name for timelines and findings.
+    pub name: Option<Arc<str>>,
+    /// The buffers that it reads.
+    pub reads: Vec<Access>,
+    /// The buffers that it writes.
+    pub writes: Vec<Access>,
+}
+
+impl Kernel {
+    /// A grid in which each block holds its place on an SM for `block_time`.
+    pub fn new(stream: u32, blocks: u64, threads: u32, block_time: Time) -> Self {
+        Self::doing(stream, Work::Blocks { blocks, threads, block_time })
+    }
+
+    /// A grid that takes `time` when it has the GPU to itself.
+    pub fn grid(stream: u32, blocks: u64, threads: u32, time: Time) -> Self {
+        Self::doing(stream, Work::Grid { blocks, threads, time })
+    }
+
+    /// A kernel that fills the GPU for `time`.
+    pub fn timed(stream: u32, time: Time) -> Self {
+        Self::doing(stream, Work::Full(time))
+    }
+
+    /// A kernel that takes `time` whatever runs beside it.
+    pub fn opaque(stream: u32, time: Time) -> Self {
+        Self::doing(stream, Work::Opaque(time))
+    }
+
+    pub(super) fn doing(stream: u32, work: Work) -> Self {
+        Self {
+            stream: StreamId(stream),
+            work,
+            shared_memory: Bytes::ZERO,
+            registers: 0,
+            arguments: 0,
+            host_read: Bytes::ZERO,
+            host_write: Bytes::ZERO,
+            device_bytes: Bytes::ZERO,
+            name: None,
+            reads: Vec::new(),
+            writes: Vec::new(),
+        }
+    }
+
+    /// Sets the name.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Sets the shared memory for each block.
+    #[must_use]
+    pub fn with_shared_memory(self, shared_memory: Bytes) -> Self {
+        Self { shared_memory, ..self }
+    }
+
+    /// Sets the registers for each thread.
+    #[must_use]
+    pub fn with_registers(self, registers: u32) -> Self {
+        Self { registers, ..self }
+    }
+
+    /// Sets the number of arguments.
+    #[must_use]
+    pub fn with_arguments(self, arguments: u32) -> Self {
+        Self { arguments, ..self }
+    }
+
+    /// Sets the zero-copy traffic.
+    #[must_use]
+    pub fn with_host_traffic(self, host_read: Bytes, host_write: Bytes) -> Self {
+        Self { host_read, host_write, ..self }
+    }
+
+    /// Sets the traffic to device memory.
+    #[must_use]
+    pub fn with_device_bytes(self, device_bytes: Bytes) -> Self {
+        Self { device_bytes, ..self }
+    }
+}

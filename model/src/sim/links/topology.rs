@@ -1,0 +1,240 @@
+//! The links of a machine, and the routes that traffic takes over them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::{Bandwidth, LinkUse, Profile, Time};
+
+/// What is moving, from the point of view of one GPU.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::sim) enum Traffic {
+    Input,
+    Output,
+    Peer(u32),
+    ZeroCopyRead,
+    ZeroCopyWrite,
+    DeviceMemory,
+}
+
+/// Indices of the two directions.
+pub(super) const TO_DEVICE: usize = 0;
+pub(super) const TO_HOST: usize = 1;
+const DIRECTIONS: [&str; 2] = ["h2d", "d2h"];
+
+/// One direction of a link, or anything else with a limited bandwidth.
+pub(super) struct Link {
+    name: String,
+    bandwidth: Bandwidth,
+    shared: bool,
+    /// Whether the limit holds only while traffic crosses in both directions.
+    pub(super) only_both_ways: bool,
+}
+
+impl Link {
+    /// Bytes a picosecond.
+    pub(super) fn capacity(&self) -> f64 {
+        self.bandwidth.bytes_per_second() / 1e12
+    }
+
+    pub(super) fn used(self, steps: Vec<(Time, f64)>) -> LinkUse {
+        LinkUse { name: self.name, bandwidth: self.bandwidth, shared: self.shared, steps }
+    }
+}
+
+/// A route's use of a link.
+pub(super) struct Hop {
+    pub(super) link: usize,
+    /// The bytes on the link for each byte moved.
+    pub(super) cost: f64,
+    pub(super) direction: usize,
+}
+
+pub(super) struct Route {
+    pub(super) device: u32,
+    pub(super) traffic: Traffic,
+    pub(super) hops: Vec<Hop>,
+    /// Its rate relative to others that the same link holds back.
+    pub(super) weight: f64,
+    /// For an engine: its limit in bytes a picosecond while a kernel of its GPU floods the link.
+    pub(super) crowded_out: Option<f64>,
+}
+
+impl Route {
+    pub(super) fn is_zero_copy(&self) -> bool {
+        matches!(self.traffic, Traffic::ZeroCopyRead | Traffic::ZeroCopyWrite)
+    }
+
+    /// The GPU whose link to the host this loads, and in which direction.
+    pub(super) fn ends(&self) -> Option<(u32, usize)> {
+        match self.traffic {
+            Traffic::Input | Traffic::ZeroCopyRead => Some((self.device, TO_DEVICE)),
+            Traffic::Output | Traffic::ZeroCopyWrite => Some((self.device, TO_HOST)),
+            Traffic::Peer(_) | Traffic::DeviceMemory => None,
+        }
+    }
+}
+
+/// Only what a program uses is built.
+#[derive(Default)]
+pub(in crate::sim) struct Topology {
+    pub(super) links: Vec<Link>,
+    pub(super) routes: Vec<Route>,
+    link_by_name: HashMap<(String, bool), usize>,
+    route_by_traffic: HashMap<(u32, Traffic), u32>,
+}
+
+impl Topology {
+    /// The index of the route for this traffic of `device`.
+    pub(in crate::sim) fn route(
+        &mut self,
+        device: u32,
+        traffic: Traffic,
+        profile: &Profile,
+    ) -> u32 {
+        if let Some(&known) = self.route_by_traffic.get(&(device, traffic)) {
+            return known;
+        }
+        let link = &profile.link;
+        let crowded = |alone: Bandwidth| Some(alone.bytes_per_second() / 1e12 * link.engine_share);
+        let zero_copy = 1.0 / link.zero_copy_efficiency;
+        let mut route = Route { device, traffic, hops: Vec::new(), weight: 1.0, crowded_out: None };
+        match traffic {
+            Traffic::Input => {
+                route.hops = self.reading(device, 1.0, link.read_requests, profile);
+                (route.weight, route.crowded_out) = (link.read_weight, crowded(link.h2d()));
+            }
+            Traffic::Output => {
+                route.hops = self.climb(device, None, TO_HOST, 1.0, profile);
+                route.crowded_out = crowded(link.d2h());
+            }
+            Traffic::ZeroCopyRead => {
+                route.hops = self.reading(device, zero_copy, link.zero_copy_requests, profile)
+            }
+            Traffic::ZeroCopyWrite => {
+                route.hops = self.climb(device, None, TO_HOST, zero_copy, profile)
+            }
+            Traffic::DeviceMemory => {
+                route.hops.push(self.own(
+                    device,
+                    "memory",
+                    profile.gpu.memory_bandwidth,
+                    TO_DEVICE,
+                    1.0,
+                ));
+            }
+            Traffic::Peer(peer) => match link.peer {
+                Some(direct) => {
+                    route.hops.push(self.own(device, "peer out", direct, TO_HOST, 1.0));
+                    route.hops.push(self.own(peer, "peer in", direct, TO_DEVICE, 1.0));
+                }
+                None => {
+                    route.hops = self.climb(device, Some(peer), TO_HOST, 1.0, profile);
+                    route.hops.extend(self.climb(peer, Some(device), TO_DEVICE, 1.0, profile));
+                }
+            },
+        }
+        self.routes.push(route);
+        *self.route_by_traffic.entry((device, traffic)).or_insert(self.routes.len() as u32 - 1)
+    }
+
+    /// The groups of routes that are connected through links.
+    pub(super) fn networks(&self) -> Vec<Vec<u32>> {
+        fn root(parents: &mut [usize], mut link: usize) -> usize {
+            while parents[link] != link {
+                parents[link] = parents[parents[link]];
+                link = parents[link];
+            }
+            link
+        }
+        let mut parents: Vec<usize> = (0..self.links.len()).collect();
+        for pair in self.routes.iter().flat_map(|route| route.hops.windows(2)) {
+            let (first, second) =
+                (root(&mut parents, pair[0].link), root(&mut parents, pair[1].link));
+            parents[second] = first;
+        }
+        let mut networks: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
+        for (index, route) in (0..).zip(&self.routes) {
+            networks.entry(root(&mut parents, route.hops[0].link)).or_default().push(index);
+        }
+        networks.into_values().collect()
+    }
+
+    /// The share of each link that `routes` take at these `rates`.
+    pub(super) fn shares(&self, routes: &[u32], rates: &[f64]) -> BTreeMap<usize, f64> {
+        let mut shares = BTreeMap::new();
+        for (&route, rate) in routes.iter().zip(rates) {
+            for hop in &self.routes[route as usize].hops {
+                *shares.entry(hop.link).or_default() +=
+                    rate * hop.cost / self.links[hop.link].capacity();
+            }
+        }
+        // One direction alone may go beyond the limit for both.
+        for (_, share) in shares.iter_mut().filter(|(link, _)| self.links[**link].only_both_ways) {
+            *share = f64::min(*share, 1.0);
+        }
+        shares
+    }
+
+    /// Reading from the host: the data comes down, and the requests for it go up.
+    fn reading(&mut self, device: u32, cost: f64, requests: f64, profile: &Profile) -> Vec<Hop> {
+        let mut hops = self.climb(device, None, TO_DEVICE, cost, profile);
+        hops.push(self.own(device, DIRECTIONS[TO_HOST], profile.link.d2h(), TO_HOST, requests));
+        hops
+    }
+
+    /// One direction of the links from `device` up to the host, or up to where `peer` joins.
+    fn climb(
+        &mut self,
+        device: u32,
+        peer: Option<u32>,
+        direction: usize,
+        cost: f64,
+        profile: &Profile,
+    ) -> Vec<Hop> {
+        let own = [profile.link.h2d(), profile.link.d2h()][direction];
+        let mut hops = vec![self.own(device, DIRECTIONS[direction], own, direction, cost)];
+        for (name, shared) in &profile.shared {
+            let Some(instance) = shared.instance_above(device) else { continue };
+            if peer.is_some_and(|peer| shared.instance_above(peer) == Some(instance)) {
+                continue;
+            }
+            let name = if shared.groups_of.is_some() {
+                format!("{name} {instance}")
+            } else {
+                name.clone()
+            };
+            let one_way = shared.limits(&profile.link)[direction]
+                .map(|limit| (DIRECTIONS[direction], limit, false));
+            let both_ways = shared.both_ways.map(|limit| ("both ways", limit, true));
+            for (part, bandwidth, only_both_ways) in one_way.into_iter().chain(both_ways) {
+                let link = self.link(Link {
+                    name: format!("{name} {part}"),
+                    bandwidth,
+                    shared: true,
+                    only_both_ways,
+                });
+                hops.push(Hop { link, cost: 1.0, direction });
+            }
+        }
+        hops
+    }
+
+    fn own(
+        &mut self,
+        device: u32,
+        part: &str,
+        bandwidth: Bandwidth,
+        direction: usize,
+        cost: f64,
+    ) -> Hop {
+        let name = format!("GPU {device} {part}");
+        let link = self.link(Link { name, bandwidth, shared: false, only_both_ways: false });
+        Hop { link, cost, direction }
+    }
+
+    fn link(&mut self, link: Link) -> usize {
+        *self.link_by_name.entry((link.name.clone(), link.shared)).or_insert_with(|| {
+            self.links.push(link);
+            self.links.len() - 1
+        })
+    }
+}

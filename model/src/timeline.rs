@@ -1,0 +1,172 @@
+//! When everything ran, and what it waited for.
+
+use std::fmt;
+
+use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time};
+
+/// The record of one simulated run.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Timeline {
+    /// The totals.
+    pub outcome: Outcome,
+    /// The device's work in order of issue. A staged copy has one span for each piece.
+    pub spans: Vec<Span>,
+    /// What the host threads did, without gaps.
+    pub host: Vec<HostSpan>,
+    /// The use of each link that the schedule touches.
+    pub links: Vec<LinkUse>,
+}
+
+/// The part of a GPU that carries out an operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Unit {
+    /// A copy engine, counted from 0.
+    CopyEngine(u32),
+    /// The command processor, for copies and memsets that travel in the command stream.
+    CommandStream,
+    /// The streaming multiprocessors.
+    Sms,
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CopyEngine(engine) => write!(f, "copy engine {engine}"),
+            Self::CommandStream => f.write_str("command stream"),
+            Self::Sms => f.write_str("SMs"),
+        }
+    }
+}
+
+/// One run of a copy, kernel or memset.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Span {
+    /// The operation's place in the schedule.
+    pub site: Site,
+    /// The GPU.
+    pub device: u32,
+    /// The stream.
+    pub stream: StreamId,
+    /// What carried it out.
+    pub unit: Unit,
+    /// The bytes of a copy or memset.
+    pub bytes: Bytes,
+    /// When the host handed it over.
+    pub issued: Time,
+    /// When it took its engine, or its first blocks started.
+    pub start: Time,
+    /// When it ended.
+    pub end: Time,
+    /// The index in [`Timeline::host`] of the call that issued it.
+    pub issued_by: Option<usize>,
+    /// The other operation that it last waited for; none if it waited only for the host.
+    pub waited: Option<Wait>,
+}
+
+/// How one operation held up another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wait {
+    /// What tied them together.
+    pub reason: Reason,
+    /// The index in [`Timeline::spans`] of the one waited for.
+    pub span: usize,
+    /// When that one got out of the way.
+    pub until: Time,
+}
+
+crate::keywords! {
+    /// Why one operation waited for another.
+    pub enum Reason("reason") {
+        /// It came before in the same stream.
+        Stream = "stream",
+        /// An event was recorded after it.
+        Event = "event",
+        /// One of them is in the legacy default stream.
+        DefaultStream = "default-stream",
+        /// Kernels issued back to back signal their ends together.
+        DelayedSignal = "delayed-signal",
+        /// It was ahead in a hardware queue that their streams share.
+        Queue = "queue",
+        /// It held the copy engine.
+        Engine = "engine",
+        /// Its blocks filled the SMs.
+        Sms = "sms",
+        /// It held one of the slots for concurrent kernels.
+        Slot = "slot",
+    }
+}
+
+crate::keywords! {
+    /// What a host thread is doing.
+    pub enum HostActivity("activity") {
+        /// Its own computation.
+        Work = "work",
+        /// A CUDA call.
+        Call = "call",
+        /// Copying pageable memory to or from the driver's buffers.
+        Staging = "staging",
+        /// Waiting for the GPU or for another thread.
+        Blocked = "blocked",
+    }
+}
+
+/// A stretch of one host thread's time.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostSpan {
+    /// The thread; 0 is the main one.
+    pub thread: usize,
+    /// The operation at hand; none for the final synchronisation.
+    pub site: Option<Site>,
+    /// What the thread did.
+    pub activity: HostActivity,
+    /// When it began.
+    pub start: Time,
+    /// When it ended.
+    pub end: Time,
+    /// The index in [`Timeline::host`] of the same thread's span before this.
+    pub previous: Option<usize>,
+    /// What ended a blocked span.
+    pub woken_by: Option<Waker>,
+}
+
+/// What let a blocked thread go on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Waker {
+    /// The end of this one of [`Timeline::spans`].
+    Operation(usize),
+    /// Another thread, after this one of [`Timeline::host`].
+    Host(usize),
+}
+
+/// The load over time on one direction of a link, or on device memory.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct LinkUse {
+    /// A name such as `GPU 0 h2d` or `switch 1 d2h`.
+    pub name: String,
+    /// The most that it carries.
+    pub bandwidth: Bandwidth,
+    /// Whether it is one of the profile's shared links.
+    pub shared: bool,
+    /// From each time on, the share of the bandwidth in use. It starts and ends at 0.
+    pub steps: Vec<(Time, f64)>,
+}
+
+impl LinkUse {
+    /// Each stretch of constant, non-zero use: its start, its end and the share in use.
+    pub fn stretches(&self) -> impl Iterator<Item = (Time, Time, f64)> {
+        let all = self.steps.windows(2).map(|pair| (pair[0].0, pair[1].0, pair[0].1));
+        all.filter(|&(_, _, share)| share > 0.0)
+    }
+
+    /// How long its traffic would have taken at full bandwidth.
+    pub fn busy(&self) -> Time {
+        self.stretches().map(|(start, end, share)| (end - start).scaled(share)).sum()
+    }
+}

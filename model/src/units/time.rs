@@ -1,0 +1,133 @@
+use std::{fmt, iter::Sum, ops};
+
+use super::Quantity;
+
+const UNITS: [(&str, u64); 4] =
+    [("s", 1_000_000_000_000), ("ms", 1_000_000_000), ("µs", 1_000_000), ("ns", 1_000)];
+
+/// A duration, or an instant counted from the start of a run, in whole picoseconds.
+///
+/// Arithmetic saturates at zero and at [`Time::MAX`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(u64);
+
+impl Time {
+    /// No time.
+    pub const ZERO: Self = Self(0);
+    /// The largest time, about 213 days.
+    pub const MAX: Self = Self(u64::MAX);
+
+    /// A time in picoseconds.
+    pub const fn from_picos(picos: u64) -> Self {
+        Self(picos)
+    }
+
+    /// A time in nanoseconds.
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos.saturating_mul(1_000))
+    }
+
+    /// A time in microseconds, to the nearest picosecond.
+    pub fn from_micros(micros: f64) -> Self {
+        Self((micros * 1e6).round() as u64)
+    }
+
+    /// This time in picoseconds.
+    pub const fn picos(self) -> u64 {
+        self.0
+    }
+
+    /// This time in microseconds.
+    pub fn micros(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+
+    /// This time multiplied by `factor`.
+    #[must_use]
+    pub fn scaled(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor).round() as u64)
+    }
+
+    /// How many times `other` this is; zero if `other` is.
+    pub fn ratio(self, other: Self) -> f64 {
+        if other == Self::ZERO { 0.0 } else { self.0 as f64 / other.0 as f64 }
+    }
+
+    /// Writes a time as a number of microseconds, for `#[serde(serialize_with)]`.
+    pub fn serialize_micros<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_f64(self.micros())
+    }
+
+    fn exact(self) -> String {
+        super::exact(self.0, &UNITS).replace('µ', "u")
+    }
+}
+
+impl Quantity for Time {
+    const NOUN: &str = "time";
+    const EXAMPLE: &str = "1.5 ms";
+
+    fn scale(unit: &str) -> Option<u64> {
+        Some(match unit {
+            "ps" => 1,
+            "ns" | "nsec" => 1_000,
+            // The micro sign and the Greek letter look alike, and people type both.
+            "us" | "usec" | "\u{b5}s" | "\u{3bc}s" => 1_000_000,
+            "ms" | "msec" => 1_000_000_000,
+            "s" | "sec" => 1_000_000_000_000,
+            "min" => 60_000_000_000_000,
+            "h" => 3_600_000_000_000_000,
+            _ => return None,
+        })
+    }
+}
+
+super::stored_as_text!(Time, "string");
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        super::write_rounded(f, self.0, &UNITS)
+    }
+}
+
+impl From<std::time::Duration> for Time {
+    fn from(duration: std::time::Duration) -> Self {
+        Self::from_nanos(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
+
+impl ops::Add for Time {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl ops::AddAssign for Time {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl ops::Sub for Time {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl ops::Mul<u64> for Time {
+    type Output = Self;
+
+    fn mul(self, count: u64) -> Self {
+        Self(self.0.saturating_mul(count))
+    }
+}
+
+impl Sum for Time {
+    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
+        times.fold(Self::ZERO, ops::Add::add)
+    }
+}
