@@ -1,0 +1,75 @@
+//! Fits a profile to measurements, through the simulator itself.
+
+mod fit;
+mod observations;
+mod parameters;
+mod uncertainty;
+
+use lanecast_hardware::Device;
+use lanecast_model::{Error, Profile, Source, SourceKind};
+use serde::Serialize;
+
+use crate::{MeasurementSet, Warning, noise, statistics::quantile};
+use observations::Observations;
+
+/// A fitted profile, and what should be known about it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// The profile.
+    pub profile: Profile,
+    /// The number of cases that were fitted.
+    pub cases: usize,
+    /// The median error on those same cases. It measures the fit, not its predictions.
+    pub fit_median_error_percent: f64,
+    /// The 90th percentile of the same errors.
+    pub fit_p90_error_percent: f64,
+    /// The parameters that the set says too little about. They stay near their starting values.
+    pub undetermined: Vec<&'static str>,
+    /// What was wrong with the measurements.
+    pub warnings: Vec<Warning>,
+}
+
+/// Fits a profile called `name` to `set`. Only schedules and times count, never the cases' names.
+///
+/// `progress` is told the steps done and the steps planned.
+pub fn calibrate(
+    set: &MeasurementSet,
+    name: &str,
+    progress: impl Fn(u64, u64),
+) -> Result<Calibration, Error> {
+    set.check()?;
+    let start = starting_profile(&set.device).map_err(|error| error.within("device"))?;
+    let observations = Observations::of(set, &start)?;
+    let fit::Fit { mut profile, undetermined } = fit::fit(start, &observations, progress);
+    let errors = observations.total_errors(&profile);
+    profile.uncertainty = uncertainty::estimate(&profile, &observations, &errors);
+    profile.name = name.into();
+    profile.description = set.device.name.clone();
+    let note = format!("Fitted by `lanecast calibrate` to {} cases: {}.", errors.len(), set.method);
+    profile.source = Source::new(SourceKind::Measured, note);
+
+    let percentile =
+        |share| quantile(errors.iter().map(|error| error.exp_m1().abs() * 100.0), share);
+    let mut warnings = noise::warnings(set);
+    warnings.extend(noise::slow_link(&set.device, &profile.link));
+    warnings.extend(observations.warning());
+    Ok(Calibration {
+        profile,
+        cases: errors.len(),
+        fit_median_error_percent: percentile(0.5),
+        fit_p90_error_percent: percentile(0.9),
+        undetermined,
+        warnings,
+    })
+}
+
+fn starting_profile(device: &Device) -> Result<Profile, Error> {
+    let mut profile = Profile::parse(include_str!("calibrate/start.toml"))?;
+    profile.gpu = device.gpu();
+    profile.copy.engines = device.async_engines;
+    profile.link.generation = device.pcie_generation.unwrap_or(profile.link.generation);
+    profile.link.lanes = device.pcie_lanes.unwrap_or(profile.link.lanes);
+    profile.check()?;
+    Ok(profile)
+}

@@ -1,0 +1,39 @@
+//! Ties lanecast's model to real machines.
+//!
+//! [`measure()`] runs schedules on a GPU and gives a [`MeasurementSet`]. [`calibrate()`] fits a
+//! profile to a set, usually of the [`probes()`]. [`validate()`] scores a profile on another set,
+//! usually of the [`suite()`]. Only measuring needs a GPU and the feature `cuda`.
+//!
+//! ```
+//! use lanecast_model::Profile;
+//! use lanecast_validation::{MeasurementSet, validate};
+//!
+//! let programs = MeasurementSet::parse(include_str!("../data/h100-programs.json"))?;
+//! let validation = validate(&programs, &Profile::built_in("h100")?)?;
+//! assert!(validation.errors.median_error_percent < 2.0);
+//! # Ok::<(), lanecast_model::Error>(())
+//! ```
+
+mod calibrate;
+mod measure;
+mod noise;
+mod nvbandwidth;
+mod operations;
+mod probes;
+mod real;
+mod set;
+mod statistics;
+mod suite;
+mod validate;
+
+pub use calibrate::{Calibration, calibrate};
+pub use lanecast_hardware::{Bench, Device, Error as HardwareError};
+pub use measure::{Rounds, measure};
+pub use noise::Warning;
+pub use nvbandwidth::from_nvbandwidth;
+pub use operations::{OperationComparison, measure_operations};
+pub use probes::probes;
+pub use real::measure_real_kernels;
+pub use set::{Case, MeasurementSet};
+pub use suite::suite;
+pub use validate::{Comparison, Errors, Family, Validation, validate};

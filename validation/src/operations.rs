@@ -1,0 +1,119 @@
+//! Compares single operations, to show where a prediction first goes wrong.
+
+use std::collections::{HashMap, HashSet};
+
+use lanecast_hardware::Bench;
+use lanecast_model::{
+    Bytes, Error, Op, Profile, Schedule, Site, StreamId, Time, simulate_timeline,
+};
+use serde::Serialize;
+
+use crate::Case;
+
+/// The events that time an operation are only good to a few microseconds each.
+const TOLERANCE_US: f64 = 15.0;
+const TOLERANCE_SHARE: f64 = 0.1;
+
+/// When one operation ran in the model and on the GPU, counted from the earliest start.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct OperationComparison {
+    /// What the operation is.
+    pub label: String,
+    /// Its stream.
+    pub stream: StreamId,
+    /// Its predicted start and end.
+    pub predicted_us: [f64; 2],
+    /// When its stream reached it on the GPU, and when it ended.
+    pub measured_us: [f64; 2],
+    /// Whether its predicted end is off by over 15 µs and over 10% of the time so far.
+    pub diverges: bool,
+}
+
+/// Times each operation of `case` in a run of its own, and keeps the times in the case.
+pub fn measure_operations(
+    bench: &mut Bench,
+    case: &mut Case,
+) -> Result<(), lanecast_hardware::Error> {
+    let times = bench.trace(&case.schedule)?;
+    case.operations_us =
+        times.iter().map(|time| [time.start.micros(), time.end.micros()]).collect();
+    Ok(())
+}
+
+pub(crate) fn compare(case: &Case, profile: &Profile) -> Result<Vec<OperationComparison>, Error> {
+    if case.operations_us.is_empty() {
+        return Ok(Vec::new());
+    }
+    let schedule = with_events(&case.schedule);
+    let predicted = whole_operations(&schedule, profile)?;
+    if predicted.len() != case.operations_us.len() {
+        let (have, need) = (case.operations_us.len(), predicted.len());
+        return Err(Error::new(format!("{have} times for {need} operations")).at("operations_us"));
+    }
+    let origin = predicted.iter().map(|&(_, start, _)| start).min().unwrap_or_default();
+    let pair = |((op, start, end), &measured_us): ((&Op, Time, Time), &[f64; 2])| {
+        let predicted_us = [start, end].map(|time| (time - origin).micros());
+        let tolerance = TOLERANCE_US.max(TOLERANCE_SHARE * measured_us[1]);
+        let diverges = (predicted_us[1] - measured_us[1]).abs() > tolerance;
+        OperationComparison {
+            label: op.to_string(),
+            stream: op.stream().unwrap_or_default(),
+            predicted_us,
+            measured_us,
+            diverges,
+        }
+    };
+    Ok(predicted.into_iter().zip(&case.operations_us).map(pair).collect())
+}
+
+/// The schedule as it ran when it was traced: with an event on each side of each operation.
+fn with_events(schedule: &Schedule) -> Schedule {
+    fn surround(ops: &mut Vec<Op>) {
+        for mut op in std::mem::take(ops) {
+            if let Op::Repeat { ops: body, .. } = &mut op {
+                surround(body);
+            }
+            match op
+                .stream()
+                .filter(|_| op.is_device_work())
+                .map(|stream| Op::record(stream.0, "\0timing"))
+            {
+                Some(stamp) => ops.extend([stamp.clone(), op, stamp]),
+                None => ops.push(op),
+            }
+        }
+    }
+    let mut traced = schedule.clone();
+    surround(&mut traced.ops);
+    traced
+}
+
+/// The start and end of each operation outside a graph, with the pieces of staged copies joined.
+fn whole_operations<'s>(
+    schedule: &'s Schedule,
+    profile: &Profile,
+) -> Result<Vec<(&'s Op, Time, Time)>, Error> {
+    let ops: HashMap<Site, &Op> = schedule.walk().collect();
+    let in_graphs = sites_in_graphs(schedule);
+    let mut operations: Vec<(&Op, Time, Time)> = Vec::new();
+    let mut left = Bytes::ZERO;
+    for span in simulate_timeline(schedule, profile)?.spans {
+        let op = ops[&span.site];
+        match operations.last_mut() {
+            _ if in_graphs.contains(&span.site.index()) => continue,
+            Some((_, _, end)) if !left.is_zero() => *end = span.end,
+            _ => {
+                operations.push((op, span.start, span.end));
+                left = if let Op::Copy(copy) = op { copy.bytes } else { Bytes::ZERO };
+            }
+        }
+        left = left - span.bytes;
+    }
+    Ok(operations)
+}
+
+fn sites_in_graphs(schedule: &Schedule) -> HashSet<usize> {
+    let graphs = schedule.walk().filter(|(_, op)| matches!(op, Op::Graph { .. }));
+    graphs.flat_map(|(site, graph)| site.index()..site.index() + graph.size()).collect()
+}

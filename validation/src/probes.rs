@@ -1,0 +1,254 @@
+//! The schedules that calibration measures. Each isolates one mechanism.
+
+use lanecast_hardware::Device;
+use lanecast_model::{
+    Bytes, Direction, Kernel, Memory, Memset, Op, Schedule, SyncTarget, Time, Transfer,
+};
+
+const BOTH_WAYS: [Direction; 2] = [Direction::HostToDevice, Direction::DeviceToHost];
+
+/// The probes for `device`, none of which needs over half of `free_memory`.
+pub fn probes(device: &Device, free_memory: Bytes) -> Vec<(String, Schedule)> {
+    let large = Bytes::mib(64).min(Bytes::mib((free_memory.get() >> 20) / 8).max(Bytes::mib(1)));
+    let mut probes = Probes { all: Vec::new(), large, full_grid: device.gpu().full_grid() };
+    probes.launches();
+    probes.lone_copies();
+    probes.trains();
+    probes.duplex();
+    probes.handoffs();
+    probes.pageable();
+    probes.events_and_graphs();
+    probes.blocks();
+    probes.kernel_traffic();
+    probes.queues();
+    probes.all
+}
+
+struct Probes {
+    all: Vec<(String, Schedule)>,
+    large: Bytes,
+    full_grid: (u64, u32),
+}
+
+fn copy(stream: u32, direction: Direction, bytes: Bytes) -> Op {
+    Transfer::new(stream, direction, bytes).into()
+}
+
+fn pageable(direction: Direction, bytes: Bytes) -> Op {
+    Transfer::new(1, direction, bytes).with_memory(Memory::Pageable).into()
+}
+
+/// A kernel of one small block.
+fn spin(stream: u32, micros: f64) -> Op {
+    Kernel::new(stream, 1, 32, Time::from_micros(micros)).into()
+}
+
+/// `count` turns in all of `ops`, dealt out to `streams` streams.
+fn dealt<I: IntoIterator<Item = Op>>(count: u32, streams: u32, ops: impl Fn(u32) -> I) -> Op {
+    Op::repeat((count / streams).into(), (1..=streams).flat_map(ops))
+}
+
+impl Probes {
+    fn add(&mut self, name: String, ops: impl IntoIterator<Item = Op>) {
+        self.all.push((name.replace(' ', ""), Schedule::new(ops)));
+    }
+
+    fn launches(&mut self) {
+        for count in [1, 10, 100, 400] {
+            self.add(format!("launch/empty-{count}"), [Op::repeat(count, [spin(1, 0.0)])]);
+        }
+        self.add("launch/empty-s4".into(), [dealt(200, 4, |stream| [spin(stream, 0.0)])]);
+        self.add("launch/back-to-back".into(), [Op::repeat(100, [spin(1, 10.0)])]);
+        self.add("launch/queue-full".into(), [spin(1, 8000.0), Op::repeat(1500, [spin(1, 5.0)])]);
+        let wide = Kernel::new(1, 1, 32, Time::ZERO).with_arguments(512);
+        self.add("launch/arguments".into(), [Op::repeat(200, [wide.into()])]);
+        let launches = |stream| [Op::repeat(100, [spin(stream, 0.0)])];
+        self.all.push((
+            "launch/two-threads".into(),
+            Schedule::new(launches(1)).with_thread(launches(2)),
+        ));
+        self.add("sync/stream".into(), [Op::repeat(40, [spin(1, 5.0), Op::sync_stream(1)])]);
+        self.add("sync/device".into(), [Op::repeat(40, [spin(1, 5.0), Op::Sync(SyncTarget::All)])]);
+    }
+
+    fn lone_copies(&mut self) {
+        let small =
+            [4, 256, 1 << 10, 4 << 10, 8 << 10, 16 << 10, 24 << 10, 32 << 10, 64 << 10, 256 << 10];
+        let sizes = small.map(Bytes::new).into_iter().chain([1, 4, 16].map(Bytes::mib));
+        for bytes in
+            sizes.filter(|&bytes| bytes < self.large).chain([self.large]).collect::<Vec<_>>()
+        {
+            for direction in BOTH_WAYS {
+                self.add(format!("copy/{direction}-{bytes}"), [copy(1, direction, bytes)]);
+            }
+        }
+        for bytes in [Bytes::kib(4), self.large] {
+            self.add(
+                format!("copy/d2d-{bytes}"),
+                [Op::repeat(8, [Transfer::d2d(1, bytes).into()])],
+            );
+            self.add(
+                format!("copy/memset-{bytes}"),
+                [Op::repeat(8, [Memset::new(1, bytes).into()])],
+            );
+        }
+    }
+
+    fn trains(&mut self) {
+        for bytes in [4, 512, 2 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20].map(Bytes::new) {
+            for (direction, streams) in BOTH_WAYS.into_iter().flat_map(|way| [(way, 1), (way, 4)]) {
+                let train = dealt(48, streams, |stream| [copy(stream, direction, bytes)]);
+                self.add(format!("train/{direction}-{bytes}-s{streams}"), [train]);
+            }
+        }
+        for direction in BOTH_WAYS {
+            let queued = Op::repeat(100, [copy(1, direction, Bytes::new(4))]);
+            self.add(format!("train/{direction}-queued"), [spin(1, 300.0), queued]);
+        }
+    }
+
+    fn duplex(&mut self) {
+        let both = |bytes| [copy(1, BOTH_WAYS[0], bytes), copy(2, BOTH_WAYS[1], bytes)];
+        for bytes in [Bytes::new(self.large.get() / 4), self.large] {
+            for first in [1, 2] {
+                self.add(
+                    format!("duplex/{bytes}-await-{first}"),
+                    both(bytes).into_iter().chain([Op::sync_stream(first)]),
+                );
+            }
+        }
+        for bytes in [64, 256, 1024, 4096].map(Bytes::kib) {
+            self.add(format!("duplex/train-{bytes}"), [Op::repeat(32, both(bytes))]);
+        }
+        for (load, direction) in [BOTH_WAYS, [BOTH_WAYS[1], BOTH_WAYS[0]]]
+            .map(|[load, way]| (copy(2, load, self.large), way))
+        {
+            let train = Op::repeat(48, [copy(1, direction, Bytes::kib(128))]);
+            self.add(
+                format!("duplex/{direction}-train-under-load"),
+                [load, train, Op::sync_stream(1)],
+            );
+        }
+    }
+
+    /// On one stream these show the latency of a hand-off, and on four what it costs the engine.
+    fn handoffs(&mut self) {
+        for bytes in [Bytes::new(256), Bytes::kib(128), Bytes::kib(512)] {
+            for stages in ["hk", "kd", "hd", "hkd"] {
+                let stage = |stream, letter| match letter {
+                    'h' => copy(stream, BOTH_WAYS[0], bytes),
+                    'd' => copy(stream, BOTH_WAYS[1], bytes),
+                    _ => spin(stream, 6.0),
+                };
+                for streams in [1, 4] {
+                    let chain = dealt(40, streams, |stream| {
+                        stages.chars().map(move |letter| stage(stream, letter))
+                    });
+                    self.add(format!("handoff/{stages}-{bytes}-s{streams}"), [chain]);
+                }
+            }
+        }
+    }
+
+    fn pageable(&mut self) {
+        for direction in BOTH_WAYS {
+            for bytes in [1, 32, 64, 128, 512, 2048].map(Bytes::kib) {
+                self.add(format!("pageable/{direction}-{bytes}"), [pageable(direction, bytes)]);
+                self.add(
+                    format!("pageable/{direction}-8x{bytes}"),
+                    [Op::repeat(8, [pageable(direction, bytes)])],
+                );
+            }
+            for count in [2, 6, 8, 16] {
+                self.add(
+                    format!("pageable/{direction}-{count}x4MiB"),
+                    [Op::repeat(count, [pageable(direction, Bytes::mib(4))])],
+                );
+            }
+            self.add(
+                format!("pageable/{direction}-behind-kernel"),
+                [spin(1, 500.0), pageable(direction, Bytes::mib(6))],
+            );
+        }
+    }
+
+    fn events_and_graphs(&mut self) {
+        let pass = |from, to, event: &str| [Op::record(from, event), Op::wait(to, event)];
+        self.add("events/record".into(), [Op::repeat(200, [Op::record(1, "a")])]);
+        self.add("events/record-wait".into(), [Op::repeat(200, pass(1, 2, "a"))]);
+        self.add(
+            "events/between-kernels".into(),
+            [Op::repeat(60, [spin(1, 0.0), Op::record(1, "a")])],
+        );
+        let rally =
+            [&[spin(1, 10.0)][..], &pass(1, 2, "a"), &[spin(2, 10.0)], &pass(2, 1, "b")].concat();
+        self.add("events/ping-pong".into(), [Op::repeat(40, rally)]);
+        for nodes in [1, 4, 40] {
+            self.add(
+                format!("graph/{nodes}-kernels"),
+                [Op::repeat(20, [Op::graph(1, [Op::repeat(nodes, [spin(1, 2.0)])])])],
+            );
+        }
+        let [input, output] = BOTH_WAYS.map(|direction| copy(1, direction, Bytes::kib(256)));
+        self.add(
+            "graph/with-copies".into(),
+            [Op::repeat(20, [Op::graph(1, [input, spin(1, 10.0), output])])],
+        );
+    }
+
+    fn blocks(&mut self) {
+        let (full, threads) = self.full_grid;
+        let grids = [
+            (full, threads, 100.0),
+            (full + 1, threads, 100.0),
+            (full * 100, threads, 2.0),
+            (200_000, 32, 0.0),
+        ];
+        for (blocks, threads, micros) in grids {
+            self.add(
+                format!("waves/{blocks}x{threads}"),
+                [Kernel::new(1, blocks, threads, Time::from_micros(micros)).into()],
+            );
+        }
+        let filling = |stream| [Kernel::new(stream, full, threads, Time::from_micros(10.0)).into()];
+        self.add("waves/full-s4".into(), [dealt(80, 4, filling)]);
+    }
+
+    fn kernel_traffic(&mut self) {
+        let (large, none) = (self.large, Bytes::ZERO);
+        let kernel =
+            Kernel::new(1, self.full_grid.0 * 4, self.full_grid.1 / 4 / 32 * 32, Time::ZERO);
+        for (name, read, write) in
+            [("read", large, none), ("write", none, large), ("both", large, large)]
+        {
+            let zero_copy = Op::from(kernel.clone().with_host_traffic(read, write));
+            self.add(format!("zero-copy/{name}"), [zero_copy.clone()]);
+            for direction in BOTH_WAYS.into_iter().filter(|_| read != write) {
+                let ops = [zero_copy.clone(), copy(2, direction, large), Op::sync_stream(1)];
+                self.add(format!("zero-copy/{name}-beside-{direction}"), ops);
+            }
+        }
+        for count in [2, 6] {
+            let streaming = kernel.clone().with_device_bytes(large * 4);
+            self.add(
+                format!("device-memory/{count}-kernels"),
+                [Op::repeat(count, [streaming.into()])],
+            );
+        }
+    }
+
+    fn queues(&mut self) {
+        for streams in [2, 3, 5, 9, 17] {
+            self.add(
+                format!("queues/{streams}-streams"),
+                (1..=streams).map(|stream| Op::repeat(3, [spin(stream, 300.0)])),
+            );
+        }
+        for streams in [17, 33, 65, 129] {
+            self.add(
+                format!("slots/{streams}-streams"),
+                (1..=streams).map(|stream| spin(stream, 2000.0)),
+            );
+        }
+    }
+}

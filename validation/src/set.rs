@@ -1,0 +1,101 @@
+//! Measurement sets: schedules with the times that one machine took for them.
+
+use lanecast_hardware::Device;
+use lanecast_model::{Error, Format, Schedule, Time, Version, limits};
+use serde::{Deserialize, Serialize};
+
+use crate::statistics::median;
+
+/// Measurements from one machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MeasurementSet {
+    version: Version,
+    /// The GPU.
+    pub device: Device,
+    /// How the measurements were taken.
+    pub method: String,
+    /// What was measured.
+    pub cases: Vec<Case>,
+}
+
+/// One schedule and its measured times, in microseconds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Case {
+    /// A label. What stands before its first `/` is its family.
+    pub name: String,
+    /// What was run.
+    pub schedule: Schedule,
+    /// The timed runs of each round.
+    pub total_us: Vec<Vec<f64>>,
+    /// The median time at which the last call returned.
+    pub issued_us: f64,
+    /// The median time at which each `sync` returned; empty where there are more than 8.
+    #[serde(default)]
+    pub syncs_us: Vec<f64>,
+    /// The start and end of each operation outside a graph, in order of issue, from a separate run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operations_us: Vec<[f64; 2]>,
+}
+
+impl MeasurementSet {
+    /// A set of these cases.
+    pub fn new(device: Device, method: impl Into<String>, cases: Vec<Case>) -> Self {
+        Self { version: Version::default(), device, method: method.into(), cases }
+    }
+
+    /// Reads a set from JSON and checks it.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let set: Self = Format::Json.parse(text)?;
+        set.check()?;
+        Ok(set)
+    }
+
+    /// Finds cases that are not valid schedules or hold no usable time.
+    pub fn check(&self) -> Result<(), Error> {
+        if self.cases.is_empty() {
+            return Err(Error::new("the set has no cases").at("cases"));
+        }
+        let mut cases = self.cases.iter().enumerate();
+        cases.try_for_each(|(index, case)| {
+            case.check().map_err(|error| error.within(&format!("cases[{index}]")))
+        })
+    }
+}
+
+impl Case {
+    /// The measured time: the median of all runs.
+    pub fn measured_us(&self) -> f64 {
+        median(self.total_us.iter().flatten().copied())
+    }
+
+    /// What stands before the first `/` of the name.
+    pub fn family(&self) -> &str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+
+    /// The median of each round that has runs.
+    pub(crate) fn round_medians(&self) -> Vec<f64> {
+        let rounds = self.total_us.iter().filter(|round| !round.is_empty());
+        rounds.map(|round| median(round.iter().copied())).collect()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        self.schedule.check().map_err(|error| error.within("schedule"))?;
+        let in_range = |micros: &f64| *micros >= 0.0 && Time::from_micros(*micros) <= limits::TIME;
+        let mut runs = self.total_us.iter().flatten().peekable();
+        if runs.peek().is_none() {
+            return Err(Error::new("the case has no timed run").at("total_us"));
+        }
+        if !runs.all(|run| in_range(run) && *run > 0.0) {
+            return Err(Error::new("a run must take over 0 and under 100 days").at("total_us"));
+        }
+        if !in_range(&self.issued_us) || !self.syncs_us.iter().all(in_range) {
+            return Err(Error::new("`issued_us` and `syncs_us` must lie between 0 and 100 days"));
+        }
+        Ok(())
+    }
+}
