@@ -1,1 +1,32 @@
-//! x
+//! Turns lanecast's predictions into decisions.
+//!
+//! [`tune()`] finds the best way to cut a [`Pipeline`] into chunks. [`explain()`] says what a
+//! schedule's time goes to and what to change. [`sweep`] and [`upgrades()`] ask what other hardware
+//! would buy. Every figure comes from simulating the alternative, never from a rule of thumb.
+//!
+//! ```
+//! use lanecast_advisor::{Pipeline, Search, tune};
+//! use lanecast_model::{Bytes, Profile, Time};
+//!
+//! let pipeline = Pipeline::new(Bytes::mib(256), Bytes::mib(256), Time::from_micros(5000.0));
+//! let tuning = tune(&pipeline, &Search::default(), &Profile::built_in("h100")?)?;
+//! assert!(tuning.best.total < tuning.serial.scaled(0.5));
+//! # Ok::<(), lanecast_model::Error>(())
+//! ```
+
+mod explain;
+mod rewrite;
+mod tune;
+mod upgrades;
+mod usage;
+mod whatif;
+
+pub use explain::{
+    CriticalPath, Explanation, Finding, FindingKind, PathShare, PathStep, PeakMemory, WaitedFor,
+    explain,
+};
+pub use rewrite::Rewrite;
+pub use tune::{Buffering, Candidate, CurvePoint, Order, Pipeline, Plan, Search, Tuning, tune};
+pub use upgrades::{Upgrade, UpgradeStep, Upgrades, upgrades};
+pub use usage::{Usage, usage};
+pub use whatif::{Axis, MOST_POINTS, Point, Subject, Sweep, sweep};

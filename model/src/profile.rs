@@ -1,6 +1,7 @@
 //! The physical parameters of one machine.
 
 mod built_in;
+mod cache;
 mod check;
 mod edit;
 mod link;

@@ -6,7 +6,6 @@
 
 mod agenda;
 mod blocks;
-mod cache;
 mod engines;
 mod host;
 mod job;
@@ -22,7 +21,6 @@ use serde::Serialize;
 use self::{
     agenda::{Agenda, Event},
     blocks::BlockScheduler,
-    cache::CachedRates,
     engines::Engine,
     host::Hosts,
     job::{Job, Layout},
@@ -84,9 +82,9 @@ fn run(
     record: bool,
 ) -> Result<(Outcome, Option<Recorder>), Error> {
     profile.check()?;
-    let CachedRates { link, staging } = CachedRates::of(program.schedule, profile);
+    let working_set = program.schedule.host_bytes();
     let mut warmed = profile.clone();
-    warmed.link = link;
+    warmed.link = profile.link.warmed(working_set);
     let profile = &warmed;
     let Layout { jobs, queues, engines, topology } = Layout::new(program, profile)?;
     let devices = program.devices();
@@ -97,7 +95,7 @@ fn run(
         agenda: Agenda::default(),
         tasks: Slab::default(),
         tasks_issued: 0,
-        hosts: Hosts::new(program, staging),
+        hosts: Hosts::new(program, profile.staging.h2d(working_set)),
         streams: Streams::new(program),
         queues: (0..queues).map(|_| Queue::default()).collect(),
         engines: (0..engines).map(|_| Engine::default()).collect(),

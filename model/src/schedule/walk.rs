@@ -1,6 +1,7 @@
 //! Ways through the operations of a schedule.
 
-use super::{Op, Schedule};
+use super::{Direction, Op, Schedule};
+use crate::Bytes;
 
 /// The place of an operation in a schedule: its position in [`Schedule::walk`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,6 +81,11 @@ impl Schedule {
         self.thread_ops().map(|ops| calls(ops)).fold(0, u64::saturating_add)
     }
 
+    /// The host memory that a run moves, counting every repetition.
+    pub(crate) fn host_bytes(&self) -> Bytes {
+        self.thread_ops().map(|ops| host_bytes(ops)).sum()
+    }
+
     /// The same program with its longest loops cut, so that it makes about `budget` calls at most.
     ///
     /// Every operation keeps its [`Site`]. Threads that signal each other would fall out of step,
@@ -101,6 +107,16 @@ impl Schedule {
         }
         short
     }
+}
+
+fn host_bytes(ops: &[Op]) -> Bytes {
+    let of_one = |op: &Op| match op {
+        Op::Copy(copy) if copy.direction != Direction::DeviceToDevice => copy.bytes,
+        Op::Kernel(kernel) => kernel.host_read + kernel.host_write,
+        Op::Repeat { count, ops } => host_bytes(ops) * *count,
+        _ => host_bytes(op.body()),
+    };
+    ops.iter().map(of_one).sum()
 }
 
 fn calls(ops: &[Op]) -> u64 {

@@ -1,0 +1,63 @@
+//! Says where a schedule's time goes, and what to change.
+
+mod findings;
+mod ordering;
+mod path;
+mod races;
+
+pub use findings::{Finding, FindingKind};
+pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
+pub use races::PeakMemory;
+
+use lanecast_model::{Error, Interval, Profile, Schedule, Time, simulate, simulate_timeline};
+use serde::Serialize;
+
+use crate::{Usage, usage};
+
+/// A longer program is explained from its first turns.
+const SAMPLE_CALLS: u64 = 300_000;
+
+/// The answer of [`explain`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The predicted time.
+    #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
+    pub total: Time,
+    /// Where the measured time is expected.
+    #[serde(flatten)]
+    pub interval: Interval,
+    /// What to change, the largest saving first. Each saving is for that change alone.
+    pub findings: Vec<Finding>,
+    /// The total, split by what the critical path waited for, the largest share first.
+    pub critical_path: Vec<PathShare>,
+    /// How busy each part of the machine was, the busiest first.
+    pub usage: Vec<Usage>,
+    /// The memory that the declared buffers need.
+    pub memory: PeakMemory,
+    /// Whether the shares and savings are scaled up from the first turns of long loops.
+    pub sampled: bool,
+}
+
+/// Explains the time of `schedule` on the machine of `profile`.
+pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Error> {
+    let total = simulate(schedule, profile)?.total;
+    let sample = schedule.shortened(SAMPLE_CALLS);
+    let timeline = simulate_timeline(&sample, profile)?;
+    let scale = total.ratio(timeline.outcome.total);
+    let (races, memory) = races::analyse(schedule)?;
+
+    let mut findings = findings::find(&sample, profile, &timeline, &races);
+    findings.iter_mut().for_each(|finding| finding.saving = finding.saving.scaled(scale));
+    let mut critical_path = CriticalPath::of(&sample, &timeline).shares();
+    critical_path.iter_mut().for_each(|share| share.time = share.time.scaled(scale));
+    Ok(Explanation {
+        total,
+        interval: Interval::around(total, schedule, profile)?,
+        findings,
+        critical_path,
+        usage: usage(&timeline),
+        memory,
+        sampled: sample.calls() < schedule.calls(),
+    })
+}

@@ -1,0 +1,217 @@
+//! Finds what slows a schedule down. Each detector proposes a cure, and the cure is simulated.
+
+mod copies;
+mod host;
+mod kernels;
+mod links;
+mod streams;
+
+use std::collections::BTreeSet;
+
+use lanecast_model::{
+    Op, Outcome, Profile, Reason, Schedule, Site, Span, Time, Timeline, keywords, simulate,
+};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::races::{self, Races};
+
+/// A smaller saving is within the model's error, or not worth a change.
+const LEAST_SHARE: f64 = 0.04;
+const LEAST_SAVING: Time = Time::from_nanos(10_000);
+/// A general finding gives way to a specific one that saves at least this share as much.
+const EXPLAINED: f64 = 0.7;
+const OPERATIONS_NAMED: usize = 5;
+
+keywords! {
+    /// The kinds of thing that [`explain`](super::explain) finds.
+    pub enum FindingKind("finding") {
+        /// Copies from or to memory that is not pinned.
+        PageableCopy = "pageable-copy",
+        /// The legacy default stream holds other streams up.
+        DefaultStream = "default-stream",
+        /// A small copy waits for the engine behind a large one.
+        CopyBehindCopy = "copy-behind-copy",
+        /// Independent streams wait for each other in a hardware queue.
+        SharedQueue = "shared-queue",
+        /// Launches cost more than the kernels can hide.
+        LaunchBound = "launch-bound",
+        /// Copies are too small to be worth a call each.
+        SmallCopies = "small-copies",
+        /// Another order of the same calls would overlap better.
+        IssueOrder = "issue-order",
+        /// The host waits for results that it does not use.
+        NeedlessSync = "needless-sync",
+        /// A grid's last wave leaves most of the GPU idle.
+        PartialWave = "partial-wave",
+        /// Transfers that could run side by side share one link.
+        SharedLink = "shared-link",
+        /// Operations touch the same memory in no fixed order.
+        DataRace = "data-race",
+    }
+}
+
+/// Something to change in a program.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What kind of thing it is.
+    pub kind: FindingKind,
+    /// What the change saves when it is simulated. Curing a race saves nothing.
+    #[serde(rename = "saving_us", serialize_with = "Time::serialize_micros")]
+    pub saving: Time,
+    /// The first few operations concerned, each with its place in the schedule.
+    pub operations: Vec<String>,
+    /// How many operations of the schedule are concerned.
+    pub operation_count: usize,
+    /// Why time is lost.
+    pub cause: String,
+    /// What to change, in CUDA's terms.
+    pub change: String,
+}
+
+/// What a detector sees.
+struct Evidence<'a> {
+    schedule: &'a Schedule,
+    profile: &'a Profile,
+    timeline: &'a Timeline,
+    /// By site.
+    ops: Vec<&'a Op>,
+}
+
+/// What a detector proposes.
+struct Suspicion {
+    kind: FindingKind,
+    sites: BTreeSet<Site>,
+    cause: String,
+    change: String,
+    cure: Cure,
+}
+
+enum Cure {
+    Program(Schedule),
+    /// A change that drops some ordering, and so must not bring a race.
+    Unordered(Schedule),
+    Machine(Box<Profile>),
+}
+
+type Detector = fn(&Evidence) -> Vec<Suspicion>;
+
+const DETECTORS: [Detector; 11] = [
+    copies::pageable,
+    copies::behind_copy,
+    copies::small,
+    streams::default_stream,
+    streams::shared_queue,
+    streams::issue_order,
+    host::launch_bound,
+    host::needless_sync,
+    kernels::partial_wave,
+    links::shared,
+    links::duplex,
+];
+
+pub(super) fn find(
+    schedule: &Schedule,
+    profile: &Profile,
+    timeline: &Timeline,
+    races: &Races,
+) -> Vec<Finding> {
+    let evidence =
+        Evidence { schedule, profile, timeline, ops: schedule.walk().map(|(_, op)| op).collect() };
+    let suspicions = DETECTORS.par_iter().flat_map(|detect| detect(&evidence));
+    let mut findings: Vec<Finding> =
+        suspicions.filter_map(|suspicion| evidence.confirm(suspicion, races)).collect();
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.saving));
+    let mut kinds = BTreeSet::new();
+    findings.retain(|finding| kinds.insert(finding.kind));
+    let all = findings.clone();
+    findings.retain(|general| !all.iter().any(|specific| explains(specific, general)));
+    findings.extend(
+        races.iter().take(OPERATIONS_NAMED).map(|(buffer, sites)| evidence.race(buffer, sites)),
+    );
+    findings
+}
+
+/// Whether `general` is only another way around the cause that `specific` names.
+fn explains(specific: &Finding, general: &Finding) -> bool {
+    use FindingKind::*;
+    let overlaps = match general.kind {
+        IssueOrder => matches!(specific.kind, SharedQueue | CopyBehindCopy | SmallCopies),
+        LaunchBound => matches!(specific.kind, SmallCopies | SharedQueue | CopyBehindCopy),
+        _ => false,
+    };
+    overlaps && specific.saving >= general.saving.scaled(EXPLAINED)
+}
+
+impl<'a> Evidence<'a> {
+    fn confirm(&self, suspicion: Suspicion, races: &Races) -> Option<Finding> {
+        let Suspicion { kind, sites, cause, change, cure } = suspicion;
+        let cured = match &cure {
+            _ if sites.is_empty() => return None,
+            Cure::Unordered(schedule) if races::analyse(schedule).ok()?.0.len() > races.len() => {
+                return None;
+            }
+            Cure::Program(schedule) | Cure::Unordered(schedule) => simulate(schedule, self.profile),
+            Cure::Machine(profile) => simulate(self.schedule, profile),
+        };
+        let (before, cured) = (&self.timeline.outcome, cured.ok()?);
+        let saving = before.total - cured.total;
+        // A late small copy hurts whoever waits for it, even if the large one ends last anyway.
+        let gain = if kind == FindingKind::CopyBehindCopy {
+            saving.max(sooner_sync(before, &cured))
+        } else {
+            saving
+        };
+        let is_worthwhile = gain >= LEAST_SAVING.max(before.total.scaled(LEAST_SHARE));
+        is_worthwhile.then(|| self.finding(kind, saving, &sites, cause, change))
+    }
+
+    fn race(&self, buffer: &str, sites: &BTreeSet<Site>) -> Finding {
+        let cause = format!(
+            "Nothing orders these operations on the buffer `{buffer}`, and at least one writes it."
+        );
+        let change = "Give each stream its own buffer, or order them with cudaEventRecord and cudaStreamWaitEvent.";
+        self.finding(FindingKind::DataRace, Time::ZERO, sites, cause, change.into())
+    }
+
+    fn finding(
+        &self,
+        kind: FindingKind,
+        saving: Time,
+        sites: &BTreeSet<Site>,
+        cause: String,
+        change: String,
+    ) -> Finding {
+        let describe = |&site: &Site| {
+            let op = self.ops[site.index()];
+            let stream =
+                op.stream().map(|stream| format!(" on stream {stream}")).unwrap_or_default();
+            format!("{}: {op}{stream}", self.schedule.path(site))
+        };
+        let operations = sites.iter().take(OPERATIONS_NAMED).map(describe).collect();
+        Finding { kind, saving, operations, operation_count: sites.len(), cause, change }
+    }
+
+    fn sites_where(&self, applies: impl Fn(&Op) -> bool) -> BTreeSet<Site> {
+        self.schedule.walk().filter(|(_, op)| applies(op)).map(|(site, _)| site).collect()
+    }
+
+    /// Each span that last waited for one of `reasons`, with the span that it waited for.
+    fn waits(&self, reasons: &[Reason]) -> impl Iterator<Item = (&'a Span, &'a Span)> {
+        let spans = &self.timeline.spans;
+        spans.iter().filter_map(move |span| {
+            Some((span, &spans[span.waited.filter(|wait| reasons.contains(&wait.reason))?.span]))
+        })
+    }
+}
+
+fn sooner_sync(before: &Outcome, after: &Outcome) -> Time {
+    before
+        .syncs
+        .iter()
+        .zip(&after.syncs)
+        .map(|(&before, &after)| before - after)
+        .max()
+        .unwrap_or_default()
+}

@@ -1,0 +1,180 @@
+//! The chain of calls and operations that sets the total time.
+
+use std::collections::BTreeMap;
+
+use lanecast_model::{
+    Direction, HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker, keywords,
+};
+use serde::Serialize;
+
+keywords! {
+    /// What a stretch of the critical path was spent on.
+    pub enum WaitedFor("cause") {
+        /// Kernels running.
+        Kernels = "kernels",
+        /// Copies to a GPU.
+        InputCopies = "h2d copies",
+        /// Copies from a GPU.
+        OutputCopies = "d2h copies",
+        /// Copies and memsets within or between GPUs.
+        DeviceCopies = "device copies",
+        /// The host's own computation.
+        HostWork = "host work",
+        /// The cost of CUDA calls.
+        HostCalls = "host calls",
+        /// The host staging pageable memory.
+        Staging = "pageable staging",
+        /// From a call to the start of its operation.
+        LaunchLatency = "launch latency",
+        /// From the end of one operation to the start of one that depends on it.
+        Handoffs = "dependency latency",
+    }
+}
+
+/// One stretch of the critical path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PathStep {
+    /// What it was spent on.
+    pub waited_for: WaitedFor,
+    /// When it began.
+    pub start: Time,
+    /// When it ended.
+    pub end: Time,
+    /// The span of the timeline that ran, if one did.
+    pub span: Option<usize>,
+    /// The host span of the timeline that ran, if one did.
+    pub host_span: Option<usize>,
+    /// Why the next operation on the path had to wait for this span.
+    pub held_next_by: Option<Reason>,
+}
+
+/// The time that the critical path spent on one thing.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PathShare {
+    /// What it was spent on.
+    pub waited_for: WaitedFor,
+    /// How long.
+    #[serde(rename = "time_us", serialize_with = "Time::serialize_micros")]
+    pub time: Time,
+}
+
+/// Steps that cover a run from its start to its end, each waiting for the one before.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CriticalPath {
+    /// The steps, in order of time.
+    pub steps: Vec<PathStep>,
+}
+
+/// Where the walk back from the end has come to.
+#[derive(Clone, Copy)]
+enum Place {
+    Host(usize),
+    Device(usize, Option<Reason>),
+}
+
+impl CriticalPath {
+    /// Follows `timeline`, which is a run of `schedule`, back from its end.
+    pub fn of(schedule: &Schedule, timeline: &Timeline) -> Self {
+        let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
+        let mut walk = Walk { steps: Vec::new(), reached: timeline.outcome.total };
+        let mut place = timeline.host.iter().rposition(|span| span.thread == 0).map(Place::Host);
+        while let Some(here) = place {
+            place = match here {
+                Place::Host(index) => walk.through_host(timeline, index),
+                Place::Device(index, reason) => {
+                    let span = &timeline.spans[index];
+                    walk.through_device(span, ops.get(span.site.index()).copied(), index, reason)
+                }
+            };
+        }
+        walk.steps.reverse();
+        Self { steps: walk.steps }
+    }
+
+    /// The time spent on each thing, the largest first.
+    pub fn shares(&self) -> Vec<PathShare> {
+        let mut totals: BTreeMap<WaitedFor, Time> = BTreeMap::new();
+        for step in &self.steps {
+            *totals.entry(step.waited_for).or_default() += step.end - step.start;
+        }
+        let mut shares: Vec<PathShare> =
+            totals.into_iter().map(|(waited_for, time)| PathShare { waited_for, time }).collect();
+        shares.sort_by_key(|share| std::cmp::Reverse(share.time));
+        shares
+    }
+}
+
+struct Walk {
+    steps: Vec<PathStep>,
+    /// The path is known from here to the end.
+    reached: Time,
+}
+
+impl Walk {
+    /// Accounts for the time back to `start`, if that is earlier than the path has come.
+    fn back_to(&mut self, start: Time, waited_for: WaitedFor) -> Option<&mut PathStep> {
+        let end = self.reached;
+        self.reached = start.min(end);
+        (start < end).then(|| {
+            self.steps.push_mut(PathStep {
+                waited_for,
+                start,
+                end,
+                span: None,
+                host_span: None,
+                held_next_by: None,
+            })
+        })
+    }
+
+    fn through_host(&mut self, timeline: &Timeline, index: usize) -> Option<Place> {
+        let span = &timeline.host[index];
+        let waited_for = match (span.woken_by, span.activity) {
+            (Some(Waker::Operation(operation)), _) => return Some(Place::Device(operation, None)),
+            (Some(Waker::Host(other)), _) => return Some(Place::Host(other)),
+            (_, HostActivity::Work) => WaitedFor::HostWork,
+            (_, HostActivity::Staging) => WaitedFor::Staging,
+            _ => WaitedFor::HostCalls,
+        };
+        if let Some(step) = self.back_to(span.start, waited_for) {
+            step.host_span = Some(index);
+        }
+        span.previous.map(Place::Host)
+    }
+
+    fn through_device(
+        &mut self,
+        span: &Span,
+        op: Option<&Op>,
+        index: usize,
+        reason: Option<Reason>,
+    ) -> Option<Place> {
+        let waited_for = match op {
+            Some(Op::Copy(copy)) if copy.direction == Direction::HostToDevice => {
+                WaitedFor::InputCopies
+            }
+            Some(Op::Copy(copy)) if copy.direction == Direction::DeviceToHost => {
+                WaitedFor::OutputCopies
+            }
+            Some(Op::Kernel(_)) => WaitedFor::Kernels,
+            _ => WaitedFor::DeviceCopies,
+        };
+        if let Some(step) = self.back_to(span.start, waited_for) {
+            (step.span, step.held_next_by) = (Some(index), reason);
+        }
+        // One that left its queue before it could start was not yet held up by what came later.
+        match span.waited.filter(|wait| wait.until <= self.reached) {
+            Some(wait) => {
+                self.back_to(wait.until, WaitedFor::Handoffs);
+                Some(Place::Device(wait.span, Some(wait.reason)))
+            }
+            None => {
+                self.back_to(span.issued, WaitedFor::LaunchLatency);
+                span.issued_by.map(Place::Host)
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Issues the work of independent streams in another order.
+
+use std::collections::HashMap;
+
+use lanecast_model::{Direction, Op, Schedule, StreamId};
+
+use super::with_lists_edited;
+use crate::Order;
+
+/// Sorts each run of asynchronous work. Each stream keeps its own order.
+pub(crate) fn reorder(schedule: &Schedule, order: Order) -> Schedule {
+    with_lists_edited(schedule, |mut ops| {
+        for run in
+            ops.chunk_by_mut(|a, b| is_movable(a) && is_movable(b)).filter(|run| run.len() > 1)
+        {
+            let mut keyed: Vec<_> = places(run).into_iter().zip(run.iter().cloned()).collect();
+            keyed.sort_by_key(|&(Place { chunk, step, stream }, _)| match order {
+                Order::Breadth => (chunk, step, stream),
+                _ => (chunk, stream, step),
+            });
+            run.iter_mut().zip(keyed).for_each(|(slot, (_, op))| *slot = op);
+        }
+        ops
+    })
+}
+
+/// Where an operation stands in its stream, whose output copies end its chunks.
+#[derive(Clone, Copy)]
+struct Place {
+    chunk: usize,
+    step: usize,
+    /// In order of first appearance.
+    stream: usize,
+}
+
+fn places(run: &[Op]) -> Vec<Place> {
+    let mut next: HashMap<Option<StreamId>, Place> = HashMap::new();
+    let place = |op: &Op| {
+        let stream = next.len();
+        let next = next.entry(op.stream()).or_insert(Place { chunk: 0, step: 0, stream });
+        let here = *next;
+        let ends_chunk = matches!(op, Op::Copy(copy) if copy.direction == Direction::DeviceToHost);
+        (next.chunk, next.step) =
+            if ends_chunk { (here.chunk + 1, 0) } else { (here.chunk, here.step + 1) };
+        here
+    };
+    run.iter().map(place).collect()
+}
+
+fn is_movable(op: &Op) -> bool {
+    let holds_host = matches!(op, Op::Copy(copy) if copy.blocking || copy.is_pageable());
+    op.is_device_work() && !holds_host && op.stream() != Some(StreamId::DEFAULT)
+}

@@ -1,0 +1,257 @@
+//! Writes the schedule of a plan.
+
+use lanecast_model::{
+    Access, Buffer, Bytes, Kernel, Memory, Op, Profile, Schedule, Stream, Time, Transfer,
+};
+
+use super::{Buffering, Order, Pipeline, Plan};
+
+const RESIDENT: &str = "resident";
+
+pub(super) fn schedule(pipeline: &Pipeline, plan: &Plan, profile: &Profile) -> Schedule {
+    Builder { pipeline, plan, profile, names_buffers: false }.schedule()
+}
+
+pub(super) fn schedule_with_buffers(
+    pipeline: &Pipeline,
+    plan: &Plan,
+    profile: &Profile,
+) -> Schedule {
+    let builder = Builder { pipeline, plan, profile, names_buffers: true };
+    let mut schedule = builder.schedule();
+    let [input, output] = pipeline.share(plan.chunk_bytes);
+    let chunks = (0..plan.slots() as u32).filter(|_| plan.memory != Buffering::ZeroCopy);
+    let buffers = chunks.flat_map(|slot| {
+        [Buffer::new(format!("in{slot}"), input), Buffer::new(format!("out{slot}"), output)]
+    });
+    let resident =
+        (0..builder.gpus()).map(|gpu| Buffer::new(format!("{RESIDENT}{gpu}"), pipeline.resident));
+    schedule.buffers = buffers.chain(resident).filter(|buffer| !buffer.bytes.is_zero()).collect();
+    schedule
+}
+
+/// How many times the grid over the whole input fills the GPU, if the pipeline gives a grid.
+pub(super) fn waves(pipeline: &Pipeline, profile: &Profile) -> Option<f64> {
+    let blocks = pipeline.blocks?;
+    let per_sm =
+        profile.gpu.blocks_per_sm_of(&Kernel::new(0, blocks, pipeline.threads, Time::ZERO)).ok()?;
+    Some(blocks as f64 / f64::from(per_sm * profile.gpu.sms))
+}
+
+/// A chunk, and the slot whose buffers it uses. Slots are dealt out to the GPUs in turn.
+#[derive(Clone, Copy)]
+struct Chunk {
+    slot: u32,
+    bytes: Bytes,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Input,
+    Compute,
+    Output,
+}
+
+const STAGES: [Stage; 3] = [Stage::Input, Stage::Compute, Stage::Output];
+
+struct Builder<'a> {
+    pipeline: &'a Pipeline,
+    plan: &'a Plan,
+    profile: &'a Profile,
+    names_buffers: bool,
+}
+
+impl Builder<'_> {
+    fn schedule(&self) -> Schedule {
+        let (slots, size, whole) =
+            (self.plan.slots(), self.plan.chunk_bytes, self.pipeline.divided());
+        let turns = whole.get() / size.get() / slots;
+        let chunks = |first: u64, end: u64| -> Vec<Chunk> {
+            (first..end)
+                .map(|index| Chunk {
+                    slot: (index - first) as u32,
+                    bytes: size.min(whole - size * index),
+                })
+                .collect()
+        };
+        let (turn, tail) = (chunks(0, slots), chunks(turns * slots, self.plan.chunks));
+
+        let mut ops = self.resident();
+        if turns > 0 {
+            ops.extend(self.turn(&turn, false));
+        }
+        if turns > 1 {
+            ops.push(Op::repeat(turns - 1, self.turn(&turn, true)));
+        }
+        ops.extend(self.turn(&tail, turns > 0));
+        if self.plan.memory == Buffering::Staged {
+            ops.extend(
+                turn[tail.len()..].iter().chain(&tail).flat_map(|&chunk| self.collect(chunk)),
+            );
+        }
+        let mut schedule =
+            Schedule::new(if self.plan.graph { vec![Op::graph(1, ops)] } else { ops });
+        if self.gpus() > 1 {
+            let streams =
+                if self.plan.order == Order::Stages { 3 * self.gpus() } else { slots as u32 };
+            schedule.streams = (0..streams)
+                .map(|index| Stream::new(index + 1).on_device(index % self.gpus()))
+                .collect();
+        }
+        schedule
+    }
+
+    fn gpus(&self) -> u32 {
+        self.plan.gpus.min(self.plan.slots() as u32)
+    }
+
+    fn stream(&self, slot: u32, stage: Stage) -> u32 {
+        match self.plan.order {
+            Order::Stages => 1 + stage as u32 * self.gpus() + slot % self.gpus(),
+            Order::Depth | Order::Breadth => 1 + slot,
+        }
+    }
+
+    /// Copies the shared buffer to each GPU, and makes the streams that compute wait for it.
+    fn resident(&self) -> Vec<Op> {
+        let mut ops = Vec::new();
+        for slot in (0..self.plan.slots() as u32).filter(|_| !self.pipeline.resident.is_zero()) {
+            let (gpu, stream) = (slot % self.gpus(), self.stream(slot, Stage::Compute));
+            let event = format!("{RESIDENT}{gpu}");
+            if slot == gpu {
+                let memory = if self.plan.memory == Buffering::Staged {
+                    Memory::Pageable
+                } else {
+                    self.memory()
+                };
+                let mut copy = Transfer::h2d(stream, self.pipeline.resident).with_memory(memory);
+                copy.writes = self.access(RESIDENT, gpu, self.pipeline.resident);
+                ops.extend([copy.into(), Op::record(stream, event)]);
+            } else if self.plan.order != Order::Stages {
+                ops.push(Op::wait(stream, event));
+            }
+        }
+        ops
+    }
+
+    /// One chunk for each slot. `reused` says that the slots have held chunks before.
+    fn turn(&self, chunks: &[Chunk], reused: bool) -> Vec<Op> {
+        let stage = |chunk, stage| self.stage(chunk, stage, reused);
+        match self.plan.order {
+            Order::Breadth => STAGES
+                .iter()
+                .flat_map(|&each| chunks.iter().flat_map(move |&chunk| stage(chunk, each)))
+                .collect(),
+            Order::Depth | Order::Stages => chunks
+                .iter()
+                .flat_map(|&chunk| STAGES.map(|each| stage(chunk, each)))
+                .flatten()
+                .collect(),
+        }
+    }
+
+    fn stage(&self, chunk: Chunk, stage: Stage, reused: bool) -> Vec<Op> {
+        let stream = self.stream(chunk.slot, stage);
+        let work = match stage {
+            Stage::Input => self.input(chunk, stream, reused),
+            Stage::Compute => self.kernels(chunk, stream),
+            Stage::Output => self.output(chunk, stream),
+        };
+        if self.plan.order != Order::Stages {
+            return work;
+        }
+        // Each stage waits for its data, and for its next stage to be done with the buffer.
+        let event =
+            |stage: usize| format!("{}{}", ["filled", "computed", "drained"][stage], chunk.slot);
+        let (this, next) = (
+            stage as usize,
+            Some(stage as usize + 1).filter(|&next| reused && next < STAGES.len()),
+        );
+        let waits =
+            this.checked_sub(1).into_iter().chain(next).map(|other| Op::wait(stream, event(other)));
+        waits.chain(work).chain([Op::record(stream, event(this))]).collect()
+    }
+
+    fn input(&self, chunk: Chunk, stream: u32, reused: bool) -> Vec<Op> {
+        let (bytes, mut ops) = (self.pipeline.share(chunk.bytes)[0], Vec::new());
+        if self.pipeline.host_time > Time::ZERO {
+            ops.push(Op::Host(self.pipeline.host_time));
+        }
+        if self.plan.memory == Buffering::Staged {
+            if reused {
+                ops.extend(self.collect(Chunk { bytes: self.plan.chunk_bytes, ..chunk }));
+            }
+            ops.push(Op::Host(
+                bytes / self.profile.staging.h2d(self.pipeline.input + self.pipeline.output),
+            ));
+        }
+        if self.has_copy_of(bytes) {
+            let mut copy = Transfer::h2d(stream, bytes).with_memory(self.memory());
+            copy.writes = self.access("in", chunk.slot, bytes);
+            ops.push(copy.into());
+        }
+        ops
+    }
+
+    fn kernels(&self, chunk: Chunk, stream: u32) -> Vec<Op> {
+        let Pipeline { kernel_time, kernel_fixed, kernels, threads, resident, .. } = *self.pipeline;
+        let share = chunk.bytes.get() as f64 / self.pipeline.divided().get() as f64;
+        let mut kernel = match self.pipeline.blocks.zip(waves(self.pipeline, self.profile)) {
+            Some((blocks, waves)) => {
+                let own = (blocks as f64 * share).ceil();
+                let own_waves = (waves * own / blocks as f64).ceil();
+                Kernel::new(
+                    stream,
+                    own as u64,
+                    threads,
+                    kernel_time.scaled(1.0 / waves.ceil()) + kernel_fixed.scaled(1.0 / own_waves),
+                )
+            }
+            None => {
+                let (blocks, threads) = self.profile.gpu.full_grid();
+                Kernel::new(stream, blocks, threads, kernel_time.scaled(share) + kernel_fixed)
+            }
+        };
+        let [input, output] = self.pipeline.share(chunk.bytes);
+        kernel.reads = self.access(RESIDENT, chunk.slot % self.gpus(), resident);
+        if self.plan.memory == Buffering::ZeroCopy {
+            // Several kernels on the same host memory each cross the link.
+            kernel = kernel.with_host_traffic(input, output);
+        } else {
+            kernel.reads.extend(self.access("in", chunk.slot, input));
+            kernel.writes = self.access("out", chunk.slot, output);
+        }
+        vec![if kernels == 1 { kernel.into() } else { Op::repeat(kernels.into(), [kernel.into()]) }]
+    }
+
+    fn output(&self, chunk: Chunk, stream: u32) -> Vec<Op> {
+        let bytes = self.pipeline.share(chunk.bytes)[1];
+        let mut copy = Transfer::d2h(stream, bytes).with_memory(self.memory());
+        copy.reads = self.access("out", chunk.slot, bytes);
+        self.has_copy_of(bytes).then(|| copy.into()).into_iter().collect()
+    }
+
+    /// Waits for a staged chunk, and takes its output out of the pinned buffer.
+    fn collect(&self, chunk: Chunk) -> [Op; 2] {
+        let output = self.pipeline.share(chunk.bytes)[1];
+        [
+            Op::sync_stream(self.stream(chunk.slot, Stage::Output)),
+            Op::Host(output / self.profile.staging.d2h),
+        ]
+    }
+
+    fn has_copy_of(&self, bytes: Bytes) -> bool {
+        self.plan.memory != Buffering::ZeroCopy && !bytes.is_zero()
+    }
+
+    fn memory(&self) -> Memory {
+        if self.plan.memory == Buffering::Pageable { Memory::Pageable } else { Memory::Pinned }
+    }
+
+    fn access(&self, buffer: &str, index: u32, bytes: Bytes) -> Vec<Access> {
+        (self.names_buffers && !bytes.is_zero())
+            .then(|| Access::whole(format!("{buffer}{index}")))
+            .into_iter()
+            .collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! The choices that tuning makes.
+
+use std::fmt;
+
+use lanecast_model::{Bytes, keywords};
+use serde::Serialize;
+
+use super::Pipeline;
+
+keywords! {
+    /// The order in which the host issues a pipeline's calls.
+    pub enum Order("order") {
+        /// Copy, kernel and copy for one chunk, and then the next.
+        Depth = "depth",
+        /// For one chunk on each stream: the input copies, then the kernels, then the output copies.
+        Breadth = "breadth",
+        /// One stream for each stage, tied by events to a ring of buffers.
+        Stages = "stages",
+    }
+}
+
+keywords! {
+    /// How the data gets between the host and the GPU.
+    pub enum Buffering("memory") {
+        /// Copies from and to data that is all pinned.
+        Pinned = "pinned",
+        /// Copies from and to ordinary memory, which the driver stages.
+        Pageable = "pageable",
+        /// The program itself moves ordinary memory through a few pinned buffers.
+        Staged = "staged",
+        /// No copies: the kernel reads and writes pinned host memory.
+        ZeroCopy = "zero-copy",
+    }
+}
+
+/// One way to run a pipeline.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The number of chunks.
+    pub chunks: u64,
+    /// The input of each chunk but the last, which may be shorter. With no input, the output.
+    #[serde(serialize_with = "Bytes::serialize_count")]
+    pub chunk_bytes: Bytes,
+    /// The streams on each GPU.
+    pub streams: u32,
+    /// The chunks that each GPU can hold: one for each stream, or the length of the ring.
+    pub buffers: u32,
+    /// The order of issue.
+    pub order: Order,
+    /// The kind of host memory.
+    pub memory: Buffering,
+    /// Whether it is all launched as one graph.
+    pub graph: bool,
+    /// The GPUs that take chunks in turn.
+    pub gpus: u32,
+}
+
+impl Plan {
+    /// One chunk on one stream.
+    pub(super) fn serial(pipeline: &Pipeline, memory: Buffering) -> Self {
+        let chunk_bytes = pipeline.divided();
+        Self {
+            chunks: 1,
+            chunk_bytes,
+            streams: 1,
+            buffers: 1,
+            order: Order::Depth,
+            memory,
+            graph: false,
+            gpus: 1,
+        }
+    }
+
+    /// The chunks that can be under way at once, on all GPUs.
+    pub(super) fn slots(&self) -> u64 {
+        (u64::from(self.buffers) * u64::from(self.gpus)).min(self.chunks)
+    }
+
+    /// Orders plans from the simplest to write to the hardest.
+    pub(super) fn complexity(&self) -> impl Ord + use<> {
+        (
+            self.gpus,
+            self.graph,
+            self.memory,
+            self.order == Order::Stages,
+            self.chunks,
+            self.buffers,
+            self.order,
+        )
+    }
+
+    /// Whether the two differ only in the size of their chunks.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let buffers = other.buffers.min(u32::try_from(self.chunks).unwrap_or(u32::MAX));
+        (self.memory, self.graph, self.gpus, self.buffers)
+            == (other.memory, other.graph, other.gpus, buffers)
+    }
+
+    /// The memory on each GPU, and the pinned memory on the host.
+    pub(super) fn memory_needed(&self, pipeline: &Pipeline) -> (Bytes, Bytes) {
+        let chunk: Bytes = pipeline.share(self.chunk_bytes).into_iter().sum();
+        let on_device = if self.memory == Buffering::ZeroCopy {
+            0
+        } else {
+            self.slots().div_ceil(self.gpus.into())
+        };
+        let pinned = match self.memory {
+            Buffering::Pinned | Buffering::ZeroCopy => {
+                pipeline.input + pipeline.output + pipeline.resident
+            }
+            Buffering::Staged => chunk * self.slots(),
+            Buffering::Pageable => Bytes::ZERO,
+        };
+        (pipeline.resident + chunk * on_device, pinned)
+    }
+}
+
+/// The plan in words, such as `16 chunks of 16 MiB on 4 streams, issued depth first`.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural =
+            |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        write!(f, "{} of {} on ", plural(self.chunks, "chunk"), self.chunk_bytes)?;
+        match self.order {
+            Order::Stages => write!(
+                f,
+                "one stream for each stage, with a ring of {}",
+                plural(self.buffers.into(), "buffer")
+            )?,
+            order => write!(f, "{}, issued {order} first", plural(self.streams.into(), "stream"))?,
+        }
+        f.write_str(match self.memory {
+            Buffering::Pinned => "",
+            Buffering::Pageable => ", from pageable memory",
+            Buffering::Staged => ", staged through pinned buffers",
+            Buffering::ZeroCopy => ", by zero-copy",
+        })?;
+        if self.graph {
+            f.write_str(", as one graph")?;
+        }
+        if self.gpus > 1 {
+            write!(f, ", on each of {} GPUs", self.gpus)?;
+        }
+        Ok(())
+    }
+}

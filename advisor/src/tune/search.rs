@@ -1,0 +1,220 @@
+//! The plans that a search tries.
+
+use std::collections::{BTreeSet, HashSet};
+
+use lanecast_model::{Bytes, Error, Kernel, Profile, Time, limits};
+
+use super::{Buffering, Order, Pipeline, Plan};
+
+const USUAL_STREAMS: [u32; 7] = [1, 2, 3, 4, 8, 16, 32];
+const USUAL_MOST_CHUNKS: u64 = 1024;
+/// A chunk smaller than a page is all overhead.
+const SMALLEST_CHUNK: u64 = 4096;
+const MOST_CHUNKS: u64 = 1 << 20;
+const MOST_STREAMS: u32 = 1024;
+const MOST_PLANS: usize = 100_000;
+
+/// What [`tune`](super::tune) tries. A list that is left empty stands for the usual choices.
+///
+/// These are powers of two for the chunks, 1 to 32 streams, depth and breadth order, pinned memory,
+/// no graph and one GPU.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Search {
+    /// Numbers of chunks.
+    pub chunks: Vec<u64>,
+    /// Sizes of chunks, tried beside those numbers.
+    pub chunk_sizes: Vec<Bytes>,
+    /// Numbers of streams; for [`Order::Stages`], of buffers.
+    pub streams: Vec<u32>,
+    /// Orders of issue.
+    pub orders: Vec<Order>,
+    /// Kinds of host memory.
+    pub memory: Vec<Buffering>,
+    /// Whether to launch as a graph.
+    pub graphs: Vec<bool>,
+    /// Numbers of GPUs.
+    pub gpus: Vec<u32>,
+    /// Makes each empty list stand for every choice, with sizes between the powers of two.
+    pub everything: bool,
+}
+
+impl Search {
+    /// The search that tries everything.
+    pub fn everything() -> Self {
+        Self { everything: true, ..Self::default() }
+    }
+
+    /// The plans that fit in memory; at least one.
+    pub(super) fn plans(&self, pipeline: &Pipeline, profile: &Profile) -> Result<Vec<Plan>, Error> {
+        pipeline.check()?;
+        profile.check()?;
+        self.check(pipeline, profile)?;
+        let all_gpus: Vec<u32> = (1..=profile.gpu.count)
+            .filter(|n| n.is_power_of_two() || *n == profile.gpu.count)
+            .collect();
+        let memories = self.choices(
+            &self.memory,
+            &[Buffering::Pinned],
+            &[Buffering::Pageable, Buffering::Staged, Buffering::ZeroCopy],
+        );
+        let orders = self.choices(&self.orders, &[Order::Depth, Order::Breadth], &[Order::Stages]);
+        let graphs = self.choices(&self.graphs, &[false], &[true]);
+        let gpus = self.choices(&self.gpus, &[1], &all_gpus[1..]);
+        let streams = self.choices(&self.streams, &USUAL_STREAMS, &[6]);
+        let sizes = self.sizes(pipeline, profile);
+        let lengths =
+            [memories.len(), orders.len(), graphs.len(), gpus.len(), streams.len(), sizes.len()];
+        if lengths.into_iter().fold(1, usize::saturating_mul) > MOST_PLANS {
+            return Err(Error::new(format!(
+                "the search is over the limit of {MOST_PLANS} candidates"
+            )));
+        }
+
+        let mut plans: Vec<Plan> =
+            memories.iter().map(|&memory| Plan::serial(pipeline, memory)).collect();
+        plans = vary(plans, &sizes, |plan, chunk_bytes| Plan {
+            chunk_bytes,
+            chunks: pipeline.divided().get().div_ceil(chunk_bytes.get()),
+            ..plan
+        });
+        plans = vary(plans, &streams, |plan, streams| Plan { streams, buffers: streams, ..plan });
+        plans = vary(plans, &orders, |plan, order| Plan {
+            order,
+            streams: if order == Order::Stages { 3 } else { plan.streams },
+            ..plan
+        });
+        plans = vary(plans, &graphs, |plan, graph| Plan { graph, ..plan });
+        plans = vary(plans, &gpus, |plan, gpus| Plan { gpus, ..plan });
+        let mut seen = HashSet::new();
+        plans.retain(|plan| {
+            is_possible(plan, pipeline) && !self.is_redundant(plan) && seen.insert(*plan)
+        });
+        within_memory(plans, pipeline, profile)
+    }
+
+    fn choices<T: Copy>(&self, given: &[T], usual: &[T], further: &[T]) -> Vec<T> {
+        match given {
+            [] if self.everything => [usual, further].concat(),
+            [] => usual.to_vec(),
+            _ => given.to_vec(),
+        }
+    }
+
+    fn sizes(&self, pipeline: &Pipeline, profile: &Profile) -> Vec<Bytes> {
+        let whole = pipeline.divided().get();
+        let mut counts = self.chunks.clone();
+        if counts.is_empty() && self.chunk_sizes.is_empty() {
+            // Data far larger than the room for it needs more chunks than usual.
+            let room = device_cap(pipeline, profile)
+                .min(pipeline.pinned_memory.unwrap_or(limits::SIZE))
+                .get()
+                .max(1);
+            let needed = ((pipeline.input + pipeline.output).get() / room).saturating_mul(16);
+            let most = needed
+                .clamp(USUAL_MOST_CHUNKS, MOST_CHUNKS / 16)
+                .min(whole / SMALLEST_CHUNK)
+                .max(1);
+            let steps = if self.everything { 3 } else { 1 };
+            let series =
+                (0..).map(|step| (f64::from(step) / f64::from(steps)).exp2().round() as u64);
+            counts.extend(series.take_while(|&count| count <= most));
+        }
+        let sizes = counts
+            .iter()
+            .map(|&count| whole.div_ceil(count))
+            .chain(self.chunk_sizes.iter().map(|size| size.get()));
+        let aligned: BTreeSet<u64> = sizes
+            .map(|size| size.min(whole).next_multiple_of(pipeline.align.get()).min(whole))
+            .collect();
+        aligned.into_iter().map(Bytes::new).collect()
+    }
+
+    /// Whether a simpler plan of the usual choices does exactly the same.
+    fn is_redundant(&self, plan: &Plan) -> bool {
+        let idle_streams = self.streams.is_empty()
+            && plan.buffers > 1
+            && u64::from(plan.buffers * plan.gpus) > plan.chunks;
+        let idle_gpus = self.gpus.is_empty() && u64::from(plan.gpus) > plan.chunks;
+        let one_order = plan.slots() == 1 || plan.memory == Buffering::ZeroCopy;
+        idle_streams
+            || idle_gpus
+            || (self.orders.is_empty() && one_order && plan.order != Order::Depth)
+    }
+
+    fn check(&self, pipeline: &Pipeline, profile: &Profile) -> Result<(), Error> {
+        let whole = pipeline.divided().get();
+        let outside = |what: &str, most: u64| {
+            Err(Error::new(format!("the number of {what} must be from 1 to {most}")))
+        };
+        let counts = self
+            .chunk_sizes
+            .iter()
+            .map(|size| whole.checked_div(size.get()).map_or(0, |count| count.max(1)));
+        if counts
+            .chain(self.chunks.iter().copied())
+            .any(|count| !(1..=MOST_CHUNKS).contains(&count))
+        {
+            return outside("chunks", MOST_CHUNKS);
+        }
+        if self.streams.iter().any(|count| !(1..=MOST_STREAMS).contains(count)) {
+            return outside("streams", MOST_STREAMS.into());
+        }
+        if self.gpus.iter().any(|count| !(1..=profile.gpu.count).contains(count)) {
+            return outside("GPUs, with this profile,", profile.gpu.count.into());
+        }
+        let Some(blocks) = pipeline.blocks else { return Ok(()) };
+        let kernel = Kernel::new(0, blocks, pipeline.threads, Time::ZERO);
+        profile.gpu.blocks_per_sm_of(&kernel).map(drop).map_err(|why| Error::new(why).at("threads"))
+    }
+}
+
+fn vary<T: Copy>(plans: Vec<Plan>, values: &[T], apply: impl Fn(Plan, T) -> Plan) -> Vec<Plan> {
+    let apply = &apply;
+    plans.into_iter().flat_map(|plan| values.iter().map(move |&value| apply(plan, value))).collect()
+}
+
+/// A graph holds no step of the host, and a program that stages has to go chunk by chunk.
+fn is_possible(plan: &Plan, pipeline: &Pipeline) -> bool {
+    let needs_host = pipeline.host_time > Time::ZERO
+        || matches!(plan.memory, Buffering::Pageable | Buffering::Staged);
+    let nodes = plan.chunks * (u64::from(pipeline.kernels) + 10);
+    let capturable = !needs_host && plan.gpus == 1 && nodes < limits::GRAPH_CALLS;
+    let ordered = match plan.memory {
+        Buffering::Staged => plan.order == Order::Depth,
+        Buffering::ZeroCopy => plan.order != Order::Stages,
+        Buffering::Pinned | Buffering::Pageable => true,
+    };
+    ordered && (capturable || !plan.graph)
+}
+
+fn device_cap(pipeline: &Pipeline, profile: &Profile) -> Bytes {
+    pipeline.device_memory.unwrap_or(profile.gpu.memory)
+}
+
+fn within_memory(
+    mut plans: Vec<Plan>,
+    pipeline: &Pipeline,
+    profile: &Profile,
+) -> Result<Vec<Plan>, Error> {
+    let (device_cap, pinned_cap) =
+        (device_cap(pipeline, profile), pipeline.pinned_memory.unwrap_or(Bytes::new(u64::MAX)));
+    let Some((device, pinned)) = plans.iter().map(|plan| plan.memory_needed(pipeline)).min() else {
+        return Err(Error::new(
+            "no plan combines these choices: a graph needs pinned memory, one GPU and no host work, and staging needs depth order",
+        ));
+    };
+    plans.retain(|plan| {
+        let (device, pinned) = plan.memory_needed(pipeline);
+        device <= device_cap && pinned <= pinned_cap
+    });
+    match plans.is_empty() {
+        false => Ok(plans),
+        true if device > device_cap => Err(Error::new(format!(
+            "no plan fits in {device_cap} of device memory; the smallest needs {device}"
+        ))),
+        true => Err(Error::new(format!(
+            "no plan fits in {pinned_cap} of pinned memory; the smallest needs {pinned}, so try staged or pageable memory"
+        ))),
+    }
+}

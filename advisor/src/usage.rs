@@ -1,0 +1,52 @@
+//! How busy each part of the machine was.
+
+use std::collections::BTreeMap;
+
+use lanecast_model::{HostActivity, Time, Timeline};
+use serde::Serialize;
+
+/// The share of a run for which one engine, link or thread was in use.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// What it is, such as `GPU 0 copy engine 1`.
+    pub resource: String,
+    /// For a link, the share of its bandwidth; otherwise of the time.
+    pub busy_percent: f64,
+}
+
+/// The usage of everything that a run touched, the busiest first.
+pub fn usage(timeline: &Timeline) -> Vec<Usage> {
+    let mut by_unit: BTreeMap<_, Vec<(Time, Time)>> = BTreeMap::new();
+    for span in &timeline.spans {
+        by_unit.entry((span.device, span.unit)).or_default().push((span.start, span.end));
+    }
+    let mut by_thread: BTreeMap<usize, Time> = BTreeMap::new();
+    for span in timeline.host.iter().filter(|span| span.activity != HostActivity::Blocked) {
+        *by_thread.entry(span.thread).or_default() += span.end - span.start;
+    }
+    let units = by_unit
+        .into_iter()
+        .map(|((device, unit), spans)| (format!("GPU {device} {unit}"), covered(spans)));
+    let links = timeline.links.iter().map(|link| (format!("{} bandwidth", link.name), link.busy()));
+    let threads =
+        by_thread.into_iter().map(|(thread, busy)| (format!("host thread {thread}"), busy));
+    let share = |(resource, busy): (String, Time)| Usage {
+        resource,
+        busy_percent: busy.ratio(timeline.outcome.total) * 100.0,
+    };
+    let mut all: Vec<Usage> = units.chain(links).chain(threads).map(share).collect();
+    all.sort_by(|a, b| b.busy_percent.total_cmp(&a.busy_percent));
+    all
+}
+
+/// The time within at least one of `spans`.
+fn covered(mut spans: Vec<(Time, Time)>) -> Time {
+    spans.sort_unstable();
+    let (mut total, mut reached) = (Time::ZERO, Time::ZERO);
+    for (start, end) in spans {
+        total += end - start.max(reached);
+        reached = reached.max(end);
+    }
+    total
+}
