@@ -5,9 +5,9 @@ use crate::{Bytes, Time};
 /// The largest TOML document. Its parser needs some thirty times the text in memory.
 pub const TOML_SIZE: Bytes = Bytes::mib(16);
 /// The largest JSON document.
-pub const JSON_SIZE: Bytes = Bytes::mib(192);
+pub const JSON_SIZE: Bytes = Bytes::mib(256);
 /// The most operations written out in one schedule, not counting repetitions.
-pub const WRITTEN_OPS: usize = 2_000_000;
+pub const WRITTEN_OPS: usize = 3_000_000;
 /// The most calls that one run makes, counting every repetition.
 pub const CALLS: u64 = 1_000_000_000;
 /// The most calls inside one graph, counting every repetition.

@@ -18,7 +18,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Format, Version, program::Program};
+use crate::{Error, Format, Version, limits, program::Program};
 
 /// The calls of a CUDA program, in the order in which the host makes them.
 ///
@@ -77,6 +77,13 @@ impl Schedule {
 
     /// Reads a schedule and [checks](Self::check) it.
     pub fn parse(text: &str, format: Format) -> Result<Self, Error> {
+        // Counted beforehand, as the parsed operations take many times the memory of their text.
+        if text.matches("\"op\"").count() > limits::WRITTEN_OPS {
+            return Err(Error::new(format!(
+                "over the limit of {} written operations",
+                limits::WRITTEN_OPS
+            )));
+        }
         let schedule: Self = format.parse(text)?;
         schedule.check()?;
         Ok(schedule)

@@ -1,5 +1,7 @@
 //! Ways through the operations of a schedule.
 
+use std::borrow::Cow;
+
 use super::{Direction, Op, Schedule};
 use crate::Bytes;
 
@@ -90,16 +92,16 @@ impl Schedule {
     ///
     /// Every operation keeps its [`Site`]. Threads that signal each other would fall out of step,
     /// so their loops stay whole.
-    #[must_use]
-    pub fn shortened(&self, budget: u64) -> Self {
-        let mut short = self.clone();
-        if self.walk().any(|(_, op)| matches!(op, Op::Await(_))) {
+    pub fn shortened(&self, budget: u64) -> Cow<'_, Self> {
+        let mut short = Cow::Borrowed(self);
+        let has = |wanted: fn(&Op) -> bool| self.walk().any(|(_, op)| wanted(op));
+        if !has(|op| matches!(op, Op::Repeat { .. })) || has(|op| matches!(op, Op::Await(_))) {
             return short;
         }
         let mut cap = budget;
         while short.calls() > budget && cap > 2 {
             cap = (cap / 2).max(2);
-            short.edit(|_, op| {
+            short.to_mut().edit(|_, op| {
                 if let Op::Repeat { count, .. } = op {
                     *count = cap.min(*count);
                 }

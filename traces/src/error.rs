@@ -1,0 +1,23 @@
+/// Why a trace could not be imported.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file could not be read.
+    #[error("cannot read the trace: {0}")]
+    Io(#[from] std::io::Error),
+    /// The file ends before the trace does.
+    #[error("the trace is cut short; let the profiler finish writing it, or copy it again")]
+    CutShort,
+    /// The file is something else, or is damaged.
+    #[error("not a PyTorch profiler trace or an Nsight Systems SQLite export: {0}")]
+    Foreign(String),
+    /// The file is Nsight Systems' own report, whose format is not public.
+    #[error("this is an Nsight Systems report; export it first: nsys export --type sqlite {0:?}")]
+    NeedsExport(std::path::PathBuf),
+    /// The trace, or the part that was chosen, holds nothing that can be modelled.
+    #[error("{0}")]
+    NothingToModel(String),
+    /// The program is beyond lanecast's limits.
+    #[error("{0}; choose a part of the trace")]
+    TooLarge(#[from] lanecast_model::Error),
+}
