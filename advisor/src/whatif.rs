@@ -78,6 +78,11 @@ impl Axis {
     pub fn is_of_profiles(&self) -> bool {
         self.key == PROFILE
     }
+
+    /// The machine that one of its values names.
+    pub fn profile(&self, value: &str) -> Result<Profile, Error> {
+        self.profiles.get(value).cloned().map_or_else(|| Profile::built_in(value), Ok)
+    }
 }
 
 /// Reads `key=a,b,c`.
@@ -180,12 +185,7 @@ fn machine<'a>(
     let (mut profile, mut speed, mut changes) = (Cow::Borrowed(base), 1.0, Vec::new());
     for (axis, value) in values {
         match &*axis.key {
-            PROFILE => {
-                profile = axis.profiles.get(value).map_or_else(
-                    || Profile::built_in(value).map(Cow::Owned),
-                    |own| Ok(Cow::Owned(own.clone())),
-                )?
-            }
+            PROFILE => profile = Cow::Owned(axis.profile(value)?),
             KERNEL_SPEED => {
                 let factor = value
                     .trim_end_matches(['x', 'X'])

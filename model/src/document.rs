@@ -47,7 +47,13 @@ impl Format {
         Ok(text)
     }
 
-    fn check_size(self, text: &str) -> Result<(), Error> {
+    /// Where in `text` the fault that `error` reports lies, in bytes, if that can be told.
+    pub fn locate(self, error: &Error, text: &str) -> Option<usize> {
+        let path = error.path().filter(|_| self == Self::Toml);
+        error.offset().or_else(|| locate_in_toml(path?, text))
+    }
+
+    pub(crate) fn check_size(self, text: &str) -> Result<(), Error> {
         let limit = self.size_limit();
         if text.len() as u64 <= limit.get() {
             return Ok(());
@@ -67,6 +73,21 @@ fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     serde_path_to_error::deserialize(document).map_err(|error| {
         described(error.inner().message(), error.path()).at_offset(offset(error.inner()))
     })
+}
+
+/// Follows a path such as `ops[2].bytes` as far as the document has it.
+fn locate_in_toml(path: &str, text: &str) -> Option<usize> {
+    let document = toml::de::DeValue::Table(toml::de::DeTable::parse(text).ok()?.into_inner());
+    let (mut value, mut offset) = (&document, None);
+    for step in path.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
+        let Some(inner) =
+            step.parse::<usize>().map_or_else(|_| value.get(step), |index| value.get(index))
+        else {
+            break;
+        };
+        (value, offset) = (inner.get_ref(), Some(inner.span().start));
+    }
+    offset
 }
 
 fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {

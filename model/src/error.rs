@@ -38,8 +38,7 @@ impl Error {
         self.path.as_deref()
     }
 
-    /// The place of the fault in the text that was parsed, in bytes.
-    pub fn offset(&self) -> Option<usize> {
+    pub(crate) fn offset(&self) -> Option<usize> {
         self.offset
     }
 }

@@ -1,5 +1,7 @@
 //! How far a measured time may lie from its prediction.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use crate::{Error, Profile, Schedule, Subsystem, Time, simulate};
@@ -29,22 +31,29 @@ impl Interval {
     /// gets a narrow interval even on a noisy host.
     pub fn around(total: Time, schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
         let sample = schedule.shortened(SAMPLE_CALLS);
-        let usual = simulate(&sample, profile)?.total;
+        let usual = match sample {
+            Cow::Borrowed(_) => total,
+            Cow::Owned(ref short) => simulate(short, profile)?.total,
+        };
+        // A long program without loops, such as a trace, is only slowed, and the effect mirrored.
+        let directions: &[f64] =
+            if sample.calls() > 5 * SAMPLE_CALLS { &[1.0] } else { &[-1.0, 1.0] };
         let mut uncertainty = profile.uncertainty.clone();
         let mut reach = [(Z_90 * uncertainty.residual).powi(2); 2];
-        for subsystem in Subsystem::ALL {
-            let spread = Z_90 * *uncertainty.of(subsystem);
-            for change in [-spread, spread] {
-                // At the edge of a parameter's range there is nothing further to try.
-                let Ok(changed) = simulate(&sample, &profile.slowed(subsystem, change.exp()))
-                else {
-                    continue;
-                };
-                if usual > Time::ZERO {
-                    let effect = changed.total.ratio(usual).ln();
-                    reach[usize::from(effect > 0.0)] += effect.powi(2);
-                }
+        for (subsystem, direction) in Subsystem::ALL
+            .into_iter()
+            .flat_map(|part| directions.iter().map(move |way| (part, way)))
+        {
+            let factor = (direction * Z_90 * *uncertainty.of(subsystem)).exp();
+            // At the edge of a parameter's range there is nothing further to try.
+            let changed = simulate(&sample, &profile.slowed(subsystem, factor));
+            let effect = changed.map_or(0.0, |changed| changed.total.ratio(usual).ln());
+            if effect.is_finite() {
+                reach[usize::from(effect > 0.0)] += effect.powi(2);
             }
+        }
+        if let [_] = directions {
+            reach[0] = reach[1];
         }
         let [below, above] = reach.map(f64::sqrt);
         Ok(Self { low: total.scaled((-below).exp()), high: total.scaled(above.exp()) })

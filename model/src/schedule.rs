@@ -6,6 +6,7 @@ mod entry;
 mod kernel;
 mod op;
 mod walk;
+mod write;
 
 pub use buffer::{Access, Buffer, Location};
 pub use copy::{Direction, Memory, Memset, Transfer};

@@ -51,7 +51,7 @@ pub fn calibrate(
 
     let percentile =
         |share| quantile(errors.iter().map(|error| error.exp_m1().abs() * 100.0), share);
-    let mut warnings = noise::warnings(set);
+    let mut warnings = set.warnings();
     warnings.extend(noise::slow_link(&set.device, &profile.link));
     warnings.extend(observations.warning());
     Ok(Calibration {

@@ -32,7 +32,7 @@ pub use measure::{Rounds, measure};
 pub use noise::Warning;
 pub use nvbandwidth::from_nvbandwidth;
 pub use operations::{OperationComparison, measure_operations};
-pub use probes::probes;
+pub use probes::{measure_probes, probes};
 pub use real::measure_real_kernels;
 pub use set::{Case, MeasurementSet};
 pub use suite::suite;

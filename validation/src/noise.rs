@@ -51,12 +51,18 @@ impl From<Warning> for String {
     }
 }
 
-pub(crate) fn warnings(set: &MeasurementSet) -> Vec<Warning> {
-    let long: Vec<&Case> =
-        set.cases.iter().filter(|case| case.measured_us() > SHORTEST_US).collect();
-    let rounds: Vec<Vec<f64>> =
-        long.iter().map(|case| case.round_medians()).filter(|rounds| rounds.len() > 1).collect();
-    [outliers(&long), drift(&rounds), wander(&rounds)].into_iter().flatten().collect()
+impl MeasurementSet {
+    /// Signs that the machine was not quiet: outliers, drift and wandering times.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let long: Vec<&Case> =
+            self.cases.iter().filter(|case| case.measured_us() > SHORTEST_US).collect();
+        let rounds: Vec<Vec<f64>> = long
+            .iter()
+            .map(|case| case.round_medians())
+            .filter(|rounds| rounds.len() > 1)
+            .collect();
+        [outliers(&long), drift(&rounds), wander(&rounds)].into_iter().flatten().collect()
+    }
 }
 
 fn outliers(cases: &[&Case]) -> Option<Warning> {

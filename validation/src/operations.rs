@@ -18,7 +18,10 @@ const TOLERANCE_SHARE: f64 = 0.1;
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct OperationComparison {
-    /// What the operation is.
+    /// The operation.
+    #[serde(skip)]
+    pub op: Op,
+    /// What it is, in words.
     pub label: String,
     /// Its stream.
     pub stream: StreamId,
@@ -57,6 +60,7 @@ pub(crate) fn compare(case: &Case, profile: &Profile) -> Result<Vec<OperationCom
         let tolerance = TOLERANCE_US.max(TOLERANCE_SHARE * measured_us[1]);
         let diverges = (predicted_us[1] - measured_us[1]).abs() > tolerance;
         OperationComparison {
+            op: op.clone(),
             label: op.to_string(),
             stream: op.stream().unwrap_or_default(),
             predicted_us,

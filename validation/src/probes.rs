@@ -1,11 +1,27 @@
 //! The schedules that calibration measures. Each isolates one mechanism.
 
-use lanecast_hardware::Device;
+use std::time::Duration;
+
+use lanecast_hardware::{Bench, Device, Error};
 use lanecast_model::{
     Bytes, Direction, Kernel, Memory, Memset, Op, Schedule, SyncTarget, Time, Transfer,
 };
 
+use crate::{MeasurementSet, Rounds, measure};
+
 const BOTH_WAYS: [Direction; 2] = [Direction::HostToDevice, Direction::DeviceToHost];
+
+/// Many short visits average a machine's drift best. The limit leaves half a minute for the fit.
+const PLAN: Rounds =
+    Rounds { rounds: 12, runs: 3, warm_up: 2, time_limit: Some(Duration::from_secs(30)) };
+
+/// Measures the [`probes`] on this machine, in about half a minute at most.
+pub fn measure_probes(
+    bench: &mut Bench,
+    progress: impl Fn(u64, u64),
+) -> Result<MeasurementSet, Error> {
+    measure(bench, probes(bench.device(), bench.free_memory()?), PLAN, progress)
+}
 
 /// The probes for `device`, none of which needs over half of `free_memory`.
 pub fn probes(device: &Device, free_memory: Bytes) -> Vec<(String, Schedule)> {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    Case, MeasurementSet, OperationComparison, Warning, noise,
+    Case, MeasurementSet, OperationComparison, Warning,
     operations::compare,
     statistics::{median, quantile, quantile_interval},
 };
@@ -116,7 +116,7 @@ pub fn validate(set: &MeasurementSet, profile: &Profile) -> Result<Validation, E
         repeatability: (!halves.is_empty()).then(|| Errors::of(halves)),
         families,
         cases,
-        warnings: noise::warnings(set),
+        warnings: set.warnings(),
     })
 }
 

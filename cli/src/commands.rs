@@ -1,0 +1,83 @@
+//! One module for each command.
+
+mod calibrate;
+mod explain;
+mod import;
+mod measure;
+mod reference;
+mod simulate;
+mod tune;
+mod validate;
+mod whatif;
+
+use clap::Subcommand;
+use lanecast_model::{Profile, Source};
+use serde::Serialize;
+
+use crate::{failure::Failure, output::Console};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Predict the time of a schedule or a trace
+    Simulate(simulate::Simulate),
+    /// Find the best chunk size, stream count and issue order for a pipeline
+    Tune(tune::Tune),
+    /// Say where the time goes, and what to change
+    Explain(explain::Explain),
+    /// Predict what other hardware would buy
+    Whatif(whatif::Whatif),
+    /// Turn a PyTorch or Nsight Systems trace into a schedule
+    Import(import::Import),
+    /// Time schedules on this machine's GPU
+    Measure(measure::Measure),
+    /// Fit a profile to this machine, or to measurements of another
+    Calibrate(calibrate::Calibrate),
+    /// Compare a profile's predictions with measurements
+    Validate(validate::Validate),
+    /// List the built-in profiles, or print one
+    Profiles(reference::Profiles),
+    /// Print the JSON Schema of a file format, for editors
+    Schema(reference::Schema),
+    /// Print a shell's completion script
+    Completions(reference::Completions),
+}
+
+impl Command {
+    pub fn run(self, console: &Console) -> Result<(), Failure> {
+        match self {
+            Self::Simulate(command) => command.run(console),
+            Self::Tune(command) => command.run(console),
+            Self::Explain(command) => command.run(console),
+            Self::Whatif(command) => command.run(console),
+            Self::Import(command) => command.run(console),
+            Self::Measure(command) => command.run(console),
+            Self::Calibrate(command) => command.run(console),
+            Self::Validate(command) => command.run(console),
+            Self::Profiles(command) => command.run(console),
+            Self::Schema(command) => command.run(console),
+            Self::Completions(command) => command.run(console),
+        }
+    }
+}
+
+/// A result in JSON, with the profile that it rests on.
+#[derive(Serialize)]
+struct Predicted<'a, T> {
+    #[serde(flatten)]
+    result: T,
+    profile: Basis<'a>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Basis<'a> {
+    name: &'a str,
+    source: &'a Source,
+}
+
+impl<'a, T> Predicted<'a, T> {
+    fn new(result: T, profile: &'a Profile, warnings: &'a [String]) -> Self {
+        Self { result, profile: Basis { name: &profile.name, source: &profile.source }, warnings }
+    }
+}

@@ -1,0 +1,66 @@
+//! What-if results for a spreadsheet.
+
+use lanecast_advisor::{Sweep, Upgrades};
+
+const PLAN_COLUMNS: [&str; 7] =
+    ["chunks", "chunk_bytes", "streams", "order", "memory", "graph", "gpus"];
+
+/// One row for each point: its values, `total_us`, and for a pipeline the best plan.
+pub fn sweep_csv(sweep: &Sweep) -> String {
+    let has_plans = sweep.points.iter().any(|point| point.best.is_some());
+    let keys = sweep.axes.iter().map(|axis| &*axis.key);
+    let header =
+        keys.clone().chain(["total_us"]).chain(PLAN_COLUMNS.into_iter().filter(|_| has_plans));
+    let rows = sweep.points.iter().map(|point| {
+        let mut row: Vec<String> = keys.clone().map(|key| point.values[key].clone()).collect();
+        row.push(point.total.micros().to_string());
+        if let Some(plan) = point.best {
+            let cells: [&dyn ToString; PLAN_COLUMNS.len()] = [
+                &plan.chunks,
+                &plan.chunk_bytes.get(),
+                &plan.streams,
+                &plan.order,
+                &plan.memory,
+                &plan.graph,
+                &plan.gpus,
+            ];
+            row.extend(cells.map(ToString::to_string));
+        }
+        row
+    });
+    write(header, rows)
+}
+
+/// One row for each step of each upgrade, the best upgrade first.
+pub fn upgrades_csv(upgrades: &Upgrades) -> String {
+    let steps = upgrades
+        .ranked
+        .iter()
+        .flat_map(|upgrade| upgrade.steps.iter().map(|step| (upgrade.upgrade, step)));
+    let rows = steps.map(|(upgrade, step)| {
+        let [total, saving] =
+            [step.total, upgrades.base - step.total].map(|time| time.micros().to_string());
+        vec![upgrade.into(), step.change.0.into(), step.change.1.clone(), total, saving]
+    });
+    write(["upgrade", "key", "value", "total_us", "saving_us"].into_iter(), rows)
+}
+
+fn write<'a>(
+    header: impl Iterator<Item = &'a str>,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in [header.map(String::from).collect()].into_iter().chain(rows) {
+        writer
+            .write_record(row.iter().map(|cell: &String| inert(cell)))
+            .expect("the rows are alike, and go to memory");
+    }
+    String::from_utf8(writer.into_inner().expect("it writes to memory"))
+        .expect("the cells are text")
+}
+
+/// A spreadsheet would run a cell that starts like a formula.
+fn inert(cell: &str) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+    format!("{}{}", if is_formula { "'" } else { "" }, crate::printable(cell))
+}

@@ -1,0 +1,46 @@
+//! Renders a report as one page that needs nothing else.
+
+mod svg;
+
+use askama::Template;
+
+use crate::{Content, Report, chart::HeatMap, text::micros};
+
+const STYLE: &str = include_str!("../templates/style.css");
+const SCRIPT: &str = include_str!("../templates/timeline.js");
+
+/// A page could not be made.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot render the page: {0}")]
+pub struct RenderError(String);
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page<'r> {
+    report: &'r Report,
+}
+
+impl Report {
+    /// A self-contained HTML page, with the answer at the top.
+    pub fn to_html(&self) -> Result<String, RenderError> {
+        Page { report: self }.render().map_err(|error| RenderError(error.to_string()))
+    }
+}
+
+impl HeatMap {
+    /// A cell's text, and how dark it is in percent: from the fastest to the slowest, by ratio.
+    fn shading(&self) -> impl Fn(&f64) -> (String, u32) + use<> {
+        let logs = || self.rows.iter().flat_map(|(_, times)| times).map(|time| time.max(1e-6).ln());
+        let (least, most) =
+            (logs().fold(f64::INFINITY, f64::min), logs().fold(f64::NEG_INFINITY, f64::max));
+        move |&time| (micros(time), ((time.ln() - least) / (most - least) * 55.0) as u32)
+    }
+
+    fn shaded_rows(&self) -> Vec<(&str, Vec<(String, u32)>)> {
+        let shade = self.shading();
+        self.rows
+            .iter()
+            .map(|(name, times)| (&**name, times.iter().map(&shade).collect()))
+            .collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! Renders a report as text. Colour only adds to what the characters already say.
+
+mod curve;
+mod timeline;
+
+use anstyle::Style;
+use comfy_table::{CellAlignment, ContentArrangement, presets};
+
+use crate::{Content, Report, Table, printable};
+
+const BOLD: Style = Style::new().bold();
+const INDENT: &str = "  ";
+const NARROWEST: usize = 30;
+
+impl Report {
+    /// Text that fits `width` columns, with ANSI styles that the caller strips where they are
+    /// unwanted.
+    pub fn to_terminal(&self, width: usize) -> String {
+        let width = width.max(NARROWEST);
+        let mut lines = styled(BOLD, wrapped(&self.answer, "", width));
+        lines.extend(self.notes.iter().flat_map(|note| wrapped(note, INDENT, width)));
+        for section in &self.sections {
+            let body = match &section.content {
+                Content::Table(table) => table_lines(table, width),
+                Content::Items(items) => items
+                    .iter()
+                    .zip(1..)
+                    .flat_map(|(item, number)| item_lines(number, item, width))
+                    .collect(),
+                Content::Timeline(lanes) => timeline::lines(lanes, width),
+                Content::Chart(chart) => curve::lines(chart, width),
+                // Its figures are all in the table beside it.
+                Content::HeatMap(_) => Vec::new(),
+            };
+            if !body.is_empty() {
+                lines.push(String::new());
+                lines.extend(styled(BOLD, wrapped(&section.heading, "", width)));
+                lines.extend(body);
+            }
+        }
+        lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
+    }
+}
+
+fn wrapped(text: &str, indent: &str, width: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width)
+        .initial_indent(indent)
+        .subsequent_indent(indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let text = printable(text);
+    textwrap::wrap(&text, options)
+        .into_iter()
+        .filter(|line| !line.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+fn styled(style: Style, lines: Vec<String>) -> Vec<String> {
+    lines.into_iter().map(|line| format!("{style}{line}{style:#}")).collect()
+}
+
+/// `text`, cut or padded to exactly `width` columns.
+fn fitted(text: &str, width: usize) -> String {
+    let mut text = printable(text);
+    while textwrap::core::display_width(&text) > width {
+        text.pop();
+    }
+    format!("{text}{}", " ".repeat(width - textwrap::core::display_width(&text)))
+}
+
+fn item_lines(
+    number: usize,
+    (headline, paragraphs): &(String, Vec<String>),
+    width: usize,
+) -> Vec<String> {
+    let mut lines = styled(BOLD, wrapped(&format!("{number}. {headline}"), INDENT, width));
+    lines.extend(paragraphs.iter().flat_map(|paragraph| wrapped(paragraph, "     ", width)));
+    lines
+}
+
+fn table_lines(table: &Table, width: usize) -> Vec<String> {
+    let mut grid = comfy_table::Table::new();
+    grid.load_preset(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    grid.set_width(width.try_into().unwrap_or(u16::MAX));
+    grid.set_header(table.columns.iter().map(|column| printable(&column.title)));
+    grid.add_rows(
+        table.rows.iter().take(table.brief).map(|row| row.iter().map(|cell| printable(cell))),
+    );
+    for (drawn, column) in grid.column_iter_mut().zip(&table.columns) {
+        drawn.set_padding((2, 0));
+        drawn.set_cell_alignment(if column.is_number {
+            CellAlignment::Right
+        } else {
+            CellAlignment::Left
+        });
+    }
+    let left_out = table.rows.len().checked_sub(table.brief).filter(|&rows| rows > 0);
+    grid.lines()
+        .chain(left_out.into_iter().flat_map(|rows| {
+            wrapped(&format!("and {rows} more, in --json and --html"), INDENT, width)
+        }))
+        .collect()
+}

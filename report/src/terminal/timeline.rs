@@ -1,0 +1,83 @@
+//! A timeline with one character for each slice of time.
+
+use std::collections::BTreeMap;
+
+use anstyle::{AnsiColor, Style};
+
+use super::{INDENT, fitted, wrapped};
+use crate::{
+    lanes::{Kind, Lanes, Row},
+    text::micros,
+};
+
+const MOST_ROWS: usize = 28;
+const LOAD: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// A slice that is busy for less than this share shows a dot.
+const SPARSE: f64 = 0.3;
+const LEGEND: &str =
+    "> copy in, █ kernel, < copy out, = device copy, # call, + host work, · under a third busy";
+
+pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
+    let shown = &lanes.rows[..lanes.rows.len().min(MOST_ROWS)];
+    let label_width =
+        shown.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).min(width / 3);
+    let columns = width - INDENT.len() - label_width - 3;
+    let draw = |row: &Row| {
+        format!("{INDENT}{} │{}│", fitted(&row.name, label_width), cells(row, lanes.total, columns))
+    };
+    let mut lines: Vec<String> = shown.iter().map(draw).collect();
+    lines.push(format!(
+        "{INDENT}{:label_width$} 0{:>rest$}",
+        "",
+        micros(lanes.total),
+        rest = columns + 1
+    ));
+    if lanes.rows.len() > shown.len() {
+        lines.extend(wrapped(
+            &format!("and {} more rows, in --html", lanes.rows.len() - shown.len()),
+            INDENT,
+            width,
+        ));
+    }
+    lines.extend(wrapped(LEGEND, INDENT, width));
+    lines
+}
+
+/// Each slice shows what took most of it.
+fn cells(row: &Row, total: f64, columns: usize) -> String {
+    let mut slices = vec![BTreeMap::<Kind, f64>::new(); columns];
+    for bar in &row.bars {
+        let [start, end] =
+            [bar.start, bar.end].map(|time| time / total.max(f64::MIN_POSITIVE) * columns as f64);
+        for (column, slice) in
+            slices.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize)
+        {
+            *slice.entry(bar.kind).or_default() +=
+                (end.min(column as f64 + 1.0) - start.max(column as f64)) * bar.height;
+        }
+    }
+    let cells: Vec<(char, Style)> = slices.iter().map(cell).collect();
+    let run = |alike: &[(char, Style)]| {
+        let (text, style): (String, _) =
+            (alike.iter().map(|(glyph, _)| glyph).collect(), alike[0].1);
+        format!("{style}{text}{style:#}")
+    };
+    cells.chunk_by(|a, b| a.1 == b.1).map(run).collect()
+}
+
+fn cell(slice: &BTreeMap<Kind, f64>) -> (char, Style) {
+    let Some((kind, _)) = slice.iter().max_by(|a, b| a.1.total_cmp(b.1)) else {
+        return (' ', Style::new());
+    };
+    let busy: f64 = slice.values().sum();
+    let (glyph, style) = match kind {
+        Kind::Input => ('>', AnsiColor::Blue.on_default()),
+        Kind::Kernel => ('█', AnsiColor::Green.on_default()),
+        Kind::Output => ('<', AnsiColor::Yellow.on_default()),
+        Kind::Device => ('=', AnsiColor::Magenta.on_default()),
+        Kind::Call => ('#', Style::new()),
+        Kind::Work => ('+', Style::new()),
+        Kind::Load => return (LOAD[((busy * 8.0) as usize).min(7)], AnsiColor::Cyan.on_default()),
+    };
+    (if busy < SPARSE { '·' } else { glyph }, style)
+}

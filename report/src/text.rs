@@ -1,0 +1,41 @@
+//! Small pieces of wording that every view uses.
+
+use lanecast_model::{Interval, Profile, SourceKind, Time};
+
+/// `text` with control characters escaped, so that a name from a file cannot command a terminal.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || reorders(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+pub(crate) fn micros(micros: f64) -> String {
+    Time::from_micros(micros).to_string()
+}
+
+pub(crate) fn percent(part: Time, whole: Time) -> String {
+    format!("{:.0}%", part.ratio(whole) * 100.0)
+}
+
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Which profile a prediction rests on, and whether it was measured.
+pub(crate) fn provenance(profile: &Profile) -> String {
+    let source = match profile.source.kind {
+        SourceKind::Measured => "measured",
+        SourceKind::Published => "not measured, but fitted to published figures",
+        SourceKind::Modified => "not measured, but changed from another",
+        _ => "not measured, but estimated",
+    };
+    format!("Profile {}: {source}.", profile.name)
+}
+
+pub(crate) fn confidence(profile: &Profile, interval: Interval) -> String {
+    format!("{} 90% interval: {} to {}.", provenance(profile), interval.low, interval.high)
+}

@@ -1,0 +1,39 @@
+use lanecast_model::{Error, Profile};
+
+use crate::{
+    Content, Report, Table,
+    text::{count, provenance},
+};
+
+impl Report {
+    /// The list of built-in profiles.
+    pub fn of_profiles() -> Result<Self, Error> {
+        let row = |name| {
+            Profile::built_in(name).map(|profile| {
+                vec![profile.name, profile.source.kind.to_string(), profile.description]
+            })
+        };
+        let rows: Vec<_> = Profile::built_in_names().map(row).collect::<Result<_, _>>()?;
+        let mut report =
+            Self::new("Profiles", format!("{}.", count(rows.len(), "built-in profile")));
+        report.note("`lanecast profiles NAME` prints one, and `lanecast calibrate` fits one to your machine.");
+        report.section("", Content::Table(Table::new(["name", "source", "machine"], rows)));
+        Ok(report)
+    }
+
+    /// The main figures of one profile.
+    pub fn of_profile(profile: &Profile) -> Self {
+        let Profile { link, host, .. } = profile;
+        let answer = format!(
+            "{}: {} in, {} out, {} a launch, {} a copy call.",
+            profile.description,
+            link.h2d(),
+            link.d2h(),
+            host.kernel,
+            host.copy
+        );
+        let mut report = Self::new("Profile", answer);
+        report.note(provenance(profile));
+        report
+    }
+}
