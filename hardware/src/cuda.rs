@@ -14,6 +14,8 @@ use lanecast_model::{Bytes, Time, program::Program};
 use self::{driver::Event, gpu::OpenGpu, memory::Pools, plan::Plan};
 use crate::{Device, Error, OpTime, RealKernel, Run};
 
+/// A fresh thread makes its calls more slowly for about this long.
+const WARM_UP: Time = Time::from_nanos(2_000_000);
 /// Each traced operation takes two events.
 const MOST_TRACED_CALLS: u64 = 100_000;
 
@@ -48,6 +50,9 @@ impl Machine {
         runs: u32,
     ) -> Result<Vec<Run>, Error> {
         let plan = self.plan(program)?;
+        // The first run is slow for reasons of its own, so the second tells how long one takes.
+        let usual = threads::run(&plan, 2, None)?[1].total;
+        let warm_up = warm_up.max(WARM_UP.ratio(usual) as u32);
         let mut timed = threads::run(&plan, warm_up.saturating_add(runs), None)?;
         Ok(timed.split_off(warm_up as usize))
     }

@@ -55,7 +55,7 @@ impl Bench {
         self.machine.free_memory()
     }
 
-    /// Runs `schedule` `warm_up` times, and then times it `runs` times.
+    /// Runs `schedule` at least `warm_up` times and for at least 2 ms, and then times it `runs` times.
     pub fn time(
         &mut self,
         schedule: &Schedule,

@@ -19,7 +19,7 @@ mod task;
 use serde::Serialize;
 
 use self::{
-    agenda::{Agenda, Event},
+    agenda::{Agenda, Happening},
     blocks::BlockScheduler,
     engines::Engine,
     host::Hosts,
@@ -138,15 +138,15 @@ struct Machine<'a> {
 impl Machine<'_> {
     fn run(&mut self) -> Result<(), Error> {
         for thread in 0..self.program.entries.len() as u32 {
-            self.agenda.schedule(Time::ZERO, Event::Host(thread));
+            self.agenda.schedule(Time::ZERO, Happening::Host.to(thread));
         }
         while let Some(event) = self.agenda.advance() {
-            match event {
-                Event::Host(thread) => self.run_thread(thread as usize),
-                Event::QueueReady(queue) => self.drain_queue(queue),
-                Event::StartupDone(task) => self.end_startup(task),
-                Event::FlowDue(route) => self.end_flow(route),
-                Event::WaveDue { device, wave } => self.end_wave(device.into(), wave),
+            match event.what {
+                Happening::Host => self.run_thread(event.index as usize),
+                Happening::QueueReady => self.drain_queue(event.index),
+                Happening::StartupDone => self.end_startup(event.index),
+                Happening::FlowDue => self.end_flow(event.index),
+                Happening::WaveDue => self.end_wave(event.device.into(), event.index),
             }
             if self.agenda.now() > limits::TIME {
                 return Err(Error::new("the simulated time is over the limit of 100 days"));

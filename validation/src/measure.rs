@@ -17,7 +17,7 @@ pub struct Rounds {
     pub rounds: u32,
     /// The timed runs on each visit.
     pub runs: u32,
-    /// The untimed runs before them.
+    /// The least number of untimed runs before them.
     pub warm_up: u32,
     /// No round is begun that would end after this long.
     pub time_limit: Option<Duration>,
@@ -69,7 +69,7 @@ pub fn measure(
 fn method(rounds: u32, runs: u32, warm_up: u32) -> String {
     format!(
         "lanecast {}, CUDA driver API, pinned host threads; {rounds} rounds over all cases, {runs} \
-         timed runs a round, after {warm_up} warm-up runs",
+         timed runs a round, after at least {warm_up} warm-up runs",
         env!("CARGO_PKG_VERSION")
     )
 }

@@ -13,7 +13,7 @@ const BOTH_WAYS: [Direction; 2] = [Direction::HostToDevice, Direction::DeviceToH
 
 /// Many short visits average a machine's drift best. The limit leaves half a minute for the fit.
 const PLAN: Rounds =
-    Rounds { rounds: 12, runs: 3, warm_up: 2, time_limit: Some(Duration::from_secs(30)) };
+    Rounds { rounds: 16, runs: 3, warm_up: 1, time_limit: Some(Duration::from_secs(30)) };
 
 /// Measures the [`probes`] on this machine, in about half a minute at most.
 pub fn measure_probes(
@@ -132,6 +132,13 @@ impl Probes {
                     both(bytes).into_iter().chain([Op::sync_stream(first)]),
                 );
             }
+        }
+        self.add("duplex/beyond-cache".into(), [Op::repeat(4, both(self.large))]);
+        for direction in BOTH_WAYS {
+            self.add(
+                format!("copy/{direction}-beyond-cache"),
+                [Op::repeat(4, [copy(1, direction, self.large)])],
+            );
         }
         for bytes in [64, 256, 1024, 4096].map(Bytes::kib) {
             self.add(format!("duplex/train-{bytes}"), [Op::repeat(32, both(bytes))]);
@@ -260,7 +267,7 @@ impl Probes {
                 (1..=streams).map(|stream| Op::repeat(3, [spin(stream, 300.0)])),
             );
         }
-        for streams in [17, 33, 65, 129] {
+        for streams in [17, 33, 65, 97, 129] {
             self.add(
                 format!("slots/{streams}-streams"),
                 (1..=streams).map(|stream| spin(stream, 2000.0)),

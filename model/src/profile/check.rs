@@ -32,7 +32,7 @@ impl Profile {
             link.lanes in 1..=128;
             link.h2d_efficiency, link.d2h_efficiency, link.read_weight in 0.001..=100.0;
             link.zero_copy_efficiency, link.engine_share, link.cached_d2h_gain, link.cached_read_gain in 0.001..=100.0;
-            link.read_requests, link.zero_copy_requests in 0.0..=1.0;
+            host.lock_share, link.read_requests, link.zero_copy_requests in 0.0..=1.0;
             uncertainty.host, uncertainty.latency, uncertainty.link in 0.0..=2.0;
             uncertainty.duplex, uncertainty.staging, uncertainty.residual in 0.0..=2.0;
             gpu.memory_bandwidth, copy.inline_write, copy.inline_bandwidth in rates();

@@ -34,8 +34,8 @@ pub struct Host {
     pub engine_change: Time,
     /// Extra for an input copy after a kernel, or a kernel after an output copy, in one stream.
     pub engine_return: Time,
-    /// Extra for a call that had to wait for another thread to leave the driver.
-    pub lock_handover: Time,
+    /// The share of a call for which other threads' calls to the same GPU must wait.
+    pub lock_share: f64,
 }
 
 /// The hardware queues that carry streams to each engine.

@@ -107,7 +107,6 @@ impl Profile {
                     &mut host.graph_copy,
                     &mut host.engine_change,
                     &mut host.engine_return,
-                    &mut host.lock_handover,
                     &mut copy.inline_setup,
                 ],
                 vec![&mut copy.inline_write],

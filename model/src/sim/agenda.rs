@@ -2,28 +2,51 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use super::task::TaskId;
 use crate::Time;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Event {
+/// The soonest events are kept in a sorted array, which beats a heap at this size.
+const NEAR: usize = 16;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Happening {
     /// A host thread continues.
-    Host(u32),
+    #[default]
+    Host,
     /// The task at the head of a queue may go.
-    QueueReady(u32),
+    QueueReady,
     /// An engine has set a copy up.
-    StartupDone(TaskId),
+    StartupDone,
     /// The first flow on a route may have moved its last byte.
-    FlowDue(u32),
+    FlowDue,
     /// A wave of blocks may have ended.
-    WaveDue { device: u16, wave: u32 },
+    WaveDue,
+}
+
+/// What happens, and to which thread, queue, task, route or wave.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(align(8))]
+pub(super) struct Event {
+    pub(super) what: Happening,
+    /// For a wave, the GPU that numbers it.
+    pub(super) device: u16,
+    pub(super) index: u32,
+}
+
+impl Happening {
+    pub(super) fn to(self, index: u32) -> Event {
+        Event { what: self, device: 0, index }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Agenda {
     now: Time,
-    scheduled: u64,
-    pending: BinaryHeap<Reverse<(u128, Event)>>,
+    /// The first `near_count` are sorted with the soonest last, and all come before those in `far`.
+    near: [(Time, Event); NEAR],
+    near_count: usize,
+    /// By time and then by a serial number.
+    far: BinaryHeap<Reverse<(Time, i64, Event)>>,
+    serial: i64,
 }
 
 impl Agenda {
@@ -31,29 +54,84 @@ impl Agenda {
         self.now
     }
 
+    #[inline]
     pub(super) fn schedule(&mut self, at: Time, event: Event) {
-        self.scheduled += 1;
-        let key = u128::from(at.picos()) << 64 | u128::from(self.scheduled);
-        self.pending.push(Reverse((key, event)));
+        if (self.near_count == NEAR || !self.far.is_empty()) && self.overflow(at, event) {
+            return;
+        }
+        let mut place = self.near_count;
+        while place > 0 && self.near[place - 1].0 <= at {
+            self.near[place] = self.near[place - 1];
+            place -= 1;
+        }
+        self.near[place] = (at, event);
+        self.near_count += 1;
     }
 
     /// Moves the clock to the next event.
+    #[inline]
     pub(super) fn advance(&mut self) -> Option<Event> {
-        let Reverse((key, event)) = self.pending.pop()?;
-        self.now = time_of(key);
+        let event;
+        (self.now, event) = match self.near_count.checked_sub(1) {
+            Some(last) => {
+                self.near_count = last;
+                self.near[last]
+            }
+            None => self.far.pop().map(|Reverse((at, _, event))| (at, event))?,
+        };
         Some(event)
     }
 
     /// Moves the clock to `at` if nothing happens until then, which saves an event.
+    #[inline]
     pub(super) fn skip_to(&mut self, at: Time) -> bool {
-        let clear = self.pending.peek().is_none_or(|Reverse((key, _))| time_of(*key) > at);
+        let next =
+            self.near[..self.near_count].last().map(|&(next, _)| next).or_else(|| self.next_far());
+        let clear = next.is_none_or(|next| next > at);
         if clear {
             self.now = at;
         }
         clear
     }
+
+    fn next_far(&self) -> Option<Time> {
+        self.far.peek().map(|&Reverse((at, ..))| at)
+    }
+
+    /// Puts the event in `far` and returns true, or else makes room for it in `near`.
+    fn overflow(&mut self, at: Time, event: Event) -> bool {
+        self.serial += 1;
+        let is_full = self.near_count == NEAR;
+        if self.next_far().is_some_and(|next| next <= at) || (is_full && self.near[0].0 <= at) {
+            self.far.push(Reverse((at, self.serial, event)));
+            return true;
+        }
+        if is_full {
+            // It was ahead of all in `far`, and a negative serial keeps it so.
+            self.far.push(Reverse((self.near[0].0, -self.serial, self.near[0].1)));
+            self.near.copy_within(1.., 0);
+            self.near_count -= 1;
+        }
+        false
+    }
 }
 
-fn time_of(key: u128) -> Time {
-    Time::from_picos((key >> 64) as u64)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_come_by_time_and_then_first_in_first_out() {
+        let times: Vec<u64> = (0..200).map(|index| index * 7919 % 13).collect();
+        let mut agenda = Agenda::default();
+        for (index, &time) in (0..).zip(&times) {
+            agenda.schedule(Time::from_picos(time), Happening::Host.to(index));
+        }
+        let mut expected: Vec<u32> = (0..200).collect();
+        expected.sort_by_key(|&index| times[index as usize]);
+        assert_eq!(
+            std::iter::from_fn(|| agenda.advance()).map(|event| event.index).collect::<Vec<_>>(),
+            expected
+        );
+    }
 }

@@ -10,7 +10,12 @@ pub(super) use grid::Grid;
 use smallvec::SmallVec;
 use sms::{Placement, Sms};
 
-use super::{Machine, agenda::Event, slab::Slab, task::TaskId};
+use super::{
+    Machine,
+    agenda::{Event, Happening},
+    slab::Slab,
+    task::TaskId,
+};
 use crate::{Gpu, Reason, Time};
 
 /// Priority, then order of arrival, then the index of what is waiting.
@@ -120,6 +125,7 @@ impl Machine<'_> {
         idle.into_iter().for_each(|wave| self.retire_wave(device, wave));
     }
 
+    #[inline]
     fn admit(&mut self, device: usize, task: TaskId, arrival: u64) {
         let (work, scheduler) = (self.tasks[task].work, &mut self.schedulers[device]);
         let unplaced = work.grid.blocks;
@@ -207,10 +213,12 @@ impl Machine<'_> {
         self.place_blocks(device, Some(serial));
     }
 
+    #[inline]
     fn set_alarm(&mut self, device: usize, index: u32) {
         let wave = &mut self.schedulers[device].waves[index];
         wave.alarm = Some(wave.end);
-        self.agenda.schedule(wave.end, Event::WaveDue { device: device as u16, wave: index });
+        self.agenda
+            .schedule(wave.end, Event { what: Happening::WaveDue, device: device as u16, index });
     }
 
     /// Extends each wave of a kernel that has filled its room by all rounds but the last.
@@ -228,6 +236,7 @@ impl Machine<'_> {
     }
 
     /// Takes back the rounds of a leap that have not begun, because something has changed.
+    #[inline]
     fn cut_leap_short(&mut self, device: usize) {
         let Some(Leap { launch, rounds, period }) = self.schedulers[device].leap.take() else {
             return;

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use super::{
     Machine,
-    agenda::Event,
+    agenda::Happening,
     task::{TaskId, Ticket},
 };
 use crate::{Reason, Time, Unit};
@@ -74,6 +74,6 @@ impl Machine<'_> {
                 + when(switches, settings.stream_switch)
                 + self.profile.link.loaded_delay.scaled(congestion)
         };
-        self.agenda.schedule(now + startup, Event::StartupDone(task));
+        self.agenda.schedule(now + startup, Happening::StartupDone.to(task));
     }
 }

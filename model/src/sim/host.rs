@@ -9,7 +9,7 @@ use staging::Stager;
 
 use super::{
     Machine,
-    agenda::Event,
+    agenda::Happening,
     job::{Job, Path, Work},
     task::{Ticket, Waiter},
 };
@@ -130,14 +130,13 @@ impl<'a> Machine<'a> {
                 Progress::Ready => continue,
                 Progress::Blocked => return,
                 Progress::Busy(time, activity) => (now + time, activity),
+                Progress::Calling(time, _) if self.hosts.others_running == 0 && thread == 0 => {
+                    (now + time, HostActivity::Call)
+                }
                 Progress::Calling(time, device) => {
                     let free_at = &mut self.hosts.driver_free_at[device as usize];
-                    let start = if *free_at > now {
-                        *free_at + self.profile.host.lock_handover
-                    } else {
-                        now
-                    };
-                    *free_at = start + time;
+                    let start = now.max(*free_at);
+                    *free_at = start + time.scaled(self.profile.host.lock_share);
                     (start + time, HostActivity::Call)
                 }
             };
@@ -145,7 +144,7 @@ impl<'a> Machine<'a> {
                 recorder.host(thread, self.hosts.threads[thread].site, activity, until, None);
             }
             if !self.agenda.skip_to(until) {
-                return self.agenda.schedule(until, Event::Host(thread as u32));
+                return self.agenda.schedule(until, Happening::Host.to(thread as u32));
             }
         }
     }
@@ -163,7 +162,7 @@ impl<'a> Machine<'a> {
         if let Some(recorder) = &mut self.recorder {
             recorder.host(thread, self.hosts.threads[thread].site, HostActivity::Blocked, now, by);
         }
-        self.agenda.schedule(now, Event::Host(thread as u32));
+        self.agenda.schedule(now, Happening::Host.to(thread as u32));
     }
 
     fn wake_by_thread(&mut self, thread: usize, waker: usize) {
@@ -171,6 +170,7 @@ impl<'a> Machine<'a> {
         self.wake(thread, by.map(Waker::Host));
     }
 
+    #[inline]
     fn take_step(&mut self, index: usize) -> Progress {
         let (now, thread) = (self.agenda.now(), &mut self.hosts.threads[index]);
         let sync = Progress::Busy(self.profile.host.sync, HostActivity::Call);
@@ -220,6 +220,7 @@ impl<'a> Machine<'a> {
         self.then(thread, Step::Done, Progress::Blocked)
     }
 
+    #[inline]
     fn submit(&mut self, thread: usize, at: usize, path: Path) -> Progress {
         let work = self.work_at(at);
         let ticket = self.issue(thread, work, path, work.bytes);
@@ -253,6 +254,7 @@ impl<'a> Machine<'a> {
         self.then(thread, next, Progress::Blocked)
     }
 
+    #[inline]
     fn then(&mut self, thread: usize, next: Step, progress: Progress) -> Progress {
         self.hosts.threads[thread].step = next;
         progress

@@ -12,7 +12,7 @@ pub(super) use topology::{Topology, Traffic};
 
 use super::{
     Machine,
-    agenda::{Agenda, Event},
+    agenda::{Agenda, Happening},
     task::{TaskId, Ticket},
 };
 use crate::{Bandwidth, Bytes, LinkUse, Profile, Time, Unit};
@@ -181,8 +181,10 @@ impl Links {
 
 impl Route {
     fn catch_up(&mut self, now: Time) {
-        if !self.flows.is_empty() {
-            self.served += (now - self.since).picos() as f64 * self.rate / self.flows.len() as f64;
+        match self.flows.len() {
+            0 => {}
+            1 => self.served += (now - self.since).as_f64() * self.rate,
+            flows => self.served += (now - self.since).as_f64() * self.rate / flows as f64,
         }
         self.since = now;
     }
@@ -191,7 +193,7 @@ impl Route {
     fn plan(&mut self, index: u32, agenda: &mut Agenda) {
         let Some(&Reverse((end, _))) = self.flows.peek() else { return };
         let left = (f64::from_bits(end) - self.served) * self.flows.len() as f64;
-        self.due = self.since + Time::from_picos((left / self.rate + 0.5) as u64);
+        self.due = self.since + Time::nearest(left / self.rate);
         // An alarm that is too early will find that out, which is cheaper than a second one.
         if self.alarm.is_none_or(|alarm| alarm > self.due) {
             self.set_alarm(index, agenda);
@@ -200,7 +202,7 @@ impl Route {
 
     fn set_alarm(&mut self, index: u32, agenda: &mut Agenda) {
         self.alarm = Some(self.due);
-        agenda.schedule(self.due, Event::FlowDue(index));
+        agenda.schedule(self.due, Happening::FlowDue.to(index));
     }
 }
 

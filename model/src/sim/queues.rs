@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::{Machine, agenda::Event, job::Work, task::TaskId};
+use super::{Machine, agenda::Happening, job::Work, task::TaskId};
 use crate::{Reason, Unit};
 
 /// A graph's commands are laid out beforehand, so this many of its nodes take the room of one call.
 const NODES_PER_ENTRY: u64 = 64;
+/// This many tasks take longer than any delay in fetching the next.
+const BACKLOG: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -24,6 +26,7 @@ fn room_for(work: &Work) -> u64 {
 
 impl Machine<'_> {
     /// Whether `queue` can take another task. If not, `thread` is woken when it can.
+    #[inline]
     pub(super) fn has_room(&mut self, queue: u32, thread: usize) -> bool {
         let queue = &mut self.queues[queue as usize];
         let has_room = queue.outstanding < u64::from(self.profile.queues.depth) * NODES_PER_ENTRY;
@@ -33,6 +36,12 @@ impl Machine<'_> {
         has_room
     }
 
+    /// Whether a new task's commands will be fetched while it waits behind others anyway.
+    pub(super) fn has_backlog(&self, queue: u32) -> bool {
+        self.queues[queue as usize].waiting.len() >= BACKLOG
+    }
+
+    #[inline]
     pub(super) fn enqueue(&mut self, task: TaskId) {
         let queue = &mut self.queues[self.tasks[task].path.queue as usize];
         queue.waiting.push_back(task);
@@ -41,6 +50,7 @@ impl Machine<'_> {
     }
 
     /// Gives back the room of the task `ended`.
+    #[inline]
     pub(super) fn vacate(&mut self, queue: u32, work: &Work, ended: u64) {
         self.queues[queue as usize].outstanding -= room_for(work);
         while let Some(thread) = self.queues[queue as usize].blocked_threads.pop() {
@@ -49,13 +59,14 @@ impl Machine<'_> {
     }
 
     /// Sets `task` going if it is at the head of its queue and nothing blocks it.
+    #[inline]
     pub(super) fn offer(&mut self, task: TaskId) {
         let offered = &self.tasks[task];
         let queue = &mut self.queues[offered.path.queue as usize];
         if offered.blockers == 0 && !queue.head_taken && queue.waiting.front() == Some(&task) {
             queue.head_taken = true;
             let at = offered.ready_at.max(self.agenda.now());
-            self.agenda.schedule(at, Event::QueueReady(offered.path.queue));
+            self.agenda.schedule(at, Happening::QueueReady.to(offered.path.queue));
         }
     }
 
@@ -73,6 +84,7 @@ impl Machine<'_> {
     }
 
     /// Removes the head, whose serial is `head`. Gives the next if it is ready: the caller sends it on.
+    #[inline]
     pub(super) fn advance_queue(&mut self, index: u32, head: u64) -> Option<TaskId> {
         let queue = &mut self.queues[index as usize];
         let left = queue.waiting.pop_front().expect("the head is in its queue");

@@ -22,6 +22,7 @@ pub(super) struct Ticket {
 }
 
 impl Ticket {
+    #[inline]
     pub(super) fn is_pending(self, tasks: &Tasks) -> bool {
         tasks[self.task].serial == self.serial
     }
@@ -74,8 +75,10 @@ impl<'a> Machine<'a> {
         }
         let serial = self.tasks_issued;
         self.tasks_issued += 1;
-        let delay = self.profile.queues.submit_latency
-            + self.profile.link.loaded_delay.scaled(self.links.congestion(work.device, now));
+        let mut delay = self.profile.queues.submit_latency;
+        if !self.has_backlog(path.queue) {
+            delay += self.profile.link.loaded_delay.scaled(self.links.congestion(work.device, now));
+        }
         let task = self.tasks.insert(Task {
             serial,
             work,
@@ -117,6 +120,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Notes that a task has begun to use an engine or the SMs.
+    #[inline]
     pub(super) fn begin(&mut self, task: TaskId) {
         let now = self.agenda.now();
         self.first_start = self.first_start.min(now);
@@ -126,6 +130,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Notes, for the timeline, that until now `task` was held up by the task `by`.
+    #[inline]
     pub(super) fn held_up(&mut self, task: TaskId, reason: Reason, by: u64) {
         if let Some(recorder) = &mut self.recorder {
             recorder.waited(self.tasks[task].serial, reason, by, self.agenda.now());
@@ -162,6 +167,7 @@ impl<'a> Machine<'a> {
     }
 
     /// How long the news that `task` has ended takes to reach `next`.
+    #[inline]
     fn signal_time(&self, task: TaskId, next: TaskId) -> Time {
         let (queues, task, next) = (&self.profile.queues, &self.tasks[task], &self.tasks[next]);
         let handoff = match (task.channel, next.channel) {

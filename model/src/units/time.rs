@@ -29,7 +29,7 @@ impl Time {
 
     /// A time in microseconds, to the nearest picosecond.
     pub fn from_micros(micros: f64) -> Self {
-        Self((micros * 1e6).round() as u64)
+        Self::nearest(micros * 1e6)
     }
 
     /// This time in picoseconds.
@@ -45,7 +45,7 @@ impl Time {
     /// This time multiplied by `factor`.
     #[must_use]
     pub fn scaled(self, factor: f64) -> Self {
-        Self((self.0 as f64 * factor).round() as u64)
+        Self::nearest(self.as_f64() * factor)
     }
 
     /// How many times `other` this is; zero if `other` is.
@@ -56,6 +56,19 @@ impl Time {
     /// Writes a time as a number of microseconds, for `#[serde(serialize_with)]`.
     pub fn serialize_micros<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.serialize_f64(self.micros())
+    }
+
+    /// Picoseconds as a float. The detour through a signed number is one instruction on x86.
+    #[inline]
+    pub(crate) fn as_f64(self) -> f64 {
+        i64::try_from(self.0)
+            .map_or_else(|_| 2.0 * (self.0 / 2) as i64 as f64, |picos| picos as f64)
+    }
+
+    #[inline]
+    pub(crate) fn nearest(picos: f64) -> Self {
+        let rounded = picos + 0.5;
+        Self(if (0.0..9e18).contains(&rounded) { rounded as i64 as u64 } else { rounded as u64 })
     }
 
     fn exact(self) -> String {

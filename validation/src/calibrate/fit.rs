@@ -83,10 +83,10 @@ impl Problem<'_> {
             .iter()
             .zip(logs)
             .for_each(|(parameter, log)| (parameter.set)(&mut profile, log.exp()));
-        let link = &mut profile.link;
-        [&mut link.read_requests, &mut link.zero_copy_requests]
-            .into_iter()
-            .for_each(|share| *share = share.min(1.0));
+        let Profile { host, link, .. } = &mut profile;
+        for share in [&mut host.lock_share, &mut link.read_requests, &mut link.zero_copy_requests] {
+            *share = share.min(1.0);
+        }
         profile
     }
 

@@ -84,7 +84,7 @@ macro_rules! parameters {
 pub(super) const CONTINUOUS: &[Parameter] = parameters! {
     gpu: memory_bandwidth;
     host: copy, kernel, argument, device_copy, record, record_after_work, wait, sync, graph,
-        graph_copy, engine_change, engine_return, lock_handover;
+        graph_copy, engine_change, engine_return, lock_share;
     queues: submit_latency, kernel_handoff, copy_handoff;
     copy: h2d_startup, d2h_startup, semaphore, stream_switch, inline_setup, inline_write,
         inline_startup, inline_bandwidth, inline_flush;

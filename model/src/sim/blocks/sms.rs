@@ -69,6 +69,13 @@ impl Sms {
         footprint: Resources,
         apply: impl Fn(u32, u32) -> u32,
     ) {
+        // The usual case: all SMs are alike, and stay so.
+        if let ([run], [share]) = (&mut self.runs[..], &placement[..])
+            && (share.start, share.end) == (0, run.end)
+        {
+            run.free = std::array::from_fn(|i| apply(run.free[i], footprint[i] * share.each));
+            return;
+        }
         for share in placement {
             let (first, last) = (self.split_at(share.start), self.split_at(share.end));
             for run in &mut self.runs[first..last] {

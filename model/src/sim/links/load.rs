@@ -28,7 +28,7 @@ impl Load {
 
     fn level_at(&self, now: Time) -> f64 {
         let target = if self.active_routes > 0 { 1.0 } else { 0.0 };
-        let elapsed = (now - self.since).picos() as f64 / MEMORY;
+        let elapsed = (now - self.since).as_f64() * (1.0 / MEMORY);
         // The series of the exponential, to the second order.
         target + (self.level - target) / (1.0 + elapsed + 0.5 * elapsed * elapsed)
     }

@@ -1,0 +1,75 @@
+//! Races, memory and the critical path.
+
+use lanecast_advisor::{Explanation, FindingKind, WaitedFor, explain};
+use lanecast_model::{Bytes, Format, Profile, Schedule, Time};
+
+fn explained(ops: &[&str]) -> Explanation {
+    let buffers = r#"[{ name = "a", bytes = "1 MB" }, { name = "b", bytes = "3 MB" }]"#;
+    let text = format!("version = 1\nbuffers = {buffers}\nops = [{}]", ops.join(","));
+    explain(&Schedule::parse(&text, Format::Toml).unwrap(), &Profile::built_in("h100").unwrap())
+        .unwrap()
+}
+
+fn kernel(stream: u32, access: &str) -> String {
+    format!(r#"{{ op = "kernel", stream = {stream}, time = "1 ms", {access} }}"#)
+}
+
+const SYNC: &str = r#"{ op = "sync", stream = 1 }"#;
+
+#[test]
+fn races_are_found_by_ordering_and_not_by_timing() {
+    let races = |ops: &[&str]| {
+        explained(ops).findings.iter().any(|finding| finding.kind == FindingKind::DataRace)
+    };
+    let (write, read) = (&*kernel(1, r#"writes = ["a"]"#), &*kernel(2, r#"reads = ["a"]"#));
+    let event =
+        r#"{ op = "record", stream = 1, event = "e" }, { op = "wait", stream = 2, event = "e" }"#;
+    assert!(races(&[write, r#"{ op = "host", time = "1 s" }"#, read]));
+    assert!(races(&[&format!(
+        r#"{{ op = "repeat", count = 9999, ops = [{write}, {event}, {read}] }}"#
+    )]));
+    assert!(!races(&[write, event, read]) && !races(&[write, SYNC, read]));
+    assert!(!races(&[write, &kernel(0, r#"reads = ["a"]"#)]));
+    assert!(!races(&[&kernel(1, r#"reads = ["a"]"#), read]));
+    assert!(!races(&[
+        &kernel(1, r#"writes = ["a[0..500 kB]"]"#),
+        &kernel(2, r#"writes = ["a[500 kB..1 MB]"]"#)
+    ]));
+}
+
+#[test]
+fn a_buffer_can_be_freed_once_the_host_has_waited_for_its_last_use() {
+    let (first, second) = (&*kernel(1, r#"writes = ["a"]"#), &*kernel(1, r#"writes = ["b"]"#));
+    assert_eq!(explained(&[first, second]).memory.device_bytes, Bytes::new(4_000_000));
+    assert_eq!(explained(&[first, SYNC, second]).memory.device_bytes, Bytes::new(3_000_000));
+}
+
+#[test]
+fn the_critical_path_covers_the_total_and_leaves_out_what_is_hidden() {
+    let hidden = r#"{ op = "copy", stream = 2, direction = "h2d", bytes = "1 MB" }"#;
+    let explanation =
+        explained(&[r#"{ op = "host", time = "300 us" }"#, &kernel(1, "reads = []"), hidden]);
+    let shares: Vec<_> =
+        explanation.critical_path.iter().map(|share| (share.waited_for, share.time)).collect();
+    assert_eq!(
+        shares[..2],
+        [
+            (WaitedFor::Kernels, Time::from_micros(1000.0)),
+            (WaitedFor::HostWork, Time::from_micros(300.0))
+        ]
+    );
+    assert_eq!(shares.iter().map(|&(_, time)| time).sum::<Time>(), explanation.total);
+    assert!(shares.iter().all(|&(cause, _)| cause != WaitedFor::InputCopies));
+}
+
+#[test]
+fn a_sync_whose_result_the_host_uses_is_not_needless() {
+    let step = format!(
+        r#"{}, {{ op = "copy", stream = 1, direction = "d2h", bytes = 4 }}, {SYNC}"#,
+        kernel(1, "reads = []")
+    );
+    let serving = format!(
+        r#"{{ op = "repeat", count = 50, ops = [{{ op = "host", time = "500 us" }}, {step}] }}"#
+    );
+    assert_eq!(explained(&[&serving]).findings, []);
+}

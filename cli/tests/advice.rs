@@ -1,0 +1,129 @@
+//! The advice of `tune` and `explain`, and predictions from traces, against measurements.
+
+mod common;
+
+use std::collections::BTreeMap;
+
+use common::*;
+
+fn findings(example: &str, options: &str) -> Vec<(String, f64)> {
+    let explanation = json(&format!("explain examples/{example}.toml {options}"));
+    list(&explanation["findings"])
+        .iter()
+        .map(|finding| (finding["kind"].as_str().unwrap().into(), number(&finding["saving_us"])))
+        .collect()
+}
+
+#[test]
+fn the_chunk_count_that_tune_picks_was_measured_near_the_best() {
+    let mut sweeps: BTreeMap<String, BTreeMap<u64, f64>> = BTreeMap::new();
+    for (name, time) in
+        measured_us("h100-programs").into_iter().filter(|(name, _)| name.contains("-pinned/"))
+    {
+        let (sweep, chunks) = name.strip_prefix("pipeline/").unwrap().split_once('/').unwrap();
+        sweeps.entry(sweep.into()).or_default().insert(chunks.parse().unwrap(), time);
+    }
+    let loss = |(name, times): (&String, &BTreeMap<u64, f64>)| {
+        let [input, output, kernel, streams, order, _] = name.split('-').collect::<Vec<_>>()[..]
+        else {
+            panic!("{name}")
+        };
+        let job = format!(
+            "--input {} --output {} --kernel-time {} --streams {}",
+            &input[2..],
+            &output[3..],
+            &kernel[1..],
+            &streams[1..]
+        );
+        let picked = json(&format!("tune -p h100 {job} --order {order}"))["best"]["chunks"]
+            .as_u64()
+            .unwrap();
+        times[&picked] / times.values().copied().fold(f64::MAX, f64::min) - 1.0
+    };
+    let losses: Vec<f64> = sweeps.iter().map(loss).collect();
+    println!("{losses:?}");
+    assert_eq!(losses.len(), 5);
+    assert!(
+        losses.iter().all(|&loss| loss <= 0.07) && losses.iter().sum::<f64>() / 5.0 <= 0.01,
+        "{losses:?}"
+    );
+}
+
+#[test]
+fn the_true_cause_comes_first_and_the_cure_removes_it() {
+    let cases = [
+        ("pageable-read-back", "h100", "pageable-copy"),
+        ("default-stream", "h100", "default-stream"),
+        ("copy-behind-copy", "h100", "copy-behind-copy"),
+        ("small-copies", "h100", "small-copies"),
+        ("launch-bound", "h100", "launch-bound"),
+        ("needless-sync", "h100", "needless-sync"),
+        ("partial-wave", "h100", "partial-wave"),
+        ("late-inputs", "h100", "issue-order"),
+        ("shared-switch", "a100-x8", "shared-link"),
+        ("data-race", "h100", "data-race"),
+    ];
+    for (example, profile, kind) in cases {
+        let [before, after] = ["", "-cured"]
+            .map(|end| findings(&format!("findings/{example}{end}"), &format!("-p {profile}")));
+        assert_eq!(before[0].0, kind);
+        assert!(after.iter().all(|(other, _)| other != kind), "{example}");
+    }
+    assert_eq!(findings("findings/shared-queue", "-p h100")[0].0, "shared-queue");
+    assert_eq!(findings("findings/shared-queue", "-p h100 --set queues.count=32"), []);
+    for profile in ["a100", "gh200"] {
+        assert_eq!(findings("findings/both-ways", &format!("-p {profile}"))[0].0, "shared-link");
+    }
+    assert_eq!(findings("overlap", "-p c1060")[0].0, "issue-order");
+    assert_eq!(
+        json("explain examples/findings/data-race-cured.toml -p h100")["memory"]["device_bytes"],
+        116_000_000
+    );
+}
+
+#[test]
+fn well_made_programs_get_no_findings() {
+    for example in ["overlap", "weights-ring", "findings/both-ways"] {
+        assert_eq!(findings(example, "-p h100"), []);
+    }
+}
+
+#[test]
+fn predicted_savings_were_measured_on_a_gpu() {
+    let folder = tempfile::tempdir().unwrap();
+    let profile = folder.path().join("fitted.toml").display().to_string();
+    text(&format!("calibrate --from validation/data/second-h100/probes.json -o '{profile}'"), "");
+    let mut times: BTreeMap<String, f64> =
+        measured_us("second-h100/findings").into_iter().collect();
+    times.insert("findings/shared-queue-cured".into(), measured_us("second-h100/findings-32")[0].1);
+    for (example, before) in times.iter().filter(|(name, _)| !name.ends_with("-cured")) {
+        let (predicted, measured) = (
+            findings(example, &format!("-p '{profile}'"))[0].1,
+            before - times[&format!("{example}-cured")],
+        );
+        println!(
+            "{example}: {before:.0} us; saving predicted {predicted:.0}, measured {measured:.0}"
+        );
+        assert!((predicted - measured).abs() <= 0.1 * before, "{example}");
+    }
+}
+
+#[test]
+fn one_variants_trace_predicts_anothers_wall_time() {
+    let cases = [
+        ("pytorch", "resnet18-pageable", "pinned", "resnet18-pinned"),
+        ("pytorch", "resnet18-pageable", "pinned,prefetch", "resnet18-prefetch"),
+        ("pytorch", "offload4k-serial", "prefetch", "offload4k-overlapped"),
+        ("pytorch", "mlp512-eager", "graph", "mlp512-graph"),
+        ("recorded", "training-pageable", "pinned", "training-pinned"),
+        ("recorded", "training-pageable", "pinned,prefetch", "training-prefetch"),
+        ("recorded", "decoding-eager", "graph", "decoding-graph"),
+    ];
+    for (folder, trace, rewrites, variant) in cases {
+        let wall = number(&file(&format!("traces/tests/{folder}/wall_us.json"))[variant]);
+        let predicted =
+            total_us(&format!("traces/tests/{folder}/{trace}.json.gz --rewrite {rewrites}"));
+        println!("{variant}: predicted {predicted:.0} us, wall {wall:.0}");
+        assert_near(predicted, wall, 10.0);
+    }
+}

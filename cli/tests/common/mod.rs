@@ -1,0 +1,70 @@
+//! Runs the command from the root of the repository.
+#![allow(dead_code, reason = "each test file uses a part of this")]
+
+use std::{
+    io::Write,
+    process::{Command, Output, Stdio},
+};
+
+use serde_json::Value;
+
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+pub fn command(line: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lanecast"));
+    command
+        .args(shlex::split(line).unwrap())
+        .current_dir(ROOT)
+        .env_remove("COLUMNS")
+        .env_remove("CLICOLOR_FORCE");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub fn run(line: &str, input: impl AsRef<[u8]>) -> Output {
+    let mut child = command(line).spawn().unwrap();
+    // A command that refuses its arguments never reads its input.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    child.wait_with_output().unwrap()
+}
+
+pub fn text(line: &str, input: impl AsRef<[u8]>) -> String {
+    let output = run(line, input);
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn json(line: &str) -> Value {
+    serde_json::from_str(&text(&format!("{line} --json"), "")).unwrap()
+}
+
+pub fn file(path: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(format!("{ROOT}/{path}")).unwrap()).unwrap()
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+pub fn total_us(arguments: &str) -> f64 {
+    number(&json(&format!("simulate {arguments}"))["total_us"])
+}
+
+/// Each case's name and measured time, from a set in validation/data.
+pub fn measured_us(set: &str) -> Vec<(String, f64)> {
+    let text = std::fs::read_to_string(format!("{ROOT}/validation/data/{set}.json")).unwrap();
+    let cases = lanecast_validation::MeasurementSet::parse(&text).unwrap().cases;
+    cases.iter().map(|case| (case.name.clone(), case.measured_us())).collect()
+}
+
+#[track_caller]
+pub fn assert_near(value: f64, expected: f64, percent: f64) {
+    assert!(
+        (value / expected - 1.0).abs() * 100.0 <= percent,
+        "{value} is not within {percent}% of {expected}"
+    );
+}

@@ -1,0 +1,88 @@
+//! What calls cost the host, and when they block it.
+
+mod common;
+
+use common::*;
+use lanecast_model::{Kernel, Memory, Op, Schedule, SyncTarget, Transfer, simulate};
+
+fn pageable(copy: Transfer) -> Op {
+    copy.with_memory(Memory::Pageable).into()
+}
+
+#[test]
+fn a_launch_costs_its_call_and_each_argument() {
+    let kernel = Kernel::new(1, 1, 32, us(0)).with_arguments(7);
+    let costs = [("host.kernel", "4 us"), ("host.argument", "1 us")];
+    assert_eq!(total([Op::repeat(10, [kernel.into()])], &costs), 10 * (4 + 7));
+}
+
+#[test]
+fn changing_engine_costs_extra_only_behind_unfinished_work() {
+    let costs = [("host.engine_change", "3 us"), ("host.engine_return", "20 us")];
+    let copy = || Transfer::h2d(1, mb(1)).into();
+    assert_eq!(issued([copy(), spin(1, 10)], &costs), 3);
+    assert_eq!(issued([spin(1, 100), copy()], &costs), 23);
+    assert_eq!(issued([copy(), Op::sync_stream(1), spin(1, 10)], &costs), 100);
+}
+
+#[test]
+fn a_full_queue_blocks_the_caller() {
+    assert_eq!(issued([Op::repeat(10, [spin(1, 100)])], &[("queues.depth", "4")]), 600);
+}
+
+#[test]
+fn a_blocking_copy_holds_the_host() {
+    assert_eq!(total([Transfer::h2d(1, mb(1)).into(), spin(2, 50)], &[]), 100);
+    assert_eq!(total([Transfer::h2d(1, mb(1)).blocking().into(), spin(2, 50)], &[]), 150);
+}
+
+#[test]
+fn pageable_input_returns_once_its_last_piece_is_staged() {
+    let copy = || [pageable(Transfer::h2d(1, mb(4)))];
+    assert_eq!((issued(copy(), &[]), total(copy(), &[])), (4 * 200, 4 * 200 + 100));
+}
+
+#[test]
+fn pageable_input_blocks_when_both_buffers_wait_behind_a_kernel() {
+    let behind_kernel = |size| issued([spin(1, 1000), pageable(Transfer::h2d(1, mb(size)))], &[]);
+    assert_eq!(behind_kernel(2), 400);
+    assert_eq!(behind_kernel(3), 1000 + 100 + 200);
+}
+
+#[test]
+fn pageable_output_blocks_until_the_host_has_it_all() {
+    assert_eq!(
+        issued([spin(1, 1000), pageable(Transfer::d2h(1, mb(4)))], &[]),
+        1000 + 100 + 4 * 200
+    );
+}
+
+#[test]
+fn staging_slows_down_beyond_the_cache() {
+    let cache = [("staging.h2d_uncached", "2.5 GB/s"), ("staging.cache", "100 MB")];
+    assert_eq!(issued([pageable(Transfer::h2d(1, mb(1)))], &cache), 200);
+    assert_eq!(issued([pageable(Transfer::h2d(1, mb(100)))], &cache), 100 * (200 + 400) / 2);
+}
+
+#[test]
+fn threads_take_turns_for_the_locked_share_of_each_call() {
+    let launches = |stream| [Op::repeat(100, [spin(stream, 0)])];
+    let schedule = Schedule::new(launches(1)).with_thread(launches(2));
+    assert_eq!(times(&schedule, &[("host.kernel", "4 us"), ("host.lock_share", "0")]), [400]);
+    assert_eq!(times(&schedule, &[("host.kernel", "4 us"), ("host.lock_share", "1")]), [800]);
+}
+
+#[test]
+fn a_thread_awaits_the_signal_of_another() {
+    let main = [Op::Host(us(30)), spin(1, 100), Op::Signal("go".into())];
+    let other = [Op::Await("go".into()), Op::Sync(SyncTarget::All), spin(2, 5)];
+    assert_eq!(times(&Schedule::new(main).with_thread(other), &[]), [135]);
+}
+
+#[test]
+fn a_deadlock_names_its_await() {
+    let schedule = Schedule::new([Op::Await("go".into()), Op::Signal("go".into())]);
+    assert!(
+        simulate(&schedule, &ideal(&[])).unwrap_err().to_string().starts_with("ops[0]: deadlock")
+    );
+}

@@ -1,0 +1,111 @@
+//! Occupancy, waves, slots and device memory.
+
+mod common;
+
+use common::*;
+use lanecast_model::{Bytes, Kernel, Memset, Op, Schedule, Stream, Transfer};
+
+fn grid(stream: u32, blocks: u64, threads: u32) -> Kernel {
+    Kernel::new(stream, blocks, threads, us(200))
+}
+
+#[test]
+fn one_block_more_than_fits_takes_a_second_wave() {
+    let limits: [(u64, fn(u64) -> Kernel); 4] = [
+        (2, |blocks| grid(1, blocks, 1024)),
+        (32, |blocks| grid(1, blocks, 32)),
+        (65_536 / (128 * 256), |blocks| grid(1, blocks, 256).with_registers(128)),
+        (228 / 49, |blocks| grid(1, blocks, 128).with_shared_memory(Bytes::kib(48))),
+    ];
+    for (per_sm, kernel) in limits {
+        assert_eq!(total([kernel(132 * per_sm).into()], &[]), 200);
+        assert_eq!(total([kernel(132 * per_sm + 1).into()], &[]), 400);
+    }
+}
+
+#[test]
+fn another_kernel_fills_a_partial_wave() {
+    assert_eq!(total([grid(1, 396, 1024).into(), grid(2, 132, 1024).into()], &[]), 400);
+}
+
+#[test]
+fn small_blocks_spread_out_and_leave_no_room_for_large_ones() {
+    // 93 SMs have room for one large block and 39 for two: 171 of the 234.
+    let small = Kernel::new(1, 93, 256, us(1000));
+    assert_eq!(
+        times(&Schedule::new([small.into(), grid(2, 234, 1024).into(), Op::sync_stream(2)]), &[]),
+        [400, 1000]
+    );
+}
+
+#[test]
+fn an_urgent_kernel_takes_places_as_blocks_end() {
+    let ops = [
+        grid(1, 264 * 1_000_000, 1024).into(),
+        Op::Host(us(500)),
+        grid(2, 264, 1024).into(),
+        Op::sync_stream(2),
+    ];
+    let (schedule, all) = (Schedule::new(ops), 200 * 1_000_001);
+    assert_eq!(times(&schedule, &[]), [all, all]);
+    assert_eq!(times(&schedule.with_stream(Stream::new(2).with_priority(-1)), &[]), [800, all]);
+}
+
+#[test]
+fn a_long_kernel_spreads_into_the_room_that_another_leaves() {
+    // Five waves of 132 blocks, and then ten of 264.
+    assert_eq!(
+        total(
+            [Kernel::new(1, 132, 1024, us(999)).into(), grid(2, 5 * 132 + 10 * 264, 1024).into()],
+            &[]
+        ),
+        3000
+    );
+}
+
+#[test]
+fn one_kernel_more_than_the_slots_waits() {
+    let kernels = |count| total((1..=count).map(|stream| spin(stream, 100)), &[]);
+    assert_eq!((kernels(128), kernels(129)), (100, 200));
+}
+
+#[test]
+fn dispatch_bounds_a_grid_of_empty_blocks() {
+    assert_eq!(
+        total(
+            [Kernel::new(1, 264 * 1000, 1024, us(0)).into()],
+            &[("kernel.block_dispatch", "1 ns")]
+        ),
+        264
+    );
+}
+
+#[test]
+fn a_kernel_given_by_its_time_takes_that_time_and_its_room() {
+    let overheads = [("kernel.block_turnaround", "9 us")];
+    assert_eq!(total([Kernel::grid(1, 1000, 1024, us(777)).into()], &overheads), 777);
+    assert_eq!(
+        total([Kernel::timed(1, us(300)).into(), Kernel::timed(2, us(300)).into()], &overheads),
+        600
+    );
+    assert_eq!(
+        total([Kernel::timed(1, us(300)).into(), Kernel::opaque(2, us(300)).into()], &overheads),
+        300
+    );
+}
+
+#[test]
+fn kernels_share_the_bandwidth_of_device_memory() {
+    let streaming =
+        |stream, size| Kernel::new(stream, 132, 256, us(0)).with_device_bytes(mb(size)).into();
+    assert_eq!(
+        times(&Schedule::new([streaming(1, 100), streaming(2, 300), Op::sync_stream(1)]), &[]),
+        [200, 400]
+    );
+}
+
+#[test]
+fn device_copies_and_memsets_wait_for_sms() {
+    assert_eq!(total([grid(1, 264, 1024).into(), Transfer::d2d(2, mb(50)).into()], &[]), 200 + 100);
+    assert_eq!(total([grid(1, 264, 1024).into(), Memset::new(2, mb(50)).into()], &[]), 200 + 50);
+}

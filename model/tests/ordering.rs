@@ -1,0 +1,86 @@
+//! Streams, events, graphs and hardware queues.
+
+mod common;
+
+use common::*;
+use lanecast_model::{Op, Schedule, Stream, SyncTarget, Transfer};
+
+#[test]
+fn the_default_stream_serialises_only_blocking_streams() {
+    let schedule = Schedule::new([spin(1, 100), spin(0, 100), spin(2, 100)]);
+    assert_eq!(times(&schedule, &[]), [300]);
+    let one_free = schedule.with_stream(Stream::new(1).non_blocking());
+    assert_eq!(times(&one_free, &[]), [200]);
+    assert_eq!(times(&one_free.with_stream(Stream::new(2).non_blocking()), &[]), [100]);
+}
+
+#[test]
+fn a_wait_refers_to_the_latest_record_before_it() {
+    let (record, wait) = (Op::record(1, "e"), Op::wait(2, "e"));
+    assert_eq!(
+        total(
+            [
+                spin(1, 100),
+                record.clone(),
+                spin(1, 100),
+                wait.clone(),
+                record.clone(),
+                spin(2, 500)
+            ],
+            &[]
+        ),
+        600
+    );
+    assert_eq!(total([spin(1, 100), wait, record, spin(2, 500)], &[]), 500);
+}
+
+#[test]
+fn an_event_carries_the_waits_of_its_stream() {
+    let relay = [spin(1, 100), Op::record(1, "a"), Op::wait(2, "a"), Op::record(2, "b")];
+    let schedule = Schedule::new(
+        relay.into_iter().chain([spin(3, 900), Op::Sync(SyncTarget::Event("b".into()))]),
+    );
+    assert_eq!(times(&schedule, &[]), [100, 900]);
+}
+
+#[test]
+fn a_dependency_between_engines_has_a_latency() {
+    let chunk = [Transfer::h2d(1, mb(1)).into(), spin(1, 100), Transfer::d2h(1, mb(1)).into()];
+    let latencies = [("queues.kernel_handoff", "5 us"), ("queues.copy_handoff", "3 us")];
+    assert_eq!(total([Op::repeat(2, chunk)], &latencies), 600 + 4 * 5 + 3);
+}
+
+#[test]
+fn a_graph_forks_and_joins_for_the_price_of_one_call() {
+    let nodes = [
+        spin(1, 20),
+        Op::record(1, "fork"),
+        Op::wait(2, "fork"),
+        spin(1, 50),
+        spin(2, 70),
+        Op::record(2, "join"),
+        Op::wait(1, "join"),
+        spin(1, 20),
+    ];
+    let launches = || [Op::repeat(3, [Op::graph(1, nodes.clone())])];
+    let costs =
+        [("host.kernel", "50 us"), ("host.graph", "2 us"), ("kernel.graph_latency", "1 us")];
+    assert_eq!(issued(launches(), &costs), 3 * 2);
+    assert_eq!(total(launches(), &costs), 2 + 3 * (110 + 3));
+}
+
+#[test]
+fn streams_that_share_a_queue_block_each_other_unless_issued_breadth_first() {
+    let depth = |streams| (1..=streams).map(|stream| Op::repeat(3, [spin(stream, 500)]));
+    assert_eq!(total(depth(8), &[]), 1500);
+    assert_eq!(total(depth(9), &[]), 2500);
+    assert_eq!(total(depth(9), &[("queues.count", "32")]), 1500);
+    assert_eq!(total([Op::repeat(3, (1..=9).map(|stream| spin(stream, 500)))], &[]), 1500);
+}
+
+#[test]
+fn kernels_issued_back_to_back_signal_together_before_hyper_q() {
+    let ops = || [spin(1, 100), spin(2, 400), Transfer::d2h(1, mb(5)).into()];
+    assert_eq!(total(ops(), &[("queues.count", "1")]), 600);
+    assert_eq!(total(ops(), &[("queues.count", "1"), ("queues.delayed_signal", "true")]), 900);
+}

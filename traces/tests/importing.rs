@@ -1,0 +1,183 @@
+//! What an import makes of a trace.
+
+use std::io::Write;
+
+use lanecast_model::{Op, Profile, Time, Work, simulate};
+use lanecast_traces::{Error, Import, Selection, import, transplant};
+use serde_json::{Value, json};
+
+fn from_bytes(bytes: &[u8], selection: &Selection) -> Result<Import, Error> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    import(file.path(), selection)
+}
+
+fn from_events(events: &[Vec<Value>], selection: &Selection) -> Result<Import, Error> {
+    from_bytes(json!({ "traceEvents": events.concat() }).to_string().as_bytes(), selection)
+}
+
+/// A call on `thread` at `at` microseconds, which is also its correlation number.
+fn call(name: &str, thread: u32, at: u32) -> Vec<Value> {
+    vec![
+        json!({ "ph": "X", "cat": "cuda_runtime", "name": name, "tid": thread, "ts": at, "dur": 4, "args": { "correlation": at } }),
+    ]
+}
+
+fn kernel(name: &str, thread: u32, at: u32, stream: u32, [start, length]: [u32; 2]) -> Vec<Value> {
+    let arguments = json!({ "correlation": at, "stream": stream, "device": 0, "grid": [2, 3, 1], "block": [64, 1, 1] });
+    let ran = json!({ "ph": "X", "cat": "kernel", "name": name, "ts": start, "dur": length, "args": arguments });
+    [call("cudaLaunchKernel", thread, at), vec![ran]].concat()
+}
+
+fn outline(ops: &[Op]) -> Vec<String> {
+    ops.iter().filter(|op| !matches!(op, Op::Host(_))).map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_wait_without_a_record_is_inferred_and_responds_to_a_change() {
+    let events = [
+        kernel("first", 1, 10, 7, [20, 500]),
+        call("cudaEventRecord", 1, 20),
+        call("cudaStreamWaitEvent", 1, 30),
+        kernel("ncclAllReduce", 1, 40, 9, [523, 100]),
+    ];
+    let mut trace = from_events(&events, &Selection::default()).unwrap();
+    assert_eq!(
+        outline(&trace.schedule.ops),
+        ["first", "record event 1 on 0", "wait for event 1 on 0", "ncclAllReduce"]
+    );
+    assert!(
+        trace.warnings[0].contains("1 were inferred")
+            && trace.warnings[0].contains("enable_cuda_sync_events")
+    );
+    assert!(
+        matches!(trace.schedule.ops.last(), Some(Op::Kernel(kernel)) if matches!(kernel.work, Work::Opaque(_)))
+    );
+
+    let Op::Kernel(first) = &mut trace.schedule.ops[0] else { panic!() };
+    assert_eq!(first.work.shape(), Some((6, 64)));
+    first.work = first.work.scaled(0.5);
+    assert!(
+        (simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros() - 353.0).abs()
+            < 5.0
+    );
+}
+
+#[test]
+fn threads_that_take_turns_on_a_stream_keep_their_order() {
+    let events = [
+        kernel("forward", 1, 10, 7, [20, 5]),
+        kernel("backward", 2, 100, 7, [110, 5]),
+        kernel("update", 1, 200, 7, [210, 5]),
+    ];
+    let schedule = from_events(&events, &Selection::default()).unwrap().schedule;
+    assert_eq!(
+        outline(&schedule.ops),
+        ["forward", "signal thread 0 to 1", "await thread 1 to 0", "update"]
+    );
+    assert_eq!(
+        outline(&schedule.threads[0].ops),
+        ["await thread 0 to 1", "backward", "signal thread 1 to 0"]
+    );
+}
+
+#[test]
+fn the_profilers_own_stalls_are_taken_out() {
+    let stall = vec![
+        json!({ "ph": "X", "cat": "overhead", "name": "Activity Buffer Request", "ts": 50, "dur": 900 }),
+    ];
+    let trace = from_events(
+        &[kernel("a", 1, 10, 7, [20, 5]), stall, kernel("b", 1, 1010, 7, [1020, 5])],
+        &Selection::default(),
+    )
+    .unwrap();
+    assert!(
+        (simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros() - 105.0).abs()
+            < 5.0
+    );
+}
+
+#[test]
+fn a_part_is_chosen_by_step_time_or_device() {
+    let step = vec![
+        json!({ "ph": "X", "cat": "user_annotation", "name": "ProfilerStep#3", "ts": 90, "dur": 50 }),
+    ];
+    let events = [
+        kernel("a", 1, 10, 7, [20, 5]),
+        kernel("b", 1, 100, 7, [150, 5]),
+        kernel("c", 1, 200, 7, [210, 5]),
+        step,
+    ];
+    let chosen = |choose: fn(&mut Selection)| {
+        let mut selection = Selection::default();
+        choose(&mut selection);
+        from_events(&events, &selection)
+            .map(|trace| outline(&trace.schedule.ops))
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(chosen(|part| part.range = Some("ProfilerStep#3".into())).unwrap(), ["b"]);
+    assert_eq!(
+        chosen(|part| part.time = Some(Time::from_micros(50.0)..Time::MAX)).unwrap(),
+        ["b", "c"]
+    );
+    assert!(
+        chosen(|part| part.range = Some("other".into())).unwrap_err().contains("ProfilerStep#3")
+    );
+    assert!(chosen(|part| part.device = Some(1)).unwrap_err().contains("only on {0}"));
+}
+
+#[test]
+fn a_cut_short_or_foreign_file_says_so() {
+    let gzipped = std::fs::read("tests/pytorch/mlp512-eager.json.gz").unwrap();
+    for bytes in [&gzipped[..5000], br#"{"traceEvents": [{"ph""#] {
+        assert!(matches!(from_bytes(bytes, &Selection::default()), Err(Error::CutShort)));
+    }
+    for bytes in [&b"{\"name\": 1}"[..], b"\x89PNG"] {
+        assert!(matches!(from_bytes(bytes, &Selection::default()), Err(Error::Foreign(_))));
+    }
+    let report = import("run.nsys-rep".as_ref(), &Selection::default()).unwrap_err();
+    assert!(report.to_string().ends_with("nsys export --type sqlite \"run.nsys-rep\""));
+}
+
+#[test]
+fn an_nsight_export_gives_its_waits_and_counts_managed_memory() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let tables = "
+        CREATE TABLE StringIds (id, value);
+        INSERT INTO StringIds VALUES (1, 'cudaMemcpyAsync_v3020'), (2, 'cudaEventRecord_v3020'), (3, 'cudaStreamWaitEvent_v3020'), (4, 'cudaLaunchKernel_v7000'), (5, 'solve');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, correlationId, nameId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (0, 9, 1, 1), (10, 19, 2, 2), (20, 29, 3, 3), (30, 39, 4, 4);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start, end, streamId, correlationId, bytes, copyKind, srcKind);
+        INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES (10, 90, 13, 1, 4096, 1, 0), (95, 99, 0, 0, 4096, 11, 4);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, streamId, correlationId, shortName);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (100, 9000, 14, 4, 5);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_CUDA_EVENT (streamId, correlationId, eventId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_CUDA_EVENT VALUES (13, 2, 77);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (streamId, correlationId, eventId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION VALUES (14, 3, 77);";
+    rusqlite::Connection::open(file.path()).unwrap().execute_batch(tables).unwrap();
+    let trace = import(file.path(), &Selection::default()).unwrap();
+    assert_eq!(
+        outline(&trace.schedule.ops),
+        ["pageable h2d copy of 4 KiB", "record event 1 on 13", "wait for event 1 on 13", "solve"]
+    );
+    assert_eq!(
+        trace.warnings,
+        ["The trace has 1 migrations of managed memory, left within the kernels' times."]
+    );
+}
+
+#[test]
+fn a_recording_runs_on_a_smaller_gpu_and_says_how_kernels_are_treated() {
+    let mut trace =
+        import("tests/pytorch/offload4k-serial.json.gz".as_ref(), &Selection::default()).unwrap();
+    let t4 = Profile::built_in("t4").unwrap();
+    assert_eq!(transplant(&mut trace.schedule, &trace.profile), None);
+    assert!(
+        transplant(&mut trace.schedule, &t4)
+            .unwrap()
+            .starts_with("Kernel times are kept as recorded on NVIDIA H100")
+    );
+    // Twelve copies of 32 MiB at 12.4 GB/s, and 7.7 ms of kernels.
+    assert!((simulate(&trace.schedule, &t4).unwrap().total.micros() / 40_200.0 - 1.0).abs() < 0.02);
+}

@@ -1,0 +1,151 @@
+//! The model against recorded measurements. Profiles are fitted to probes and scored on programs.
+
+use approx::assert_relative_eq;
+use lanecast_model::{Profile, Time, simulate};
+use lanecast_validation::{
+    Calibration, MeasurementSet, Validation, calibrate, probes, suite, validate,
+};
+
+fn set(name: &str) -> MeasurementSet {
+    MeasurementSet::parse(&std::fs::read_to_string(format!("data/{name}.json")).unwrap()).unwrap()
+}
+
+/// The names are taken away, since a fit must go by the schedules.
+fn fit(probes: &str) -> Calibration {
+    let mut probes = set(probes);
+    probes.cases.iter_mut().for_each(|case| case.name.clear());
+    calibrate(&probes, "fitted", |_, _| {}).unwrap()
+}
+
+fn assert_within(validation: &Validation, median: f64, p90: f64) {
+    let errors = &validation.errors;
+    assert!(errors.median_error_percent <= median && errors.p90_error_percent <= p90, "{errors:?}");
+    assert!(
+        (80.0..=98.0).contains(&validation.coverage_percent),
+        "{}",
+        validation.coverage_percent
+    );
+}
+
+fn assert_is_built_in(fitted: &Profile, name: &str) {
+    let built_in = Profile::built_in(name).unwrap();
+    for case in set("h100-programs").cases {
+        let [ours, theirs] = [fitted, &built_in]
+            .map(|profile| simulate(&case.schedule, profile).unwrap().total.micros());
+        assert_relative_eq!(ours, theirs, max_relative = 0.02);
+    }
+}
+
+#[test]
+fn a_quiet_machine_is_predicted_from_its_probes() {
+    let calibration = fit("h100-probes");
+    assert_within(&validate(&set("h100-programs"), &calibration.profile).unwrap(), 2.0, 8.0);
+    assert_eq!(calibration.warnings, []);
+    assert!(
+        calibration.undetermined.contains(&"host.lock_share")
+            && !calibration.undetermined.contains(&"host.kernel")
+    );
+    assert_is_built_in(&calibration.profile, "h100");
+}
+
+#[test]
+fn a_busy_machine_is_predicted_from_its_probes_with_warnings() {
+    let calibration = fit("h100-busy-probes");
+    assert_within(&validate(&set("h100-busy-programs"), &calibration.profile).unwrap(), 3.0, 12.0);
+    let seen: Vec<_> = calibration
+        .warnings
+        .iter()
+        .map(|warning| warning.seen.split(':').next().unwrap())
+        .collect();
+    assert_eq!(seen, ["Busy machine", "Slow link"]);
+}
+
+#[test]
+fn our_own_probes_predict_the_suite_and_the_real_kernels() {
+    let h200 = fit("h200-probes").profile;
+    assert_within(&validate(&set("h200-suite"), &h200).unwrap(), 3.0, 12.0);
+    assert_is_built_in(&h200, "h200");
+}
+
+#[test]
+fn every_family_of_probes_is_within_a_tenth() {
+    let mut probes = set("h100-probes");
+    probes.cases.retain(|case| case.measured_us() > 20.0);
+    let worst = validate(&probes, &Profile::built_in("h100").unwrap()).unwrap().families.remove(0);
+    assert!(worst.errors.median_error_percent <= 10.0, "{worst:?}");
+}
+
+#[test]
+fn the_queue_count_predicts_the_limit_on_connections() {
+    let profile = fit("second-h100/probes").profile;
+    for count in ["1", "2", "4", "32"] {
+        let measured = set(&format!("second-h100/connections-{count}"));
+        let validation =
+            validate(&measured, &profile.with("queues.count", count).unwrap()).unwrap();
+        let mut misses = validation.cases.iter().filter(|case| case.error_percent.abs() > 10.0);
+        // The one miss that docs/accuracy.md reports.
+        assert!(misses.all(|case| (count, &*case.name) == ("2", "queues/chunks-40")), "{count}");
+    }
+}
+
+#[test]
+fn a_fit_recovers_a_machine_far_from_its_start() {
+    let changes = [
+        ("host.kernel", "9 us"),
+        ("link.generation", "3"),
+        ("queues.count", "4"),
+        ("gpu.memory_bandwidth", "300 GB/s"),
+    ];
+    let truth = Profile::built_in("h100").unwrap().with_all(changes).unwrap();
+    let mut simulated = set("h200-probes");
+    simulated.device.pcie_generation = None;
+    for case in &mut simulated.cases {
+        let outcome = simulate(&case.schedule, &truth).unwrap();
+        (case.total_us, case.issued_us) =
+            (vec![vec![outcome.total.micros()]], outcome.issued.micros());
+        case.syncs_us = outcome.syncs.into_iter().map(Time::micros).collect();
+    }
+    let fitted = calibrate(&simulated, "fitted", |_, _| {}).unwrap().profile;
+    assert_eq!(fitted.queues.count, 4);
+    assert_relative_eq!(fitted.host.kernel.micros(), 9.0, max_relative = 0.02);
+    assert_relative_eq!(
+        fitted.link.h2d().bytes_per_second(),
+        truth.link.h2d().bytes_per_second(),
+        max_relative = 0.02
+    );
+    assert_relative_eq!(fitted.gpu.memory_bandwidth.bytes_per_second(), 3e11, max_relative = 0.02);
+}
+
+#[test]
+fn outliers_and_drift_are_each_a_warning() {
+    let seen = |spoil: fn(&mut Vec<Vec<f64>>)| {
+        let mut spoiled = set("h100-probes");
+        spoiled.cases.iter_mut().for_each(|case| spoil(&mut case.total_us));
+        spoiled
+            .warnings()
+            .into_iter()
+            .map(|warning| warning.seen[..5].to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(seen(|rounds| rounds[0][..2].iter_mut().for_each(|run| *run *= 3.0)), ["Outli"]);
+    assert_eq!(seen(|rounds| rounds[1].iter_mut().for_each(|run| *run *= 1.05)), ["Drift"]);
+}
+
+#[test]
+fn the_suite_follows_its_seed_and_shares_nothing_with_the_probes() {
+    let device = set("h100-probes").device;
+    let (programs, probes) = (suite(&device, 7), probes(&device, lanecast_model::Bytes::mib(300)));
+    assert_eq!(programs, suite(&device, 7));
+    assert_ne!(programs, suite(&device, 8));
+    assert!(programs.iter().all(|(_, program)| probes.iter().all(|(_, probe)| probe != program)));
+}
+
+#[test]
+fn single_operations_show_where_a_prediction_first_goes_wrong() {
+    let mut traced = set("second-h100/operations");
+    traced.cases.truncate(1);
+    traced.cases[0].operations_us[20..].iter_mut().for_each(|times| times[1] *= 2.0);
+    let profile = fit("second-h100/probes").profile;
+    let operations = validate(&traced, &profile).unwrap().cases.remove(0).operations;
+    assert!(operations[20..].iter().all(|operation| operation.diverges) && !operations[1].diverges);
+}
