@@ -4,14 +4,13 @@ use std::{fmt::Display, io::Write, path::Path, process::ExitCode};
 
 use lanecast_model::Format;
 use lanecast_report::printable;
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 
 /// A longer line, as in JSON that a program wrote, is not worth quoting.
 const LONGEST_QUOTED_LINE: usize = 240;
 
 pub struct Failure {
     message: String,
-    /// The lines of a file around the fault.
+    /// The line at fault, and a mark under the place.
     excerpt: String,
     status: u8,
 }
@@ -38,16 +37,14 @@ impl Failure {
             return Self::in_file(path, error);
         };
         let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
-        let (line, column) = (
-            text[..offset].matches('\n').count() + 1,
-            text[line_start..offset].chars().count() + 1,
-        );
-        let is_short =
-            text[line_start..].lines().next().is_some_and(|line| line.len() <= LONGEST_QUOTED_LINE);
-        Self {
-            excerpt: if is_short { excerpt(text, offset) } else { String::new() },
-            ..Self::new(format!("{}:{line}:{column}: {error}", path.display()))
+        let (before, quoted) = (&text[line_start..offset], text[line_start..].lines().next().unwrap_or_default());
+        let (line, column) = (text[..offset].matches('\n').count() + 1, before.chars().count() + 1);
+        let mut failure = Self::new(format!("{}:{line}:{column}: {error}", path.display()));
+        if quoted.len() <= LONGEST_QUOTED_LINE {
+            let indent = printable(before).chars().count();
+            failure.excerpt = format!("  {}\n  {:indent$}^\n", printable(quoted), "");
         }
+        failure
     }
 
     pub fn report(&self) -> ExitCode {
@@ -61,26 +58,4 @@ impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
         Self::new(error)
     }
-}
-
-fn excerpt(text: &str, offset: usize) -> String {
-    // Control characters become as many spaces as they have bytes, which keeps the offset true.
-    let harmless = |c: char| {
-        if c.is_control() && !matches!(c, '\n' | '\t') {
-            " ".repeat(c.len_utf8())
-        } else {
-            c.into()
-        }
-    };
-    let line_end = text[offset..].find('\n').map_or(text.len(), |at| offset + at);
-    let source: String = text[..line_end].chars().map(harmless).collect();
-    let report =
-        Report::new(MietteDiagnostic::new("").with_label(LabeledSpan::at(offset..offset, "here")))
-            .with_source_code(source);
-    let mut drawn = String::new();
-    let handler =
-        GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor()).with_context_lines(0);
-    let _ = handler.render_report(&mut drawn, report.as_ref());
-    // The message and the place have been said already.
-    drawn.lines().filter(|line| line.contains(['│', '·'])).flat_map(|line| [line, "\n"]).collect()
 }

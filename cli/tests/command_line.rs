@@ -38,6 +38,7 @@ fn a_mistaken_schedule_ends_with_status_2_and_its_cause() {
             r#"{ op = "copy", direction = "d2d", bytes = 1, to_device = 4294967295 }"#,
             "raise `gpu.count`",
         ),
+        ("{ byts = 1 }", "  ops = [{ byts = 1 }]\n           ^\n"),
         (&nested, "nested over the limit"),
     ];
     for (op, cause) in cases {

@@ -8,7 +8,7 @@ use crate::{
 };
 
 const SIZE: (u32, u32) = (960, 400);
-const MOST_X_LABELS: usize = 11;
+const CHARACTERS_ACROSS: usize = 130;
 const MARKERS: [&str; 5] = ["●", "▲", "✕", "○", "△"];
 
 /// The page's colours change with its theme, so the chart is drawn in placeholders for them.
@@ -114,7 +114,13 @@ impl Chart {
             XAxis::Labels(_) => micros(*y),
             XAxis::Times => power(y),
         };
-        let ticks = (x_extent as usize + 1).min(MOST_X_LABELS);
+        let ticks = match &self.x {
+            XAxis::Labels(labels) => {
+                let longest = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);
+                (labels.len() + 1).min(CHARACTERS_ACROSS / (longest + 2)).max(2)
+            }
+            XAxis::Times => x_extent as usize + 1,
+        };
         let font = ("sans-serif", 15).into_font().color(&INK);
         let mut mesh = canvas.configure_mesh();
         mesh.x_labels(ticks)
