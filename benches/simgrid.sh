@@ -5,8 +5,15 @@ cd "$(dirname "$0")/.."
 
 mkdir -p target
 g++ -O3 -std=c++17 -Wall -Wextra -Werror benches/simgrid.cpp -lsimgrid -o target/simgrid
-ours=$(cargo bench -q -p lanecast-model --bench speed -- pipeline | awk '{ print $9 }')
-theirs=$(target/simgrid --log=root.thres:error)
+# They take turns and each keeps its best, so that a busy moment favours neither.
+ours=0
+theirs=0
+for _ in 1 2 3; do
+    rate=$(cargo bench -q -p lanecast-model --bench speed -- pipeline | awk '{ print $9 }')
+    ours=$((rate > ours ? rate : ours))
+    rate=$(target/simgrid --log=root.thres:error)
+    theirs=$((rate > theirs ? rate : theirs))
+done
 awk -v ours="$ours" -v theirs="$theirs" 'BEGIN {
     printf "operations a second: lanecast %d, SimGrid %d, ratio %.1f\n", ours, theirs, ours / theirs
 }'

@@ -37,7 +37,8 @@ impl Failure {
             return Self::in_file(path, error);
         };
         let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
-        let (before, quoted) = (&text[line_start..offset], text[line_start..].lines().next().unwrap_or_default());
+        let (before, quoted) =
+            (&text[line_start..offset], text[line_start..].lines().next().unwrap_or_default());
         let (line, column) = (text[..offset].matches('\n').count() + 1, before.chars().count() + 1);
         let mut failure = Self::new(format!("{}:{line}:{column}: {error}", path.display()));
         if quoted.len() <= LONGEST_QUOTED_LINE {

@@ -71,7 +71,8 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
-    pub fn claim(path: &Path) -> Result<Self, Failure> {
+    /// It must not be one of the `inputs` that it is made from.
+    pub fn claim(path: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self, Failure> {
         if path.is_dir() {
             return Err(Failure::in_file(path, "cannot write it: it is a folder"));
         }
@@ -82,6 +83,12 @@ impl OutputFile {
         let target = fs::canonicalize(path)
             .or_else(|_| std::path::absolute(path))
             .map_err(|error| unwritable(path, error))?;
+        if inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == target)) {
+            return Err(Failure::in_file(
+                path,
+                "this is an input; choose another file for the output",
+            ));
+        }
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(
@@ -96,8 +103,12 @@ impl OutputFile {
         Ok(Self { path: target, draft: Some(draft) })
     }
 
-    pub fn claim_optional(path: Option<&PathBuf>) -> Result<Option<Self>, Failure> {
-        path.map(|path| Self::claim(path)).transpose()
+    /// Claims the file of an option, if it was given.
+    pub fn claim_optional(
+        path: Option<&PathBuf>,
+        inputs: &[impl AsRef<Path>],
+    ) -> Result<Option<Self>, Failure> {
+        path.map(|path| Self::claim(path, inputs)).transpose()
     }
 
     pub fn write_with(
@@ -131,16 +142,6 @@ impl OutputFile {
         let format = format_of(&self.path).unwrap_or(Format::Toml);
         let text = schedule.write(format).map_err(|error| Failure::in_file(&self.path, error))?;
         self.write(&text)
-    }
-}
-
-/// Refuses to write a result over the file that it was made from.
-pub fn keep_apart(input: &Path, output: &Path) -> Result<(), Failure> {
-    match (fs::canonicalize(input), fs::canonicalize(output)) {
-        (Ok(a), Ok(b)) if a == b && a.is_file() => {
-            Err(Failure::in_file(output, "this is the input; choose another file for the output"))
-        }
-        _ => Ok(()),
     }
 }
 

@@ -70,11 +70,15 @@ fn the_true_cause_comes_first_and_the_cure_removes_it() {
         assert!(after.iter().all(|(other, _)| other != kind), "{example}");
     }
     assert_eq!(findings("findings/shared-queue", "-p h100")[0].0, "shared-queue");
-    assert!(findings("findings/shared-queue", "-p h100 --set queues.count=32").iter().all(|(kind, _)| kind != "shared-queue"));
+    assert!(
+        findings("findings/shared-queue", "-p h100 --set queues.count=32")
+            .iter()
+            .all(|(kind, _)| kind != "shared-queue")
+    );
     for profile in ["a100", "gh200"] {
         assert_eq!(findings("findings/both-ways", &format!("-p {profile}"))[0].0, "shared-link");
     }
-    assert_eq!(findings("overlap", "-p c1060")[0].0, "issue-order");
+    assert_eq!(findings("findings/issue-order", "-p c1060")[0].0, "issue-order");
     assert_eq!(
         json("explain examples/findings/data-race-cured.toml -p h100")["memory"]["device_bytes"],
         116_000_000

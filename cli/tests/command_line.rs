@@ -39,6 +39,10 @@ fn a_mistaken_schedule_ends_with_status_2_and_its_cause() {
             "raise `gpu.count`",
         ),
         ("{ byts = 1 }", "  ops = [{ byts = 1 }]\n           ^\n"),
+        (
+            r#"{ op = "repeat", count = 999999999, ops = [{ op = "copy", direction = "h2d", bytes = "4 GiB" }] }"#,
+            "100 days",
+        ),
         (&nested, "nested over the limit"),
     ];
     for (op, cause) in cases {
@@ -57,6 +61,10 @@ fn a_mistaken_option_ends_with_status_2_and_its_cause() {
         (
             "simulate examples/overlap.toml -p h100 --html missing/page.html".into(),
             "cannot write it",
+        ),
+        (
+            "explain examples/overlap.toml -p h100 --html examples/../examples/overlap.toml".into(),
+            "this is an input",
         ),
         ("validate --from examples/overlap.toml -p h100".into(), "not valid JSON"),
         (format!("tune {JOB} --chunks 0"), "chunks must be from 1"),

@@ -66,6 +66,16 @@ impl Format {
 }
 
 fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    let parts = |byte: u8| match byte {
+        b'{' | b'[' | b'.' => 4,
+        b'=' | b',' => 1,
+        _ => 0,
+    };
+    if text.bytes().map(parts).sum::<usize>() > limits::TOML_PARTS {
+        return Err(Error::new(
+            "the document is over the limit of some 200,000 operations for TOML; use JSON",
+        ));
+    }
     let offset = |error: &toml::de::Error| error.span().map(|span| span.start);
     let document = toml::Deserializer::parse(text).map_err(|error| {
         Error::new(format!("not valid TOML: {}", error.message())).at_offset(offset(&error))
@@ -116,7 +126,14 @@ pub(crate) fn described(message: &str, path: &serde_path_to_error::Path) -> Erro
         )),
         _ => Error::new(message),
     };
-    if path.iter().next().is_some() { error.at(path.to_string()) } else { error }
+    let is_known = |step: &serde_path_to_error::Segment| {
+        !matches!(step, serde_path_to_error::Segment::Unknown)
+    };
+    if path.iter().next().is_some() && path.iter().all(is_known) {
+        error.at(path.to_string())
+    } else {
+        error
+    }
 }
 
 /// The `version` field of a document. Reading refuses any version that this release cannot open.

@@ -83,6 +83,12 @@ fn run(
 ) -> Result<(Outcome, Option<Recorder>), Error> {
     profile.check()?;
     let working_set = program.schedule.host_bytes();
+    // Found now, this spares the wait until the clock gets there.
+    let all_links =
+        profile.link.h2d().max(profile.link.d2h()).scaled(2.0 * f64::from(program.devices()));
+    if working_set / all_links > limits::TIME {
+        return Err(too_long());
+    }
     let mut warmed = profile.clone();
     warmed.link = profile.link.warmed(working_set);
     let profile = &warmed;
@@ -113,6 +119,10 @@ fn run(
     Ok((machine.outcome, machine.recorder))
 }
 
+fn too_long() -> Error {
+    Error::new("the simulated time is over the limit of 100 days")
+}
+
 /// The state of every part. Each module adds the methods for its own.
 struct Machine<'a> {
     profile: &'a Profile,
@@ -141,15 +151,15 @@ impl Machine<'_> {
             self.agenda.schedule(Time::ZERO, Happening::Host.to(thread));
         }
         while let Some(event) = self.agenda.advance() {
-            match event.what {
-                Happening::Host => self.run_thread(event.index as usize),
-                Happening::QueueReady => self.drain_queue(event.index),
-                Happening::StartupDone => self.end_startup(event.index),
-                Happening::FlowDue => self.end_flow(event.index),
-                Happening::WaveDue => self.end_wave(event.device.into(), event.index),
+            match event.what() {
+                Happening::Host => self.run_thread(event.index() as usize),
+                Happening::QueueReady => self.drain_queue(event.index()),
+                Happening::StartupDone => self.end_startup(event.index()),
+                Happening::FlowDue => self.end_flow(event.index()),
+                Happening::WaveDue => self.end_wave(event.device(), event.index()),
             }
             if self.agenda.now() > limits::TIME {
-                return Err(Error::new("the simulated time is over the limit of 100 days"));
+                return Err(too_long());
             }
         }
         self.outcome.device_span = self.last_end - self.first_start;

@@ -11,7 +11,8 @@ fn grid(stream: u32, blocks: u64, threads: u32) -> Kernel {
 
 #[test]
 fn one_block_more_than_fits_takes_a_second_wave() {
-    let limits: [(u64, fn(u64) -> Kernel); 4] = [
+    type WithBlocks = fn(u64) -> Kernel;
+    let limits: [(u64, WithBlocks); 4] = [
         (2, |blocks| grid(1, blocks, 1024)),
         (32, |blocks| grid(1, blocks, 32)),
         (65_536 / (128 * 256), |blocks| grid(1, blocks, 256).with_registers(128)),

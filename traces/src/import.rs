@@ -54,9 +54,8 @@ pub fn import(path: &Path, selection: &Selection) -> Result<Import, Error> {
     let mut schedule = threads::write(&recording, &steps, &streams, &profile, &mut warnings);
     schedule.recorded_on =
         Some(recording.gpu.as_ref().map_or("an unnamed GPU", |(gpu, _)| &gpu.model).into());
-    warnings.extend(
-        recording.unmodelled.iter().map(|(what, count)| format!("The trace has {count} {what}.")),
-    );
+    warnings
+        .extend(recording.unmodelled.iter().map(|(what, count)| format!("Found {what}: {count}.")));
 
     let times = || recording.activities.iter().map(|activity| &activity.time);
     let span = times().map(|time| time.end).max().unwrap_or(0)

@@ -163,7 +163,7 @@ fn an_nsight_export_gives_its_waits_and_counts_managed_memory() {
     );
     assert_eq!(
         trace.warnings,
-        ["The trace has 1 migrations of managed memory, left within the kernels' times."]
+        ["Found migrations of managed memory, left within the kernels' times: 1."]
     );
 }
 

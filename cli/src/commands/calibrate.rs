@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::{
     failure::Failure,
     input::{self, Document},
-    output::{Console, OutputFile, keep_apart},
+    output::{Console, OutputFile},
 };
 
 #[derive(Args)]
@@ -43,11 +43,7 @@ pub struct Calibrate {
 
 impl Calibrate {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        self.from
-            .iter()
-            .chain(&self.nvbandwidth)
-            .try_for_each(|input| keep_apart(input, &self.output))?;
-        let output = OutputFile::claim(&self.output)?;
+        let output = OutputFile::claim(&self.output, &self.inputs())?;
         let name = self.name.clone().unwrap_or_else(|| {
             self.output.file_stem().unwrap_or_default().to_string_lossy().into()
         });
@@ -73,8 +69,12 @@ impl Calibrate {
         console.show(&calibration, &Report::of_calibration(&calibration))
     }
 
+    fn inputs(&self) -> Vec<&PathBuf> {
+        self.from.iter().chain(&self.nvbandwidth).collect()
+    }
+
     fn measure(&self, console: &Console) -> Result<MeasurementSet, Failure> {
-        let saved = OutputFile::claim_optional(self.save_set.as_ref())?;
+        let saved = OutputFile::claim_optional(self.save_set.as_ref(), &self.inputs())?;
         let set = measure_probes(&mut Bench::open()?, console.progress.counted("measuring"))?;
         saved.map(|file| file.write_as(Format::Json, &set)).transpose()?;
         Ok(set)

@@ -29,7 +29,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let pictures = self.pictures.claim(Some(&self.schedule))?;
+        let pictures = self.pictures.claim(&[&self.schedule])?;
         let program = self.program.load(&self.schedule, &self.machine, None, console)?;
         let Program { schedule, profile, warnings, .. } = &program;
         let explanation = explain(schedule, profile).map_err(|error| program.blame(&error))?;

@@ -9,7 +9,7 @@ use crate::{
     failure::Failure,
     input::Input,
     options::TraceOptions,
-    output::{Console, OutputFile, keep_apart},
+    output::{Console, OutputFile},
 };
 
 #[derive(Args)]
@@ -32,10 +32,9 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        keep_apart(&self.trace, &self.output)?;
         let (output, profile) = (
-            OutputFile::claim(&self.output)?,
-            OutputFile::claim_optional(self.save_profile.as_ref())?,
+            OutputFile::claim(&self.output, &[&self.trace])?,
+            OutputFile::claim_optional(self.save_profile.as_ref(), &[&self.trace])?,
         );
         console.progress.stage("reading");
         let trace = Input::open(&self.trace)?.import(&self.part.selection())?;

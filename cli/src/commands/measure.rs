@@ -8,7 +8,7 @@ use lanecast_validation::Bench;
 use crate::{
     failure::Failure,
     options::{RoundOptions, named_schedules},
-    output::{Console, OutputFile, keep_apart},
+    output::{Console, OutputFile},
 };
 
 #[derive(Args)]
@@ -31,9 +31,8 @@ pub struct Measure {
 
 impl Measure {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        self.schedules.iter().try_for_each(|schedule| keep_apart(schedule, &self.output))?;
         let (output, schedules) =
-            (OutputFile::claim(&self.output)?, named_schedules(&self.schedules)?);
+            (OutputFile::claim(&self.output, &self.schedules)?, named_schedules(&self.schedules)?);
         let set = self.rounds.measure(&mut Bench::open()?, schedules, console)?;
         output.write_as(Format::Json, &set)?;
         console.warn(&set.warnings());

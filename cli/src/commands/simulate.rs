@@ -39,7 +39,7 @@ struct Prediction<'a> {
 
 impl Simulate {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let pictures = self.pictures.claim(Some(&self.schedule))?;
+        let pictures = self.pictures.claim(&[&self.schedule])?;
         let program = self.program.load(&self.schedule, &self.machine, None, console)?;
         let Program { schedule, profile, warnings, .. } = &program;
         let outcome = simulate(schedule, profile).map_err(|error| program.blame(&error))?;

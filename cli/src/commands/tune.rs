@@ -40,8 +40,10 @@ pub struct Tune {
 
 impl Tune {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (emit, pictures) =
-            (OutputFile::claim_optional(self.emit.as_ref())?, self.pictures.claim(None)?);
+        let (emit, pictures) = (
+            OutputFile::claim_optional(self.emit.as_ref(), self.pipeline.file())?,
+            self.pictures.claim(self.pipeline.file())?,
+        );
         let (pipeline, profile) = (self.pipeline.load()?, self.machine.load(None)?);
         let bench = self.verify.then(Bench::open).transpose()?;
         console.progress.stage("searching");

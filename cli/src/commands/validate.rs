@@ -47,8 +47,10 @@ pub struct Validate {
 
 impl Validate {
     pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (html, profile) =
-            (OutputFile::claim_optional(self.html.as_ref())?, self.machine.load(None)?);
+        let (html, profile) = (
+            OutputFile::claim_optional(self.html.as_ref(), self.inputs())?,
+            self.machine.load(None)?,
+        );
         let set = match &self.from {
             Some(path) => Document::read(path)?.parse(|text, _| MeasurementSet::parse(text))?,
             None => self.measure(console)?,
@@ -72,9 +74,13 @@ impl Validate {
         }
     }
 
+    fn inputs(&self) -> &[PathBuf] {
+        self.from.as_ref().map_or(&self.schedules, std::slice::from_ref)
+    }
+
     fn measure(&self, console: &Console) -> Result<MeasurementSet, Failure> {
         let (saved, own) = (
-            OutputFile::claim_optional(self.save_set.as_ref())?,
+            OutputFile::claim_optional(self.save_set.as_ref(), self.inputs())?,
             named_schedules(&self.schedules)?,
         );
         let mut bench = Bench::open()?;

@@ -45,7 +45,7 @@ pub struct Whatif {
 
 impl Whatif {
     pub fn run(mut self, console: &Console) -> Result<(), Failure> {
-        let html = OutputFile::claim_optional(self.html.as_ref())?;
+        let html = OutputFile::claim_optional(self.html.as_ref(), self.schedule.as_slice())?;
         let mut machines = Vec::new();
         for axis in self.vary.iter_mut().filter(|axis| axis.is_of_profiles()) {
             for name in &axis.values {

@@ -7,7 +7,7 @@ use lanecast_traces::write_perfetto;
 
 use crate::{
     failure::Failure,
-    output::{Console, OutputFile, keep_apart},
+    output::{Console, OutputFile},
 };
 
 /// Pictures show the first turns of loops that make more calls than this.
@@ -37,15 +37,10 @@ pub struct Pictures {
 }
 
 impl PictureOptions {
-    pub fn claim(&self, input: Option<&Path>) -> Result<Pictures, Failure> {
-        for (input, output) in
-            self.html.iter().chain(&self.perfetto).filter_map(|output| Some((input?, output)))
-        {
-            keep_apart(input, output)?;
-        }
+    pub fn claim(&self, inputs: &[impl AsRef<Path>]) -> Result<Pictures, Failure> {
         let (html, perfetto) = (
-            OutputFile::claim_optional(self.html.as_ref())?,
-            OutputFile::claim_optional(self.perfetto.as_ref())?,
+            OutputFile::claim_optional(self.html.as_ref(), inputs)?,
+            OutputFile::claim_optional(self.perfetto.as_ref(), inputs)?,
         );
         Ok(Pictures { html, perfetto, in_terminal: self.timeline })
     }

@@ -51,6 +51,11 @@ pub struct PipelineOptions {
 }
 
 impl PipelineOptions {
+    /// The pipeline file, if there is one.
+    pub fn file(&self) -> &[PathBuf] {
+        self.pipeline.as_slice()
+    }
+
     pub fn load(&self) -> Result<Pipeline, Failure> {
         let mut pipeline = match (&self.pipeline, self.input, self.output, self.kernel_time) {
             (Some(path), ..) => Document::read(path)?.parse(Pipeline::parse)?,

@@ -7,10 +7,9 @@ use crate::Time;
 /// The soonest events are kept in a sorted array, which beats a heap at this size.
 const NEAR: usize = 16;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(super) enum Happening {
     /// A host thread continues.
-    #[default]
     Host,
     /// The task at the head of a queue may go.
     QueueReady,
@@ -18,23 +17,43 @@ pub(super) enum Happening {
     StartupDone,
     /// The first flow on a route may have moved its last byte.
     FlowDue,
-    /// A wave of blocks may have ended.
+    /// A wave of blocks may have ended, on the event's device.
     WaveDue,
 }
 
 /// What happens, and to which thread, queue, task, route or wave.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(align(8))]
-pub(super) struct Event {
-    pub(super) what: Happening,
-    /// For a wave, the GPU that numbers it.
-    pub(super) device: u16,
-    pub(super) index: u32,
-}
+///
+/// It is one word, because a processor stalls on reading whole what it has just written in parts.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Event(u64);
 
 impl Happening {
     pub(super) fn to(self, index: u32) -> Event {
-        Event { what: self, device: 0, index }
+        Event((self as u64) << 56 | u64::from(index))
+    }
+}
+
+impl Event {
+    pub(super) fn on_device(self, device: usize) -> Self {
+        Self(self.0 | (device as u64) << 32)
+    }
+
+    pub(super) fn what(self) -> Happening {
+        match self.0 >> 56 {
+            0 => Happening::Host,
+            1 => Happening::QueueReady,
+            2 => Happening::StartupDone,
+            3 => Happening::FlowDue,
+            _ => Happening::WaveDue,
+        }
+    }
+
+    pub(super) fn device(self) -> usize {
+        usize::from((self.0 >> 32) as u16)
+    }
+
+    pub(super) fn index(self) -> u32 {
+        self.0 as u32
     }
 }
 
@@ -54,14 +73,18 @@ impl Agenda {
         self.now
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, at: Time, event: Event) {
         if (self.near_count == NEAR || !self.far.is_empty()) && self.overflow(at, event) {
             return;
         }
-        let mut place = self.near_count;
-        while place > 0 && self.near[place - 1].0 <= at {
-            self.near[place] = self.near[place - 1];
+        let mut place = self.near_count % NEAR;
+        while place > 0 {
+            let (sooner, its_event) = self.near[place - 1];
+            if sooner > at {
+                break;
+            }
+            self.near[place] = (sooner, its_event);
             place -= 1;
         }
         self.near[place] = (at, event);
@@ -99,6 +122,7 @@ impl Agenda {
     }
 
     /// Puts the event in `far` and returns true, or else makes room for it in `near`.
+    #[inline(never)]
     fn overflow(&mut self, at: Time, event: Event) -> bool {
         self.serial += 1;
         let is_full = self.near_count == NEAR;
@@ -130,7 +154,7 @@ mod tests {
         let mut expected: Vec<u32> = (0..200).collect();
         expected.sort_by_key(|&index| times[index as usize]);
         assert_eq!(
-            std::iter::from_fn(|| agenda.advance()).map(|event| event.index).collect::<Vec<_>>(),
+            std::iter::from_fn(|| agenda.advance()).map(|event| event.index()).collect::<Vec<_>>(),
             expected
         );
     }

@@ -8,14 +8,9 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 pub(super) use grid::Grid;
 use smallvec::SmallVec;
-use sms::{Placement, Sms};
+use sms::{Placement, Share, Sms};
 
-use super::{
-    Machine,
-    agenda::{Event, Happening},
-    slab::Slab,
-    task::TaskId,
-};
+use super::{Machine, agenda::Happening, slab::Slab, task::TaskId};
 use crate::{Gpu, Reason, Time};
 
 /// Priority, then order of arrival, then the index of what is waiting.
@@ -81,13 +76,13 @@ impl Machine<'_> {
         let scheduler = &mut self.schedulers[device];
         scheduler.arrivals += 1;
         if work.grid.is_opaque() {
-            let launch = scheduler.launches.insert(Launch {
+            let launch = scheduler.launches.insert(|| Launch {
                 task,
                 unplaced: 1,
                 resident: 0,
                 waves: SmallVec::new(),
             });
-            self.start_wave(device, launch, 1, Placement::new());
+            self.start_wave(device, launch, 1, &[]);
         } else if scheduler.slots_taken == self.profile.kernel.slots {
             scheduler.without_slot.push(Reverse((work.priority, scheduler.arrivals, task)));
         } else {
@@ -129,7 +124,7 @@ impl Machine<'_> {
     fn admit(&mut self, device: usize, task: TaskId, arrival: u64) {
         let (work, scheduler) = (self.tasks[task].work, &mut self.schedulers[device]);
         let unplaced = work.grid.blocks;
-        let launch = scheduler.launches.insert(Launch {
+        let launch = scheduler.launches.insert(|| Launch {
             task,
             unplaced,
             resident: 0,
@@ -152,7 +147,7 @@ impl Machine<'_> {
                     self.held_up(task, Reason::Sms, by);
                 }
                 if blocks > 0 {
-                    self.start_wave(device, index, blocks, placement);
+                    self.start_wave(device, index, blocks, &placement);
                 }
                 if blocks == unplaced {
                     self.schedulers[device].placing.pop();
@@ -163,7 +158,7 @@ impl Machine<'_> {
         }
     }
 
-    fn start_wave(&mut self, device: usize, index: u32, blocks: u64, placement: Placement) {
+    fn start_wave(&mut self, device: usize, index: u32, blocks: u64, placement: &[Share]) {
         let scheduler = &mut self.schedulers[device];
         let launch = &mut scheduler.launches[index];
         let (task, work) = (launch.task, self.tasks[launch.task].work);
@@ -173,8 +168,13 @@ impl Machine<'_> {
         let time =
             if is_first { work.grid.first_wave(blocks) } else { work.grid.period(launch.resident) };
         let end = self.agenda.now() + time;
-        let wave =
-            scheduler.waves.insert(Wave { launch: index, blocks, placement, end, alarm: None });
+        let wave = scheduler.waves.insert(|| Wave {
+            launch: index,
+            blocks,
+            placement: Placement::from_slice(placement),
+            end,
+            alarm: None,
+        });
         launch.waves.push(wave);
         self.set_alarm(device, wave);
         if is_first {
@@ -217,8 +217,7 @@ impl Machine<'_> {
     fn set_alarm(&mut self, device: usize, index: u32) {
         let wave = &mut self.schedulers[device].waves[index];
         wave.alarm = Some(wave.end);
-        self.agenda
-            .schedule(wave.end, Event { what: Happening::WaveDue, device: device as u16, index });
+        self.agenda.schedule(wave.end, Happening::WaveDue.to(index).on_device(device));
     }
 
     /// Extends each wave of a kernel that has filled its room by all rounds but the last.

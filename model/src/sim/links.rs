@@ -168,13 +168,24 @@ impl Links {
             }
         }
         if let Some(history) = &mut self.history {
-            for (link, share) in self.topology.shares(&network.routes, rates) {
-                let steps = &mut history[link];
-                steps.pop_if(|(since, _)| *since == now);
-                if steps.last().map_or(0.0, |&(_, before)| before) != share {
-                    steps.push((now, share));
-                }
-            }
+            note_shares(history, &self.topology, &network.routes, rates, now);
+        }
+    }
+}
+
+#[inline(never)]
+fn note_shares(
+    history: &mut [Vec<(Time, f64)>],
+    topology: &Topology,
+    routes: &[u32],
+    rates: &[f64],
+    now: Time,
+) {
+    for (link, share) in topology.shares(routes, rates) {
+        let steps = &mut history[link];
+        steps.pop_if(|(since, _)| *since == now);
+        if steps.last().map_or(0.0, |&(_, before)| before) != share {
+            steps.push((now, share));
         }
     }
 }
@@ -192,8 +203,8 @@ impl Route {
     /// Works out when the first flow ends. The route has caught up with the clock.
     fn plan(&mut self, index: u32, agenda: &mut Agenda) {
         let Some(&Reverse((end, _))) = self.flows.peek() else { return };
-        let left = (f64::from_bits(end) - self.served) * self.flows.len() as f64;
-        self.due = self.since + Time::nearest(left / self.rate);
+        let pace = f64::from(self.flows.len() as u32) / self.rate;
+        self.due = self.since + Time::nearest((f64::from_bits(end) - self.served) * pace);
         // An alarm that is too early will find that out, which is cheaper than a second one.
         if self.alarm.is_none_or(|alarm| alarm > self.due) {
             self.set_alarm(index, agenda);

@@ -15,13 +15,14 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
-    #[inline]
-    pub(super) fn insert(&mut self, value: T) -> u32 {
+    /// The value is made once its slot is known, so that it is written in place and not copied.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, make: impl Fn() -> T) -> u32 {
         let Some(slot) = self.free.pop() else {
-            self.slots.push(value);
+            self.slots.push(make());
             return self.slots.len() as u32 - 1;
         };
-        self[slot] = value;
+        self[slot] = make();
         slot
     }
 

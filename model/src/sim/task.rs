@@ -79,7 +79,7 @@ impl<'a> Machine<'a> {
         if !self.has_backlog(path.queue) {
             delay += self.profile.link.loaded_delay.scaled(self.links.congestion(work.device, now));
         }
-        let task = self.tasks.insert(Task {
+        let task = self.tasks.insert(|| Task {
             serial,
             work,
             path,
@@ -141,14 +141,14 @@ impl<'a> Machine<'a> {
     pub(super) fn finish(&mut self, task: TaskId) {
         let now = self.agenda.now();
         let ended = &mut self.tasks[task];
-        let (work, path, waiters) = (ended.work, ended.path, std::mem::take(&mut ended.waiters));
+        let (work, queue) = (ended.work, ended.path.queue);
         let serial = std::mem::replace(&mut ended.serial, ENDED);
         self.last_end = now;
         if let Some(recorder) = &mut self.recorder {
             recorder.ended(serial, now);
         }
-        for &waiter in &waiters {
-            match waiter {
+        for index in 0..self.tasks[task].waiters.len() {
+            match self.tasks[task].waiters[index] {
                 Waiter::Thread(thread) => self.unblock(thread as usize, serial),
                 Waiter::Task(next, reason) => {
                     let arrival = now + self.signal_time(task, next);
@@ -162,7 +162,7 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        self.vacate(path.queue, work, serial);
+        self.vacate(queue, work, serial);
         self.tasks.release(task);
     }
 

@@ -43,7 +43,17 @@ impl Sms {
     }
 
     /// Places up to `wanted` blocks, each on the SM that has room for most. Gives how many fitted.
+    #[inline]
     pub(super) fn place(&mut self, footprint: Resources, wanted: u64) -> (u64, Placement) {
+        if let [run] = &mut self.runs[..] {
+            // The usual case: all SMs are alike, and the kernel fills them.
+            let each = fitting(footprint, run.free);
+            let all = u64::from(each) * u64::from(run.end);
+            if all <= wanted {
+                run.free = std::array::from_fn(|i| run.free[i] - footprint[i] * each);
+                return (all, Placement::from_slice(&[Share { start: 0, end: run.end, each }]));
+            }
+        }
         self.room.clear();
         let mut start = 0;
         for run in &self.runs {

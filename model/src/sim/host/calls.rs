@@ -14,6 +14,7 @@ use crate::{
 const FITS_IN_COMMAND: Bytes = Bytes::new(128);
 
 impl Machine<'_> {
+    #[inline(always)]
     pub(super) fn call(&mut self, thread: usize, at: usize) -> Progress {
         let (instruction, costs) = (&self.program.code[at], &self.profile.host);
         let state = &mut self.hosts.threads[thread];
@@ -76,6 +77,7 @@ impl Machine<'_> {
         progress
     }
 
+    #[inline(always)]
     fn call_with_work(&mut self, thread: usize, at: usize, pageable: bool) -> Progress {
         let work = self.work_at(at);
         let always_inline = pageable || work.bytes <= self.profile.copy.inline_always;

@@ -16,6 +16,7 @@ struct Filling {
 }
 
 /// The rate of each of `routes` in bytes a picosecond; 0 for those that are not `active`.
+#[inline(never)]
 pub(super) fn rates(
     topology: &Topology,
     routes: &[u32],
