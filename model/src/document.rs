@@ -54,28 +54,25 @@ impl Format {
     }
 
     pub(crate) fn check_size(self, text: &str) -> Result<(), Error> {
+        let parts = |byte: u8| match byte {
+            b'{' | b'[' | b'.' => 4,
+            b'=' | b',' => 1,
+            _ => 0,
+        };
         let limit = self.size_limit();
-        if text.len() as u64 <= limit.get() {
-            return Ok(());
-        }
-        Err(Error::new(match self {
-            Self::Toml => format!("the document is over the limit of {limit} for TOML; use JSON"),
-            Self::Json => format!("the document is over the limit of {limit} for JSON"),
-        }))
+        let excess = match self {
+            Self::Json if text.len() as u64 > limit.get() => format!("{limit} for JSON"),
+            Self::Toml if text.len() as u64 > limit.get() => format!("{limit} for TOML; use JSON"),
+            Self::Toml if text.bytes().map(parts).sum::<usize>() > limits::TOML_PARTS => {
+                "some 200,000 operations for TOML; use JSON".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(format!("the document is over the limit of {excess}")))
     }
 }
 
 fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    let parts = |byte: u8| match byte {
-        b'{' | b'[' | b'.' => 4,
-        b'=' | b',' => 1,
-        _ => 0,
-    };
-    if text.bytes().map(parts).sum::<usize>() > limits::TOML_PARTS {
-        return Err(Error::new(
-            "the document is over the limit of some 200,000 operations for TOML; use JSON",
-        ));
-    }
     let offset = |error: &toml::de::Error| error.span().map(|span| span.start);
     let document = toml::Deserializer::parse(text).map_err(|error| {
         Error::new(format!("not valid TOML: {}", error.message())).at_offset(offset(&error))

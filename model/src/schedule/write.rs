@@ -40,7 +40,9 @@ fn list(text: &mut String, name: &str, items: &[impl Serialize]) -> Result<(), E
 fn lines(text: &mut String, ops: &[Op], depth: usize) -> Result<(), Error> {
     let indent = "  ".repeat(depth);
     for op in ops {
-        Format::Toml.check_size(text)?;
+        if text.len() as u64 > Format::Toml.size_limit().get() {
+            return Format::Toml.check_size(text);
+        }
         let opening = match op {
             Op::Repeat { count, .. } => format!(r#"op = "repeat", count = {count}"#),
             Op::Graph { stream, .. } => format!(r#"op = "graph", stream = {stream}"#),
