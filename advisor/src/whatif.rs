@@ -75,6 +75,7 @@ pub struct Axis {
 
 impl Axis {
     /// Whether its values name whole profiles.
+    #[doc(hidden)]
     pub fn is_of_profiles(&self) -> bool {
         self.key == PROFILE
     }

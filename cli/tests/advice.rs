@@ -87,7 +87,8 @@ fn the_true_cause_comes_first_and_the_cure_removes_it() {
 
 #[test]
 fn well_made_programs_get_no_findings() {
-    for example in ["overlap", "weights-ring", "findings/both-ways"] {
+    for example in ["overlap", "weights-ring", "findings/both-ways", "findings/needless-sync-cured"]
+    {
         assert_eq!(findings(example, "-p h100"), []);
     }
 }

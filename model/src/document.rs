@@ -16,6 +16,7 @@ pub enum Format {
 
 impl Format {
     /// The largest document that is read in this syntax.
+    #[doc(hidden)]
     pub fn size_limit(self) -> Bytes {
         match self {
             Self::Toml => limits::TOML_SIZE,
@@ -48,6 +49,7 @@ impl Format {
     }
 
     /// Where in `text` the fault that `error` reports lies, in bytes, if that can be told.
+    #[doc(hidden)]
     pub fn locate(self, error: &Error, text: &str) -> Option<usize> {
         let path = error.path().filter(|_| self == Self::Toml);
         error.offset().or_else(|| locate_in_toml(path?, text))

@@ -18,6 +18,8 @@ use super::races::{self, Races};
 
 /// A smaller saving is within the model's error, or not worth a change.
 const LEAST_SHARE: f64 = 0.04;
+/// A graph saves a little in any program with short kernels, and that is not being bound by launches.
+const LEAST_SHARE_OF_LAUNCHES: f64 = 0.1;
 const LEAST_SAVING: Time = Time::from_nanos(10_000);
 /// A general finding gives way to a specific one that saves at least this share as much.
 const EXPLAINED: f64 = 0.7;
@@ -163,7 +165,9 @@ impl<'a> Evidence<'a> {
         } else {
             saving
         };
-        let is_worthwhile = gain >= LEAST_SAVING.max(before.total.scaled(LEAST_SHARE));
+        let share =
+            if kind == FindingKind::LaunchBound { LEAST_SHARE_OF_LAUNCHES } else { LEAST_SHARE };
+        let is_worthwhile = gain >= LEAST_SAVING.max(before.total.scaled(share));
         is_worthwhile.then(|| self.finding(kind, saving, &sites, cause, change))
     }
 

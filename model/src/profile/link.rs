@@ -118,7 +118,7 @@ pub struct SharedLink {
 
 impl SharedLink {
     /// Which of these links `device` sits under, if any.
-    pub fn instance_above(&self, device: u32) -> Option<u32> {
+    pub(crate) fn instance_above(&self, device: u32) -> Option<u32> {
         match &self.gpus {
             Some(gpus) => gpus.contains(&device).then_some(0),
             None => Some(self.groups_of.and_then(|size| device.checked_div(size)).unwrap_or(0)),
@@ -126,7 +126,7 @@ impl SharedLink {
     }
 
     /// The limits towards the GPUs and towards the host, in a machine whose GPUs have `own` links.
-    pub fn limits(&self, own: &Link) -> [Option<Bandwidth>; 2] {
+    pub(crate) fn limits(&self, own: &Link) -> [Option<Bandwidth>; 2] {
         let pcie = self.lanes.map(|lanes| own.with_lanes(lanes));
         [self.h2d.or(pcie.map(|[h2d, _]| h2d)), self.d2h.or(pcie.map(|[_, d2h]| d2h))]
     }

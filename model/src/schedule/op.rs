@@ -116,6 +116,7 @@ impl Op {
     }
 
     /// The stream that the operation names, to be changed.
+    #[doc(hidden)]
     pub fn stream_mut(&mut self) -> Option<&mut StreamId> {
         match self {
             Self::Copy(Transfer { stream, .. })
@@ -130,6 +131,7 @@ impl Op {
     }
 
     /// Whether this is a copy, a kernel or a memset.
+    #[doc(hidden)]
     pub fn is_device_work(&self) -> bool {
         matches!(self, Self::Copy(_) | Self::Kernel(_) | Self::Memset(_))
     }
@@ -161,12 +163,13 @@ impl Op {
     }
 
     /// The number of [sites](super::Site) that the operation takes: its own and those inside it.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         1 + self.body().iter().map(Self::size).sum::<usize>()
     }
 
     /// The operations inside a repeat or a graph, to be changed.
-    pub fn body_mut(&mut self) -> Option<&mut Vec<Op>> {
+    pub(crate) fn body_mut(&mut self) -> Option<&mut Vec<Op>> {
         match self {
             Self::Repeat { ops, .. } | Self::Graph { ops, .. } => Some(ops),
             _ => None,

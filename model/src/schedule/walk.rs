@@ -18,11 +18,13 @@ impl Site {
 
 impl Schedule {
     /// The calls of each host thread, the main one first.
+    #[doc(hidden)]
     pub fn thread_ops(&self) -> impl Iterator<Item = &Vec<Op>> {
         [&self.ops].into_iter().chain(self.threads.iter().map(|thread| &thread.ops))
     }
 
     /// The calls of each host thread, to be changed.
+    #[doc(hidden)]
     pub fn thread_ops_mut(&mut self) -> impl Iterator<Item = &mut Vec<Op>> {
         [&mut self.ops].into_iter().chain(self.threads.iter_mut().map(|thread| &mut thread.ops))
     }
@@ -92,6 +94,7 @@ impl Schedule {
     ///
     /// Every operation keeps its [`Site`]. Threads that signal each other would fall out of step,
     /// so their loops stay whole.
+    #[doc(hidden)]
     pub fn shortened(&self, budget: u64) -> Cow<'_, Self> {
         let mut short = Cow::Borrowed(self);
         let has = |wanted: fn(&Op) -> bool| self.walk().any(|(_, op)| wanted(op));

@@ -41,6 +41,7 @@ impl Bytes {
     }
 
     /// Writes a size as a number of bytes, for `#[serde(serialize_with)]`.
+    #[doc(hidden)]
     pub fn serialize_count<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.serialize_u64(self.0)
     }

@@ -54,6 +54,7 @@ impl Time {
     }
 
     /// Writes a time as a number of microseconds, for `#[serde(serialize_with)]`.
+    #[doc(hidden)]
     pub fn serialize_micros<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.serialize_f64(self.micros())
     }
