@@ -49,9 +49,9 @@ def decoding(graph: bool) -> Program:
     model = nn.TransformerEncoder(layer, 12).cuda().half().eval()
     tokens = torch.randn(1, 32, 512, device="cuda", dtype=torch.half)
 
-    @torch.no_grad()
     def run() -> None:
-        model(tokens)
+        with torch.no_grad():
+            model(tokens)
 
     if not graph:
         return run
@@ -59,7 +59,8 @@ def decoding(graph: bool) -> Program:
     captured = torch.cuda.CUDAGraph()
     with torch.cuda.graph(captured):
         run()
-    return captured.replay
+    replay: Program = captured.replay
+    return replay
 
 
 def wall_us(program: Program) -> float:
