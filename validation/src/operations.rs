@@ -25,7 +25,7 @@ pub struct OperationComparison {
     pub label: String,
     /// Its stream.
     pub stream: StreamId,
-    /// Its predicted start and end.
+    /// When its stream is predicted to reach it, and its predicted end.
     pub predicted_us: [f64; 2],
     /// When its stream reached it on the GPU, and when it ended.
     pub measured_us: [f64; 2],
@@ -101,14 +101,18 @@ fn whole_operations<'s>(
     let ops: HashMap<Site, &Op> = schedule.walk().collect();
     let in_graphs = sites_in_graphs(schedule);
     let mut operations: Vec<(&Op, Time, Time)> = Vec::new();
-    let mut left = Bytes::ZERO;
+    let (mut left, mut stream_ends) = (Bytes::ZERO, HashMap::new());
     for span in simulate_timeline(schedule, profile)?.spans {
         let op = ops[&span.site];
+        // An event cannot see an operation wait for its engine, so that wait counts as part of it.
+        let stream_free = stream_ends.insert(span.stream, span.end).unwrap_or_default();
+        let reached =
+            (span.issued + profile.queues.submit_latency).max(stream_free).min(span.start);
         match operations.last_mut() {
             _ if in_graphs.contains(&span.site.index()) => continue,
             Some((_, _, end)) if !left.is_zero() => *end = span.end,
             _ => {
-                operations.push((op, span.start, span.end));
+                operations.push((op, reached, span.end));
                 left = if let Op::Copy(copy) = op { copy.bytes } else { Bytes::ZERO };
             }
         }

@@ -8,22 +8,28 @@ use crate::{
     text::{count, micros, provenance},
 };
 
+/// With fewer, even the whole range of the errors holds the median less than nine times in ten.
+const CASES_FOR_CONFIDENCE: usize = 5;
 const CASES_IN_BRIEF: usize = 10;
 
 impl Report {
     /// How well `profile` predicts a set of measurements.
     pub fn of_validation(validation: &Validation, profile: &Profile) -> Self {
         let Validation { errors, cases, .. } = validation;
+        let miss = if cases.len() == 1 { "misses" } else { "miss" };
         let mut report = Self::new(
             "Validation",
             format!(
-                "{} on {} miss by {}.",
+                "{} on {} {miss} by {}.",
                 count(cases.len(), "prediction"),
                 validation.device,
                 summary(errors)
             ),
         );
-        report.note(format!("The median is good to {}, with 90% confidence.", interval(errors)));
+        if cases.len() >= CASES_FOR_CONFIDENCE {
+            report
+                .note(format!("The median is good to {}, with 90% confidence.", interval(errors)));
+        }
         if let Some(repeatability) = &validation.repeatability {
             report.note(format!(
                 "Odd and even rounds of the measurement differ by {}.",
