@@ -76,6 +76,28 @@ impl Program<'_> {
         named.chain(of_lanes).max().unwrap_or(0).saturating_add(1)
     }
 
+    /// Goes through the calls of all threads, each as far as it can before the next has its turn.
+    ///
+    /// `call` is given a thread and an instruction, and returns false if the thread is blocked
+    /// there. Gives the instruction at which a thread stays blocked for good, if one does.
+    pub fn interleave(&self, mut call: impl FnMut(usize, usize) -> bool) -> Option<usize> {
+        let start = |&entry: &usize| {
+            let mut cursor = Cursor::new(entry);
+            (cursor.advance(&self.code), cursor)
+        };
+        let mut threads: Vec<_> = self.entries.iter().map(start).collect();
+        let mut moved = true;
+        while std::mem::take(&mut moved) {
+            for (thread, (next, cursor)) in threads.iter_mut().enumerate() {
+                while next.is_some_and(|at| call(thread, at)) {
+                    *next = cursor.advance(&self.code);
+                    moved = true;
+                }
+            }
+        }
+        threads.iter().find_map(|(next, _)| *next)
+    }
+
     /// The error for a thread that stays blocked in the `await` at instruction `at`.
     pub fn never_signalled(&self, at: usize) -> Error {
         Error::new("deadlock: no `signal` is left to end this `await`")
@@ -124,5 +146,26 @@ impl Cursor {
     /// Continues after the instruction `end`, to step over a graph.
     pub fn skip_past(&mut self, end: usize) {
         self.next = end + 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Op;
+
+    #[test]
+    fn a_blocked_thread_goes_on_after_the_others_or_is_reported() {
+        let step = || Op::Host(Time::ZERO);
+        let schedule = Schedule::new([step(), step()]).with_thread([step()]);
+        let program = Program::compile(&schedule).unwrap();
+        let mut order = Vec::new();
+        let stuck = program.interleave(|thread, at| {
+            let may_go = at != 1 || order.contains(&1);
+            order.extend(may_go.then_some(thread));
+            may_go
+        });
+        assert_eq!((order, stuck), (vec![0, 1, 0], None));
+        assert_eq!(program.interleave(|_, at| at != 1), Some(1));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use lanecast_model::{
     Direction, Site, StreamId,
-    program::{Call, Cursor, Program},
+    program::{Call, Program},
 };
 
 /// By lane, how many of its operations have ended.
@@ -42,7 +42,7 @@ pub(super) struct Issued<'a> {
     pub(super) host: &'a Clock,
 }
 
-/// Goes through the calls of all threads, each as far as it can before the next has its turn.
+/// Shows `visit` each copy, kernel and memset of all threads, with what is ordered before it.
 pub(super) fn follow(program: &Program, mut visit: impl FnMut(Issued)) {
     let mut order = Order {
         program,
@@ -50,20 +50,8 @@ pub(super) fn follow(program: &Program, mut visit: impl FnMut(Issued)) {
         events: vec![Clock::default(); program.events],
         signals: vec![Vec::new(); program.semaphores],
     };
-    let start = |&entry: &usize| {
-        let mut cursor = Cursor::new(entry);
-        (cursor.advance(&program.code), cursor, Clock::default())
-    };
-    let mut threads: Vec<_> = program.entries.iter().map(start).collect();
-    let mut moved = true;
-    while std::mem::take(&mut moved) {
-        for (next, cursor, host) in &mut threads {
-            while next.is_some_and(|at| order.call(at, host, &mut visit)) {
-                *next = cursor.advance(&program.code);
-                moved = true;
-            }
-        }
-    }
+    let mut hosts = vec![Clock::default(); program.entries.len()];
+    program.interleave(|thread, at| order.call(at, &mut hosts[thread], &mut visit));
 }
 
 struct Order<'p> {

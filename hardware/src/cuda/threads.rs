@@ -8,7 +8,7 @@ use std::{
 
 use lanecast_model::{
     Time,
-    program::{Call, Cursor, Program},
+    program::{Call, Program},
 };
 
 use super::{driver::Event, issue::Issuer, plan::Plan};
@@ -119,28 +119,14 @@ fn run_once(
 /// Plays the threads' signals through without a GPU, as a real deadlock would spin for ever.
 fn refuse_deadlock(program: &Program) -> Result<(), Error> {
     let mut counts = vec![0u64; program.semaphores];
-    let start = |&entry: &usize| {
-        let mut cursor = Cursor::new(entry);
-        (cursor.advance(&program.code), cursor)
-    };
-    let mut threads: Vec<_> = program.entries.iter().map(start).collect();
-    let mut moved = true;
-    while std::mem::take(&mut moved) {
-        for (next, cursor) in &mut threads {
-            while let Some(at) = *next {
-                match program.code[at].call {
-                    Call::Await { semaphore } if counts[semaphore] == 0 => break,
-                    Call::Await { semaphore } => counts[semaphore] -= 1,
-                    Call::Signal { semaphore } => counts[semaphore] += 1,
-                    _ => {}
-                }
-                *next = cursor.advance(&program.code);
-                moved = true;
-            }
+    let stuck = program.interleave(|_, at| {
+        match program.code[at].call {
+            Call::Await { semaphore } if counts[semaphore] == 0 => return false,
+            Call::Await { semaphore } => counts[semaphore] -= 1,
+            Call::Signal { semaphore } => counts[semaphore] += 1,
+            _ => {}
         }
-    }
-    match threads.iter().find_map(|(next, _)| *next) {
-        Some(stuck) => Err(program.never_signalled(stuck).into()),
-        None => Ok(()),
-    }
+        true
+    });
+    stuck.map_or(Ok(()), |at| Err(program.never_signalled(at).into()))
 }
