@@ -9,9 +9,13 @@ mod waits;
 
 use std::{ops::Range, path::Path};
 
-use lanecast_model::{Profile, Schedule, Time};
+use lanecast_model::{Profile, Schedule, Time, simulate};
 
 use crate::{Error, recording::Recording, source};
+
+/// A replay that is off by more than this share, and more than a few launches, gets a warning.
+const REPLAY_TOLERANCE: f64 = 0.03;
+const LEAST_REPLAY_ERROR: Time = Time::from_nanos(20_000);
 
 /// The part of a trace to import. By default, all of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -64,7 +68,18 @@ pub fn import(path: &Path, selection: &Selection) -> Result<Import, Error> {
     // A large trace's records take as much memory as checking its schedule does.
     drop((recording, steps));
     schedule.check()?;
-    Ok(Import { schedule, profile, operations, recorded_span: duration(span), warnings })
+    let recorded_span = duration(span);
+    warnings.splice(..0, poor_replay(&schedule, &profile, recorded_span));
+    Ok(Import { schedule, profile, operations, recorded_span, warnings })
+}
+
+/// A warning if the schedule does not take as long as the program that it was made from.
+fn poor_replay(schedule: &Schedule, profile: &Profile, recorded: Time) -> Option<String> {
+    let replayed = simulate(schedule, profile).ok()?.device_span;
+    let difference = replayed.max(recorded) - replayed.min(recorded);
+    (difference > recorded.scaled(REPLAY_TOLERANCE).max(LEAST_REPLAY_ERROR)).then(|| {
+        format!("The GPU's work spans {recorded} in the trace and {replayed} in its replay, so predictions from it may be as far off.")
+    })
 }
 
 fn refuse_unusable(recording: &Recording) -> Result<(), Error> {
