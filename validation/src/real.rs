@@ -1,6 +1,6 @@
 //! Sweeps of real kernels, as cases that a profile can be scored on.
 
-use lanecast_hardware::{Bench, Error, RealKernel};
+use lanecast_hardware::{Bench, Device, Error, RealKernel};
 use lanecast_model::{Bytes, Kernel, Op, Schedule, Time, Transfer};
 
 use crate::{Case, Rounds, measure};
@@ -11,11 +11,14 @@ const KERNELS: [(&str, RealKernel); 3] = [
     ("real-zero-copy", RealKernel::ZeroCopy),
 ];
 const STREAMS: u32 = 4;
+/// The threads in a block of the zero-copy kernel, whose grid fills the GPU once.
+const THREADS: u32 = 256;
 const CHUNKS: [u32; 9] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 
 /// Runs three real kernels as chunked pipelines over real data, and checks them against the CPU.
 ///
-/// Each case's schedule knows only the time of the unchunked kernel, divided among the chunks.
+/// Each case's schedule knows only the time of the unchunked kernel, divided among the chunks. That
+/// of the zero-copy kernel knows no time at all, but the bytes that it moves.
 pub fn measure_real_kernels(
     bench: &mut Bench,
     plan: Rounds,
@@ -38,20 +41,31 @@ pub fn measure_real_kernels(
     for (((family, kernel), mut alone), timed) in KERNELS.into_iter().zip(alone).zip(timed) {
         alone.sort_unstable();
         for (chunks, rounds) in CHUNKS.into_iter().zip(timed) {
-            let schedule = pipeline(kernel, bytes, alone[alone.len() / 2], chunks);
+            let schedule = pipeline(kernel, bytes, alone[alone.len() / 2], chunks, bench.device());
             cases.push(measure::case(format!("{family}/{chunks}"), schedule, &rounds));
         }
     }
     Ok(cases)
 }
 
-fn pipeline(kernel: RealKernel, bytes: Bytes, alone: Time, chunks: u32) -> Schedule {
+fn pipeline(
+    kernel: RealKernel,
+    bytes: Bytes,
+    alone: Time,
+    chunks: u32,
+    device: &Device,
+) -> Schedule {
+    let resident = u64::from(device.sms * (device.max_threads_per_sm / THREADS));
     let (bytes, time) =
         (Bytes::new(bytes.get() / u64::from(chunks)), alone.scaled(1.0 / f64::from(chunks)));
     let chunk = |stream| -> Vec<Op> {
         let compute = Kernel::timed(stream, time).into();
         match kernel {
-            RealKernel::ZeroCopy => vec![compute],
+            RealKernel::ZeroCopy => vec![
+                Kernel::new(stream, resident, THREADS, Time::ZERO)
+                    .with_host_traffic(bytes, bytes)
+                    .into(),
+            ],
             _ => vec![
                 Transfer::h2d(stream, bytes).into(),
                 compute,
