@@ -11,6 +11,9 @@
 //! assert_eq!(lanecast_kernels::scale(5), 5 * 3 + 7);
 //! ```
 
+/// `lanecast.hpp`, with which CUDA C++ programs sample their jobs and run tuned plans.
+pub const HEADER: &str = include_str!("../include/lanecast.hpp");
+
 /// The stand-in kernels.
 #[doc(hidden)]
 pub const STAND_IN_PTX: &str = include_str!("../ptx/stand_in.ptx");
