@@ -26,7 +26,10 @@ pub use explain::{
     explain,
 };
 pub use rewrite::Rewrite;
-pub use tune::{Buffering, Candidate, CurvePoint, Order, Pipeline, Plan, Search, Tuning, tune};
+pub use tune::{
+    Buffering, Candidate, CurvePoint, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel,
+    Tuning, tune,
+};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades, upgrades};
 pub use usage::{Usage, usage};
 pub use whatif::{Axis, MOST_POINTS, Point, Subject, Sweep, sweep};

@@ -2,18 +2,29 @@
 
 mod bound;
 mod build;
+mod compute;
+mod curve;
+mod doubt;
+mod from_program;
 mod pipeline;
 mod plan;
+mod samples;
 mod search;
+mod traced;
 
 pub use pipeline::Pipeline;
 pub use plan::{Buffering, Order, Plan};
+pub use samples::Sample;
 pub use search::Search;
+pub use traced::{Traced, TracedKernel};
 
-use lanecast_model::{Bytes, Error, Interval, Profile, Time, simulate, simulate_timeline};
+use lanecast_model::{
+    Bytes, Error, Interval, Profile, Schedule, Time, simulate, simulate_timeline,
+};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use self::{bound::Bounds, build::Builder, compute::Compute, doubt::Outlook};
 use crate::{Usage, usage};
 
 /// Choices this close to the best are reported as good.
@@ -33,6 +44,10 @@ pub struct Candidate {
     /// The predicted time.
     #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
     pub total: Time,
+    /// Where its measured time is expected: as far either side as for the curve's point with as
+    /// many chunks.
+    #[serde(flatten)]
+    pub interval: Interval,
     /// The memory that it needs on each GPU.
     #[serde(serialize_with = "Bytes::serialize_count")]
     pub device_bytes: Bytes,
@@ -48,8 +63,8 @@ pub struct CurvePoint {
     /// The candidate.
     #[serde(flatten)]
     pub candidate: Candidate,
-    /// Where its measured time is expected.
-    #[serde(flatten)]
+    /// Where its measured time is expected. In JSON the candidate gives it.
+    #[serde(skip)]
     pub interval: Interval,
     /// Its time on a real GPU, if someone has filled that in.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,60 +96,72 @@ pub struct Tuning {
     pub candidates: Vec<Candidate>,
     /// The candidates whose lower bound showed that they need not be.
     pub pruned: usize,
+    /// What the best one's time rests on that was not measured.
+    pub assumptions: Vec<String>,
+    /// The size of chunk whose kernel time would best settle the choice, if that is open.
+    #[serde(rename = "next_sample_bytes", serialize_with = "serialize_optional_count")]
+    pub next_sample: Option<Bytes>,
+    /// The call of `lanecast.hpp` that runs the best.
+    pub call: String,
+}
+
+fn serialize_optional_count<S: serde::Serializer>(
+    size: &Option<Bytes>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    size.map(Bytes::get).serialize(out)
 }
 
 /// Searches for the fastest way to run `pipeline` on the machine of `profile`.
 pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<Tuning, Error> {
     let plans = search.plans(pipeline, profile)?;
-    let mut candidates = evaluate(&plans, pipeline, profile, search.everything)?;
-    let best = simplest_near_fastest(&candidates);
+    let tuner = Tuner::new(pipeline, profile);
+    let mut candidates = tuner.evaluate(&plans, search.everything)?;
+    let winner = tuner.simplest_near_fastest(&candidates).plan;
     // The curve goes on where the search was pruned, with the winner's other choices.
-    let missing = |plan: &&Plan| {
-        plan.is_like(&best.plan) && candidates.iter().all(|done| done.plan.chunks != plan.chunks)
+    let is_missing = |plan: &&Plan| {
+        plan.is_like(&winner) && candidates.iter().all(|done| done.plan.chunks != plan.chunks)
     };
-    let rest: Vec<Plan> = plans.iter().filter(missing).copied().collect();
-    candidates.extend(evaluate(&rest, pipeline, profile, false)?);
-    candidates.sort_by_key(|candidate| (candidate.plan.chunks, candidate.plan.complexity()));
+    let rest: Vec<Plan> = plans.iter().filter(is_missing).copied().collect();
+    candidates.extend(tuner.evaluate(&rest, false)?);
+    candidates.sort_by_key(|candidate| (candidate.plan.chunks, candidate.plan.complexity(None)));
 
-    let point = |same_chunks: &[Candidate]| {
-        let candidate =
-            if same_chunks.contains(&best) { best } else { simplest_near_fastest(same_chunks) };
-        let interval = Interval::around(
-            candidate.total,
-            &build::schedule(pipeline, &candidate.plan, profile),
-            profile,
-        )?;
-        Ok(CurvePoint { candidate, interval, measured_us: None })
-    };
-    let curve: Vec<CurvePoint> = candidates
-        .par_chunk_by(|a, b| a.plan.chunks == b.plan.chunks)
-        .map(point)
+    let outlooks: Vec<(Candidate, Outlook)> = candidates
+        .par_chunk_by_mut(|a, b| a.plan.chunks == b.plan.chunks)
+        .map(|same_chunks| tuner.set_intervals(same_chunks, &winner))
         .collect::<Result<_, Error>>()?;
-    let at_best =
-        curve.iter().position(|point| point.candidate == best).expect("the best is on the curve");
-    let last_good = |points: &mut dyn Iterator<Item = &CurvePoint>| {
-        let good = points.take_while(|point| point.candidate.total <= best.total.scaled(GOOD));
-        good.last().map_or(best.plan.chunks, |point| point.candidate.plan.chunks)
-    };
-    let serial = Plan::serial(pipeline, plans[0].memory);
+    let curve: Vec<CurvePoint> = outlooks
+        .iter()
+        .map(|&(candidate, _)| CurvePoint {
+            candidate,
+            interval: candidate.interval,
+            measured_us: None,
+        })
+        .collect();
+    let at_best = curve
+        .iter()
+        .position(|point| point.candidate.plan == winner)
+        .expect("the best is on the curve");
+    let best = curve[at_best].candidate;
+    let timeline = simulate_timeline(&tuner.schedule(&winner).shortened(200_000), profile)?;
     Ok(Tuning {
         best,
-        interval: curve[at_best].interval,
-        serial: simulate(&build::schedule(pipeline, &serial, profile), profile)?.total,
+        interval: best.interval,
+        serial: simulate(&tuner.schedule(&Plan::serial(pipeline, plans[0].memory)), profile)?.total,
         lower_bound: plans
             .iter()
-            .map(|plan| bound::of_hardware(pipeline, plan, profile))
+            .map(|plan| tuner.bounds().of_hardware(plan))
             .min()
             .unwrap_or_default(),
         good_chunks: [
-            last_good(&mut curve[..at_best].iter().rev()),
-            last_good(&mut curve[at_best..].iter()),
+            last_good(&best, curve[..at_best].iter().rev()),
+            last_good(&best, &curve[at_best..]),
         ],
-        usage: usage(&simulate_timeline(
-            &build::schedule(pipeline, &best.plan, profile).shortened(200_000),
-            profile,
-        )?),
+        usage: usage(&timeline),
         pruned: plans.len() - candidates.len(),
+        assumptions: doubt::assumptions(pipeline, &best, &tuner.compute, profile),
+        next_sample: doubt::next_sample(pipeline, &best, &outlooks),
+        call: winner.to_cpp(),
         curve,
         candidates,
     })
@@ -145,41 +172,97 @@ pub(crate) fn best(
     pipeline: &Pipeline,
     search: &Search,
     profile: &Profile,
-) -> Result<Candidate, Error> {
+) -> Result<(Plan, Time), Error> {
     let plans = search.plans(pipeline, profile)?;
-    Ok(simplest_near_fastest(&evaluate(&plans, pipeline, profile, true)?))
+    let tuner = Tuner::new(pipeline, profile);
+    let best = tuner.simplest_near_fastest(&tuner.evaluate(&plans, true)?);
+    Ok((best.plan, best.total))
 }
 
-fn evaluate(
-    plans: &[Plan],
-    pipeline: &Pipeline,
-    profile: &Profile,
-    prune: bool,
-) -> Result<Vec<Candidate>, Error> {
-    let mut by_bound: Vec<(Time, Plan)> =
-        plans.iter().map(|plan| (bound::of_plan(pipeline, plan, profile), *plan)).collect();
-    by_bound.sort_by_key(|&(bound, plan)| (bound, plan.chunks));
-    let candidate = |&(_, plan): &(Time, Plan)| {
-        let total = simulate(&build::schedule(pipeline, &plan, profile), profile)?.total;
-        let (device_bytes, pinned_bytes) = plan.memory_needed(pipeline);
-        Ok(Candidate { plan, total, device_bytes, pinned_bytes })
-    };
-    let mut candidates: Vec<Candidate> = Vec::new();
-    let mut fastest = Time::MAX;
-    for batch in by_bound.chunks(if prune { BATCH } else { usize::MAX }) {
-        let hopeful = batch.par_iter().filter(|(bound, _)| *bound <= fastest.scaled(GOOD));
-        let done: Vec<Candidate> = hopeful.map(candidate).collect::<Result<_, Error>>()?;
-        fastest = done.iter().map(|candidate| candidate.total).fold(fastest, Time::min);
-        candidates.extend(done);
+struct Tuner<'a> {
+    pipeline: &'a Pipeline,
+    profile: &'a Profile,
+    compute: Compute<'a>,
+}
+
+impl<'a> Tuner<'a> {
+    fn new(pipeline: &'a Pipeline, profile: &'a Profile) -> Self {
+        Self { pipeline, profile, compute: Compute::new(pipeline, profile) }
     }
-    Ok(candidates)
+
+    fn schedule(&self, plan: &Plan) -> Schedule {
+        Builder::new(self.pipeline, plan, &self.compute, self.profile).schedule()
+    }
+
+    fn bounds(&self) -> Bounds<'_> {
+        Bounds { pipeline: self.pipeline, compute: &self.compute, profile: self.profile }
+    }
+
+    /// The candidates' intervals have no width yet.
+    fn evaluate(&self, plans: &[Plan], prune: bool) -> Result<Vec<Candidate>, Error> {
+        let mut by_bound: Vec<(Time, Plan)> =
+            plans.iter().map(|plan| (self.bounds().of_plan(plan), *plan)).collect();
+        by_bound.sort_by_key(|&(bound, plan)| (bound, plan.chunks));
+        let candidate = |&(_, plan): &(Time, Plan)| {
+            let total = simulate(&self.schedule(&plan), self.profile)?.total;
+            let (device_bytes, pinned_bytes) = plan.memory_needed(self.pipeline);
+            Ok(Candidate {
+                plan,
+                total,
+                interval: Interval::new(total, total),
+                device_bytes,
+                pinned_bytes,
+            })
+        };
+        let mut candidates: Vec<Candidate> = Vec::new();
+        let mut fastest = Time::MAX;
+        for batch in by_bound.chunks(if prune { BATCH } else { usize::MAX }) {
+            let hopeful = batch.par_iter().filter(|(bound, _)| *bound <= fastest.scaled(GOOD));
+            let done: Vec<Candidate> = hopeful.map(candidate).collect::<Result<_, Error>>()?;
+            fastest = done.iter().map(|candidate| candidate.total).fold(fastest, Time::min);
+            candidates.extend(done);
+        }
+        Ok(candidates)
+    }
+
+    /// Works out the interval of the curve's point among `same_chunks`, and gives that point.
+    ///
+    /// An interval takes a dozen simulations, so the others get the same one in proportion.
+    fn set_intervals(
+        &self,
+        same_chunks: &mut [Candidate],
+        winner: &Plan,
+    ) -> Result<(Candidate, Outlook), Error> {
+        let own_best = self.simplest_near_fastest(same_chunks);
+        let mut point = same_chunks
+            .iter()
+            .copied()
+            .find(|candidate| candidate.plan == *winner)
+            .unwrap_or(own_best);
+        let outlook = Outlook::of(&point, self.pipeline, &self.compute, self.profile)?;
+        point.interval = outlook.interval;
+        for candidate in same_chunks {
+            let scale = candidate.total.ratio(point.total);
+            candidate.interval =
+                Interval::new(point.interval.low.scaled(scale), point.interval.high.scaled(scale));
+        }
+        Ok((point, outlook))
+    }
+
+    fn simplest_near_fastest(&self, candidates: &[Candidate]) -> Candidate {
+        let fastest = candidates.iter().map(|candidate| candidate.total).min().unwrap_or_default();
+        let tied = candidates
+            .iter()
+            .filter(|candidate| candidate.total <= fastest.scaled(TIE).max(fastest));
+        *tied
+            .min_by_key(|candidate| candidate.plan.complexity(self.pipeline.prefer))
+            .expect("a search has at least one plan")
+    }
 }
 
-fn simplest_near_fastest(candidates: &[Candidate]) -> Candidate {
-    let fastest = candidates.iter().map(|candidate| candidate.total).min().unwrap_or_default();
-    let tied =
-        candidates.iter().filter(|candidate| candidate.total <= fastest.scaled(TIE).max(fastest));
-    *tied
-        .min_by_key(|candidate| candidate.plan.complexity())
-        .expect("a search has at least one plan")
+/// The chunks of the last of `points` before one that is over 5% slower than the best.
+fn last_good<'a>(best: &Candidate, points: impl IntoIterator<Item = &'a CurvePoint>) -> u64 {
+    let good =
+        points.into_iter().take_while(|point| point.candidate.total <= best.total.scaled(GOOD));
+    good.last().map_or(best.plan.chunks, |point| point.candidate.plan.chunks)
 }

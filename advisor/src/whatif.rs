@@ -52,9 +52,8 @@ impl Subject<'_> {
                 Ok((simulate(&faster, profile)?.total, None))
             }
             Self::Pipeline(pipeline, search) => {
-                let mut faster = pipeline.clone();
-                faster.kernel_time = pipeline.kernel_time.scaled(1.0 / speed);
-                tune::best(&faster, search, profile).map(|best| (best.total, Some(best.plan)))
+                let faster = pipeline.with_kernels_scaled(1.0 / speed);
+                tune::best(&faster, search, profile).map(|(plan, total)| (total, Some(plan)))
             }
         }
     }

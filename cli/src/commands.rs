@@ -36,6 +36,8 @@ pub enum Command {
     Validate(validate::Validate),
     /// List the built-in profiles, or print one
     Profiles(reference::Profiles),
+    /// Print lanecast.hpp, which samples and runs jobs in CUDA C++
+    Header(reference::Header),
     /// Print the JSON Schema of a file format, for editors
     Schema(reference::Schema),
     /// Print a shell's completion script
@@ -54,6 +56,7 @@ impl Command {
             Self::Calibrate(command) => command.run(console),
             Self::Validate(command) => command.run(console),
             Self::Profiles(command) => command.run(console),
+            Self::Header(command) => command.run(console),
             Self::Schema(command) => command.run(console),
             Self::Completions(command) => command.run(console),
         }

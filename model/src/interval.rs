@@ -24,6 +24,11 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// The range from `low` to `high`.
+    pub fn new(low: Time, high: Time) -> Self {
+        Self { low, high }
+    }
+
     /// The 90% interval around `total`, which is what [`simulate`] gives for this input.
     ///
     /// Each part of the machine is made faster and slower by its [uncertainty](crate::Uncertainty),

@@ -43,6 +43,9 @@ enum Content {
     Table(Table),
     /// Each with a headline and paragraphs.
     Items(Vec<(String, Vec<String>)>),
+    Paragraphs(Vec<String>),
+    /// One line to be pasted into a program.
+    Code(String),
     Timeline(Lanes),
     Chart(Chart),
     HeatMap(HeatMap),

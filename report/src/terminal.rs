@@ -27,6 +27,10 @@ impl Report {
                     .zip(1..)
                     .flat_map(|(item, number)| item_lines(number, item, width))
                     .collect(),
+                Content::Paragraphs(all) => {
+                    all.iter().flat_map(|text| wrapped(text, INDENT, width)).collect()
+                }
+                Content::Code(line) => wrapped(line, INDENT, width),
                 Content::Timeline(lanes) => timeline::lines(lanes, width),
                 Content::Chart(chart) => curve::lines(chart, width),
                 // Its figures are all in the table beside it.

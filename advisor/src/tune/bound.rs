@@ -1,55 +1,90 @@
 //! Times that no run of a plan can beat.
 
-use lanecast_model::{Profile, Time};
+use lanecast_model::{Bytes, Gpu, Kernel, Profile, Time};
 
-use super::{Buffering, Pipeline, Plan};
+use super::{Buffering, Order, Pipeline, Plan, compute::Compute};
 
-/// The time that the links, the engines and the SMs need for the work itself.
-pub(super) fn of_hardware(pipeline: &Pipeline, plan: &Plan, profile: &Profile) -> Time {
-    let [input, compute, output] = stages(pipeline, profile);
-    let link = &profile.link;
-    let on_one_gpu = if plan.memory == Buffering::ZeroCopy {
-        input.max(output).scaled(1.0 / link.zero_copy_efficiency).max(compute)
-    } else {
-        let requests = (pipeline.input / link.d2h())
-            .scaled(link.read_requests / link.cached_d2h_gain.max(1.0));
-        match profile.copy.engines {
-            0 => input + compute + output,
-            1 => compute.max(input + output),
-            _ => compute.max(input).max(output + requests),
+pub(super) struct Bounds<'a> {
+    pub(super) pipeline: &'a Pipeline,
+    pub(super) compute: &'a Compute<'a>,
+    pub(super) profile: &'a Profile,
+}
+
+impl Bounds<'_> {
+    /// The time that the links, the engines and the SMs need for the work itself.
+    pub(super) fn of_hardware(&self, plan: &Plan) -> Time {
+        let [input, compute, output] = self.stages(plan);
+        let link = &self.profile.link;
+        let on_one_gpu = if plan.memory == Buffering::ZeroCopy {
+            input.max(output).scaled(1.0 / link.zero_copy_efficiency).max(compute)
+        } else {
+            let requests = (self.pipeline.input / link.d2h())
+                .scaled(link.read_requests / link.cached_d2h_gain.max(1.0));
+            match self.profile.copy.engines {
+                0 => input + compute + output,
+                1 => compute.max(input + output),
+                _ => compute.max(input).max(output + requests),
+            }
+        };
+        on_one_gpu.scaled(1.0 / f64::from(plan.gpus))
+    }
+
+    /// As [`Self::of_hardware`], and also the time of the host's calls and of the chunks in one slot.
+    pub(super) fn of_plan(&self, plan: &Plan) -> Time {
+        let pipeline = self.pipeline;
+        let calls = pipeline.bare_calls(plan.memory, self.profile);
+        let own_work = pipeline.issue_work(plan, self.profile) + pipeline.host_time;
+        let host = if plan.graph { Time::ZERO } else { (calls + own_work) * plan.chunks };
+
+        let in_series = match plan.order {
+            Order::Stages => 1,
+            Order::Depth | Order::Breadth => self.whole_chunks(plan).div_ceil(plan.slots()),
+        };
+        let share =
+            in_series as f64 * plan.chunk_bytes.get() as f64 / pipeline.divided().get() as f64;
+        let slot = match plan.memory {
+            Buffering::ZeroCopy => Time::ZERO,
+            _ => self.stages(plan).into_iter().sum::<Time>().scaled(share),
+        };
+        self.of_hardware(plan).max(host).max(slot)
+    }
+
+    /// The least time of each stage over all the data.
+    fn stages(&self, plan: &Plan) -> [Time; 3] {
+        let (pipeline, link) = (self.pipeline, &self.profile.link);
+        let output = (pipeline.output / link.d2h()).scaled(1.0 / link.cached_d2h_gain.max(1.0));
+        let compute = if pipeline.has_one_time() {
+            // The blocks of a grid with a partial wave could be packed more tightly than they are alone.
+            let filled = self.compute.waves().map_or(1.0, |waves| waves / waves.ceil());
+            (pipeline.kernel_time * pipeline.kernels.into()).scaled(filled)
+        } else {
+            self.packed(plan.chunk_bytes) * self.whole_chunks(plan)
+        };
+        [pipeline.input / link.h2d(), compute, output]
+    }
+
+    /// The time of one chunk's kernels if they left no thread, or no register, of the GPU idle.
+    fn packed(&self, chunk: Bytes) -> Time {
+        let (gpu, chunk) = (&self.profile.gpu, self.compute.kernels(chunk));
+        let (mut threads, mut registers) = (Time::ZERO, Time::ZERO);
+        for kernel in &chunk.kernels {
+            let resident = resident_threads(kernel, gpu);
+            let register_share =
+                resident * f64::from(kernel.registers) / f64::from(gpu.registers_per_sm);
+            threads += kernel.work.time().scaled(resident / f64::from(gpu.threads_per_sm));
+            registers += kernel.work.time().scaled(register_share);
         }
-    };
-    on_one_gpu.scaled(1.0 / f64::from(plan.gpus))
+        threads.max(registers) * chunk.repeats.into()
+    }
+
+    fn whole_chunks(&self, plan: &Plan) -> u64 {
+        self.pipeline.divided().get() / plan.chunk_bytes.get()
+    }
 }
 
-/// As [`of_hardware`], and also the time of the host's calls and of the chunks in one slot.
-pub(super) fn of_plan(pipeline: &Pipeline, plan: &Plan, profile: &Profile) -> Time {
-    let has_copies = plan.memory != Buffering::ZeroCopy;
-    let copies = [pipeline.input, pipeline.output]
-        .iter()
-        .filter(|bytes| has_copies && !bytes.is_zero())
-        .count() as u64;
-    let calls = profile.host.copy * copies + profile.host.kernel * pipeline.kernels.into();
-    let host = if plan.graph { Time::ZERO } else { (calls + pipeline.host_time) * plan.chunks };
-
-    let [input, compute, output] = stages(pipeline, profile);
-    let whole_chunks = pipeline.divided().get() / plan.chunk_bytes.get();
-    let in_series =
-        if plan.order == super::Order::Stages { 1 } else { whole_chunks.div_ceil(plan.slots()) };
-    let share = in_series as f64 * plan.chunk_bytes.get() as f64 / pipeline.divided().get() as f64;
-    let slot = if has_copies { (input + compute + output).scaled(share) } else { Time::ZERO };
-    of_hardware(pipeline, plan, profile).max(host).max(slot)
-}
-
-/// The least time of each stage over all the data.
-fn stages(pipeline: &Pipeline, profile: &Profile) -> [Time; 3] {
-    let link = &profile.link;
-    let output = (pipeline.output / link.d2h()).scaled(1.0 / link.cached_d2h_gain.max(1.0));
-    // The blocks of a grid with a partial wave could be packed more tightly than they are alone.
-    let filled = super::build::waves(pipeline, profile).map_or(1.0, |waves| waves / waves.ceil());
-    [
-        pipeline.input / link.h2d(),
-        (pipeline.kernel_time * pipeline.kernels.into()).scaled(filled),
-        output,
-    ]
+/// The kernel's threads on one SM, on average over its waves.
+fn resident_threads(kernel: &Kernel, gpu: &Gpu) -> f64 {
+    let (blocks, threads) = kernel.work.shape().unwrap_or_else(|| gpu.full_grid());
+    let room = u64::from(gpu.blocks_per_sm_of(kernel).unwrap_or(1)) * u64::from(gpu.sms);
+    blocks as f64 * f64::from(threads) / blocks.div_ceil(room) as f64 / f64::from(gpu.sms)
 }

@@ -1,42 +1,18 @@
 //! Writes the schedule of a plan.
 
 use lanecast_model::{
-    Access, Buffer, Bytes, Kernel, Memory, Op, Profile, Schedule, Stream, Time, Transfer,
+    Access, Buffer, Bytes, Memory, Op, Profile, Schedule, Stream, StreamId, Time, Transfer,
 };
 
-use super::{Buffering, Order, Pipeline, Plan};
+use super::{
+    Buffering, Order, Pipeline, Plan,
+    compute::{ChunkKernels, Compute},
+};
 
 const RESIDENT: &str = "resident";
-
-pub(super) fn schedule(pipeline: &Pipeline, plan: &Plan, profile: &Profile) -> Schedule {
-    Builder { pipeline, plan, profile, names_buffers: false }.schedule()
-}
-
-pub(super) fn schedule_with_buffers(
-    pipeline: &Pipeline,
-    plan: &Plan,
-    profile: &Profile,
-) -> Schedule {
-    let builder = Builder { pipeline, plan, profile, names_buffers: true };
-    let mut schedule = builder.schedule();
-    let [input, output] = pipeline.share(plan.chunk_bytes);
-    let chunks = (0..plan.slots() as u32).filter(|_| plan.memory != Buffering::ZeroCopy);
-    let buffers = chunks.flat_map(|slot| {
-        [Buffer::new(format!("in{slot}"), input), Buffer::new(format!("out{slot}"), output)]
-    });
-    let resident =
-        (0..builder.gpus()).map(|gpu| Buffer::new(format!("{RESIDENT}{gpu}"), pipeline.resident));
-    schedule.buffers = buffers.chain(resident).filter(|buffer| !buffer.bytes.is_zero()).collect();
-    schedule
-}
-
-/// How many times the grid over the whole input fills the GPU, if the pipeline gives a grid.
-pub(super) fn waves(pipeline: &Pipeline, profile: &Profile) -> Option<f64> {
-    let blocks = pipeline.blocks?;
-    let per_sm =
-        profile.gpu.blocks_per_sm_of(&Kernel::new(0, blocks, pipeline.threads, Time::ZERO)).ok()?;
-    Some(blocks as f64 / f64::from(per_sm * profile.gpu.sms))
-}
+/// A framework launches at least this often. A longer issue time means more kernels than the
+/// pipeline names, of which the first start long before the last is issued.
+const LONGEST_LAUNCH_GAP: Time = Time::from_nanos(50_000);
 
 /// A chunk, and the slot whose buffers it uses. Slots are dealt out to the GPUs in turn.
 #[derive(Clone, Copy)]
@@ -54,15 +30,59 @@ enum Stage {
 
 const STAGES: [Stage; 3] = [Stage::Input, Stage::Compute, Stage::Output];
 
-struct Builder<'a> {
+pub(super) struct Builder<'a> {
     pipeline: &'a Pipeline,
     plan: &'a Plan,
     profile: &'a Profile,
+    /// The kernels of a whole chunk, and of the last one.
+    kernels: [ChunkKernels; 2],
+    /// The host's time for each chunk that goes between its calls.
+    issue_work: Time,
     names_buffers: bool,
 }
 
-impl Builder<'_> {
-    fn schedule(&self) -> Schedule {
+impl<'a> Builder<'a> {
+    pub(super) fn new(
+        pipeline: &'a Pipeline,
+        plan: &'a Plan,
+        compute: &Compute,
+        profile: &'a Profile,
+    ) -> Self {
+        let last = pipeline.divided() - plan.chunk_bytes * (plan.chunks - 1);
+        Self {
+            pipeline,
+            plan,
+            profile,
+            kernels: [plan.chunk_bytes, last].map(|chunk| compute.kernels(chunk)),
+            issue_work: pipeline.issue_work(plan, profile),
+            names_buffers: false,
+        }
+    }
+
+    pub(super) fn with_kernels_scaled(self, factor: f64) -> Self {
+        Self { kernels: self.kernels.map(|kernels| kernels.scaled(factor)), ..self }
+    }
+
+    pub(super) fn with_issue_scaled(self, factor: f64) -> Self {
+        Self { issue_work: self.issue_work.scaled(factor), ..self }
+    }
+
+    pub(super) fn schedule_with_buffers(mut self) -> Schedule {
+        self.names_buffers = true;
+        let mut schedule = self.schedule();
+        let [input, output] = self.pipeline.share(self.plan.chunk_bytes);
+        let slots = if self.plan.memory == Buffering::ZeroCopy { 0 } else { self.plan.slots() };
+        let chunks = (0..slots).flat_map(|slot| {
+            [Buffer::new(format!("in{slot}"), input), Buffer::new(format!("out{slot}"), output)]
+        });
+        let resident = (0..self.gpus())
+            .map(|gpu| Buffer::new(format!("{RESIDENT}{gpu}"), self.pipeline.resident));
+        schedule.buffers =
+            chunks.chain(resident).filter(|buffer| !buffer.bytes.is_zero()).collect();
+        schedule
+    }
+
+    pub(super) fn schedule(&self) -> Schedule {
         let (slots, size, whole) =
             (self.plan.slots(), self.plan.chunk_bytes, self.pipeline.divided());
         let turns = whole.get() / size.get() / slots;
@@ -174,9 +194,7 @@ impl Builder<'_> {
 
     fn input(&self, chunk: Chunk, stream: u32, reused: bool) -> Vec<Op> {
         let (bytes, mut ops) = (self.pipeline.share(chunk.bytes)[0], Vec::new());
-        if self.pipeline.host_time > Time::ZERO {
-            ops.push(Op::Host(self.pipeline.host_time));
-        }
+        ops.extend(host_work(self.pipeline.host_time));
         if self.plan.memory == Buffering::Staged {
             if reused {
                 ops.extend(self.collect(Chunk { bytes: self.plan.chunk_bytes, ..chunk }));
@@ -194,41 +212,45 @@ impl Builder<'_> {
     }
 
     fn kernels(&self, chunk: Chunk, stream: u32) -> Vec<Op> {
-        let Pipeline { kernel_time, kernel_fixed, kernels, threads, resident, .. } = *self.pipeline;
-        let share = chunk.bytes.get() as f64 / self.pipeline.divided().get() as f64;
-        let mut kernel = match self.pipeline.blocks.zip(waves(self.pipeline, self.profile)) {
-            Some((blocks, waves)) => {
-                let own = (blocks as f64 * share).ceil();
-                let own_waves = (waves * own / blocks as f64).ceil();
-                Kernel::new(
-                    stream,
-                    own as u64,
-                    threads,
-                    kernel_time.scaled(1.0 / waves.ceil()) + kernel_fixed.scaled(1.0 / own_waves),
-                )
-            }
-            None => {
-                let (blocks, threads) = self.profile.gpu.full_grid();
-                Kernel::new(stream, blocks, threads, kernel_time.scaled(share) + kernel_fixed)
-            }
-        };
+        let ChunkKernels { kernels, repeats } =
+            &self.kernels[usize::from(chunk.bytes != self.plan.chunk_bytes)];
         let [input, output] = self.pipeline.share(chunk.bytes);
-        kernel.reads = self.access(RESIDENT, chunk.slot % self.gpus(), resident);
-        if self.plan.memory == Buffering::ZeroCopy {
-            // Several kernels on the same host memory each cross the link.
-            kernel = kernel.with_host_traffic(input, output);
-        } else {
-            kernel.reads.extend(self.access("in", chunk.slot, input));
-            kernel.writes = self.access("out", chunk.slot, output);
+        let mut ops = Vec::new();
+        for (index, mut kernel) in kernels.iter().cloned().enumerate() {
+            kernel.stream = StreamId(stream);
+            kernel.reads = self.access(RESIDENT, chunk.slot % self.gpus(), self.pipeline.resident);
+            if self.plan.memory == Buffering::ZeroCopy {
+                // Kernels that repeat each cross the link. A chain reads at its start and writes at its end.
+                kernel.host_read = input * u64::from(index == 0);
+                kernel.host_write = output * u64::from(index + 1 == kernels.len());
+            } else {
+                kernel.reads.extend(self.access("in", chunk.slot, input));
+                kernel.writes = self.access("out", chunk.slot, output);
+            }
+            ops.extend(host_work(self.launch_gap()));
+            ops.push(kernel.into());
         }
-        vec![if kernels == 1 { kernel.into() } else { Op::repeat(kernels.into(), [kernel.into()]) }]
+        if *repeats > 1 {
+            ops = vec![Op::repeat((*repeats).into(), ops)];
+        }
+        ops.extend(host_work(self.issue_work - self.launch_gap() * self.pipeline.launches()));
+        ops
     }
 
     fn output(&self, chunk: Chunk, stream: u32) -> Vec<Op> {
         let bytes = self.pipeline.share(chunk.bytes)[1];
+        if !self.has_copy_of(bytes) {
+            return Vec::new();
+        }
         let mut copy = Transfer::d2h(stream, bytes).with_memory(self.memory());
         copy.reads = self.access("out", chunk.slot, bytes);
-        self.has_copy_of(bytes).then(|| copy.into()).into_iter().collect()
+        vec![copy.into()]
+    }
+
+    /// The host's work before each launch. What is left of it comes after the last.
+    fn launch_gap(&self) -> Time {
+        Time::from_picos(self.issue_work.picos() / (self.pipeline.launches() + 1))
+            .min(LONGEST_LAUNCH_GAP)
     }
 
     /// Waits for a staged chunk, and takes its output out of the pinned buffer.
@@ -254,4 +276,8 @@ impl Builder<'_> {
             .into_iter()
             .collect()
     }
+}
+
+fn host_work(time: Time) -> Option<Op> {
+    (time > Time::ZERO).then_some(Op::Host(time))
 }

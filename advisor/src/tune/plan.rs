@@ -57,6 +57,26 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The call of `lanecast.hpp` that runs a job by this plan.
+    pub fn to_cpp(&self) -> String {
+        let memory = self.memory.to_string().replace('-', "_");
+        let fields = [
+            self.chunk_bytes.get().to_string(),
+            self.buffers.to_string(),
+            format!("lanecast::Order::{}", self.order),
+            format!("lanecast::Memory::{memory}"),
+            self.graph.to_string(),
+            self.gpus.to_string(),
+        ];
+        let needed = match (self.memory, self.graph, self.gpus) {
+            (Buffering::Pinned, false, 1) => 3,
+            (_, false, 1) => 4,
+            (_, true, 1) => 5,
+            _ => 6,
+        };
+        format!("lanecast::run({{{}}}, job, compute);", fields[..needed].join(", "))
+    }
+
     /// One chunk on one stream.
     pub(super) fn serial(pipeline: &Pipeline, memory: Buffering) -> Self {
         let chunk_bytes = pipeline.divided();
@@ -78,11 +98,12 @@ impl Plan {
     }
 
     /// Orders plans from the simplest to write to the hardest.
-    pub(super) fn complexity(&self) -> impl Ord + use<> {
+    pub(super) fn complexity(&self, prefer: Option<Order>) -> impl Ord + use<> {
         (
             self.gpus,
             self.graph,
             self.memory,
+            Some(self.order) != prefer,
             self.order == Order::Stages,
             self.chunks,
             self.buffers,

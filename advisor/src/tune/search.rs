@@ -10,6 +10,8 @@ const USUAL_STREAMS: [u32; 7] = [1, 2, 3, 4, 8, 16, 32];
 const USUAL_MOST_CHUNKS: u64 = 1024;
 /// A chunk smaller than a page is all overhead.
 const SMALLEST_CHUNK: u64 = 4096;
+/// Traced kernels are many, and past this many launches in all a plan is all overhead.
+const USUAL_MOST_LAUNCHES: u64 = 1 << 15;
 const MOST_CHUNKS: u64 = 1 << 20;
 const MOST_STREAMS: u32 = 1024;
 const MOST_PLANS: usize = 100_000;
@@ -53,16 +55,20 @@ impl Search {
         let all_gpus: Vec<u32> = (1..=profile.gpu.count)
             .filter(|n| n.is_power_of_two() || *n == profile.gpu.count)
             .collect();
-        let memories = self.choices(
-            &self.memory,
-            &[Buffering::Pinned],
-            &[Buffering::Pageable, Buffering::Staged, Buffering::ZeroCopy],
-        );
-        let orders = self.choices(&self.orders, &[Order::Depth, Order::Breadth], &[Order::Stages]);
+        // A real kernel may read its input many times, which no time on device memory shows.
+        let further_memories: &[Buffering] = if pipeline.has_one_time() && pipeline.halo.is_zero() {
+            &[Buffering::Pageable, Buffering::Staged, Buffering::ZeroCopy]
+        } else {
+            &[Buffering::Pageable, Buffering::Staged]
+        };
+        let memories = self.choices(&self.memory, &[Buffering::Pinned], further_memories);
+        let usual_orders: Vec<Order> =
+            [Order::Depth, Order::Breadth].into_iter().chain(pipeline.prefer).collect();
+        let orders = self.choices(&self.orders, &usual_orders, &[Order::Stages]);
         let graphs = self.choices(&self.graphs, &[false], &[true]);
         let gpus = self.choices(&self.gpus, &[1], &all_gpus[1..]);
         let streams = self.choices(&self.streams, &USUAL_STREAMS, &[6]);
-        let sizes = self.sizes(pipeline, profile);
+        let sizes = self.sizes(pipeline, profile)?;
         let lengths =
             [memories.len(), orders.len(), graphs.len(), gpus.len(), streams.len(), sizes.len()];
         if lengths.into_iter().fold(1, usize::saturating_mul) > MOST_PLANS {
@@ -101,33 +107,47 @@ impl Search {
         }
     }
 
-    fn sizes(&self, pipeline: &Pipeline, profile: &Profile) -> Vec<Bytes> {
+    fn sizes(&self, pipeline: &Pipeline, profile: &Profile) -> Result<Vec<Bytes>, Error> {
         let whole = pipeline.divided().get();
-        let mut counts = self.chunks.clone();
-        if counts.is_empty() && self.chunk_sizes.is_empty() {
-            // Data far larger than the room for it needs more chunks than usual.
-            let room = device_cap(pipeline, profile)
-                .min(pipeline.pinned_memory.unwrap_or(limits::SIZE))
-                .get()
-                .max(1);
-            let needed = ((pipeline.input + pipeline.output).get() / room).saturating_mul(16);
-            let most = needed
-                .clamp(USUAL_MOST_CHUNKS, MOST_CHUNKS / 16)
-                .min(whole / SMALLEST_CHUNK)
-                .max(1);
-            let steps = if self.everything { 3 } else { 1 };
-            let series =
-                (0..).map(|step| (f64::from(step) / f64::from(steps)).exp2().round() as u64);
-            counts.extend(series.take_while(|&count| count <= most));
-        }
-        let sizes = counts
-            .iter()
-            .map(|&count| whole.div_ceil(count))
-            .chain(self.chunk_sizes.iter().map(|size| size.get()));
-        let aligned: BTreeSet<u64> = sizes
-            .map(|size| size.min(whole).next_multiple_of(pipeline.align.get()).min(whole))
+        let is_chosen = !(self.chunks.is_empty() && self.chunk_sizes.is_empty());
+        let counts =
+            if is_chosen { self.chunks.clone() } else { self.usual_counts(pipeline, profile) };
+        let by_count = counts.iter().map(|&count| whole.div_ceil(count));
+        let mut sizes: BTreeSet<Bytes> = by_count
+            .chain(self.chunk_sizes.iter().map(|size| size.get()))
+            .map(|size| {
+                Bytes::new(size.min(whole).next_multiple_of(pipeline.align.get()).min(whole))
+            })
             .collect();
-        aligned.into_iter().map(Bytes::new).collect()
+        let large_enough = sizes.split_off(&pipeline.halo);
+        match sizes.last() {
+            Some(chunk) if is_chosen => {
+                let (halo, most) = (pipeline.halo, whole / pipeline.halo.get());
+                let mistake =
+                    format!("{halo} is larger than a chunk of {chunk}; use at most {most} chunks");
+                Err(Error::new(mistake).at("halo"))
+            }
+            _ => Ok(large_enough.into_iter().collect()),
+        }
+    }
+
+    fn usual_counts(&self, pipeline: &Pipeline, profile: &Profile) -> Vec<u64> {
+        let usual = match pipeline.traced {
+            Some(_) => USUAL_MOST_CHUNKS.min(USUAL_MOST_LAUNCHES / pipeline.launches()),
+            None => USUAL_MOST_CHUNKS,
+        };
+        // Data far larger than the room for it needs more chunks than usual.
+        let room =
+            device_cap(pipeline, profile).min(pipeline.pinned_memory.unwrap_or(limits::SIZE));
+        let needed =
+            ((pipeline.input + pipeline.output).get() / room.get().max(1)).saturating_mul(16);
+        let most = needed
+            .clamp(usual, MOST_CHUNKS / 16)
+            .min(pipeline.divided().get() / SMALLEST_CHUNK)
+            .max(1);
+        let steps = if self.everything { 3 } else { 1 };
+        let series = (0..).map(|step| (f64::from(step) / f64::from(steps)).exp2().round() as u64);
+        series.take_while(|&count| count <= most).collect()
     }
 
     /// Whether a simpler plan of the usual choices does exactly the same.
@@ -178,7 +198,7 @@ fn vary<T: Copy>(plans: Vec<Plan>, values: &[T], apply: impl Fn(Plan, T) -> Plan
 fn is_possible(plan: &Plan, pipeline: &Pipeline) -> bool {
     let needs_host = pipeline.host_time > Time::ZERO
         || matches!(plan.memory, Buffering::Pageable | Buffering::Staged);
-    let nodes = plan.chunks * (u64::from(pipeline.kernels) + 10);
+    let nodes = plan.chunks * (pipeline.launches() + 10);
     let capturable = !needs_host && plan.gpus == 1 && nodes < limits::GRAPH_CALLS;
     let ordered = match plan.memory {
         Buffering::Staged => plan.order == Order::Depth,

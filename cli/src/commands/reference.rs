@@ -39,6 +39,22 @@ impl Profiles {
     }
 }
 
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  lanecast header > lanecast.hpp")]
+pub struct Header {}
+
+impl Header {
+    pub fn run(self, console: &Console) -> Result<(), Failure> {
+        if console.json {
+            console.print_json(&json!({ "header": lanecast_kernels::HEADER }))
+        } else {
+            console.print(lanecast_kernels::HEADER)
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum FileKind {
     Schedule,

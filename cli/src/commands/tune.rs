@@ -9,7 +9,7 @@ use lanecast_validation::{Bench, Rounds, measure};
 use super::Predicted;
 use crate::{
     failure::Failure,
-    options::{MachineOptions, PictureOptions, PipelineOptions, SearchOptions},
+    options::{MachineOptions, PictureOptions, PipelineOptions, SearchOptions, TraceOptions},
     output::{Console, OutputFile},
 };
 
@@ -20,6 +20,8 @@ const NEIGHBOURS: usize = 2;
 #[command(after_help = "\
 Examples:
   lanecast tune --profile h100 --input 256MiB --output 256MiB --kernel-time 5ms
+  lanecast tune --profile h100 --input 128MiB --output 128MiB --sample 128MiB=3.3ms,8MiB=192us,1MiB=98us --issue-time 90us
+  lanecast tune --trace unchunked.json.gz
   lanecast tune --profile a100-x8 --pipeline job.toml --all --emit best.toml")]
 pub struct Tune {
     /// Write the winner as a schedule
@@ -33,6 +35,8 @@ pub struct Tune {
     #[command(flatten)]
     pipeline: PipelineOptions,
     #[command(flatten)]
+    part: TraceOptions,
+    #[command(flatten)]
     search: SearchOptions,
     #[command(flatten)]
     pictures: PictureOptions,
@@ -44,7 +48,9 @@ impl Tune {
             OutputFile::claim_optional(self.emit.as_ref(), self.pipeline.file())?,
             self.pictures.claim(self.pipeline.file())?,
         );
-        let (pipeline, profile) = (self.pipeline.load()?, self.machine.load(None)?);
+        let (pipeline, profile, warnings) =
+            self.pipeline.load(&self.machine, None, &self.part.selection())?;
+        console.warn(&warnings);
         let bench = self.verify.then(Bench::open).transpose()?;
         console.progress.stage("searching");
         let mut tuning = tune(&pipeline, &self.search.search(), &profile)?;
@@ -55,7 +61,7 @@ impl Tune {
         let report =
             pictures.draw(|| Report::of_tuning(&tuning, &profile), &winner, &profile, console)?;
         emit.map(|file| file.write_schedule(&winner)).transpose()?;
-        console.show(&Predicted::new(&tuning, &profile, &[]), &report)
+        console.show(&Predicted::new(&tuning, &profile, &warnings), &report)
     }
 }
 

@@ -57,11 +57,13 @@ impl Whatif {
         }
         let (first, search) = (machines.first().cloned(), self.search.search());
         let Some(path) = &self.schedule else {
-            let (pipeline, profile) = (self.pipeline.load()?, self.machine.load(first)?);
+            let (pipeline, profile, warnings) =
+                self.pipeline.load(&self.machine, first, &self.program.trace.selection())?;
+            console.warn(&warnings);
             return self.study(
                 Subject::Pipeline(&pipeline, &search),
                 &profile,
-                &[],
+                &warnings,
                 html,
                 console,
                 &|error| error.into(),

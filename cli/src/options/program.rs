@@ -59,7 +59,7 @@ pub struct ProgramOptions {
     #[arg(long, value_name = "REWRITE", value_delimiter = ',')]
     rewrite: Vec<Rewrite>,
     #[command(flatten)]
-    trace: TraceOptions,
+    pub trace: TraceOptions,
 }
 
 /// A schedule from a file or a trace, and the machine to run it on.

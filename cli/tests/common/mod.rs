@@ -68,3 +68,21 @@ pub fn assert_near(value: f64, expected: f64, percent: f64) {
         "{value} is not within {percent}% of {expected}"
     );
 }
+
+/// A profile in a temporary file, which shows as its path.
+pub struct Fitted(tempfile::TempDir);
+
+impl Fitted {
+    /// Fits a set in validation/data.
+    pub fn to(probes: &str) -> Self {
+        let fitted = Self(tempfile::tempdir().unwrap());
+        text(&format!("calibrate --from validation/data/{probes}.json -o {fitted}"), "");
+        fitted
+    }
+}
+
+impl std::fmt::Display for Fitted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "'{}'", self.0.path().join("fitted.toml").display())
+    }
+}

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    Bytes, Direction, Error, Kernel, Op, Schedule, StreamId, Time, Transfer, Work, error::nearest,
-    limits,
+    Bytes, Direction, Error, Kernel, Op, Schedule, StreamId, Time, Transfer, error::nearest, limits,
 };
 
 /// CUDA passes at most 4 KiB of arguments.
@@ -66,12 +65,7 @@ pub(super) fn op(op: &Op, in_graph: bool, buffers: &HashMap<&str, Bytes>) -> Res
 pub(super) fn least_time(op: &Op) -> Time {
     match op {
         Op::Host(time) => *time,
-        Op::Kernel(kernel) => match kernel.work {
-            Work::Blocks { block_time: time, .. }
-            | Work::Grid { time, .. }
-            | Work::Full(time)
-            | Work::Opaque(time) => time,
-        },
+        Op::Kernel(kernel) => kernel.work.time(),
         _ => Time::ZERO,
     }
 }

@@ -44,6 +44,15 @@ impl Work {
         }
     }
 
+    /// The time that is given: of one block for [`Work::Blocks`], and otherwise of the kernel.
+    pub fn time(self) -> Time {
+        let (Self::Blocks { block_time: time, .. }
+        | Self::Grid { time, .. }
+        | Self::Full(time)
+        | Self::Opaque(time)) = self;
+        time
+    }
+
     /// The same work with its time multiplied by `factor`.
     #[must_use]
     pub fn scaled(mut self, factor: f64) -> Self {

@@ -36,6 +36,18 @@ impl Report {
         ));
         report.note(confidence(profile, tuning.interval));
         report.section("Time by chunk size", Content::Chart(curve(tuning)));
+        let settle = tuning.next_sample.map(|size| {
+            let exact = size.get();
+            format!("To settle the choice, time the kernels on one chunk of {size}, and add --sample {exact}=TIME.")
+        });
+        let doubts: Vec<String> = tuning.assumptions.iter().cloned().chain(settle).collect();
+        if !doubts.is_empty() {
+            report.section("What is assumed", Content::Paragraphs(doubts));
+        }
+        report.section(
+            "In C++, with the header that `lanecast header` prints",
+            Content::Code(tuning.call.clone()),
+        );
 
         let compared = |point: &CurvePoint| {
             let (predicted, measured) = (point.candidate.total, point.measured_us?);
