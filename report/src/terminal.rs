@@ -84,7 +84,7 @@ fn item_lines(
 
 fn table_lines(table: &Table, width: usize) -> Vec<String> {
     let mut grid = comfy_table::Table::new();
-    grid.load_preset(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    grid.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     grid.set_width(width.try_into().unwrap_or(u16::MAX));
     grid.set_header(table.columns.iter().map(|column| printable(&column.title)));
     grid.add_rows(

@@ -118,7 +118,7 @@ impl Export {
             return Ok(false);
         }
         let mut query = self.database.prepare(&format!("SELECT * FROM {table}"))?;
-        let columns = query.column_names().into_iter().map(String::from).zip(0..).collect();
+        let columns = query.column_names().map(String::from).zip(0..).collect();
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             visit(&Row { row, columns: &columns });

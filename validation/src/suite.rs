@@ -2,7 +2,7 @@
 
 use lanecast_hardware::Device;
 use lanecast_model::{Bytes, Kernel, Memory, Op, Schedule, Time, Transfer};
-use rand::{Rng, SeedableRng, seq::IndexedRandom};
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
 type Generate = fn(&mut Generator) -> Vec<Op>;

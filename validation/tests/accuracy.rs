@@ -135,7 +135,8 @@ fn outliers_and_drift_are_each_a_warning() {
 fn the_suite_follows_its_seed_and_shares_nothing_with_the_probes() {
     let device = set("h100-probes").device;
     let (programs, probes) = (suite(&device, 7), probes(&device, lanecast_model::Bytes::mib(300)));
-    assert_eq!(programs, suite(&device, 7));
+    let recorded = set("h200-suite").cases.into_iter().map(|case| case.schedule);
+    assert!(suite(&device, 1).into_iter().zip(recorded).all(|((_, made), kept)| made == kept));
     assert_ne!(programs, suite(&device, 8));
     assert!(programs.iter().all(|(_, program)| probes.iter().all(|(_, probe)| probe != program)));
 }
