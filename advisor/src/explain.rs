@@ -9,7 +9,10 @@ pub use findings::{Finding, FindingKind};
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use races::PeakMemory;
 
-use lanecast_model::{Error, Interval, Profile, Schedule, Time, simulate, simulate_timeline};
+use lanecast_model::{
+    Error, Interval, Profile, Schedule, Time, internal::json, internal::shortened, simulate,
+    simulate_timeline,
+};
 use serde::Serialize;
 
 use crate::{Usage, usage};
@@ -22,7 +25,7 @@ const SAMPLE_CALLS: u64 = 300_000;
 #[non_exhaustive]
 pub struct Explanation {
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "total_us", serialize_with = "json::micros")]
     pub total: Time,
     /// Where the measured time is expected.
     #[serde(flatten)]
@@ -42,7 +45,7 @@ pub struct Explanation {
 /// Explains the time of `schedule` on the machine of `profile`.
 pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Error> {
     let total = simulate(schedule, profile)?.total;
-    let sample = schedule.shortened(SAMPLE_CALLS);
+    let sample = shortened(schedule, SAMPLE_CALLS);
     let timeline = simulate_timeline(&sample, profile)?;
     let scale = total.ratio(timeline.outcome.total);
     let (races, memory) = races::analyse(schedule)?;

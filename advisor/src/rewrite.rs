@@ -5,20 +5,28 @@ pub(crate) mod merge;
 mod prefetch;
 pub(crate) mod reorder;
 
-use lanecast_model::{Memory, Op, Schedule, Stream, StreamId, Time, keywords};
+use lanecast_model::{Memory, Op, Schedule, Stream, StreamId, Time, read_as_keyword};
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
 
-keywords! {
-    /// A change that a programmer could make.
-    pub enum Rewrite("rewrite") {
-        /// All host memory is pinned.
-        Pinned = "pinned",
-        /// Runs of launches become graphs, and the host time between them goes.
-        Graph = "graph",
-        /// Input copies move to a stream of their own and run ahead. Each kernel still waits for
-        /// the copies issued before it.
-        Prefetch = "prefetch",
-    }
+/// A change that a programmer could make.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Rewrite {
+    /// All host memory is pinned.
+    Pinned,
+    /// Runs of launches become graphs, and the host time between them goes.
+    Graph,
+    /// Input copies move to a stream of their own and run ahead. Each kernel still waits for
+    /// the copies issued before it.
+    Prefetch,
 }
+
+read_as_keyword!(Rewrite, "rewrite");
 
 impl Rewrite {
     /// The schedule after this change.

@@ -19,7 +19,8 @@ pub use search::Search;
 pub use traced::{Traced, TracedKernel};
 
 use lanecast_model::{
-    Bytes, Error, Interval, Profile, Schedule, Time, simulate, simulate_timeline,
+    Bytes, Error, Interval, Profile, Schedule, Time, internal::json, internal::shortened, simulate,
+    simulate_timeline,
 };
 use rayon::prelude::*;
 use serde::Serialize;
@@ -42,17 +43,17 @@ pub struct Candidate {
     #[serde(flatten)]
     pub plan: Plan,
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "total_us", serialize_with = "json::micros")]
     pub total: Time,
     /// Where its measured time is expected: as far either side as for the curve's point with as
     /// many chunks.
     #[serde(flatten)]
     pub interval: Interval,
     /// The memory that it needs on each GPU.
-    #[serde(serialize_with = "Bytes::serialize_count")]
+    #[serde(serialize_with = "json::bytes")]
     pub device_bytes: Bytes,
     /// The pinned host memory that it needs.
-    #[serde(serialize_with = "Bytes::serialize_count")]
+    #[serde(serialize_with = "json::bytes")]
     pub pinned_bytes: Bytes,
 }
 
@@ -81,10 +82,10 @@ pub struct Tuning {
     #[serde(flatten)]
     pub interval: Interval,
     /// The time with one chunk.
-    #[serde(rename = "serial_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "serial_us", serialize_with = "json::micros")]
     pub serial: Time,
     /// The time that the links, engines and SMs need, whatever the choices.
-    #[serde(rename = "lower_bound_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "lower_bound_us", serialize_with = "json::micros")]
     pub lower_bound: Time,
     /// The fewest and the most chunks of the stretch of the curve that is within 5% of the best.
     pub good_chunks: [u64; 2],
@@ -99,17 +100,10 @@ pub struct Tuning {
     /// What the best one's time rests on that was not measured.
     pub assumptions: Vec<String>,
     /// The size of chunk whose kernel time would best settle the choice, if that is open.
-    #[serde(rename = "next_sample_bytes", serialize_with = "serialize_optional_count")]
+    #[serde(rename = "next_sample_bytes", serialize_with = "json::optional_bytes")]
     pub next_sample: Option<Bytes>,
     /// The call of `lanecast.hpp` that runs the best.
     pub call: String,
-}
-
-fn serialize_optional_count<S: serde::Serializer>(
-    size: &Option<Bytes>,
-    out: S,
-) -> Result<S::Ok, S::Error> {
-    size.map(Bytes::get).serialize(out)
 }
 
 /// Searches for the fastest way to run `pipeline` on the machine of `profile`.
@@ -143,7 +137,7 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         .position(|point| point.candidate.plan == winner)
         .expect("the best is on the curve");
     let best = curve[at_best].candidate;
-    let timeline = simulate_timeline(&tuner.schedule(&winner).shortened(200_000), profile)?;
+    let timeline = simulate_timeline(&shortened(&tuner.schedule(&winner), 200_000), profile)?;
     Ok(Tuning {
         best,
         interval: best.interval,

@@ -1,6 +1,9 @@
 //! Ranks what one change to the machine would buy.
 
-use lanecast_model::{Error, Profile, Subsystem, Time};
+use lanecast_model::{
+    Error, Profile, Time,
+    internal::{Subsystem, json, slowed},
+};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -18,7 +21,7 @@ pub(crate) const MOST_QUEUES: u32 = 32;
 #[non_exhaustive]
 pub struct Upgrades {
     /// The time on the machine as it is.
-    #[serde(rename = "base_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "base_us", serialize_with = "json::micros")]
     pub base: Time,
     /// The upgrades, the best first.
     #[serde(rename = "points")]
@@ -35,7 +38,7 @@ pub struct Upgrade {
     #[serde(flatten)]
     pub first: UpgradeStep,
     /// What the first step saves.
-    #[serde(rename = "saving_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "saving_us", serialize_with = "json::micros")]
     pub saving: Time,
     /// In words, where more of it stops helping.
     pub limit: String,
@@ -51,7 +54,7 @@ pub struct UpgradeStep {
     #[serde(rename = "values", serialize_with = "as_object")]
     pub change: (&'static str, String),
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "total_us", serialize_with = "json::micros")]
     pub total: Time,
 }
 
@@ -159,7 +162,7 @@ fn faster_link(profile: &Profile, step: u32) -> Option<Improved> {
 
 fn cheaper_launches(profile: &Profile, step: u32) -> Option<Improved> {
     let factor = 1.0 / f64::from(1 << step);
-    let mut cheaper = profile.slowed(Subsystem::Host, factor);
+    let mut cheaper = slowed(profile, Subsystem::Host, factor);
     cheaper.kernel.latency = profile.kernel.latency.scaled(factor);
     Some(Improved {
         change: ("launch cost", format!("1/{}", 1 << step)),

@@ -7,7 +7,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use lanecast_model::{Error, Op, Profile, Schedule, Time, simulate};
+use lanecast_model::{Error, Op, Profile, Schedule, Time, internal::json, simulate};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -74,7 +74,6 @@ pub struct Axis {
 
 impl Axis {
     /// Whether its values name whole profiles.
-    #[doc(hidden)]
     pub fn is_of_profiles(&self) -> bool {
         self.key == PROFILE
     }
@@ -108,7 +107,7 @@ pub struct Point {
     /// The value of each axis.
     pub values: BTreeMap<String, String>,
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "total_us", serialize_with = "json::micros")]
     pub total: Time,
     /// For a pipeline, the best plan here.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -45,7 +45,6 @@ pub struct Device {
 
 impl Device {
     /// The properties as a profile holds them. The bandwidth of memory is left to a measurement.
-    #[doc(hidden)]
     pub fn gpu(&self) -> Gpu {
         let major = self.compute_capability.split('.').next().and_then(|text| text.parse().ok());
         let mut gpu = Gpu::of_capability(&self.name, major.unwrap_or(0), self.sms);

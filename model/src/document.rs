@@ -16,7 +16,6 @@ pub enum Format {
 
 impl Format {
     /// The largest document that is read in this syntax.
-    #[doc(hidden)]
     pub fn size_limit(self) -> Bytes {
         match self {
             Self::Toml => limits::TOML_SIZE,
@@ -49,7 +48,6 @@ impl Format {
     }
 
     /// Where in `text` the fault that `error` reports lies, in bytes, if that can be told.
-    #[doc(hidden)]
     pub fn locate(self, error: &Error, text: &str) -> Option<usize> {
         let path = error.path().filter(|_| self == Self::Toml);
         error.offset().or_else(|| locate_in_toml(path?, text))
@@ -160,61 +158,4 @@ impl<'de> Deserialize<'de> for Version {
             ))),
         }
     }
-}
-
-/// The value that `typed` names, whatever its letter case, spacing, hyphens and underscores.
-#[doc(hidden)]
-pub fn choose<T: Clone>(typed: &str, noun: &str, choices: &[(&str, T)]) -> Result<T, Error> {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '-' | '_'));
-        kept.map(|c| c.to_ascii_lowercase())
-    }
-    let found = choices.iter().find(|(name, _)| letters(name).eq(letters(typed)));
-    found.map(|(_, value)| value.clone()).ok_or_else(|| {
-        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-        Error::new(format!(
-            "unknown {noun} `{typed}`; the nearest is `{}`, of {}",
-            nearest(typed, names.iter().copied()),
-            names.join(", ")
-        ))
-    })
-}
-
-/// Declares an enum whose values are words in files and on the command line.
-///
-/// The calling crate needs `serde` and `schemars`.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! keywords {
-    ($(#[$doc:meta])* $vis:vis enum $name:ident ($noun:literal) {
-        $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+
-    }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, schemars::JsonSchema)]
-        #[non_exhaustive]
-        $vis enum $name {
-            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $(Self::$variant => $word,)+ })
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = $crate::Error;
-
-            fn from_str(typed: &str) -> Result<Self, Self::Err> {
-                $crate::choose(typed, $noun, &[$(($word, Self::$variant),)+])
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    };
 }

@@ -23,7 +23,6 @@ impl Error {
 
     /// Places the error, with the place that it already has, inside the field `outer`.
     #[must_use]
-    #[doc(hidden)]
     pub fn within(self, outer: &str) -> Self {
         let path = self.path.as_ref().map_or(outer.into(), |inner| format!("{outer}.{inner}"));
         self.at(path)

@@ -43,7 +43,6 @@ pub(crate) type Resources = [u32; 4];
 
 impl Gpu {
     /// One GPU with what is usual for its major compute capability, to be corrected from there.
-    #[doc(hidden)]
     pub fn of_capability(model: &str, major: u32, sms: u32) -> Self {
         Self {
             model: model.into(),

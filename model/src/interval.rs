@@ -3,8 +3,13 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
+use strum::VariantArray;
 
-use crate::{Error, Profile, Schedule, Subsystem, Time, simulate};
+use crate::{
+    Error, Profile, Schedule, Time,
+    internal::{Subsystem, json, shortened, slowed},
+    simulate,
+};
 
 /// 90% of a normal distribution lies within this many standard deviations.
 const Z_90: f64 = 1.645;
@@ -16,10 +21,10 @@ const SAMPLE_CALLS: u64 = 20_000;
 #[non_exhaustive]
 pub struct Interval {
     /// The lower end.
-    #[serde(rename = "low_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "low_us", serialize_with = "json::micros")]
     pub low: Time,
     /// The upper end.
-    #[serde(rename = "high_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "high_us", serialize_with = "json::micros")]
     pub high: Time,
 }
 
@@ -35,7 +40,7 @@ impl Interval {
     /// and the effects add up as independent errors do. So a program that is bound by its kernels
     /// gets a narrow interval even on a noisy host.
     pub fn around(total: Time, schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
-        let sample = schedule.shortened(SAMPLE_CALLS);
+        let sample = shortened(schedule, SAMPLE_CALLS);
         let usual = match sample {
             Cow::Borrowed(_) => total,
             Cow::Owned(ref short) => simulate(short, profile)?.total,
@@ -45,13 +50,14 @@ impl Interval {
             if sample.calls() > 5 * SAMPLE_CALLS { &[1.0] } else { &[-1.0, 1.0] };
         let mut uncertainty = profile.uncertainty.clone();
         let mut reach = [(Z_90 * uncertainty.residual).powi(2); 2];
-        for (subsystem, direction) in Subsystem::ALL
-            .into_iter()
+        for (subsystem, direction) in Subsystem::VARIANTS
+            .iter()
+            .copied()
             .flat_map(|part| directions.iter().map(move |way| (part, way)))
         {
-            let factor = (direction * Z_90 * *uncertainty.of(subsystem)).exp();
+            let factor = (direction * Z_90 * *subsystem.deviation(&mut uncertainty)).exp();
             // At the edge of a parameter's range there is nothing further to try.
-            let changed = simulate(&sample, &profile.slowed(subsystem, factor));
+            let changed = simulate(&sample, &slowed(profile, subsystem, factor));
             let effect = changed.map_or(0.0, |changed| changed.total.ratio(usual).ln());
             if effect.is_finite() {
                 reach[usize::from(effect > 0.0)] += effect.powi(2);

@@ -28,7 +28,10 @@
 mod document;
 mod error;
 mod gpu;
+#[doc(hidden)]
+pub mod internal;
 mod interval;
+mod keyword;
 pub mod limits;
 mod profile;
 #[doc(hidden)]
@@ -38,13 +41,13 @@ mod sim;
 mod timeline;
 mod units;
 
-pub use document::{Format, Version, choose};
+pub use document::{Format, Version};
 pub use error::Error;
 pub use gpu::Gpu;
 pub use interval::Interval;
 pub use profile::{
     Copies, Host, Kernels, Link, Profile, Queues, SharedLink, Source, SourceKind, Staging,
-    Subsystem, Uncertainty,
+    Uncertainty,
 };
 pub use schedule::{
     Access, Buffer, Direction, Kernel, Location, Memory, Memset, Op, Schedule, Site, Stream,

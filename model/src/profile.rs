@@ -5,12 +5,14 @@ mod cache;
 mod check;
 mod edit;
 mod link;
+mod number;
+pub(crate) mod parameters;
 mod parts;
 mod provenance;
 
 pub use link::{Link, SharedLink};
 pub use parts::{Copies, Host, Kernels, Queues, Staging};
-pub use provenance::{Source, SourceKind, Subsystem, Uncertainty};
+pub use provenance::{Source, SourceKind, Uncertainty};
 
 use std::collections::BTreeMap;
 

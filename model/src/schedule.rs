@@ -12,7 +12,7 @@ pub use buffer::{Access, Buffer, Location};
 pub use copy::{Direction, Memory, Memset, Transfer};
 pub use kernel::{Kernel, Work};
 pub use op::{Op, SyncTarget};
-pub use walk::Site;
+pub use walk::{Site, shortened};
 
 use std::fmt;
 
@@ -123,7 +123,7 @@ pub struct Thread {
     Hash,
     Serialize,
     Deserialize,
-    JsonSchema,
+    JsonSchema
 )]
 pub struct StreamId(pub u32);
 

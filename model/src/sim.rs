@@ -31,30 +31,26 @@ use self::{
     streams::Streams,
     task::Task,
 };
-use crate::{Error, Profile, Schedule, Time, Timeline, limits, program::Program};
+use crate::{Error, Profile, Schedule, Time, Timeline, internal::json, limits, program::Program};
 
 /// The times of one simulated run, counted from its first call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
     /// When the final synchronisation returned.
-    #[serde(rename = "total_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "total_us", serialize_with = "json::micros")]
     pub total: Time,
     /// When the last call returned.
-    #[serde(rename = "issued_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "issued_us", serialize_with = "json::micros")]
     pub issued: Time,
     /// When each of the main thread's first 64 `sync` operations returned.
-    #[serde(rename = "syncs_us", serialize_with = "serialize_all_micros")]
+    #[serde(rename = "syncs_us", serialize_with = "json::all_micros")]
     pub syncs: Vec<Time>,
     /// From the start of the first device operation to the end of the last.
-    #[serde(rename = "device_span_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "device_span_us", serialize_with = "json::micros")]
     pub device_span: Time,
     /// The copies, kernels and memsets that ran.
     pub operations: u64,
-}
-
-fn serialize_all_micros<S: serde::Serializer>(times: &[Time], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(times.iter().map(|time| time.micros()))
 }
 
 /// Runs `schedule` on the machine that `profile` describes.

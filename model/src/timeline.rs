@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
+
 use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time};
 
 /// The record of one simulated run.
@@ -78,41 +82,51 @@ pub struct Wait {
     pub until: Time,
 }
 
-crate::keywords! {
-    /// Why one operation waited for another.
-    pub enum Reason("reason") {
-        /// It came before in the same stream.
-        Stream = "stream",
-        /// An event was recorded after it.
-        Event = "event",
-        /// One of them is in the legacy default stream.
-        DefaultStream = "default-stream",
-        /// Kernels issued back to back signal their ends together.
-        DelayedSignal = "delayed-signal",
-        /// It was ahead in a hardware queue that their streams share.
-        Queue = "queue",
-        /// It held the copy engine.
-        Engine = "engine",
-        /// Its blocks filled the SMs.
-        Sms = "sms",
-        /// It held one of the slots for concurrent kernels.
-        Slot = "slot",
-    }
+/// Why one operation waited for another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// It came before in the same stream.
+    Stream,
+    /// An event was recorded after it.
+    Event,
+    /// One of them is in the legacy default stream.
+    DefaultStream,
+    /// Kernels issued back to back signal their ends together.
+    DelayedSignal,
+    /// It was ahead in a hardware queue that their streams share.
+    Queue,
+    /// It held the copy engine.
+    Engine,
+    /// Its blocks filled the SMs.
+    Sms,
+    /// It held one of the slots for concurrent kernels.
+    Slot,
 }
 
-crate::keywords! {
-    /// What a host thread is doing.
-    pub enum HostActivity("activity") {
-        /// Its own computation.
-        Work = "work",
-        /// A CUDA call.
-        Call = "call",
-        /// Copying pageable memory to or from the driver's buffers.
-        Staging = "staging",
-        /// Waiting for the GPU or for another thread.
-        Blocked = "blocked",
-    }
+crate::read_as_keyword!(Reason, "reason");
+
+/// What a host thread is doing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum HostActivity {
+    /// Its own computation.
+    Work,
+    /// A CUDA call.
+    Call,
+    /// Copying pageable memory to or from the driver's buffers.
+    Staging,
+    /// Waiting for the GPU or for another thread.
+    Blocked,
 }
+
+crate::read_as_keyword!(HostActivity, "activity");
 
 /// A stretch of one host thread's time.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,6 @@
 use lanecast_model::{Interval, Profile, SourceKind, Time};
 
 /// `text` with control characters escaped, so that a name from a file cannot command a terminal.
-#[doc(hidden)]
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut shown = String::with_capacity(text.len());

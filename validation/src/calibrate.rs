@@ -2,7 +2,7 @@
 
 mod fit;
 mod observations;
-mod parameters;
+
 mod uncertainty;
 
 use lanecast_hardware::Device;
@@ -41,7 +41,7 @@ pub fn calibrate(
     set.check()?;
     let start = starting_profile(&set.device).map_err(|error| error.within("device"))?;
     let observations = Observations::of(set, &start)?;
-    let fit::Fit { mut profile, undetermined } = fit::fit(start, &observations, progress);
+    let fit::Fitted { mut profile, undetermined } = fit::fit(start, &observations, progress);
     let errors = observations.total_errors(&profile);
     profile.uncertainty = uncertainty::estimate(&profile, &observations, &errors);
     profile.name = name.into();

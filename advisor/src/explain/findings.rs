@@ -9,10 +9,13 @@ mod streams;
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Op, Outcome, Profile, Reason, Schedule, Site, Span, Time, Timeline, keywords, simulate,
+    Op, Outcome, Profile, Reason, Schedule, Site, Span, Time, Timeline, internal::json,
+    read_as_keyword, simulate,
 };
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::races::{self, Races};
 
@@ -25,33 +28,38 @@ const LEAST_SAVING: Time = Time::from_nanos(10_000);
 const EXPLAINED: f64 = 0.7;
 const OPERATIONS_NAMED: usize = 5;
 
-keywords! {
-    /// The kinds of thing that [`explain`](super::explain) finds.
-    pub enum FindingKind("finding") {
-        /// Copies from or to memory that is not pinned.
-        PageableCopy = "pageable-copy",
-        /// The legacy default stream holds other streams up.
-        DefaultStream = "default-stream",
-        /// A small copy waits for the engine behind a large one.
-        CopyBehindCopy = "copy-behind-copy",
-        /// Independent streams wait for each other in a hardware queue.
-        SharedQueue = "shared-queue",
-        /// Launches cost more than the kernels can hide.
-        LaunchBound = "launch-bound",
-        /// Copies are too small to be worth a call each.
-        SmallCopies = "small-copies",
-        /// Another order of the same calls would overlap better.
-        IssueOrder = "issue-order",
-        /// The host waits for results that it does not use.
-        NeedlessSync = "needless-sync",
-        /// A grid's last wave leaves most of the GPU idle.
-        PartialWave = "partial-wave",
-        /// Transfers that could run side by side share one link.
-        SharedLink = "shared-link",
-        /// Operations touch the same memory in no fixed order.
-        DataRace = "data-race",
-    }
+/// The kinds of thing that [`explain`](super::explain) finds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// Copies from or to memory that is not pinned.
+    PageableCopy,
+    /// The legacy default stream holds other streams up.
+    DefaultStream,
+    /// A small copy waits for the engine behind a large one.
+    CopyBehindCopy,
+    /// Independent streams wait for each other in a hardware queue.
+    SharedQueue,
+    /// Launches cost more than the kernels can hide.
+    LaunchBound,
+    /// Copies are too small to be worth a call each.
+    SmallCopies,
+    /// Another order of the same calls would overlap better.
+    IssueOrder,
+    /// The host waits for results that it does not use.
+    NeedlessSync,
+    /// A grid's last wave leaves most of the GPU idle.
+    PartialWave,
+    /// Transfers that could run side by side share one link.
+    SharedLink,
+    /// Operations touch the same memory in no fixed order.
+    DataRace,
 }
+
+read_as_keyword!(FindingKind, "finding");
 
 /// Something to change in a program.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -60,7 +68,7 @@ pub struct Finding {
     /// What kind of thing it is.
     pub kind: FindingKind,
     /// What the change saves when it is simulated. Curing a race saves nothing.
-    #[serde(rename = "saving_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "saving_us", serialize_with = "json::micros")]
     pub saving: Time,
     /// The first few operations concerned, each with its place in the schedule.
     pub operations: Vec<String>,

@@ -3,33 +3,57 @@
 use std::collections::BTreeMap;
 
 use lanecast_model::{
-    Direction, HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker, keywords,
+    Direction, HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker, internal::json,
+    read_as_keyword,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
 
-keywords! {
-    /// What a stretch of the critical path was spent on.
-    pub enum WaitedFor("cause") {
-        /// Kernels running.
-        Kernels = "kernels",
-        /// Copies to a GPU.
-        InputCopies = "h2d copies",
-        /// Copies from a GPU.
-        OutputCopies = "d2h copies",
-        /// Copies and memsets within or between GPUs.
-        DeviceCopies = "device copies",
-        /// The host's own computation.
-        HostWork = "host work",
-        /// The cost of CUDA calls.
-        HostCalls = "host calls",
-        /// The host staging pageable memory.
-        Staging = "pageable staging",
-        /// From a call to the start of its operation.
-        LaunchLatency = "launch latency",
-        /// From the end of one operation to the start of one that depends on it.
-        Handoffs = "dependency latency",
-    }
+/// What a stretch of the critical path was spent on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum WaitedFor {
+    /// Kernels running.
+    Kernels,
+    /// Copies to a GPU.
+    #[serde(rename = "h2d copies")]
+    #[strum(serialize = "h2d copies")]
+    InputCopies,
+    /// Copies from a GPU.
+    #[serde(rename = "d2h copies")]
+    #[strum(serialize = "d2h copies")]
+    OutputCopies,
+    /// Copies and memsets within or between GPUs.
+    #[serde(rename = "device copies")]
+    #[strum(serialize = "device copies")]
+    DeviceCopies,
+    /// The host's own computation.
+    #[serde(rename = "host work")]
+    #[strum(serialize = "host work")]
+    HostWork,
+    /// The cost of CUDA calls.
+    #[serde(rename = "host calls")]
+    #[strum(serialize = "host calls")]
+    HostCalls,
+    /// The host staging pageable memory.
+    #[serde(rename = "pageable staging")]
+    #[strum(serialize = "pageable staging")]
+    Staging,
+    /// From a call to the start of its operation.
+    #[serde(rename = "launch latency")]
+    #[strum(serialize = "launch latency")]
+    LaunchLatency,
+    /// From the end of one operation to the start of one that depends on it.
+    #[serde(rename = "dependency latency")]
+    #[strum(serialize = "dependency latency")]
+    Handoffs,
 }
+
+read_as_keyword!(WaitedFor, "cause");
 
 /// One stretch of the critical path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +80,7 @@ pub struct PathShare {
     /// What it was spent on.
     pub waited_for: WaitedFor,
     /// How long.
-    #[serde(rename = "time_us", serialize_with = "Time::serialize_micros")]
+    #[serde(rename = "time_us", serialize_with = "json::micros")]
     pub time: Time,
 }
 

@@ -5,7 +5,10 @@ use std::{
     ops::Range,
 };
 
-use lanecast_model::{Bytes, Error, Location, Op, Schedule, Site, program::Program};
+use lanecast_model::{
+    Bytes, Error, Location, Op, Schedule, Site, internal::json, internal::shortened,
+    program::Program,
+};
 use serde::Serialize;
 
 use super::ordering::{Issued, Stamp, follow};
@@ -19,10 +22,10 @@ const CALLS: u64 = 5_000;
 #[non_exhaustive]
 pub struct PeakMemory {
     /// On the fullest GPU.
-    #[serde(serialize_with = "Bytes::serialize_count")]
+    #[serde(serialize_with = "json::bytes")]
     pub device_bytes: Bytes,
     /// Pinned on the host.
-    #[serde(serialize_with = "Bytes::serialize_count")]
+    #[serde(serialize_with = "json::bytes")]
     pub pinned_bytes: Bytes,
 }
 
@@ -49,7 +52,7 @@ pub(super) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error>
     if schedule.buffers.is_empty() {
         return Ok(Default::default());
     }
-    let schedule = schedule.shortened(CALLS);
+    let schedule = shortened(schedule, CALLS);
     let program = Program::compile(&schedule)?;
     let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
     let index_of: HashMap<&str, usize> =

@@ -2,36 +2,48 @@
 
 use std::fmt;
 
-use lanecast_model::{Bytes, keywords};
+use lanecast_model::{Bytes, internal::json, read_as_keyword};
+use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::Pipeline;
 
-keywords! {
-    /// The order in which the host issues a pipeline's calls.
-    pub enum Order("order") {
-        /// Copy, kernel and copy for one chunk, and then the next.
-        Depth = "depth",
-        /// For one chunk on each stream: the input copies, then the kernels, then the output copies.
-        Breadth = "breadth",
-        /// One stream for each stage, tied by events to a ring of buffers.
-        Stages = "stages",
-    }
+/// The order in which the host issues a pipeline's calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Order {
+    /// Copy, kernel and copy for one chunk, and then the next.
+    Depth,
+    /// For one chunk on each stream: the input copies, then the kernels, then the output copies.
+    Breadth,
+    /// One stream for each stage, tied by events to a ring of buffers.
+    Stages,
 }
 
-keywords! {
-    /// How the data gets between the host and the GPU.
-    pub enum Buffering("memory") {
-        /// Copies from and to data that is all pinned.
-        Pinned = "pinned",
-        /// Copies from and to ordinary memory, which the driver stages.
-        Pageable = "pageable",
-        /// The program itself moves ordinary memory through a few pinned buffers.
-        Staged = "staged",
-        /// No copies: the kernel reads and writes pinned host memory.
-        ZeroCopy = "zero-copy",
-    }
+read_as_keyword!(Order, "order");
+
+/// How the data gets between the host and the GPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Buffering {
+    /// Copies from and to data that is all pinned.
+    Pinned,
+    /// Copies from and to ordinary memory, which the driver stages.
+    Pageable,
+    /// The program itself moves ordinary memory through a few pinned buffers.
+    Staged,
+    /// No copies: the kernel reads and writes pinned host memory.
+    ZeroCopy,
 }
+
+read_as_keyword!(Buffering, "memory");
 
 /// One way to run a pipeline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -40,7 +52,7 @@ pub struct Plan {
     /// The number of chunks.
     pub chunks: u64,
     /// The input of each chunk but the last, which may be shorter. With no input, the output.
-    #[serde(serialize_with = "Bytes::serialize_count")]
+    #[serde(serialize_with = "json::bytes")]
     pub chunk_bytes: Bytes,
     /// The streams on each GPU.
     pub streams: u32,

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lanecast_model::{Profile, Schedule, simulate_timeline};
+use lanecast_model::{Profile, Schedule, internal::shortened, simulate_timeline};
 use lanecast_report::Report;
 use lanecast_traces::write_perfetto;
 
@@ -67,7 +67,7 @@ impl Pictures {
             return Ok(report());
         }
         console.progress.stage("drawing");
-        let pictured = schedule.shortened(MOST_PICTURED);
+        let pictured = shortened(schedule, MOST_PICTURED);
         let timeline = simulate_timeline(&pictured, profile)?;
         let mut illustrated = report();
         if pictured.calls() < schedule.calls() {

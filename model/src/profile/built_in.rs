@@ -1,7 +1,7 @@
 //! The profiles that come with lanecast.
 
 use super::Profile;
-use crate::{Error, document::choose};
+use crate::{Error, keyword::choose};
 
 macro_rules! profiles {
     ($($name:literal),+ $(,)?) => {
@@ -31,7 +31,7 @@ const BUILT_IN: &[(&str, &str)] = profiles![
 impl Profile {
     /// A profile that comes with lanecast, such as `h100`.
     pub fn built_in(name: &str) -> Result<Self, Error> {
-        Self::parse(choose(name, "profile", BUILT_IN)?)
+        Self::parse(choose(name, "profile", BUILT_IN.iter().copied())?)
     }
 
     /// The names of the built-in profiles, oldest hardware first.

@@ -17,7 +17,6 @@ impl Link {
 
 impl Staging {
     /// How fast the host stages the input of a program that moves `working_set` of host memory.
-    #[doc(hidden)]
     pub fn h2d(&self, working_set: Bytes) -> Bandwidth {
         let hits = hit_rate(working_set, self.cache);
         let seconds_per_byte = hits / self.h2d_cached.bytes_per_second()

@@ -2,23 +2,26 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::Profile;
-use crate::{Bandwidth, Time};
-
-crate::keywords! {
-    /// How a profile's values were obtained.
-    pub enum SourceKind("source") {
-        /// Fitted to measurements of the machine.
-        Measured = "measured",
-        /// Fitted to figures that others published.
-        Published = "published",
-        /// Estimated from a data sheet, a trace or a bandwidth test.
-        Estimated = "estimated",
-        /// Another profile with some values changed.
-        Modified = "modified",
-    }
+/// How a profile's values were obtained.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum SourceKind {
+    /// Fitted to measurements of the machine.
+    Measured,
+    /// Fitted to figures that others published.
+    Published,
+    /// Estimated from a data sheet, a trace or a bandwidth test.
+    Estimated,
+    /// Another profile with some values changed.
+    Modified,
 }
+
+crate::read_as_keyword!(SourceKind, "source");
 
 /// Where a profile's values come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,103 +58,4 @@ pub struct Uncertainty {
     pub staging: f64,
     /// Of the total, whatever it consists of.
     pub residual: f64,
-}
-
-/// A part of the machine whose parameters err together.
-#[doc(hidden)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Subsystem {
-    Host,
-    Latency,
-    Link,
-    Duplex,
-    Staging,
-}
-
-impl Subsystem {
-    pub const ALL: [Self; 5] = [Self::Host, Self::Latency, Self::Link, Self::Duplex, Self::Staging];
-}
-
-impl Uncertainty {
-    #[doc(hidden)]
-    pub fn of(&mut self, subsystem: Subsystem) -> &mut f64 {
-        match subsystem {
-            Subsystem::Host => &mut self.host,
-            Subsystem::Latency => &mut self.latency,
-            Subsystem::Link => &mut self.link,
-            Subsystem::Duplex => &mut self.duplex,
-            Subsystem::Staging => &mut self.staging,
-        }
-    }
-}
-
-impl Profile {
-    /// The same machine with one part taking `factor` times as long.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn slowed(&self, subsystem: Subsystem, factor: f64) -> Self {
-        let mut slowed = self.clone();
-        let Self { host, queues, copy, staging, kernel, link, shared, .. } = &mut slowed;
-        let (times, rates): (Vec<&mut Time>, Vec<&mut Bandwidth>) = match subsystem {
-            Subsystem::Host => (
-                vec![
-                    &mut host.copy,
-                    &mut host.kernel,
-                    &mut host.argument,
-                    &mut host.device_copy,
-                    &mut host.record,
-                    &mut host.record_after_work,
-                    &mut host.wait,
-                    &mut host.sync,
-                    &mut host.graph,
-                    &mut host.graph_copy,
-                    &mut host.engine_change,
-                    &mut host.engine_return,
-                    &mut copy.inline_setup,
-                ],
-                vec![&mut copy.inline_write],
-            ),
-            Subsystem::Latency => (
-                vec![
-                    &mut queues.submit_latency,
-                    &mut queues.kernel_handoff,
-                    &mut queues.copy_handoff,
-                    &mut copy.h2d_startup,
-                    &mut copy.d2h_startup,
-                    &mut copy.semaphore,
-                    &mut copy.stream_switch,
-                    &mut copy.inline_startup,
-                    &mut copy.inline_flush,
-                    &mut kernel.latency,
-                    &mut kernel.graph_latency,
-                    &mut kernel.graph_startup,
-                    &mut link.loaded_delay,
-                ],
-                vec![],
-            ),
-            Subsystem::Link => {
-                link.h2d_efficiency /= factor;
-                link.d2h_efficiency /= factor;
-                let limits =
-                    shared.values_mut().flat_map(|s| [&mut s.h2d, &mut s.d2h, &mut s.both_ways]);
-                (vec![], limits.chain([&mut link.peer]).flatten().collect())
-            }
-            Subsystem::Duplex => {
-                link.read_weight /= factor;
-                (vec![], vec![])
-            }
-            Subsystem::Staging => (
-                vec![&mut staging.setup],
-                vec![
-                    &mut staging.h2d_cached,
-                    &mut staging.h2d_uncached,
-                    &mut staging.d2h_first,
-                    &mut staging.d2h,
-                ],
-            ),
-        };
-        times.into_iter().for_each(|time| *time = time.scaled(factor));
-        rates.into_iter().for_each(|rate| *rate = rate.scaled(1.0 / factor));
-        slowed
-    }
 }

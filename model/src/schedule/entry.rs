@@ -7,30 +7,34 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{
     Access, Direction, Kernel, Memory, Memset, Op, StreamId, SyncTarget, Transfer, Work, is_default,
 };
 use crate::{Bytes, Time};
 
-crate::keywords! {
-    /// The kind of an operation.
-    #[derive(Default)]
-    enum Kind("op") {
-        #[default]
-        Copy = "copy",
-        Kernel = "kernel",
-        Memset = "memset",
-        Record = "record",
-        Wait = "wait",
-        Sync = "sync",
-        Host = "host",
-        Signal = "signal",
-        Await = "await",
-        Repeat = "repeat",
-        Graph = "graph",
-    }
+/// The kind of an operation.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+enum Kind {
+    #[default]
+    Copy,
+    Kernel,
+    Memset,
+    Record,
+    Wait,
+    Sync,
+    Host,
+    Signal,
+    Await,
+    Repeat,
+    Graph,
 }
+
+crate::read_as_keyword!(Kind, "op");
 
 macro_rules! entry {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)+) => {

@@ -18,13 +18,11 @@ impl Site {
 
 impl Schedule {
     /// The calls of each host thread, the main one first.
-    #[doc(hidden)]
     pub fn thread_ops(&self) -> impl Iterator<Item = &Vec<Op>> {
         [&self.ops].into_iter().chain(self.threads.iter().map(|thread| &thread.ops))
     }
 
     /// The calls of each host thread, to be changed.
-    #[doc(hidden)]
     pub fn thread_ops_mut(&mut self) -> impl Iterator<Item = &mut Vec<Op>> {
         [&mut self.ops].into_iter().chain(self.threads.iter_mut().map(|thread| &mut thread.ops))
     }
@@ -89,29 +87,28 @@ impl Schedule {
     pub(crate) fn host_bytes(&self) -> Bytes {
         self.thread_ops().map(|ops| host_bytes(ops)).sum()
     }
+}
 
-    /// The same program with its longest loops cut, so that it makes about `budget` calls at most.
-    ///
-    /// Every operation keeps its [`Site`]. Threads that signal each other would fall out of step,
-    /// so their loops stay whole.
-    #[doc(hidden)]
-    pub fn shortened(&self, budget: u64) -> Cow<'_, Self> {
-        let mut short = Cow::Borrowed(self);
-        let has = |wanted: fn(&Op) -> bool| self.walk().any(|(_, op)| wanted(op));
-        if !has(|op| matches!(op, Op::Repeat { .. })) || has(|op| matches!(op, Op::Await(_))) {
-            return short;
-        }
-        let mut cap = budget;
-        while short.calls() > budget && cap > 2 {
-            cap = (cap / 2).max(2);
-            short.to_mut().edit(|_, op| {
-                if let Op::Repeat { count, .. } = op {
-                    *count = cap.min(*count);
-                }
-            });
-        }
-        short
+/// The same program with its longest loops cut, so that it makes about `budget` calls at most.
+///
+/// Every operation keeps its [`Site`]. Threads that signal each other would fall out of step, so
+/// their loops stay whole.
+pub fn shortened(schedule: &Schedule, budget: u64) -> Cow<'_, Schedule> {
+    let mut short = Cow::Borrowed(schedule);
+    let has = |wanted: fn(&Op) -> bool| schedule.walk().any(|(_, op)| wanted(op));
+    if !has(|op| matches!(op, Op::Repeat { .. })) || has(|op| matches!(op, Op::Await(_))) {
+        return short;
     }
+    let mut cap = budget;
+    while short.calls() > budget && cap > 2 {
+        cap = (cap / 2).max(2);
+        short.to_mut().edit(|_, op| {
+            if let Op::Repeat { count, .. } = op {
+                *count = cap.min(*count);
+            }
+        });
+    }
+    short
 }
 
 fn host_bytes(ops: &[Op]) -> Bytes {

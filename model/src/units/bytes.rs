@@ -40,12 +40,6 @@ impl Bytes {
         self.0 == 0
     }
 
-    /// Writes a size as a number of bytes, for `#[serde(serialize_with)]`.
-    #[doc(hidden)]
-    pub fn serialize_count<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_u64(self.0)
-    }
-
     /// Decimal units for a size that was evidently given in them, binary units otherwise.
     fn units(self) -> &'static [(&'static str, u64)] {
         let decimal = self.0.is_multiple_of(1_000_000)

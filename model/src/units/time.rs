@@ -53,12 +53,6 @@ impl Time {
         if other == Self::ZERO { 0.0 } else { self.0 as f64 / other.0 as f64 }
     }
 
-    /// Writes a time as a number of microseconds, for `#[serde(serialize_with)]`.
-    #[doc(hidden)]
-    pub fn serialize_micros<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_f64(self.micros())
-    }
-
     /// Picoseconds as a float. The detour through a signed number is one instruction on x86.
     #[inline]
     pub(crate) fn as_f64(self) -> f64 {

@@ -1,14 +1,16 @@
 //! A machine on which the expected times are plain arithmetic.
 #![allow(dead_code, reason = "each test file uses a part of this")]
 
-use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Subsystem, Time, simulate};
+use lanecast_model::{
+    Bytes, Kernel, Op, Profile, Schedule, Time,
+    internal::{Subsystem, slowed},
+    simulate,
+};
 
 /// No overheads, 132 SMs, 10 GB/s each way and 1 TB/s of memory: 1 MB takes 100 µs on the link.
 pub fn ideal(changes: &[(&str, &str)]) -> Profile {
-    let free = Profile::built_in("h100")
-        .unwrap()
-        .slowed(Subsystem::Host, 1e-7)
-        .slowed(Subsystem::Latency, 0.0);
+    let quick_host = slowed(&Profile::built_in("h100").unwrap(), Subsystem::Host, 1e-7);
+    let free = slowed(&quick_host, Subsystem::Latency, 0.0);
     let zero = [
         "link.packet_overhead",
         "link.read_requests",

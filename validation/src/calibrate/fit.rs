@@ -1,16 +1,24 @@
 //! Robust least squares on the logarithms of the parameters, and a search of the discrete ones.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
-use lanecast_model::Profile;
+use lanecast_model::{
+    Profile,
+    internal::{Fit, PARAMETERS, Parameter},
+};
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 use rayon::prelude::*;
 
-use super::{
-    observations::{Observations, Observed},
-    parameters::{CONTINUOUS, DISCRETE},
-};
+use super::observations::{Observations, Observed};
+
+/// The parameters that vary smoothly, and are found by least squares.
+static CONTINUOUS: LazyLock<Vec<&Parameter>> = LazyLock::new(|| {
+    PARAMETERS
+        .iter()
+        .filter(|parameter| matches!(parameter.fit, Fit::Smooth | Fit::Share))
+        .collect()
+});
 
 /// The errors beyond which a case loses its pull, in each pass. The first is wide enough to find
 /// a machine far from the start, and the last ignores what the model cannot explain.
@@ -23,12 +31,16 @@ const DERIVATIVE_STEP: f64 = 0.03;
 /// A discrete value changes only for a gain of one case that is 3% off.
 const LEAST_GAIN: f64 = 1e-3;
 
-pub(super) struct Fit {
+pub(super) struct Fitted {
     pub(super) profile: Profile,
     pub(super) undetermined: Vec<&'static str>,
 }
 
-pub(super) fn fit(start: Profile, observations: &Observations, progress: impl Fn(u64, u64)) -> Fit {
+pub(super) fn fit(
+    start: Profile,
+    observations: &Observations,
+    progress: impl Fn(u64, u64),
+) -> Fitted {
     let prior =
         DVector::from_iterator(CONTINUOUS.len(), CONTINUOUS.iter().map(|p| (p.get)(&start).ln()));
     let mut problem = Problem {
@@ -53,11 +65,11 @@ pub(super) fn fit(start: Profile, observations: &Observations, progress: impl Fn
     undetermined.extend(flat);
     undetermined.sort_unstable();
     let mut profile = problem.profile_at(&problem.logs);
-    for parameter in CONTINUOUS {
+    for parameter in CONTINUOUS.iter() {
         let rounded = four_figures((parameter.get)(&profile));
         (parameter.set)(&mut profile, rounded);
     }
-    Fit { profile, undetermined }
+    Fitted { profile, undetermined }
 }
 
 fn four_figures(value: f64) -> f64 {
@@ -79,13 +91,9 @@ struct Problem<'o> {
 impl Problem<'_> {
     fn profile_at(&self, logs: &DVector<f64>) -> Profile {
         let mut profile = self.base.clone();
-        CONTINUOUS
-            .iter()
-            .zip(logs)
-            .for_each(|(parameter, log)| (parameter.set)(&mut profile, log.exp()));
-        let Profile { host, link, .. } = &mut profile;
-        for share in [&mut host.lock_share, &mut link.read_requests, &mut link.zero_copy_requests] {
-            *share = share.min(1.0);
+        for (parameter, log) in CONTINUOUS.iter().zip(logs) {
+            let most = if parameter.fit == Fit::Share { 1.0 } else { f64::INFINITY };
+            (parameter.set)(&mut profile, log.exp().min(most));
         }
         profile
     }
@@ -112,7 +120,8 @@ impl Problem<'_> {
     /// Tries each value of each discrete parameter. Gives those for which the choice is open.
     fn search_discrete(&mut self) -> Vec<&'static str> {
         let mut flat = Vec::new();
-        for (parameter, candidates) in DISCRETE {
+        for parameter in PARAMETERS {
+            let Fit::Among(candidates) = parameter.fit else { continue };
             let loss_at = |value: f64| {
                 let mut profile = self.profile_at(&self.logs);
                 (parameter.set)(&mut profile, value);

@@ -5,11 +5,15 @@
 //! are found by maximum likelihood, with the multiplicative update for variance components (Zhou,
 //! Hu, Zhou and Lange, "MM algorithms for variance components models", 2019).
 
-use lanecast_model::{Profile, Subsystem, Uncertainty};
+use lanecast_model::{
+    Profile, Uncertainty,
+    internal::{Subsystem, slowed},
+};
+use strum::VariantArray;
 
 use super::observations::Observations;
 
-const PARTS: usize = Subsystem::ALL.len() + 1;
+const PARTS: usize = Subsystem::VARIANTS.len() + 1;
 const NUDGE: f64 = 0.05;
 const ITERATIONS: usize = 200;
 /// A case counts as at most this many standard deviations off.
@@ -27,9 +31,9 @@ pub(super) fn estimate(
     let mut uncertainty = profile.uncertainty.clone();
     let mut loadings = vec![[1.0; PARTS]; errors.len()];
     let mut variances = [uncertainty.residual.powi(2); PARTS];
-    for (part, subsystem) in Subsystem::ALL.into_iter().enumerate() {
-        variances[part] = uncertainty.of(subsystem).powi(2);
-        let slowed = observations.total_errors(&profile.slowed(subsystem, NUDGE.exp()));
+    for (part, subsystem) in Subsystem::VARIANTS.iter().copied().enumerate() {
+        variances[part] = subsystem.deviation(&mut uncertainty).powi(2);
+        let slowed = observations.total_errors(&slowed(profile, subsystem, NUDGE.exp()));
         for ((loading, slowed), error) in loadings.iter_mut().zip(slowed).zip(errors) {
             loading[part] = ((slowed - error) / NUDGE).powi(2);
         }
@@ -57,8 +61,8 @@ pub(super) fn estimate(
     }
 
     let deviation = |variance: f64| ((variance.sqrt() * UNSEEN).min(2.0) * 1e4).round() / 1e4;
-    for (part, subsystem) in Subsystem::ALL.into_iter().enumerate() {
-        *uncertainty.of(subsystem) = deviation(variances[part]);
+    for (part, subsystem) in Subsystem::VARIANTS.iter().copied().enumerate() {
+        *subsystem.deviation(&mut uncertainty) = deviation(variances[part]);
     }
     uncertainty.residual = deviation(variances[PARTS - 1]);
     uncertainty

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use lanecast_model::{
     Direction, Op, Schedule, Site, Time,
+    internal::shortened,
     program::{Call, Cursor, Program},
 };
 
@@ -46,7 +47,7 @@ pub(super) fn needless_sync(evidence: &Evidence) -> Vec<Suspicion> {
 
 /// The waits that more device work follows, but for those after which the host takes up a result.
 fn needless(schedule: &Schedule) -> Option<BTreeSet<Site>> {
-    let short = schedule.shortened(1000);
+    let short = shortened(schedule, 1000);
     let program = Program::compile(&short).ok()?;
     let (mut followed, mut needed) = (BTreeSet::new(), BTreeSet::new());
     for &entry in &program.entries {

@@ -1,0 +1,31 @@
+//! What joins lanecast's own crates to each other. None of it is stable.
+#![allow(missing_docs, reason = "the items are documented where they are defined")]
+
+pub use crate::{
+    keyword::choose,
+    profile::parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
+    schedule::shortened,
+};
+
+/// For `#[serde(serialize_with)]`: quantities as the plain numbers that answers hold in JSON.
+pub mod json {
+    use serde::{Serialize, Serializer};
+
+    use crate::{Bytes, Time};
+
+    pub fn micros<S: Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_f64(time.micros())
+    }
+
+    pub fn all_micros<S: Serializer>(times: &[Time], out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(times.iter().map(|time| time.micros()))
+    }
+
+    pub fn bytes<S: Serializer>(size: &Bytes, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_u64(size.get())
+    }
+
+    pub fn optional_bytes<S: Serializer>(size: &Option<Bytes>, out: S) -> Result<S::Ok, S::Error> {
+        size.map(Bytes::get).serialize(out)
+    }
+}

@@ -1,0 +1,246 @@
+//! One table of a profile's parameters: the range of each, the part of the machine that it errs
+//! with, and how calibration finds it.
+
+use std::{fmt::Display, ops::RangeInclusive};
+
+use super::{Copies, Host, Kernels, Link, Profile, Queues, Staging, Uncertainty, number::Number};
+use crate::{Bandwidth, Bytes, Error, Gpu, Time, limits};
+
+/// A number in a profile.
+pub struct Parameter {
+    /// Its name in a file, such as `link.lanes`.
+    pub key: &'static str,
+    /// Its value in picoseconds, bytes or bytes a second.
+    pub get: fn(&Profile) -> f64,
+    /// Changes its value.
+    pub set: fn(&mut Profile, f64),
+    /// How calibration finds it.
+    pub fit: Fit,
+    part: Option<Part>,
+    check: fn(&Profile) -> Result<(), Error>,
+}
+
+/// How calibration finds a parameter.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    /// It does not: the driver or the user gives it.
+    Given,
+    /// By least squares.
+    Smooth,
+    /// By least squares, but never above 1.
+    Share,
+    /// By trying each of these values.
+    Among(&'static [f64]),
+}
+
+/// A part of the machine whose parameters err together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray)]
+pub enum Subsystem {
+    /// The cost of calls.
+    Host,
+    /// Start-ups, launch latencies and hand-offs.
+    Latency,
+    /// The time that bytes spend on a link in one direction.
+    Link,
+    /// The slowdown when both directions are in use.
+    Duplex,
+    /// The host's staging of pageable memory.
+    Staging,
+}
+
+/// How a parameter belongs to a subsystem: more of it is slower, or faster.
+#[derive(Clone, Copy)]
+enum Part {
+    Cost(Subsystem),
+    Speed(Subsystem),
+}
+
+/// Each row is `field: range, fit, part`. A section is taken apart whole, so a field that has no row
+/// does not compile. Those after `besides` are not plain numbers, or are checked by other rules.
+macro_rules! table {
+    ($($section:ident: $type:ident besides ($($other:ident),*) {
+        $($field:ident: $range:expr, $fit:expr, $part:expr;)+
+    })+) => {
+        /// Every parameter that is a plain number.
+        pub const PARAMETERS: &[Parameter] = &[$($(Parameter {
+            key: concat!(stringify!($section), ".", stringify!($field)),
+            get: |profile| profile.$section.$field.number(),
+            set: |profile, number| profile.$section.$field = Number::from_number(number),
+            fit: $fit,
+            part: $part,
+            check: |profile| {
+                let key = concat!(stringify!($section), ".", stringify!($field));
+                in_range(key, profile.$section.$field, $range)
+            },
+        },)+)+];
+
+        const _: fn(&Profile) = |profile| {
+            $(let $type { $($field: _,)+ $($other: _,)* } = profile.$section;)+
+        };
+    };
+}
+
+use Fit::{Among, Given, Share, Smooth};
+
+const TIMES: RangeInclusive<Time> = Time::ZERO..=Time::MAX;
+const THRESHOLDS: RangeInclusive<Bytes> = Bytes::ZERO..=Bytes::new(u64::MAX);
+const SIZES: RangeInclusive<Bytes> = Bytes::new(1)..=limits::SIZE;
+const FACTORS: RangeInclusive<f64> = 0.001..=100.0;
+const SHARES: RangeInclusive<f64> = 0.0..=1.0;
+const DEVIATIONS: RangeInclusive<f64> = 0.0..=2.0;
+const KIB: f64 = 1024.0;
+
+const CALL: Option<Part> = Some(Part::Cost(Subsystem::Host));
+const LATENCY: Option<Part> = Some(Part::Cost(Subsystem::Latency));
+const STAGING_RATE: Option<Part> = Some(Part::Speed(Subsystem::Staging));
+const LINK_RATE: Option<Part> = Some(Part::Speed(Subsystem::Link));
+
+table! {
+    gpu: Gpu besides (model, threads_per_block, shared_memory_reserved) {
+        count: 1..=limits::GPUS, Given, None;
+        sms: 1..=4096, Given, None;
+        blocks_per_sm: 1..=4096, Given, None;
+        threads_per_sm: 64..=1 << 16, Given, None;
+        registers_per_sm: 1..=1 << 24, Given, None;
+        shared_memory_per_sm: Bytes::new(1)..=Bytes::mib(1024), Given, None;
+        memory: THRESHOLDS, Given, None;
+        memory_bandwidth: rates(), Smooth, None;
+    }
+    host: Host besides () {
+        copy: TIMES, Smooth, CALL;
+        kernel: TIMES, Smooth, CALL;
+        argument: TIMES, Smooth, CALL;
+        device_copy: TIMES, Smooth, CALL;
+        record: TIMES, Smooth, CALL;
+        record_after_work: TIMES, Smooth, CALL;
+        wait: TIMES, Smooth, CALL;
+        sync: TIMES, Smooth, CALL;
+        graph: TIMES, Smooth, CALL;
+        graph_copy: TIMES, Smooth, CALL;
+        engine_change: TIMES, Smooth, CALL;
+        engine_return: TIMES, Smooth, CALL;
+        lock_share: SHARES, Share, None;
+    }
+    queues: Queues besides (delayed_signal) {
+        count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]), None;
+        depth: 1..=1 << 20, Among(&[128.0, 256.0, 512.0, 1024.0, 2048.0, 4096.0]), None;
+        submit_latency: TIMES, Smooth, LATENCY;
+        kernel_handoff: TIMES, Smooth, LATENCY;
+        copy_handoff: TIMES, Smooth, LATENCY;
+    }
+    kernel: Kernels besides () {
+        slots: 1..=1 << 20, Among(&[1.0, 4.0, 16.0, 32.0, 48.0, 64.0, 96.0, 128.0, 256.0]), None;
+        latency: TIMES, Smooth, LATENCY;
+        graph_latency: TIMES, Smooth, LATENCY;
+        graph_startup: TIMES, Smooth, LATENCY;
+        block_dispatch: TIMES, Smooth, None;
+        block_turnaround: TIMES, Smooth, None;
+    }
+    copy: Copies besides () {
+        engines: 0..=64, Given, None;
+        h2d_startup: TIMES, Smooth, LATENCY;
+        d2h_startup: TIMES, Smooth, LATENCY;
+        semaphore: TIMES, Smooth, LATENCY;
+        stream_switch: TIMES, Smooth, LATENCY;
+        exclusive_limit: THRESHOLDS, Given, None;
+        inline_always: THRESHOLDS, Among(&[0.0, 256.0, 512.0, KIB, 2.0 * KIB, 4.0 * KIB]), None;
+        inline_idle: THRESHOLDS,
+            Among(&[0.0, 4.0 * KIB, 8.0 * KIB, 24.0 * KIB, 32.0 * KIB, 64.0 * KIB]), None;
+        inline_pageable: THRESHOLDS,
+            Among(&[0.0, 16.0 * KIB, 32.0 * KIB, 64.0 * KIB, 128.0 * KIB]), None;
+        inline_setup: TIMES, Smooth, CALL;
+        inline_write: rates(), Smooth, Some(Part::Speed(Subsystem::Host));
+        inline_startup: TIMES, Smooth, LATENCY;
+        inline_bandwidth: rates(), Smooth, None;
+        inline_flush: TIMES, Smooth, LATENCY;
+    }
+    staging: Staging besides () {
+        piece: SIZES,
+            Among(&[256.0 * KIB, 512.0 * KIB, 1024.0 * KIB, 2048.0 * KIB, 4096.0 * KIB]), None;
+        setup: TIMES, Smooth, Some(Part::Cost(Subsystem::Staging));
+        h2d_cached: rates(), Smooth, STAGING_RATE;
+        h2d_uncached: rates(), Smooth, STAGING_RATE;
+        cache: SIZES, Smooth, None;
+        d2h_first: rates(), Smooth, STAGING_RATE;
+        d2h: rates(), Smooth, STAGING_RATE;
+    }
+    link: Link besides (bandwidth, peer, packet_overhead) {
+        generation: 1..=6, Given, None;
+        lanes: 1..=128, Given, None;
+        payload: SIZES, Given, None;
+        h2d_efficiency: FACTORS, Smooth, LINK_RATE;
+        d2h_efficiency: FACTORS, Smooth, LINK_RATE;
+        read_requests: SHARES, Share, None;
+        read_weight: FACTORS, Smooth, Some(Part::Speed(Subsystem::Duplex));
+        loaded_delay: TIMES, Smooth, LATENCY;
+        cache: SIZES, Smooth, None;
+        cached_d2h_gain: FACTORS, Smooth, None;
+        cached_read_gain: FACTORS, Smooth, None;
+        zero_copy_efficiency: FACTORS, Smooth, None;
+        zero_copy_requests: SHARES, Share, None;
+        engine_share: FACTORS, Smooth, None;
+    }
+    uncertainty: Uncertainty besides () {
+        host: DEVIATIONS, Given, None;
+        latency: DEVIATIONS, Given, None;
+        link: DEVIATIONS, Given, None;
+        duplex: DEVIATIONS, Given, None;
+        staging: DEVIATIONS, Given, None;
+        residual: DEVIATIONS, Given, None;
+    }
+}
+
+impl Subsystem {
+    /// The standard deviation of its logarithm.
+    pub fn deviation(self, uncertainty: &mut Uncertainty) -> &mut f64 {
+        match self {
+            Self::Host => &mut uncertainty.host,
+            Self::Latency => &mut uncertainty.latency,
+            Self::Link => &mut uncertainty.link,
+            Self::Duplex => &mut uncertainty.duplex,
+            Self::Staging => &mut uncertainty.staging,
+        }
+    }
+}
+
+/// The same machine with one part taking `factor` times as long.
+pub fn slowed(profile: &Profile, subsystem: Subsystem, factor: f64) -> Profile {
+    let mut slowed = profile.clone();
+    for Parameter { get, set, part, .. } in PARAMETERS {
+        match *part {
+            Some(Part::Cost(own)) if own == subsystem => set(&mut slowed, get(profile) * factor),
+            Some(Part::Speed(own)) if own == subsystem => set(&mut slowed, get(profile) / factor),
+            Some(_) | None => {}
+        }
+    }
+    if subsystem == Subsystem::Link {
+        let shared = slowed
+            .shared
+            .values_mut()
+            .flat_map(|link| [&mut link.h2d, &mut link.d2h, &mut link.both_ways]);
+        for rate in shared.chain([&mut slowed.link.peer]).flatten() {
+            *rate = rate.scaled(1.0 / factor);
+        }
+    }
+    slowed
+}
+
+pub(super) fn check_ranges(profile: &Profile) -> Result<(), Error> {
+    PARAMETERS.iter().try_for_each(|parameter| (parameter.check)(profile))
+}
+
+pub(super) fn rates() -> RangeInclusive<Bandwidth> {
+    Bandwidth::from_bytes_per_second(1e6)..=Bandwidth::from_bytes_per_second(1e18)
+}
+
+pub(super) fn in_range<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), Error> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::new(format!("{value} is out of range; it must be from {least} to {most}")).at(key))
+}
