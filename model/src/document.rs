@@ -4,6 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize, de, de::DeserializeOwned};
 
 use crate::{Bytes, Error, error::nearest, limits};
 
+/// A table takes a TOML parser as much memory as this many values.
+const TABLE_PARTS: usize = 4;
+
 /// The syntax of a document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -54,22 +57,39 @@ impl Format {
     }
 
     pub(crate) fn check_size(self, text: &str) -> Result<(), Error> {
+        let limit = self.size_limit();
         let parts = |byte: u8| match byte {
-            b'{' | b'[' | b'.' => 4,
+            b'{' | b'[' | b'.' => TABLE_PARTS,
             b'=' | b',' => 1,
             _ => 0,
         };
-        let limit = self.size_limit();
-        let excess = match self {
-            Self::Json if text.len() as u64 > limit.get() => format!("{limit} for JSON"),
-            Self::Toml if text.len() as u64 > limit.get() => format!("{limit} for TOML; use JSON"),
-            Self::Toml if text.bytes().map(parts).sum::<usize>() > limits::TOML_PARTS => {
-                "some 200,000 operations for TOML; use JSON".into()
+        match self {
+            Self::Json if text.len() as u64 > limit.get() => {
+                Err(too_large(&format!("{limit} for JSON")))
             }
-            _ => return Ok(()),
-        };
-        Err(Error::new(format!("the document is over the limit of {excess}")))
+            Self::Toml if text.len() as u64 > limit.get() => {
+                Err(too_large(&format!("{limit} for TOML; use JSON")))
+            }
+            Self::Toml => check_toml_parts(text.bytes().map(parts).sum()),
+            Self::Json => Ok(()),
+        }
     }
+
+    /// Refuses more tables than a TOML document could hold, were each as small as an operation gets.
+    pub(crate) fn check_toml_tables(tables: usize) -> Result<(), Error> {
+        check_toml_parts(tables * (TABLE_PARTS + 2))
+    }
+}
+
+fn check_toml_parts(parts: usize) -> Result<(), Error> {
+    if parts > limits::TOML_PARTS {
+        return Err(too_large("some 200,000 operations for TOML; use JSON"));
+    }
+    Ok(())
+}
+
+fn too_large(limit: &str) -> Error {
+    Error::new(format!("the document is over the limit of {limit}"))
 }
 
 fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {

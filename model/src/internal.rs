@@ -4,7 +4,7 @@
 pub use crate::{
     keyword::choose,
     profile::parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
-    schedule::shortened,
+    schedule::{DeviceOp, Effect, Purpose, Returns, ops_by_site, shortened, stream_mut, total_of},
 };
 
 /// For `#[serde(serialize_with)]`: quantities as the plain numbers that answers hold in JSON.

@@ -50,8 +50,8 @@ pub use profile::{
     Uncertainty,
 };
 pub use schedule::{
-    Access, Buffer, Direction, Kernel, Location, Memory, Memset, Op, Schedule, Site, Stream,
-    StreamId, SyncTarget, Thread, Transfer, Work,
+    Access, Buffer, Direction, Kernel, Location, Memory, Memset, Op, Origin, Schedule, Site,
+    Stream, StreamId, SyncTarget, Thread, Transfer, Work,
 };
 pub use sim::{Outcome, simulate, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};

@@ -2,17 +2,22 @@
 
 mod buffer;
 mod copy;
+#[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
+mod effect;
 mod entry;
 mod kernel;
 mod op;
+mod origin;
 mod walk;
 mod write;
 
 pub use buffer::{Access, Buffer, Location};
 pub use copy::{Direction, Memory, Memset, Transfer};
+pub use effect::{DeviceOp, Effect, Purpose, Returns, total_of};
 pub use kernel::{Kernel, Work};
-pub use op::{Op, SyncTarget};
-pub use walk::{Site, shortened};
+pub use op::{Op, SyncTarget, stream_mut};
+pub use origin::Origin;
+pub use walk::{Site, ops_by_site, shortened};
 
 use std::fmt;
 
@@ -85,8 +90,9 @@ impl Schedule {
                 limits::WRITTEN_OPS
             )));
         }
-        let schedule: Self = format.parse(text)?;
+        let mut schedule: Self = format.parse(text)?;
         schedule.check()?;
+        schedule.intern_origins();
         Ok(schedule)
     }
 

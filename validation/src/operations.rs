@@ -80,7 +80,7 @@ fn with_events(schedule: &Schedule) -> Schedule {
             }
             match op
                 .stream()
-                .filter(|_| op.is_device_work())
+                .filter(|_| lanecast_model::internal::DeviceOp::of(&op).is_some())
                 .map(|stream| Op::record(stream.0, "\0timing"))
             {
                 Some(stamp) => ops.extend([stamp.clone(), op, stamp]),
@@ -123,5 +123,9 @@ fn whole_operations<'s>(
 
 fn sites_in_graphs(schedule: &Schedule) -> HashSet<usize> {
     let graphs = schedule.walk().filter(|(_, op)| matches!(op, Op::Graph { .. }));
-    graphs.flat_map(|(site, graph)| site.index()..site.index() + graph.size()).collect()
+    graphs
+        .flat_map(|(site, graph)| {
+            site.index()..site.index() + Schedule::new([graph.clone()]).walk().count()
+        })
+        .collect()
 }

@@ -58,12 +58,17 @@ impl Capturer<'_> {
             _ => {
                 let mut stream = None;
                 let mut continues = |op: &Op| match op.stream() {
-                    Some(own) if op.is_device_work() => stream.replace(own) == Some(own),
+                    Some(own) if lanecast_model::internal::DeviceOp::of(op).is_some() => {
+                        stream.replace(own) == Some(own)
+                    }
                     _ => matches!(op, Op::Host(_)),
                 };
                 continues(&inner[0]);
                 let parts: Vec<&[Op]> = inner
-                    .chunk_by(|a, b| continues(b) && (a.is_device_work() || is_host(&a)))
+                    .chunk_by(|a, b| {
+                        continues(b)
+                            && (lanecast_model::internal::DeviceOp::of(a).is_some() || is_host(&a))
+                    })
                     .collect();
                 parts.into_iter().flat_map(|part| self.run(part)).collect()
             }
@@ -135,7 +140,7 @@ fn streams_of(ops: &[Op]) -> BTreeSet<StreamId> {
 fn launches(ops: &[Op]) -> u64 {
     let of_one = |op: &Op| match op {
         Op::Repeat { count, ops, .. } => count.saturating_mul(launches(ops)),
-        _ => op.is_device_work().into(),
+        _ => lanecast_model::internal::DeviceOp::of(op).is_some().into(),
     };
     ops.iter().map(of_one).fold(0, u64::saturating_add)
 }

@@ -49,5 +49,7 @@ fn places(run: &[Op]) -> Vec<Place> {
 
 fn is_movable(op: &Op) -> bool {
     let holds_host = matches!(op, Op::Copy(copy) if copy.blocking || copy.is_pageable());
-    op.is_device_work() && !holds_host && op.stream() != Some(StreamId::DEFAULT)
+    lanecast_model::internal::DeviceOp::of(op).is_some()
+        && !holds_host
+        && op.stream() != Some(StreamId::DEFAULT)
 }

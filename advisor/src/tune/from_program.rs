@@ -92,12 +92,14 @@ impl<'s> Recorded<'s> {
                 Op::Sync(_) => self.after_sync = true,
                 Op::Repeat { count, ops, .. } => (0..*count).for_each(|_| self.add(ops, in_graph)),
                 Op::Graph { ops, .. } => self.add(ops, true),
-                _ if op.is_device_work() => self.calls.push(Call {
-                    op,
-                    host_time: std::mem::take(&mut self.host_time),
-                    in_graph,
-                    after_sync: std::mem::take(&mut self.after_sync),
-                }),
+                _ if lanecast_model::internal::DeviceOp::of(op).is_some() => {
+                    self.calls.push(Call {
+                        op,
+                        host_time: std::mem::take(&mut self.host_time),
+                        in_graph,
+                        after_sync: std::mem::take(&mut self.after_sync),
+                    })
+                }
                 _ => {}
             }
         }

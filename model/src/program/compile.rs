@@ -117,8 +117,8 @@ impl<'s> Compiler<'s> {
             self.next_site += 1;
             self.check(op, site, depth).map_err(|mistake| self.error(site, mistake))?;
             let cost = match op {
-                Op::Repeat { count, ops } => self.repeat(site, *count, ops, depth)?,
-                Op::Graph { stream, ops } => self.graph(site, *stream, ops, depth)?,
+                Op::Repeat { count, ops, .. } => self.repeat(site, *count, ops, depth)?,
+                Op::Graph { stream, ops, .. } => self.graph(site, *stream, ops, depth)?,
                 _ => {
                     let call = self.call(site, op);
                     self.emit(site, call);
@@ -191,13 +191,14 @@ impl<'s> Compiler<'s> {
 
     fn call(&mut self, site: Site, op: &'s Op) -> Call<'s> {
         match op {
+            Op::Attributed { op, .. } => self.call(site, op),
             Op::Copy(copy) => Call::Copy { lane: self.lane(copy.stream), copy },
             Op::Kernel(kernel) => Call::Kernel { lane: self.lane(kernel.stream), kernel },
             Op::Memset(memset) => Call::Memset { lane: self.lane(memset.stream), memset },
-            Op::Record { stream, event } => {
+            Op::Record { stream, event, .. } => {
                 Call::Record { lane: self.lane(*stream), event: self.event(event, site, true) }
             }
-            Op::Wait { stream, event } => {
+            Op::Wait { stream, event, .. } => {
                 Call::Wait { lane: self.lane(*stream), event: self.event(event, site, false) }
             }
             Op::Sync(SyncTarget::All) => Call::SyncDevice { device: None },

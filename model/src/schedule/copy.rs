@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Access, StreamId};
+use super::{Access, Origin, StreamId};
 use crate::Bytes;
 
 /// Which way a copy goes.
@@ -68,6 +68,8 @@ pub struct Transfer {
     pub reads: Vec<Access>,
     /// The buffers that it writes.
     pub writes: Vec<Access>,
+    /// Where in the program it comes from.
+    pub origin: Option<Arc<Origin>>,
 }
 
 impl Transfer {
@@ -83,6 +85,7 @@ impl Transfer {
             name: None,
             reads: Vec::new(),
             writes: Vec::new(),
+            origin: None,
         }
     }
 
@@ -136,11 +139,13 @@ pub struct Memset {
     pub name: Option<Arc<str>>,
     /// The buffers that it writes.
     pub writes: Vec<Access>,
+    /// Where in the program it comes from.
+    pub origin: Option<Arc<Origin>>,
 }
 
 impl Memset {
     /// A fill of `bytes`.
     pub fn new(stream: u32, bytes: Bytes) -> Self {
-        Self { stream: StreamId(stream), bytes, name: None, writes: Vec::new() }
+        Self { stream: StreamId(stream), bytes, name: None, writes: Vec::new(), origin: None }
     }
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{
-    Access, Direction, Kernel, Memory, Memset, Op, StreamId, SyncTarget, Transfer, Work, is_default,
+    Access, Direction, Kernel, Memory, Memset, Op, Origin, StreamId, SyncTarget, Transfer, Work,
+    is_default,
 };
 use crate::{Bytes, Time};
 
@@ -103,6 +104,8 @@ entry! {
     device: u32,
     /// How many times a `repeat` runs.
     count: u64,
+    /// Where in the program the operation comes from.
+    origin: Arc<Origin>,
     /// The operations of a `repeat` or `graph`.
     ops: Vec<Op>,
 }
@@ -111,7 +114,7 @@ impl TryFrom<Entry> for Op {
     type Error = String;
 
     fn try_from(mut entry: Entry) -> Result<Self, String> {
-        let op = entry.take_op()?;
+        let op = entry.take_op()?.with_origin(entry.origin.take());
         match entry.leftover() {
             Some(field) => Err(format!("the field `{field}` does not belong to a `{}`", entry.op)),
             None => Ok(op),
@@ -144,6 +147,7 @@ impl Entry {
                 name: self.name.take(),
                 reads: optional!(reads),
                 writes: optional!(writes),
+                origin: None,
             }),
             Kind::Kernel => Op::Kernel(Kernel {
                 stream: optional!(stream),
@@ -157,21 +161,31 @@ impl Entry {
                 name: self.name.take(),
                 reads: optional!(reads),
                 writes: optional!(writes),
+                origin: None,
             }),
             Kind::Memset => Op::Memset(Memset {
                 stream: optional!(stream),
                 bytes: required!(bytes),
                 name: self.name.take(),
                 writes: optional!(writes),
+                origin: None,
             }),
-            Kind::Record => Op::Record { stream: optional!(stream), event: required!(event) },
-            Kind::Wait => Op::Wait { stream: optional!(stream), event: required!(event) },
+            Kind::Record => {
+                Op::Record { stream: optional!(stream), event: required!(event), origin: None }
+            }
+            Kind::Wait => {
+                Op::Wait { stream: optional!(stream), event: required!(event), origin: None }
+            }
             Kind::Sync => Op::Sync(self.take_target()?),
             Kind::Host => Op::Host(required!(time)),
             Kind::Signal => Op::Signal(required!(name).to_string()),
             Kind::Await => Op::Await(required!(name).to_string()),
-            Kind::Repeat => Op::Repeat { count: required!(count), ops: required!(ops) },
-            Kind::Graph => Op::Graph { stream: optional!(stream), ops: required!(ops) },
+            Kind::Repeat => {
+                Op::Repeat { count: required!(count), ops: required!(ops), origin: None }
+            }
+            Kind::Graph => {
+                Op::Graph { stream: optional!(stream), ops: required!(ops), origin: None }
+            }
         })
     }
 
@@ -208,7 +222,7 @@ impl Entry {
 
 impl From<Op> for Entry {
     fn from(op: Op) -> Self {
-        let base = Self { stream: op.stream(), ..Self::default() };
+        let base = Self { stream: op.stream(), origin: op.origin().cloned(), ..Self::default() };
         match op {
             Op::Copy(copy) => Self {
                 op: Kind::Copy,
@@ -223,6 +237,7 @@ impl From<Op> for Entry {
                 ..base
             },
             Op::Kernel(kernel) => Self::from(kernel),
+            Op::Attributed { op, origin } => Self { origin: Some(origin), ..Self::from(*op) },
             Op::Memset(Memset { bytes, name, writes, .. }) => {
                 Self { op: Kind::Memset, name, bytes: Some(bytes), writes: given(writes), ..base }
             }
@@ -236,7 +251,7 @@ impl From<Op> for Entry {
             Op::Host(time) => Self { op: Kind::Host, time: Some(time), ..base },
             Op::Signal(name) => Self { op: Kind::Signal, name: Some(name.into()), ..base },
             Op::Await(name) => Self { op: Kind::Await, name: Some(name.into()), ..base },
-            Op::Repeat { count, ops } => {
+            Op::Repeat { count, ops, .. } => {
                 Self { op: Kind::Repeat, count: Some(count), ops: Some(ops), ..base }
             }
             Op::Graph { ops, .. } => Self { op: Kind::Graph, ops: Some(ops), ..base },
@@ -268,6 +283,7 @@ impl From<Kernel> for Entry {
             device_bytes: given(kernel.device_bytes),
             reads: given(kernel.reads),
             writes: given(kernel.writes),
+            origin: kernel.origin,
             ..Self::default()
         }
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Access, StreamId};
+use super::{Access, Origin, StreamId};
 use crate::{Bytes, Time};
 
 /// How long a kernel computes, and how much of the GPU it takes meanwhile.
@@ -91,6 +91,8 @@ pub struct Kernel {
     pub reads: Vec<Access>,
     /// The buffers that it writes.
     pub writes: Vec<Access>,
+    /// Where in the program it comes from.
+    pub origin: Option<Arc<Origin>>,
 }
 
 impl Kernel {
@@ -127,6 +129,7 @@ impl Kernel {
             name: None,
             reads: Vec::new(),
             writes: Vec::new(),
+            origin: None,
         }
     }
 

@@ -1,9 +1,9 @@
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Kernel, Memset, StreamId, Transfer, entry::Entry};
+use super::{Access, DeviceOp, Effect, Kernel, Memset, Origin, StreamId, Transfer, entry::Entry};
 use crate::Time;
 
 /// One step of a host thread.
@@ -24,6 +24,8 @@ pub enum Op {
         stream: StreamId,
         /// The event's name.
         event: String,
+        /// Where in the program it comes from.
+        origin: Option<Arc<Origin>>,
     },
     /// Holds a stream's later work for the latest record of an event, if there is one yet.
     #[non_exhaustive]
@@ -32,6 +34,8 @@ pub enum Op {
         stream: StreamId,
         /// The event's name.
         event: String,
+        /// Where in the program it comes from.
+        origin: Option<Arc<Origin>>,
     },
     /// Blocks the host thread until work is done.
     Sync(SyncTarget),
@@ -48,6 +52,8 @@ pub enum Op {
         count: u64,
         /// The calls.
         ops: Vec<Op>,
+        /// Where in the program it comes from.
+        origin: Option<Arc<Origin>>,
     },
     /// Launches, with one call, work that was captured and instantiated beforehand.
     ///
@@ -58,6 +64,18 @@ pub enum Op {
         stream: StreamId,
         /// The captured calls.
         ops: Vec<Op>,
+        /// Where in the program it comes from.
+        origin: Option<Arc<Origin>>,
+    },
+    /// A [`Op::Sync`], [`Op::Host`], [`Op::Signal`] or [`Op::Await`] with its origin, for which these
+    /// have no field. [`Schedule::walk`](super::Schedule::walk) and
+    /// [`Schedule::edit`](super::Schedule::edit) show the operation itself.
+    #[non_exhaustive]
+    Attributed {
+        /// The operation.
+        op: Box<Op>,
+        /// Where in the program it comes from.
+        origin: Arc<Origin>,
     },
 }
 
@@ -78,12 +96,12 @@ pub enum SyncTarget {
 impl Op {
     /// An [`Op::Record`].
     pub fn record(stream: u32, event: impl Into<String>) -> Self {
-        Self::Record { stream: StreamId(stream), event: event.into() }
+        Self::Record { stream: StreamId(stream), event: event.into(), origin: None }
     }
 
     /// An [`Op::Wait`].
     pub fn wait(stream: u32, event: impl Into<String>) -> Self {
-        Self::Wait { stream: StreamId(stream), event: event.into() }
+        Self::Wait { stream: StreamId(stream), event: event.into(), origin: None }
     }
 
     /// An [`Op::Sync`] on one stream.
@@ -93,97 +111,102 @@ impl Op {
 
     /// An [`Op::Repeat`].
     pub fn repeat(count: u64, ops: impl IntoIterator<Item = Op>) -> Self {
-        Self::Repeat { count, ops: ops.into_iter().collect() }
+        Self::Repeat { count, ops: ops.into_iter().collect(), origin: None }
     }
 
     /// An [`Op::Graph`].
     pub fn graph(stream: u32, ops: impl IntoIterator<Item = Op>) -> Self {
-        Self::Graph { stream: StreamId(stream), ops: ops.into_iter().collect() }
+        Self::Graph { stream: StreamId(stream), ops: ops.into_iter().collect(), origin: None }
     }
 
     /// The stream that the operation names, if any.
     pub fn stream(&self) -> Option<StreamId> {
-        match self {
-            Self::Copy(Transfer { stream, .. })
-            | Self::Kernel(Kernel { stream, .. })
-            | Self::Memset(Memset { stream, .. })
-            | Self::Record { stream, .. }
-            | Self::Wait { stream, .. }
-            | Self::Graph { stream, .. }
-            | Self::Sync(SyncTarget::Stream(stream)) => Some(*stream),
-            _ => None,
-        }
-    }
-
-    /// The stream that the operation names, to be changed.
-    #[doc(hidden)]
-    pub fn stream_mut(&mut self) -> Option<&mut StreamId> {
-        match self {
-            Self::Copy(Transfer { stream, .. })
-            | Self::Kernel(Kernel { stream, .. })
-            | Self::Memset(Memset { stream, .. })
-            | Self::Record { stream, .. }
-            | Self::Wait { stream, .. }
-            | Self::Graph { stream, .. }
-            | Self::Sync(SyncTarget::Stream(stream)) => Some(stream),
-            _ => None,
-        }
-    }
-
-    /// Whether this is a copy, a kernel or a memset.
-    #[doc(hidden)]
-    pub fn is_device_work(&self) -> bool {
-        matches!(self, Self::Copy(_) | Self::Kernel(_) | Self::Memset(_))
+        Effect::of(self).stream()
     }
 
     /// The buffers that the operation reads.
     pub fn reads(&self) -> &[Access] {
-        match self {
-            Self::Copy(Transfer { reads, .. }) | Self::Kernel(Kernel { reads, .. }) => reads,
-            _ => &[],
-        }
+        DeviceOp::of(self).map_or(&[], DeviceOp::reads)
     }
 
     /// The buffers that the operation writes.
     pub fn writes(&self) -> &[Access] {
-        match self {
-            Self::Copy(Transfer { writes, .. })
-            | Self::Kernel(Kernel { writes, .. })
-            | Self::Memset(Memset { writes, .. }) => writes,
-            _ => &[],
-        }
+        DeviceOp::of(self).map_or(&[], DeviceOp::writes)
     }
 
     /// The operations inside a repeat or a graph.
     pub fn body(&self) -> &[Op] {
+        Effect::of(self).body()
+    }
+
+    /// Where in the program the operation comes from, if that is known.
+    pub fn origin(&self) -> Option<&Arc<Origin>> {
         match self {
-            Self::Repeat { ops, .. } | Self::Graph { ops, .. } => ops,
-            _ => &[],
+            Self::Copy(Transfer { origin, .. })
+            | Self::Kernel(Kernel { origin, .. })
+            | Self::Memset(Memset { origin, .. })
+            | Self::Record { origin, .. }
+            | Self::Wait { origin, .. }
+            | Self::Repeat { origin, .. }
+            | Self::Graph { origin, .. } => origin.as_ref(),
+            Self::Attributed { origin, .. } => Some(origin),
+            Self::Sync(_) | Self::Host(_) | Self::Signal(_) | Self::Await(_) => None,
         }
     }
 
-    /// The number of [sites](super::Site) that the operation takes: its own and those inside it.
-    #[doc(hidden)]
-    pub fn size(&self) -> usize {
-        1 + self.body().iter().map(Self::size).sum::<usize>()
+    /// The same operation with this origin, or with none.
+    #[must_use]
+    pub fn with_origin(mut self, new: Option<Arc<Origin>>) -> Self {
+        match &mut self {
+            Self::Copy(Transfer { origin, .. })
+            | Self::Kernel(Kernel { origin, .. })
+            | Self::Memset(Memset { origin, .. })
+            | Self::Record { origin, .. }
+            | Self::Wait { origin, .. }
+            | Self::Repeat { origin, .. }
+            | Self::Graph { origin, .. } => *origin = new,
+            Self::Attributed { op, .. } => return op.take().with_origin(new),
+            Self::Sync(_) | Self::Host(_) | Self::Signal(_) | Self::Await(_) => {
+                if let Some(origin) = new {
+                    return Self::Attributed { op: Box::new(self), origin };
+                }
+            }
+        }
+        self
     }
 
-    /// The operations inside a repeat or a graph, to be changed.
-    pub(crate) fn body_mut(&mut self) -> Option<&mut Vec<Op>> {
-        match self {
-            Self::Repeat { ops, .. } | Self::Graph { ops, .. } => Some(ops),
-            _ => None,
-        }
+    /// The operation inside an [`Op::Attributed`], or else this one.
+    pub(crate) fn bare(&self) -> &Self {
+        if let Self::Attributed { op, .. } = self { op.bare() } else { self }
+    }
+
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Host(Time::ZERO))
+    }
+}
+
+/// The stream that `op` names, to be changed.
+pub fn stream_mut(op: &mut Op) -> Option<&mut StreamId> {
+    match op {
+        Op::Copy(Transfer { stream, .. })
+        | Op::Kernel(Kernel { stream, .. })
+        | Op::Memset(Memset { stream, .. })
+        | Op::Record { stream, .. }
+        | Op::Wait { stream, .. }
+        | Op::Graph { stream, .. }
+        | Op::Sync(SyncTarget::Stream(stream)) => Some(stream),
+        Op::Attributed { op, .. } => stream_mut(op),
+        Op::Sync(_) | Op::Host(_) | Op::Signal(_) | Op::Await(_) | Op::Repeat { .. } => None,
     }
 }
 
 /// A short label: the operation's name if it has one, or else what it does.
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(name) = DeviceOp::of(self).and_then(DeviceOp::name) {
+            return f.write_str(name);
+        }
         match self {
-            Self::Copy(Transfer { name: Some(name), .. })
-            | Self::Kernel(Kernel { name: Some(name), .. })
-            | Self::Memset(Memset { name: Some(name), .. }) => f.write_str(name),
             Self::Copy(copy) => {
                 let pageable = if copy.is_pageable() { "pageable " } else { "" };
                 write!(f, "{pageable}{} copy of {}", copy.direction, copy.bytes)
@@ -200,6 +223,7 @@ impl fmt::Display for Op {
             Self::Await(name) => write!(f, "await {name}"),
             Self::Repeat { count, .. } => write!(f, "repeat {count} times"),
             Self::Graph { .. } => f.write_str("graph launch"),
+            Self::Attributed { op, .. } => op.fmt(f),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Ways through the operations of a schedule.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
-use super::{Direction, Op, Schedule};
+use super::{Effect, Op, Origin, Schedule, total_of};
 use crate::Bytes;
 
 /// The place of an operation in a schedule: its position in [`Schedule::walk`].
@@ -29,9 +29,13 @@ impl Schedule {
 
     /// Every operation once, as written: a repeat or graph, and then what is inside it.
     pub fn walk(&self) -> impl Iterator<Item = (Site, &Op)> {
+        (0..).map(Site).zip(self.written_ops().map(Op::bare))
+    }
+
+    fn written_ops(&self) -> impl Iterator<Item = &Op> {
         let mut open: Vec<_> = self.thread_ops().map(|ops| ops.iter()).collect();
         open.reverse();
-        let ops = std::iter::from_fn(move || {
+        std::iter::from_fn(move || {
             loop {
                 let Some(op) = open.last_mut()?.next() else {
                     open.pop();
@@ -40,17 +44,25 @@ impl Schedule {
                 open.push(op.body().iter());
                 return Some(op);
             }
-        });
-        (0..).map(Site).zip(ops)
+        })
     }
 
     /// Lets `edit` change each operation, in the order of [`Schedule::walk`].
+    ///
+    /// An operation that is left without an origin gets the one that was there.
     pub fn edit(&mut self, mut edit: impl FnMut(Site, &mut Op)) {
         fn visit(ops: &mut [Op], next: &mut u32, edit: &mut impl FnMut(Site, &mut Op)) {
             for op in ops {
+                let origin = op.origin().cloned();
+                if let Op::Attributed { op: bare, .. } = op {
+                    *op = bare.take();
+                }
                 edit(Site(*next), op);
                 *next += 1;
-                if let Some(body) = op.body_mut() {
+                if origin.is_some() && op.origin().is_none() {
+                    *op = op.take().with_origin(origin);
+                }
+                if let Op::Repeat { ops: body, .. } | Op::Graph { ops: body, .. } = op {
                     visit(body, next, edit);
                 }
             }
@@ -85,7 +97,19 @@ impl Schedule {
 
     /// The host memory that a run moves, counting every repetition.
     pub(crate) fn host_bytes(&self) -> Bytes {
-        self.thread_ops().map(|ops| host_bytes(ops)).sum()
+        self.thread_ops().map(|ops| Bytes::new(total_of(ops, &|op| op.host_bytes().get()))).sum()
+    }
+
+    /// Makes operations with equal origins share one.
+    pub(super) fn intern_origins(&mut self) {
+        let known: HashSet<Arc<Origin>> =
+            self.written_ops().filter_map(Op::origin).cloned().collect();
+        if known.is_empty() {
+            return;
+        }
+        let shared = |op: &Op| known.get(op.origin()?).cloned();
+        let mut origins = self.written_ops().map(shared).collect::<Vec<_>>().into_iter();
+        self.edit(|_, op| *op = op.take().with_origin(origins.next().flatten()));
     }
 }
 
@@ -111,21 +135,18 @@ pub fn shortened(schedule: &Schedule, budget: u64) -> Cow<'_, Schedule> {
     short
 }
 
-fn host_bytes(ops: &[Op]) -> Bytes {
-    let of_one = |op: &Op| match op {
-        Op::Copy(copy) if copy.direction != Direction::DeviceToDevice => copy.bytes,
-        Op::Kernel(kernel) => kernel.host_read + kernel.host_write,
-        Op::Repeat { count, ops } => host_bytes(ops) * *count,
-        _ => host_bytes(op.body()),
-    };
-    ops.iter().map(of_one).sum()
+/// The operations with their origins, by the index of their [`Site`].
+pub fn ops_by_site(schedule: &Schedule) -> Vec<&Op> {
+    schedule.written_ops().collect()
 }
 
 fn calls(ops: &[Op]) -> u64 {
-    let of_one = |op: &Op| match op {
-        // A turn of an empty loop is work too.
-        Op::Repeat { count, ops } => count.saturating_mul(calls(ops).max(1)),
-        _ => calls(op.body()).saturating_add(1),
+    let of_one = |op: &Op| {
+        if let Effect::Repeat { count, ops } = Effect::of(op) {
+            // A turn of an empty loop is work too.
+            return count.saturating_mul(calls(ops).max(1));
+        }
+        calls(op.body()).saturating_add(1)
     };
     ops.iter().map(of_one).fold(0, u64::saturating_add)
 }

@@ -1,67 +1,43 @@
 //! Writes a schedule as people would: one operation to a line.
 
-use serde::Serialize;
+use toml_edit::Value;
 
-use super::{Op, Schedule};
+use super::Schedule;
 use crate::{Error, Format};
+
+/// The lists that get a line for each of their items.
+const LONG_LISTS: [&str; 4] = ["streams", "buffers", "ops", "threads"];
 
 impl Schedule {
     /// The text of a file that [`Schedule::parse`] reads back.
     pub fn write(&self, format: Format) -> Result<String, Error> {
-        if format != Format::Toml {
+        if format == Format::Json {
             return format.write(self);
         }
-        let recorded_on = self.recorded_on.clone();
-        let mut text = format
-            .write(&Self { schema: self.schema.clone(), recorded_on, ..Self::default() })?
-            .replace("ops = []\n", "");
-        list(&mut text, "streams", &self.streams)?;
-        list(&mut text, "buffers", &self.buffers)?;
-        for (thread, ops) in self.thread_ops().enumerate() {
-            text.push_str(if thread == 0 { "\nops = [\n" } else { "\n[[threads]]\nops = [\n" });
-            lines(&mut text, ops, 1)?;
-            text.push_str("]\n");
+        // Found now, this spares the memory of a document that could not be read back.
+        Format::check_toml_tables(self.walk().count())?;
+        let mut document =
+            toml_edit::ser::to_document(self).map_err(|error| Error::new(error.to_string()))?;
+        for (mut key, item) in
+            document.iter_mut().filter(|(key, _)| LONG_LISTS.contains(&key.get()))
+        {
+            key.leaf_decor_mut().set_prefix("\n");
+            item.as_value_mut().into_iter().for_each(|list| break_lines(list, 0));
         }
+        let text = document.to_string();
         format.check_size(&text).map(|()| text)
     }
 }
 
-fn list(text: &mut String, name: &str, items: &[impl Serialize]) -> Result<(), Error> {
-    if !items.is_empty() {
-        let lines: String = items
-            .iter()
-            .map(|item| Ok(format!("  {},\n", inline(item)?)))
-            .collect::<Result<_, Error>>()?;
-        text.push_str(&format!("\n{name} = [\n{lines}]\n"));
-    }
-    Ok(())
-}
-
-fn lines(text: &mut String, ops: &[Op], depth: usize) -> Result<(), Error> {
-    let indent = "  ".repeat(depth);
-    for op in ops {
-        if text.len() as u64 > Format::Toml.size_limit().get() {
-            return Format::Toml.check_size(text);
+fn break_lines(list: &mut Value, depth: usize) {
+    let Some(list) = list.as_array_mut().filter(|list| !list.is_empty()) else { return };
+    let new_line = |depth: usize| format!("\n{}", "  ".repeat(depth));
+    for item in list.iter_mut() {
+        item.decor_mut().set_prefix(new_line(depth + 1));
+        if let Some(ops) = item.as_inline_table_mut().and_then(|table| table.get_mut("ops")) {
+            break_lines(ops, depth + 1);
         }
-        let opening = match op {
-            Op::Repeat { count, .. } => format!(r#"op = "repeat", count = {count}"#),
-            Op::Graph { stream, .. } => format!(r#"op = "graph", stream = {stream}"#),
-            _ => {
-                text.push_str(&format!("{indent}{},\n", inline(op)?));
-                continue;
-            }
-        };
-        text.push_str(&format!("{indent}{{ {opening}, ops = [\n"));
-        lines(text, op.body(), depth + 1)?;
-        text.push_str(&format!("{indent}] }},\n"));
     }
-    Ok(())
-}
-
-fn inline(value: &impl Serialize) -> Result<String, Error> {
-    let mut text = String::new();
-    value
-        .serialize(toml::ser::ValueSerializer::new(&mut text))
-        .map_err(|error| Error::new(error.to_string()))?;
-    Ok(text)
+    list.set_trailing_comma(true);
+    list.set_trailing(new_line(depth));
 }

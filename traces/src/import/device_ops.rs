@@ -126,7 +126,8 @@ impl Streams {
                 ends.push(0);
                 // It forks from where the trunk was before the node that is running there now.
                 let trunk = ops.iter().rposition(|op: &Op| {
-                    op.is_device_work() && op.stream().is_some_and(|own| own.0 == stream)
+                    lanecast_model::internal::DeviceOp::of(op).is_some()
+                        && op.stream().is_some_and(|own| own.0 == stream)
                 });
                 if let Some(trunk) = trunk {
                     ops.insert(trunk, Op::record(stream, format!("fork {branch}")));

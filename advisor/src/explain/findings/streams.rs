@@ -23,7 +23,9 @@ pub(super) fn default_stream(evidence: &Evidence) -> Vec<Suspicion> {
         return Vec::new();
     };
     let cured = edited(evidence.schedule, |op| {
-        if let Some(stream) = op.stream_mut().filter(|stream| **stream == StreamId::DEFAULT) {
+        if let Some(stream) =
+            lanecast_model::internal::stream_mut(op).filter(|stream| **stream == StreamId::DEFAULT)
+        {
             *stream = own.id;
         }
     });

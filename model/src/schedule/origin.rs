@@ -1,0 +1,37 @@
+//! Where in the user's program an operation comes from.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Where in a program an operation comes from, as far as that is known. It changes no timing.
+///
+/// Operations share one by [`Arc`](std::sync::Arc), and keep it through every rewrite.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The framework's operator, such as `aten::mm`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
+    /// The annotation or NVTX range around it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<String>,
+    /// The user's own function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// That function's file, with the line if it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+}
+
+/// The parts that are known, the innermost first: `aten::mm in forward in model.py:12`.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [&self.operator, &self.range, &self.function, &self.file];
+        f.write_str(
+            &parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" in "),
+        )
+    }
+}
