@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use lanecast_advisor::CriticalPath;
 use lanecast_model::{
-    Direction, HostActivity, Op, Reason, Schedule, Span, StreamId, Timeline, Unit,
+    HostActivity, Op, Reason, Schedule, Span, StreamId, Timeline, Unit,
+    internal::{DeviceOp, Purpose, ops_by_site},
 };
 use lanecast_validation::OperationComparison;
 use serde::{Serialize, Serializer};
@@ -81,7 +82,7 @@ enum RowKey {
 impl Lanes {
     /// A row for each host thread, engine, link and stream, with the critical path marked.
     pub(crate) fn of(schedule: &Schedule, timeline: &Timeline) -> Self {
-        let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
+        let ops = ops_by_site(schedule);
         let (mut on_device, mut on_host) =
             (vec![false; timeline.spans.len()], vec![false; timeline.host.len()]);
         for step in CriticalPath::of(schedule, timeline).steps {
@@ -219,11 +220,11 @@ impl Lanes {
 }
 
 fn kind_of(op: &Op) -> Kind {
-    match op {
-        Op::Copy(copy) if copy.direction == Direction::HostToDevice => Kind::Input,
-        Op::Copy(copy) if copy.direction == Direction::DeviceToHost => Kind::Output,
-        Op::Kernel(_) => Kind::Kernel,
-        _ => Kind::Device,
+    match DeviceOp::of(op).map(DeviceOp::purpose) {
+        Some(Purpose::Input) => Kind::Input,
+        Some(Purpose::Output) => Kind::Output,
+        Some(Purpose::Compute) => Kind::Kernel,
+        Some(Purpose::DeviceMemory) | None => Kind::Device,
     }
 }
 
@@ -237,7 +238,8 @@ fn waited_for(span: &Span, timeline: &Timeline, ops: &[&Op]) -> String {
         Reason::Queue => "was ahead in its hardware queue",
         Reason::Engine => "held the copy engine",
         Reason::Sms => "filled the SMs",
-        _ => "held a kernel slot",
+        Reason::Slot => "held a kernel slot",
+        _ => "held it up",
     };
     let other = &timeline.spans[wait.span];
     format!("Waited for {} on stream {}, which {why}.", ops[other.site.index()], other.stream)

@@ -10,6 +10,7 @@
 //! assert!(text.contains("h100"));
 //! # Ok::<(), lanecast_model::Error>(())
 //! ```
+#![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod chart;
 mod csv;

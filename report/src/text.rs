@@ -31,7 +31,8 @@ pub(crate) fn provenance(profile: &Profile) -> String {
         SourceKind::Measured => "measured",
         SourceKind::Published => "not measured, but fitted to published figures",
         SourceKind::Modified => "not measured, but changed from another",
-        _ => "not measured, but estimated",
+        SourceKind::Estimated => "not measured, but estimated",
+        _ => "not measured",
     };
     format!("Profile {}: {source}.", profile.name)
 }

@@ -12,6 +12,7 @@
 //! assert_eq!(simulate(&trace.schedule, &trace.profile)?.operations, 48);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+#![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod error;
 mod import;

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use lanecast_model::{HostActivity, Op, Reason, Schedule, Time, Timeline};
+use lanecast_model::{HostActivity, Reason, Schedule, Time, Timeline, internal::ops_by_site};
 use serde_json::{Value, json};
 
 const HOST: u32 = 1;
@@ -20,7 +20,7 @@ type Track = (u32, usize);
 /// There are tracks for host threads, streams and engines, arrows from each call to its operation
 /// and from whatever another stream's operation held up, and counters for the links.
 pub fn write_perfetto(schedule: &Schedule, timeline: &Timeline, out: impl Write) -> io::Result<()> {
-    let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
+    let ops = ops_by_site(schedule);
     let label = |site: usize| ops.get(site).map(ToString::to_string).unwrap_or_default();
     let mut writer = Writer { out, events: 0, rows: BTreeMap::new(), tracks: 0 };
     writer.out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;

@@ -13,6 +13,7 @@
 //! assert!(validation.errors.median_error_percent < 2.0);
 //! # Ok::<(), lanecast_model::Error>(())
 //! ```
+#![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod calibrate;
 mod measure;

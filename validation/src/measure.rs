@@ -43,12 +43,8 @@ pub fn measure(
     while rounds_done < rounds {
         for (index, (name, schedule)) in schedules.iter().enumerate() {
             progress(u64::from(rounds_done) * schedules.len() as u64 + index as u64, visits);
-            timed[index].push(bench.time(schedule, plan.warm_up, runs).map_err(
-                |error| match error {
-                    Error::Schedule(mistake) => Error::Schedule(mistake.within(name)),
-                    other => other,
-                },
-            )?);
+            let runs = bench.time(schedule, plan.warm_up, runs);
+            timed[index].push(runs.map_err(|error| within(name, error))?);
         }
         rounds_done += 1;
         if plan
@@ -89,4 +85,9 @@ pub(crate) fn case(name: String, schedule: Schedule, rounds: &[Vec<Run>]) -> Cas
         syncs_us: (0..syncs).map(|index| typical(&|run| run.syncs[index])).collect(),
         operations_us: Vec::new(),
     }
+}
+
+/// Names the case that a schedule's mistake is in.
+fn within(case: &str, error: Error) -> Error {
+    if let Error::Schedule(mistake) = error { Error::Schedule(mistake.within(case)) } else { error }
 }

@@ -44,7 +44,9 @@ impl Bounds<'_> {
             in_series as f64 * plan.chunk_bytes.get() as f64 / pipeline.divided().get() as f64;
         let slot = match plan.memory {
             Buffering::ZeroCopy => Time::ZERO,
-            _ => self.stages(plan).into_iter().sum::<Time>().scaled(share),
+            Buffering::Pinned | Buffering::Pageable | Buffering::Staged => {
+                self.stages(plan).into_iter().sum::<Time>().scaled(share)
+            }
         };
         self.of_hardware(plan).max(host).max(slot)
     }

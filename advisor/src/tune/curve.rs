@@ -31,12 +31,12 @@ impl Estimate {
 }
 
 #[derive(Clone, Copy)]
-struct Point {
+struct Timed {
     size: f64,
     time: f64,
 }
 
-impl Point {
+impl Timed {
     fn pace(self) -> f64 {
         self.time / self.size
     }
@@ -56,7 +56,7 @@ pub(super) type Shape<'a> = Option<&'a dyn Fn(f64) -> f64>;
 
 pub(super) struct Curve {
     /// One or more, by size.
-    points: Vec<Point>,
+    points: Vec<Timed>,
     /// The time below which the kernels may stop shrinking, if no sample shows where they do.
     highest_floor: f64,
 }
@@ -66,12 +66,12 @@ impl Curve {
     pub(super) fn new(samples: &[Sample], filling_size: f64, least_floor: f64) -> Self {
         let mut samples = samples.to_vec();
         samples.sort_by_key(|sample| sample.input);
-        let mean = |alike: &[Sample]| Point {
+        let mean = |alike: &[Sample]| Timed {
             size: alike[0].input.get() as f64,
             time: alike.iter().map(|sample| sample.kernel_time.micros()).sum::<f64>()
                 / alike.len() as f64,
         };
-        let points: Vec<Point> = samples.chunk_by(|a, b| a.input == b.input).map(mean).collect();
+        let points: Vec<Timed> = samples.chunk_by(|a, b| a.input == b.input).map(mean).collect();
         let highest_floor = (points[0].pace() * filling_size).max(least_floor).min(points[0].time);
         Self { points, highest_floor }
     }

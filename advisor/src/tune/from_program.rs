@@ -1,6 +1,10 @@
 //! Reads a pipeline off a recorded run of the unchunked program.
 
-use lanecast_model::{Bytes, Direction, Error, Kernel, Op, Profile, Schedule, Time, limits};
+use lanecast_model::{
+    Bytes, Direction, Error, Kernel, Op, Profile, Schedule, Time,
+    internal::{DeviceOp, Effect},
+    limits,
+};
 
 use super::{Pipeline, Traced, TracedKernel};
 
@@ -22,8 +26,8 @@ const DRIVER_BYTES_PER_BLOCK: u64 = 4096;
 const DRIVER_THREADS: u32 = 256;
 
 /// A copy, kernel or memset, with what the host did since the one before.
-struct Call<'s> {
-    op: &'s Op,
+struct TracedCall<'s> {
+    op: DeviceOp<'s>,
     host_time: Time,
     in_graph: bool,
     after_sync: bool,
@@ -79,7 +83,7 @@ impl Pipeline {
 
 #[derive(Default)]
 struct Recorded<'s> {
-    calls: Vec<Call<'s>>,
+    calls: Vec<TracedCall<'s>>,
     host_time: Time,
     after_sync: bool,
 }
@@ -87,62 +91,65 @@ struct Recorded<'s> {
 impl<'s> Recorded<'s> {
     fn add(&mut self, ops: &'s [Op], in_graph: bool) {
         for op in ops {
-            match op {
-                Op::Host(time) => self.host_time += *time,
-                Op::Sync(_) => self.after_sync = true,
-                Op::Repeat { count, ops, .. } => (0..*count).for_each(|_| self.add(ops, in_graph)),
-                Op::Graph { ops, .. } => self.add(ops, true),
-                _ if lanecast_model::internal::DeviceOp::of(op).is_some() => {
-                    self.calls.push(Call {
-                        op,
-                        host_time: std::mem::take(&mut self.host_time),
-                        in_graph,
-                        after_sync: std::mem::take(&mut self.after_sync),
-                    })
-                }
-                _ => {}
+            match Effect::of(op) {
+                Effect::Issue(op) => self.calls.push(TracedCall {
+                    op,
+                    host_time: std::mem::take(&mut self.host_time),
+                    in_graph,
+                    after_sync: std::mem::take(&mut self.after_sync),
+                }),
+                Effect::Compute(time) => self.host_time += time,
+                Effect::Sync(_) => self.after_sync = true,
+                Effect::Repeat { count, ops } => (0..count).for_each(|_| self.add(ops, in_graph)),
+                Effect::Graph { ops, .. } => self.add(ops, true),
+                Effect::Record { .. }
+                | Effect::Wait { .. }
+                | Effect::Signal(_)
+                | Effect::Await(_) => {}
             }
         }
     }
 }
 
 /// How many times the calls do the very same, each time with kernels among them.
-fn repetitions(calls: &[Call]) -> usize {
-    let is_alike = |first: &Call, second: &Call| match (first.op, second.op) {
-        (Op::Kernel(a), Op::Kernel(b)) => a.name == b.name && a.work.shape() == b.work.shape(),
-        (Op::Copy(a), Op::Copy(b)) => a.direction == b.direction && a.bytes == b.bytes,
-        (Op::Memset(a), Op::Memset(b)) => a.bytes == b.bytes,
-        _ => false,
+fn repetitions(calls: &[TracedCall]) -> usize {
+    let is_alike = |first: &TracedCall, second: &TracedCall| match (first.op, second.op) {
+        (DeviceOp::Kernel(a), DeviceOp::Kernel(b)) => {
+            a.name == b.name && a.work.shape() == b.work.shape()
+        }
+        (DeviceOp::Copy(a), DeviceOp::Copy(b)) => a.direction == b.direction && a.bytes == b.bytes,
+        (DeviceOp::Memset(a), DeviceOp::Memset(b)) => a.bytes == b.bytes,
+        (DeviceOp::Kernel(_) | DeviceOp::Copy(_) | DeviceOp::Memset(_), _) => false,
     };
     let repeats_after = |&length: &usize| {
         calls.len().is_multiple_of(length)
-            && calls[..length].iter().any(|call| matches!(call.op, Op::Kernel(_)))
+            && calls[..length].iter().any(|call| matches!(call.op, DeviceOp::Kernel(_)))
             && calls.iter().zip(&calls[length..]).all(|(first, second)| is_alike(first, second))
     };
     (1..calls.len()).find(repeats_after).map_or(1, |length| calls.len() / length)
 }
 
-fn bytes_copied(run: &[Call], direction: Direction) -> Bytes {
-    let bytes = |call: &Call| match call.op {
-        Op::Copy(copy) if copy.direction == direction => copy.bytes,
-        _ => Bytes::ZERO,
+fn bytes_copied(run: &[TracedCall], direction: Direction) -> Bytes {
+    let bytes = |call: &TracedCall| match call.op {
+        DeviceOp::Copy(copy) if copy.direction == direction => copy.bytes,
+        DeviceOp::Copy(_) | DeviceOp::Kernel(_) | DeviceOp::Memset(_) => Bytes::ZERO,
     };
     run.iter().map(bytes).sum()
 }
 
 /// Copies and memsets within the GPU are kernels too.
-fn kernel_of(op: &Op, profile: &Profile) -> Option<TracedKernel> {
+fn kernel_of(op: DeviceOp, profile: &Profile) -> Option<TracedKernel> {
     let by_driver = |bytes: Bytes, traffic: Bytes| {
         let blocks = bytes.get().div_ceil(DRIVER_BYTES_PER_BLOCK).max(1);
         Kernel::grid(0, blocks, DRIVER_THREADS, traffic / profile.gpu.memory_bandwidth)
     };
     let kernel = match op {
-        Op::Kernel(kernel) => kernel.clone(),
-        Op::Memset(memset) => by_driver(memset.bytes, memset.bytes).named("memset"),
-        Op::Copy(copy) if copy.direction == Direction::DeviceToDevice => {
+        DeviceOp::Kernel(kernel) => kernel.clone(),
+        DeviceOp::Memset(memset) => by_driver(memset.bytes, memset.bytes).named("memset"),
+        DeviceOp::Copy(copy) if copy.direction == Direction::DeviceToDevice => {
             by_driver(copy.bytes, copy.bytes * 2).named("d2d copy")
         }
-        _ => return None,
+        DeviceOp::Copy(_) => return None,
     };
     let (blocks, threads) = kernel.work.shape().unwrap_or_else(|| profile.gpu.full_grid());
     Some(TracedKernel {
@@ -155,12 +162,12 @@ fn kernel_of(op: &Op, profile: &Profile) -> Option<TracedKernel> {
     })
 }
 
-fn issue_time(run: &[Call], profile: &Profile) -> Time {
-    let in_a_loop = |(index, call): (usize, &Call)| {
+fn issue_time(run: &[TracedCall], profile: &Profile) -> Time {
+    let in_a_loop = |(index, call): (usize, &TracedCall)| {
         let bare = match call.op {
             _ if call.in_graph => Time::ZERO,
-            Op::Kernel(_) => profile.host.kernel,
-            _ => profile.host.copy,
+            DeviceOp::Kernel(_) => profile.host.kernel,
+            DeviceOp::Copy(_) | DeviceOp::Memset(_) => profile.host.copy,
         };
         let time = bare + call.host_time.scaled(1.0 / PROFILER_SLOWDOWN);
         let is_cold = index < COLD_CALLS || call.host_time > LONGEST_COLD_CALL;
@@ -172,7 +179,7 @@ fn issue_time(run: &[Call], profile: &Profile) -> Time {
     first + later.into_iter().sum()
 }
 
-fn warnings(run: &[Call], runs: usize) -> Vec<String> {
+fn warnings(run: &[TracedCall], runs: usize) -> Vec<String> {
     let mut warnings = Vec::new();
     if runs > 1 {
         warnings.push(format!(
@@ -188,7 +195,7 @@ fn warnings(run: &[Call], runs: usize) -> Vec<String> {
             "The host spends {own_work} on something else between the calls, which is left out. If each chunk needs such work, give it with --host-time."
         ));
     }
-    let is_kernel = |call: &Call| matches!(call.op, Op::Kernel(_));
+    let is_kernel = |call: &TracedCall| matches!(call.op, DeviceOp::Kernel(_));
     let among_kernels = run.iter().position(is_kernel).zip(run.iter().rposition(is_kernel));
     if among_kernels
         .is_some_and(|(first, last)| run[first + 1..=last].iter().any(|call| call.after_sync))
@@ -197,7 +204,7 @@ fn warnings(run: &[Call], runs: usize) -> Vec<String> {
             "The host waits for the GPU between the kernels. Chunks overlap as predicted only once those waits are gone.".into(),
         );
     }
-    if run.iter().any(|call| matches!(call.op, Op::Copy(copy) if copy.is_pageable())) {
+    if run.iter().any(|call| matches!(call.op, DeviceOp::Copy(copy) if copy.is_pageable())) {
         warnings.push(
             "The traced copies use pageable memory. Pin the data, or tune with --memory pageable,staged.".into(),
         );

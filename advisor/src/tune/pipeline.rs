@@ -213,7 +213,9 @@ impl Pipeline {
     pub(super) fn copies(&self, memory: Buffering) -> u64 {
         match memory {
             Buffering::ZeroCopy => 0,
-            _ => u64::from(!self.input.is_zero()) + u64::from(!self.output.is_zero()),
+            Buffering::Pinned | Buffering::Pageable | Buffering::Staged => {
+                u64::from(!self.input.is_zero()) + u64::from(!self.output.is_zero())
+            }
         }
     }
 

@@ -161,7 +161,9 @@ impl fmt::Display for Plan {
                 "one stream for each stage, with a ring of {}",
                 plural(self.buffers.into(), "buffer")
             )?,
-            order => write!(f, "{}, issued {order} first", plural(self.streams.into(), "stream"))?,
+            order @ (Order::Depth | Order::Breadth) => {
+                write!(f, "{}, issued {order} first", plural(self.streams.into(), "stream"))?
+            }
         }
         f.write_str(match self.memory {
             Buffering::Pinned => "",

@@ -45,10 +45,10 @@ impl Report {
 }
 
 fn headline(finding: &Finding, total: Time) -> String {
-    match finding.kind {
-        FindingKind::DataRace => "data-race: the result may be wrong".into(),
-        kind => format!("{kind}: saves {} ({})", finding.saving, percent(finding.saving, total)),
+    if finding.kind == FindingKind::DataRace {
+        return "data-race: the result may be wrong".into();
     }
+    format!("{}: saves {} ({})", finding.kind, finding.saving, percent(finding.saving, total))
 }
 
 fn paragraphs(finding: &Finding) -> Vec<String> {

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanecast_model::{Bytes, Gpu, Kernel, Memory, Memset, Op, Stream, Time, Transfer};
+use lanecast_model::{
+    Bytes, Gpu, Kernel, Memory, Memset, Op, Stream, Time, Transfer, internal::DeviceOp,
+};
 
 use super::{duration, waits::TIGHT};
 use crate::recording::{Activity, Recording, TracedStream, What};
@@ -29,7 +31,7 @@ impl Streams {
         traced.extend(waiting.filter(|stream| contexts.contains(&(stream.process, stream.device))));
         let peers = recording.activities.iter().filter_map(|activity| match activity.what {
             What::Copy { to_device, .. } => to_device,
-            _ => None,
+            What::Kernel { .. } | What::Memset { .. } => None,
         });
         let devices = Vec::from_iter(
             traced.iter().map(|stream| stream.device).chain(peers).collect::<BTreeSet<u32>>(),
@@ -126,8 +128,7 @@ impl Streams {
                 ends.push(0);
                 // It forks from where the trunk was before the node that is running there now.
                 let trunk = ops.iter().rposition(|op: &Op| {
-                    lanecast_model::internal::DeviceOp::of(op).is_some()
-                        && op.stream().is_some_and(|own| own.0 == stream)
+                    DeviceOp::of(op).is_some_and(|work| work.stream().0 == stream)
                 });
                 if let Some(trunk) = trunk {
                     ops.insert(trunk, Op::record(stream, format!("fork {branch}")));

@@ -96,7 +96,7 @@ impl<'r> HostClock<'r> {
             }
             // The time of work whose call is missing went by before the trace began.
             _ if is_queue_full || start == end => OwnTime { before: 0, after: 0 },
-            _ => {
+            CallKind::Launch | CallKind::GraphLaunch | CallKind::Record | CallKind::Wait => {
                 // A slow call may send its work off long before it returns.
                 let latency =
                     nanos(self.profile.queues.submit_latency + self.profile.kernel.latency);

@@ -12,7 +12,7 @@ const LEAST_HOST_NANOS: i64 = 500;
 /// A host that is quicker than the profile's makes up at most this much in later gaps.
 const MOST_CREDIT_NANOS: i64 = 20_000;
 
-struct Thread {
+struct ThreadOps {
     ops: Vec<Op>,
     /// The trace's time up to which `ops` and `unwritten` account for it.
     reached: i64,
@@ -24,7 +24,7 @@ struct Thread {
     knows: HashMap<usize, usize>,
 }
 
-impl Thread {
+impl ThreadOps {
     fn push(&mut self, ops: impl IntoIterator<Item = Op>) {
         if self.unwritten >= LEAST_HOST_NANOS {
             self.ops.push(Op::Host(duration(std::mem::take(&mut self.unwritten))));
@@ -40,7 +40,7 @@ struct Writer<'a> {
     profile: &'a Profile,
     /// The records that something waits for: their steps, and the streams that they mark.
     awaited: BTreeSet<(u32, TracedStream)>,
-    threads: Vec<Thread>,
+    threads: Vec<ThreadOps>,
     /// By stream: the thread that last used it, and how many steps that thread had then made.
     users: BTreeMap<TracedStream, (usize, usize)>,
     /// By a record's step, the same.
@@ -68,7 +68,7 @@ pub(super) fn write(
             continue;
         }
         let number = *numbers.entry(step.thread).or_insert_with(|| {
-            writer.threads.push(Thread {
+            writer.threads.push(ThreadOps {
                 ops: Vec::new(),
                 reached: steps[0].time.end,
                 unwritten: 0,
@@ -165,7 +165,12 @@ impl Writer<'_> {
                 .filter(|stream| stream.process == step.correlation.0)
                 .collect(),
             CallKind::Record => self.marked_by(index).collect(),
-            _ => step.stream.into_iter().collect(),
+            CallKind::Launch
+            | CallKind::BlockingCopy
+            | CallKind::GraphLaunch
+            | CallKind::Wait
+            | CallKind::SyncStream
+            | CallKind::SyncEvent => step.stream.into_iter().collect(),
         };
         self.threads[number].steps += 1;
         let now = (number, self.threads[number].steps);

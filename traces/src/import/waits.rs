@@ -22,7 +22,7 @@ struct Mark {
 }
 
 #[derive(Default)]
-struct Stream {
+struct StreamMarks {
     end: i64,
     has_unmarked_work: bool,
     /// The marks that no wait has been matched with yet, oldest first.
@@ -31,7 +31,7 @@ struct Stream {
 
 #[derive(Default)]
 struct Resolver {
-    streams: BTreeMap<TracedStream, Stream>,
+    streams: BTreeMap<TracedStream, StreamMarks>,
     records: HashMap<Correlation, u32>,
     /// By thread.
     last_used: HashMap<u64, TracedStream>,
