@@ -1,7 +1,6 @@
 //! Says where a schedule's time goes, and what to change.
 
 mod findings;
-mod ordering;
 mod path;
 mod races;
 

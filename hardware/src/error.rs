@@ -38,3 +38,10 @@ pub enum Error {
     #[error("the GPU's output differs from the CPU's at word {0}")]
     WrongOutput(usize),
 }
+
+impl Error {
+    /// Places a mistake of the schedule at an operation.
+    pub(crate) fn at(self, path: impl FnOnce() -> String) -> Self {
+        if let Self::Schedule(mistake) = self { Self::Schedule(mistake.at(path())) } else { self }
+    }
+}

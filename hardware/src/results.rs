@@ -23,15 +23,3 @@ pub struct OpTime {
     /// When it ended.
     pub end: Time,
 }
-
-/// A kernel that computes a result.
-#[doc(hidden)]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RealKernel {
-    /// Bound by device memory.
-    Scale,
-    /// Bound by arithmetic.
-    Hash,
-    /// Reads and writes host memory in place, with no copies.
-    ZeroCopy,
-}

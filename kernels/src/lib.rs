@@ -1,55 +1,15 @@
-//! The CUDA kernels that lanecast runs on a real GPU, as PTX that the driver compiles on loading.
+//! lanecast's CUDA code: the header for C++ programs, and the kernels that its back end runs.
 //!
 //! *Stand-ins* do what a schedule's kernel says and nothing else. *Real* kernels compute a result,
-//! which the functions here reproduce on the CPU. The sources are in `cuda/`, and `build-ptx.sh`
-//! rebuilds `ptx/` from them.
-//!
-//! This crate serves lanecast's hardware back end and has no stable interface of its own.
+//! which this crate reproduces on the CPU. Both are embedded as PTX, which the driver compiles on
+//! loading. Their sources are in `cuda/`, and `build-ptx.sh` rebuilds `ptx/` from them.
 //!
 //! ```
-//! assert!(lanecast_kernels::REAL_PTX.contains(".entry scale("));
-//! assert_eq!(lanecast_kernels::scale(5), 5 * 3 + 7);
+//! assert!(lanecast_kernels::HEADER.contains("namespace lanecast"));
 //! ```
 
 /// `lanecast.hpp`, with which CUDA C++ programs sample their jobs and run tuned plans.
 pub const HEADER: &str = include_str!("../include/lanecast.hpp");
 
-/// The stand-in kernels.
 #[doc(hidden)]
-pub const STAND_IN_PTX: &str = include_str!("../ptx/stand_in.ptx");
-
-/// The entry points of [`STAND_IN_PTX`], each with the length of its arguments in 8-byte words.
-#[doc(hidden)]
-pub const STAND_INS: [(&str, u32); 4] =
-    [("stand_in", 7), ("stand_in_32", 32), ("stand_in_128", 128), ("stand_in_512", 512)];
-
-/// The real kernels: `scale`, `hash` and `scale_zero_copy`.
-#[doc(hidden)]
-pub const REAL_PTX: &str = include_str!("../ptx/real.ptx");
-
-/// What `scale` and `scale_zero_copy` make of one word.
-#[doc(hidden)]
-pub fn scale(word: u32) -> u32 {
-    word.wrapping_mul(3).wrapping_add(7)
-}
-
-/// What `hash` makes of one word.
-#[doc(hidden)]
-pub fn hash(word: u32) -> u32 {
-    (0..512).fold(word, |x, _| (x ^ (x >> 15)).wrapping_mul(0x2c1b_3c6d).wrapping_add(1))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_stand_in_takes_as_many_words_as_it_is_listed_with() {
-        for (name, words) in STAND_INS {
-            let (_, entry) = STAND_IN_PTX.split_once(&format!(".entry {name}(")).unwrap();
-            let (parameters, _) = entry.split_once(')').unwrap();
-            let size = |rest: &str| rest.split(']').next().unwrap().parse::<u32>().unwrap();
-            assert_eq!(parameters.split('[').skip(1).map(size).sum::<u32>(), words * 8, "{name}");
-        }
-    }
-}
+pub mod ptx;

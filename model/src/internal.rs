@@ -3,7 +3,12 @@
 
 pub use crate::{
     keyword::choose,
+    order::{Clock, Issued, Stamp, follow},
     profile::parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
+    program::{
+        Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId, Program, Scope,
+        SemaphoreId, Step, ThreadId,
+    },
     schedule::{DeviceOp, Effect, Purpose, Returns, ops_by_site, shortened, stream_mut, total_of},
 };
 

@@ -24,6 +24,7 @@
 //! assert!((overlapped.total.ratio(serial.total) - 4.0 / 6.0).abs() < 0.01);
 //! # Ok::<(), lanecast_model::Error>(())
 //! ```
+#![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod document;
 mod error;
@@ -33,9 +34,12 @@ pub mod internal;
 mod interval;
 mod keyword;
 pub mod limits;
+#[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
+mod order;
+mod outcome;
 mod profile;
-#[doc(hidden)]
-pub mod program;
+#[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
+mod program;
 mod schedule;
 mod sim;
 mod timeline;
@@ -45,6 +49,7 @@ pub use document::{Format, Version};
 pub use error::Error;
 pub use gpu::Gpu;
 pub use interval::Interval;
+pub use outcome::Outcome;
 pub use profile::{
     Copies, Host, Kernels, Link, Profile, Queues, SharedLink, Source, SourceKind, Staging,
     Uncertainty,
@@ -53,6 +58,6 @@ pub use schedule::{
     Access, Buffer, Direction, Kernel, Location, Memory, Memset, Op, Origin, Schedule, Site,
     Stream, StreamId, SyncTarget, Thread, Transfer, Work,
 };
-pub use sim::{Outcome, simulate, simulate_timeline};
+pub use sim::{simulate, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
 pub use units::{Bandwidth, Bytes, Time, UnitError};

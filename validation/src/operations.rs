@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use lanecast_hardware::Bench;
 use lanecast_model::{
-    Bytes, Error, Op, Profile, Schedule, Site, StreamId, Time, simulate_timeline,
+    Bytes, Error, Op, Profile, Schedule, Site, StreamId, Time,
+    internal::{DeviceOp, Program},
+    simulate_timeline,
 };
 use serde::Serialize;
 
@@ -78,11 +80,7 @@ fn with_events(schedule: &Schedule) -> Schedule {
             if let Op::Repeat { ops: body, .. } = &mut op {
                 surround(body);
             }
-            match op
-                .stream()
-                .filter(|_| lanecast_model::internal::DeviceOp::of(&op).is_some())
-                .map(|stream| Op::record(stream.0, "\0timing"))
-            {
+            match DeviceOp::of(&op).map(|work| Op::record(work.stream().0, "\0timing")) {
                 Some(stamp) => ops.extend([stamp.clone(), op, stamp]),
                 None => ops.push(op),
             }
@@ -99,7 +97,7 @@ fn whole_operations<'s>(
     profile: &Profile,
 ) -> Result<Vec<(&'s Op, Time, Time)>, Error> {
     let ops: HashMap<Site, &Op> = schedule.walk().collect();
-    let in_graphs = sites_in_graphs(schedule);
+    let outside_graphs = sites_outside_graphs(&Program::compile(schedule)?);
     let mut operations: Vec<(&Op, Time, Time)> = Vec::new();
     let (mut left, mut stream_ends) = (Bytes::ZERO, HashMap::new());
     for span in simulate_timeline(schedule, profile)?.spans {
@@ -109,7 +107,7 @@ fn whole_operations<'s>(
         let reached =
             (span.issued + profile.queues.submit_latency).max(stream_free).min(span.start);
         match operations.last_mut() {
-            _ if in_graphs.contains(&span.site.index()) => continue,
+            _ if !outside_graphs.contains(&span.site) => continue,
             Some((_, _, end)) if !left.is_zero() => *end = span.end,
             _ => {
                 operations.push((op, reached, span.end));
@@ -121,11 +119,11 @@ fn whole_operations<'s>(
     Ok(operations)
 }
 
-fn sites_in_graphs(schedule: &Schedule) -> HashSet<usize> {
-    let graphs = schedule.walk().filter(|(_, op)| matches!(op, Op::Graph { .. }));
-    graphs
-        .flat_map(|(site, graph)| {
-            site.index()..site.index() + Schedule::new([graph.clone()]).walk().count()
-        })
+fn sites_outside_graphs(program: &Program) -> HashSet<Site> {
+    program
+        .calls
+        .iter()
+        .filter(|call| program.issues_by_own_call(call))
+        .map(|call| call.site)
         .collect()
 }

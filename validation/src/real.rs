@@ -1,6 +1,9 @@
 //! Sweeps of real kernels, as cases that a profile can be scored on.
 
-use lanecast_hardware::{Bench, Device, Error, RealKernel};
+use lanecast_hardware::{
+    Bench, Device, Error,
+    real::{RealJob, RealKernel, THREADS},
+};
 use lanecast_model::{Bytes, Kernel, Op, Schedule, Time, Transfer};
 
 use crate::{Case, Rounds, measure};
@@ -11,8 +14,6 @@ const KERNELS: [(&str, RealKernel); 3] = [
     ("real-zero-copy", RealKernel::ZeroCopy),
 ];
 const STREAMS: u32 = 4;
-/// The threads in a block of the zero-copy kernel, whose grid fills the GPU once.
-const THREADS: u32 = 256;
 const CHUNKS: [u32; 9] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 
 /// Runs three real kernels as chunked pipelines over real data, and checks them against the CPU.
@@ -25,23 +26,31 @@ pub fn measure_real_kernels(
     progress: impl Fn(u64, u64),
 ) -> Result<Vec<Case>, Error> {
     let bytes = Bytes::mib(((bench.free_memory()?.get() >> 20) / 4).clamp(1, 128));
-    let rounds = plan.rounds.max(1);
+    let (rounds, runs) = (plan.rounds.max(1), plan.runs.max(1));
+    let device = bench.device().clone();
     let mut alone = [const { Vec::new() }; KERNELS.len()];
     let mut timed = vec![vec![Vec::new(); CHUNKS.len()]; KERNELS.len()];
     for round in 0..rounds {
         progress(round.into(), rounds.into());
         for (index, (_, kernel)) in KERNELS.into_iter().enumerate() {
-            let (time, sweep) =
-                bench.time_real(kernel, bytes, STREAMS, &CHUNKS, plan.runs.max(1))?;
-            alone[index].push(time);
-            timed[index].iter_mut().zip(sweep).for_each(|(rounds, runs)| rounds.push(runs));
+            let mut job = RealJob::new(bench, kernel, bytes)?;
+            alone[index].push(job.kernel_alone(runs)?);
+            for (chunks, rounds) in CHUNKS.into_iter().zip(&mut timed[index]) {
+                // A real kernel takes the time that it takes, whatever its schedule says.
+                let schedule = pipeline(kernel, bytes, Time::ZERO, chunks, &device);
+                rounds.push(job.time(
+                    &schedule,
+                    Bytes::new(bytes.get() / u64::from(chunks)),
+                    runs,
+                )?);
+            }
         }
     }
     let mut cases = Vec::new();
     for (((family, kernel), mut alone), timed) in KERNELS.into_iter().zip(alone).zip(timed) {
         alone.sort_unstable();
         for (chunks, rounds) in CHUNKS.into_iter().zip(timed) {
-            let schedule = pipeline(kernel, bytes, alone[alone.len() / 2], chunks, bench.device());
+            let schedule = pipeline(kernel, bytes, alone[alone.len() / 2], chunks, &device);
             cases.push(measure::case(format!("{family}/{chunks}"), schedule, &rounds));
         }
     }
@@ -66,7 +75,7 @@ fn pipeline(
                     .with_host_traffic(bytes, bytes)
                     .into(),
             ],
-            _ => vec![
+            RealKernel::Scale | RealKernel::Hash => vec![
                 Transfer::h2d(stream, bytes).into(),
                 compute,
                 Transfer::d2h(stream, bytes).into(),

@@ -6,12 +6,10 @@ use std::{
 };
 
 use lanecast_model::{
-    Bytes, Error, Location, Op, Schedule, Site, internal::json, internal::shortened,
-    program::Program,
+    Access, Bytes, Error, Location, Schedule, Site,
+    internal::{Issued, Program, Stamp, follow, json, shortened},
 };
 use serde::Serialize;
-
-use super::ordering::{Issued, Stamp, follow};
 
 /// Loops are cut to about this many calls, but to no fewer than two turns.
 const CALLS: u64 = 5_000;
@@ -30,7 +28,7 @@ pub struct PeakMemory {
 }
 
 /// By buffer name: the operations that touch it in no fixed order, where one of two writes.
-pub(super) type Races = BTreeMap<String, BTreeSet<Site>>;
+pub(crate) type Races = BTreeMap<String, BTreeSet<Site>>;
 
 struct Touch {
     site: Site,
@@ -48,23 +46,24 @@ struct History {
     device: u32,
 }
 
-pub(super) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error> {
+pub(crate) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error> {
     if schedule.buffers.is_empty() {
         return Ok(Default::default());
     }
     let schedule = shortened(schedule, CALLS);
     let program = Program::compile(&schedule)?;
-    let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
+
     let index_of: HashMap<&str, usize> =
         schedule.buffers.iter().enumerate().map(|(index, buffer)| (&*buffer.name, index)).collect();
-    let accesses = |site: Site| {
-        let (reads, writes) = (ops[site.index()].reads().iter(), ops[site.index()].writes().iter());
-        let all = reads.map(|access| (access, false)).chain(writes.map(|access| (access, true)));
-        all.map(|(access, writes)| (index_of[&*access.buffer], access.range.clone(), writes))
+    let accesses = |issued: &Issued| -> Vec<(usize, Option<Range<Bytes>>, bool)> {
+        let of =
+            |access: &Access, writes| (index_of[&*access.buffer], access.range.clone(), writes);
+        let reads = issued.work.reads().iter().map(|access| of(access, false));
+        reads.chain(issued.work.writes().iter().map(|access| of(access, true))).collect()
     };
     let mut histories: Vec<History> = schedule.buffers.iter().map(|_| History::default()).collect();
     follow(&program, |issued| {
-        accesses(issued.site).for_each(|(buffer, ..)| histories[buffer].uses_left += 1)
+        accesses(&issued).into_iter().for_each(|(buffer, ..)| histories[buffer].uses_left += 1)
     });
 
     // A buffer that nothing touches is there all along.
@@ -72,7 +71,7 @@ pub(super) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error>
     let mut live: BTreeSet<usize> = unused.collect();
     let (mut races, mut peak) = (Races::new(), in_use(&schedule, &live, &histories));
     follow(&program, |issued| {
-        for (buffer, range, writes) in accesses(issued.site) {
+        for (buffer, range, writes) in accesses(&issued) {
             if !live.contains(&buffer) {
                 histories[buffer].device = program.lanes[issued.stamp.lane].stream.device;
                 live.retain(|&other| !histories[other].is_over(&issued));
@@ -129,7 +128,7 @@ fn in_use(schedule: &Schedule, live: &BTreeSet<usize>, histories: &[History]) ->
         let total = match buffer.location {
             Location::Device => by_device.entry(histories[index].device).or_default(),
             Location::Pinned => &mut pinned_bytes,
-            _ => continue,
+            Location::Pageable | _ => continue,
         };
         *total = *total + buffer.bytes;
     }

@@ -1,17 +1,16 @@
 //! Reads what a GPU is.
 
-use std::process::Command;
-
 use cust::sys::{self, CUdevice_attribute::*};
+use nvml_wrapper::Nvml;
 
-use super::driver::{driver, in_call};
-use crate::{Device, Error};
+use super::status::{call, in_call};
+use crate::{device::Device, error::Error};
 
 pub(super) fn read(device: cust::device::Device) -> Result<Device, Error> {
     let get = |attribute: sys::CUdevice_attribute| {
         let mut value = 0;
         // SAFETY: the device is valid, and `value` is a valid place for the result.
-        unsafe { driver!(cuDeviceGetAttribute(&mut value, attribute, device.as_raw())) }?;
+        unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device.as_raw())) }?;
         Ok::<u32, Error>(value as u32)
     };
     let major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
@@ -22,8 +21,9 @@ pub(super) fn read(device: cust::device::Device) -> Result<Device, Error> {
         get(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
         get(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?
     );
-    let managed = management_fields(&address).unwrap_or_default();
-    let number = |index: usize| managed.get(index).and_then(|text| text.parse().ok());
+    // CUDA itself does not report the link or the version of the driver.
+    let management = Nvml::init().ok();
+    let managed = management.as_ref().and_then(|nvml| nvml.device_by_pci_bus_id(address).ok());
     let api = cust::CudaApiVersion::get().map_err(in_call("cuDriverGetVersion"))?;
     Ok(Device {
         name: device.name().map_err(in_call("cuDeviceGetName"))?,
@@ -37,18 +37,9 @@ pub(super) fn read(device: cust::device::Device) -> Result<Device, Error> {
         memory: device.total_memory().map_err(in_call("cuDeviceTotalMem"))? as u64,
         driver_api: Some((api.major() * 1000 + api.minor() * 10) as u32),
         memory_clock_mhz: get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).ok().map(|khz| khz / 1000),
-        pcie_generation: number(0),
-        pcie_lanes: number(1),
-        driver: managed.get(2).cloned(),
+        pcie_generation: managed.as_ref().and_then(|gpu| gpu.max_pcie_link_gen().ok()),
+        pcie_lanes: managed.as_ref().and_then(|gpu| gpu.current_pcie_link_width().ok()),
+        driver: management.as_ref().and_then(|nvml| nvml.sys_driver_version().ok()),
         gpus: cust::device::Device::num_devices().ok(),
     })
-}
-
-/// The PCIe generation, the lanes and the driver's version, which CUDA itself does not report.
-fn management_fields(address: &str) -> Option<Vec<String>> {
-    let query = "--query-gpu=pcie.link.gen.max,pcie.link.width.current,driver_version";
-    let arguments = [query, "--format=csv,noheader", "--id", address];
-    let output = Command::new("nvidia-smi").args(arguments).output().ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    output.status.success().then(|| text.split(',').map(|field| field.trim().into()).collect())
 }

@@ -3,7 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    Bytes, Direction, Error, Kernel, Op, Schedule, StreamId, Time, Transfer, error::nearest, limits,
+    Bytes, Direction, Error, Kernel, Op, Schedule, StreamId, Transfer,
+    error::nearest,
+    limits,
+    schedule::{DeviceOp, Effect},
 };
 
 /// CUDA passes at most 4 KiB of arguments.
@@ -48,34 +51,21 @@ pub(super) fn buffers(schedule: &Schedule) -> Result<HashMap<&str, Bytes>, Error
 /// Checks one operation, apart from what is inside it.
 pub(super) fn op(op: &Op, in_graph: bool, buffers: &HashMap<&str, Bytes>) -> Result<(), String> {
     accesses(op, buffers)?;
-    match op {
-        Op::Copy(transfer) => copy(transfer, in_graph),
-        Op::Kernel(launch) => kernel(launch),
-        Op::Memset(memset) => size(memset.bytes),
-        Op::Sync(_) if in_graph => Err("a `sync` cannot be captured inside a graph".into()),
-        Op::Host(_) | Op::Signal(_) | Op::Await(_) if in_graph => {
-            Err("a step of the host cannot be captured inside a graph".into())
-        }
-        Op::Graph { .. } if in_graph => Err("a graph cannot be launched inside a graph".into()),
-        _ => Ok(()),
+    let effect = Effect::of(op);
+    if in_graph && let Some(refusal) = effect.capture_refusal() {
+        return Err(refusal.into());
+    }
+    match DeviceOp::of(op) {
+        Some(DeviceOp::Copy(transfer)) => copy(transfer),
+        Some(DeviceOp::Kernel(launch)) => kernel(launch),
+        Some(DeviceOp::Memset(memset)) => size(memset.bytes),
+        None => Ok(()),
     }
 }
 
-/// The least time that `op` holds its stream or thread, apart from what is inside it.
-pub(super) fn least_time(op: &Op) -> Time {
-    match op {
-        Op::Host(time) => *time,
-        Op::Kernel(kernel) => kernel.work.time(),
-        _ => Time::ZERO,
-    }
-}
-
-fn copy(copy: &Transfer, in_graph: bool) -> Result<(), String> {
+fn copy(copy: &Transfer) -> Result<(), String> {
     if copy.to_device.is_some() && copy.direction != Direction::DeviceToDevice {
         return Err("`to_device` belongs to a `d2d` copy".into());
-    }
-    if in_graph && (copy.blocking || copy.is_pageable()) {
-        return Err("a blocking or pageable copy cannot be captured inside a graph".into());
     }
     size(copy.bytes)
 }

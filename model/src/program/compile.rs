@@ -2,9 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::{Call, Instruction, Lane, Program, check};
+use index_vec::{Idx, IndexVec};
+
+use super::{
+    check,
+    code::{Call, Graph, Instruction, Lane, Program, Scope, Step},
+    ids::{EventId, LaneId, SemaphoreId, ThreadId},
+};
 use crate::{
-    Bytes, Error, Op, Schedule, Site, Stream, StreamId, SyncTarget, Time, error::nearest, limits,
+    Bytes, Error, Op, Schedule, Site, Stream, StreamId, SyncTarget, Time,
+    error::nearest,
+    limits,
+    schedule::{DeviceOp, Effect},
 };
 
 impl<'s> Program<'s> {
@@ -14,32 +23,35 @@ impl<'s> Program<'s> {
         let mut compiler = Compiler {
             program: Program {
                 schedule,
-                lanes: Vec::new(),
+                lanes: IndexVec::new(),
                 events: 0,
                 semaphores: 0,
+                graphs: IndexVec::new(),
+                calls: IndexVec::new(),
                 code: Vec::new(),
-                entries: Vec::new(),
+                threads: IndexVec::new(),
             },
             declared: schedule.streams.iter().map(|stream| (stream.id, *stream)).collect(),
             buffers: check::buffers(schedule)?,
             lanes: HashMap::new(),
-            events: Names::default(),
-            semaphores: Names::default(),
+            events: Names::new(),
+            semaphores: Names::new(),
             graph: None,
             next_site: 0,
         };
         let mut calls = 0u64;
         for ops in schedule.thread_ops() {
-            compiler.program.entries.push(compiler.program.code.len());
+            let start = compiler.program.code.len();
             calls = calls.saturating_add(compiler.body(ops, 0)?.calls);
-            compiler.emit(Site(compiler.next_site), Call::Exit);
+            compiler.program.threads.push(start..compiler.program.code.len());
         }
         if calls > limits::CALLS {
             return Err(Error::new(too_many_calls(limits::CALLS)));
         }
-        compiler.events.all_defined(schedule, "event", "recorded nowhere")?;
-        compiler.semaphores.all_defined(schedule, "semaphore", "signalled nowhere")?;
-        Ok(compiler.program)
+        let Compiler { program, events, semaphores, .. } = compiler;
+        events.all_defined(&program, "event", "recorded nowhere")?;
+        semaphores.all_defined(&program, "semaphore", "signalled nowhere")?;
+        Ok(program)
     }
 }
 
@@ -48,27 +60,30 @@ fn too_many_calls(limit: u64) -> String {
 }
 
 /// The names of events or semaphores in one scope.
-#[derive(Default)]
-struct Names<'s>(HashMap<&'s str, Name>);
+struct Names<'s, Id>(HashMap<&'s str, Name<Id>>);
 
-struct Name {
-    index: usize,
+struct Name<Id> {
+    id: Id,
     first_use: Site,
     defined: bool,
 }
 
-impl<'s> Names<'s> {
-    /// The index of `name`, taken from `count` if it is new.
-    fn index(&mut self, name: &'s str, site: Site, defines: bool, count: &mut usize) -> usize {
-        let entry = self.0.entry(name).or_insert_with(|| {
-            *count += 1;
-            Name { index: *count - 1, first_use: site, defined: false }
-        });
-        entry.defined |= defines;
-        entry.index
+impl<'s, Id: Idx> Names<'s, Id> {
+    fn new() -> Self {
+        Self(HashMap::new())
     }
 
-    fn all_defined(&self, schedule: &Schedule, noun: &str, lack: &str) -> Result<(), Error> {
+    /// The number of `name`, taken from `count` if it is new.
+    fn id(&mut self, name: &'s str, site: Site, defines: bool, count: &mut usize) -> Id {
+        let entry = self.0.entry(name).or_insert_with(|| {
+            *count += 1;
+            Name { id: Id::from_usize(*count - 1), first_use: site, defined: false }
+        });
+        entry.defined |= defines;
+        entry.id
+    }
+
+    fn all_defined(&self, program: &Program, noun: &str, lack: &str) -> Result<(), Error> {
         let undefined = self.0.iter().filter(|(_, name)| !name.defined);
         let Some((text, name)) = undefined.min_by_key(|(_, name)| name.first_use) else {
             return Ok(());
@@ -80,21 +95,22 @@ impl<'s> Names<'s> {
             "" => format!("{noun} `{text}` is {lack}"),
             near => format!("{noun} `{text}` is {lack}; the nearest known {noun} is `{near}`"),
         };
-        Err(Error::new(message).at(schedule.path(name.first_use)))
+        Err(program.error(name.first_use, message))
     }
 }
 
 /// The graph being compiled. Its streams and events are its own.
 struct Capture<'s> {
-    launched_into: usize,
-    branches: Vec<usize>,
-    events: Names<'s>,
+    launched_into: LaneId,
+    branches: Vec<LaneId>,
+    events: Names<'s, EventId>,
 }
 
 /// What running a list of operations amounts to, to be held against the limits.
 #[derive(Default)]
 struct Cost {
     calls: u64,
+    /// The least that it holds its streams and its thread.
     time: Time,
 }
 
@@ -102,9 +118,10 @@ struct Compiler<'s> {
     program: Program<'s>,
     declared: HashMap<StreamId, Stream>,
     buffers: HashMap<&'s str, Bytes>,
-    lanes: HashMap<(Option<usize>, StreamId), usize>,
-    events: Names<'s>,
-    semaphores: Names<'s>,
+    /// A branch also has the stream of its graph, and the thread, since two may launch at once.
+    lanes: HashMap<(StreamId, Option<(LaneId, ThreadId)>), LaneId>,
+    events: Names<'s, EventId>,
+    semaphores: Names<'s, SemaphoreId>,
     graph: Option<Capture<'s>>,
     next_site: u32,
 }
@@ -115,23 +132,17 @@ impl<'s> Compiler<'s> {
         for op in ops {
             let site = Site(self.next_site);
             self.next_site += 1;
-            self.check(op, site, depth).map_err(|mistake| self.error(site, mistake))?;
-            let cost = match op {
-                Op::Repeat { count, ops, .. } => self.repeat(site, *count, ops, depth)?,
-                Op::Graph { stream, ops, .. } => self.graph(site, *stream, ops, depth)?,
-                _ => {
-                    let call = self.call(site, op);
-                    self.emit(site, call);
-                    Cost { calls: 1, time: check::least_time(op) }
-                }
-            };
+            self.check(op, site, depth).map_err(|mistake| self.program.error(site, mistake))?;
+            let cost = self.op(site, Effect::of(op), depth)?;
             total.calls = total.calls.saturating_add(cost.calls);
             total.time += cost.time;
             if total.calls > limits::CALLS {
-                return Err(self.error(site, too_many_calls(limits::CALLS)));
+                return Err(self.program.error(site, too_many_calls(limits::CALLS)));
             }
             if total.time > limits::TIME {
-                return Err(self.error(site, "the times add up to over the limit of 100 days"));
+                return Err(self
+                    .program
+                    .error(site, "the times add up to over the limit of 100 days"));
             }
         }
         Ok(total)
@@ -150,79 +161,88 @@ impl<'s> Compiler<'s> {
         check::op(op, self.graph.is_some(), &self.buffers)
     }
 
-    fn repeat(
-        &mut self,
-        site: Site,
-        count: u64,
-        ops: &'s [Op],
-        depth: usize,
-    ) -> Result<Cost, Error> {
-        let begin = self.emit(site, Call::Exit);
+    fn op(&mut self, site: Site, effect: Effect<'s>, depth: usize) -> Result<Cost, Error> {
+        let mut least_time = Time::ZERO;
+        let step = match effect {
+            Effect::Repeat { count, ops } => return self.repeat(count, ops, depth),
+            Effect::Graph { stream, ops } => return self.graph(site, stream, ops, depth),
+            Effect::Issue(work) => {
+                if let DeviceOp::Kernel(kernel) = work {
+                    least_time = kernel.work.time();
+                }
+                Step::Issue { lane: self.lane(work.stream()), work }
+            }
+            Effect::Record { stream, event } => {
+                Step::Record { lane: self.lane(stream), event: self.event(event, site, true) }
+            }
+            Effect::Wait { stream, event } => {
+                Step::Wait { lane: self.lane(stream), event: self.event(event, site, false) }
+            }
+            Effect::Sync(target) => Step::Sync(match target {
+                SyncTarget::All => Scope::All,
+                SyncTarget::Device(device) => Scope::Device(*device),
+                SyncTarget::Stream(stream) => Scope::Lane(self.lane(*stream)),
+                SyncTarget::Event(event) => Scope::Event(self.event(event, site, false)),
+            }),
+            Effect::Compute(time) => {
+                least_time = time;
+                Step::Compute(time)
+            }
+            Effect::Signal(name) => Step::Signal(self.semaphore(name, site, true)),
+            Effect::Await(name) => Step::Await(self.semaphore(name, site, false)),
+        };
+        self.emit(site, step);
+        Ok(Cost { calls: 1, time: least_time })
+    }
+
+    fn repeat(&mut self, count: u64, ops: &'s [Op], depth: usize) -> Result<Cost, Error> {
+        let begin = self.program.code.len();
+        self.program.code.push(Instruction::BeginRepeat { count, end: begin });
         let turn = self.body(ops, depth + 1)?;
-        let end = self.emit(site, Call::EndRepeat { begin });
-        self.program.code[begin].call = Call::BeginRepeat { count, end };
+        self.program.code[begin] = Instruction::BeginRepeat { count, end: self.program.code.len() };
+        self.program.code.push(Instruction::EndRepeat { begin });
         Ok(Cost { calls: turn.calls.max(1).saturating_mul(count), time: turn.time * count })
     }
 
     fn graph(
         &mut self,
         site: Site,
-        id: StreamId,
+        stream: StreamId,
         ops: &'s [Op],
         depth: usize,
     ) -> Result<Cost, Error> {
-        let lane = self.lane(id);
-        let begin = self.emit(site, Call::Exit);
+        let lane = self.lane(stream);
+        let id = self.program.graphs.next_idx();
+        self.emit(site, Step::Fork(id));
+        let start = self.program.code.len();
         self.graph =
-            Some(Capture { launched_into: lane, branches: Vec::new(), events: Names::default() });
+            Some(Capture { launched_into: lane, branches: Vec::new(), events: Names::new() });
         let cost = self.body(ops, depth + 1)?;
         let Capture { mut branches, events, .. } = self.graph.take().expect("it was set above");
         if cost.calls > limits::GRAPH_CALLS {
-            return Err(self.error(site, too_many_calls(limits::GRAPH_CALLS) + ", in one graph"));
+            return Err(self
+                .program
+                .error(site, too_many_calls(limits::GRAPH_CALLS) + ", in one graph"));
         }
-        events.all_defined(self.program.schedule, "event", "recorded nowhere in this graph")?;
-        let events = events.0.values().map(|name| name.index).collect();
+        events.all_defined(&self.program, "event", "recorded nowhere in this graph")?;
         branches.sort_unstable();
         branches.dedup();
-        let end = self.emit(site, Call::EndGraph { lane, branches: branches.clone() });
-        self.program.code[begin].call = Call::BeginGraph { lane, branches, events, end };
+        let events = events.0.values().map(|name| name.id).collect();
+        let body = start..self.program.code.len();
+        self.program.graphs.push(Graph { lane, branches, events, ops, body });
+        self.emit(site, Step::Join(id));
         Ok(Cost { calls: cost.calls + 1, ..cost })
     }
 
-    fn call(&mut self, site: Site, op: &'s Op) -> Call<'s> {
-        match op {
-            Op::Attributed { op, .. } => self.call(site, op),
-            Op::Copy(copy) => Call::Copy { lane: self.lane(copy.stream), copy },
-            Op::Kernel(kernel) => Call::Kernel { lane: self.lane(kernel.stream), kernel },
-            Op::Memset(memset) => Call::Memset { lane: self.lane(memset.stream), memset },
-            Op::Record { stream, event, .. } => {
-                Call::Record { lane: self.lane(*stream), event: self.event(event, site, true) }
-            }
-            Op::Wait { stream, event, .. } => {
-                Call::Wait { lane: self.lane(*stream), event: self.event(event, site, false) }
-            }
-            Op::Sync(SyncTarget::All) => Call::SyncDevice { device: None },
-            Op::Sync(SyncTarget::Device(device)) => Call::SyncDevice { device: Some(*device) },
-            Op::Sync(SyncTarget::Stream(stream)) => Call::SyncStream { lane: self.lane(*stream) },
-            Op::Sync(SyncTarget::Event(event)) => {
-                Call::SyncEvent { event: self.event(event, site, false) }
-            }
-            Op::Host(time) => Call::Host { time: *time },
-            Op::Signal(name) => Call::Signal { semaphore: self.semaphore(name, site, true) },
-            Op::Await(name) => Call::Await { semaphore: self.semaphore(name, site, false) },
-            Op::Repeat { .. } | Op::Graph { .. } => unreachable!("`body` compiles these"),
-        }
-    }
-
-    fn lane(&mut self, id: StreamId) -> usize {
+    fn lane(&mut self, id: StreamId) -> LaneId {
         let launched_into = self.graph.as_ref().map(|graph| graph.launched_into);
+        let key = (id, launched_into.map(|outer| (outer, self.thread())));
         let lanes = &mut self.program.lanes;
-        let lane = *self.lanes.entry((launched_into, id)).or_insert_with(|| {
+        let lane = *self.lanes.entry(key).or_insert_with(|| {
             // A branch runs where its graph was launched, unless it is declared elsewhere.
             let implied = launched_into.map_or(Stream::new(id.0), |outer| lanes[outer].stream);
             let stream = self.declared.get(&id).copied().unwrap_or(Stream { id, ..implied });
-            lanes.push(Lane { stream, launched_into });
-            lanes.len() - 1
+            lanes.push(Lane { stream, launched_into })
         });
         if let Some(graph) = &mut self.graph {
             graph.branches.push(lane);
@@ -230,21 +250,21 @@ impl<'s> Compiler<'s> {
         lane
     }
 
-    fn event(&mut self, name: &'s str, site: Site, defines: bool) -> usize {
+    fn event(&mut self, name: &'s str, site: Site, defines: bool) -> EventId {
         let scope = self.graph.as_mut().map_or(&mut self.events, |graph| &mut graph.events);
-        scope.index(name, site, defines, &mut self.program.events)
+        scope.id(name, site, defines, &mut self.program.events)
     }
 
-    fn semaphore(&mut self, name: &'s str, site: Site, defines: bool) -> usize {
-        self.semaphores.index(name, site, defines, &mut self.program.semaphores)
+    fn semaphore(&mut self, name: &'s str, site: Site, defines: bool) -> SemaphoreId {
+        self.semaphores.id(name, site, defines, &mut self.program.semaphores)
     }
 
-    fn emit(&mut self, site: Site, call: Call<'s>) -> usize {
-        self.program.code.push(Instruction { site, call });
-        self.program.code.len() - 1
+    fn thread(&self) -> ThreadId {
+        self.program.threads.next_idx()
     }
 
-    fn error(&self, site: Site, message: impl Into<String>) -> Error {
-        Error::new(message).at(self.program.schedule.path(site))
+    fn emit(&mut self, site: Site, step: Step<DeviceOp<'s>>) {
+        let call = self.program.calls.push(Call { site, thread: self.thread(), step });
+        self.program.code.push(Instruction::Call(call));
     }
 }

@@ -2,58 +2,54 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use crate::Time;
+use super::ids::{GpuId, QueueId, RouteId, TaskId, WaveId};
+use crate::{Time, program::ThreadId};
 
 /// The soonest events are kept in a sorted array, which beats a heap at this size.
 const NEAR: usize = 16;
 
-#[derive(Clone, Copy)]
-pub(super) enum Happening {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Event {
     /// A host thread continues.
-    Host,
+    Thread(ThreadId),
     /// The task at the head of a queue may go.
-    QueueReady,
+    QueueReady(QueueId),
     /// An engine has set a copy up.
-    StartupDone,
+    StartupDone(TaskId),
     /// The first flow on a route may have moved its last byte.
-    FlowDue,
-    /// A wave of blocks may have ended, on the event's device.
-    WaveDue,
+    FlowDue(RouteId),
+    /// A wave of blocks may have ended.
+    WaveDue(GpuId, WaveId),
 }
 
-/// What happens, and to which thread, queue, task, route or wave.
-///
-/// It is one word, because a processor stalls on reading whole what it has just written in parts.
+/// An event as one word, because a processor stalls on reading whole what it has just written in
+/// parts.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Event(u64);
+struct Packed(u64);
 
-impl Happening {
-    pub(super) fn to(self, index: u32) -> Event {
-        Event((self as u64) << 56 | u64::from(index))
+impl Packed {
+    #[inline(always)]
+    fn of(event: Event) -> Self {
+        let (kind, gpu, index): (u64, u16, u32) = match event {
+            Event::Thread(thread) => (0, 0, thread.raw()),
+            Event::QueueReady(queue) => (1, 0, queue.raw()),
+            Event::StartupDone(task) => (2, 0, task.raw()),
+            Event::FlowDue(route) => (3, 0, route.raw()),
+            Event::WaveDue(gpu, wave) => (4, gpu.raw(), wave.raw()),
+        };
+        Self(kind << 56 | u64::from(gpu) << 32 | u64::from(index))
     }
-}
 
-impl Event {
-    pub(super) fn on_device(self, device: usize) -> Self {
-        Self(self.0 | (device as u64) << 32)
-    }
-
-    pub(super) fn what(self) -> Happening {
+    #[inline(always)]
+    fn event(self) -> Event {
+        let (gpu, index) = ((self.0 >> 32) as u16, self.0 as u32);
         match self.0 >> 56 {
-            0 => Happening::Host,
-            1 => Happening::QueueReady,
-            2 => Happening::StartupDone,
-            3 => Happening::FlowDue,
-            _ => Happening::WaveDue,
+            0 => Event::Thread(ThreadId::from_raw(index)),
+            1 => Event::QueueReady(QueueId::from_raw(index)),
+            2 => Event::StartupDone(TaskId::from_raw(index)),
+            3 => Event::FlowDue(RouteId::from_raw(index)),
+            _ => Event::WaveDue(GpuId::from_raw(gpu), WaveId::from_raw(index)),
         }
-    }
-
-    pub(super) fn device(self) -> usize {
-        usize::from((self.0 >> 32) as u16)
-    }
-
-    pub(super) fn index(self) -> u32 {
-        self.0 as u32
     }
 }
 
@@ -61,10 +57,10 @@ impl Event {
 pub(super) struct Agenda {
     now: Time,
     /// The first `near_count` are sorted with the soonest last, and all come before those in `far`.
-    near: [(Time, Event); NEAR],
+    near: [(Time, Packed); NEAR],
     near_count: usize,
     /// By time and then by a serial number.
-    far: BinaryHeap<Reverse<(Time, i64, Event)>>,
+    far: BinaryHeap<Reverse<(Time, i64, Packed)>>,
     serial: i64,
 }
 
@@ -75,6 +71,7 @@ impl Agenda {
 
     #[inline(always)]
     pub(super) fn schedule(&mut self, at: Time, event: Event) {
+        let event = Packed::of(event);
         if (self.near_count == NEAR || !self.far.is_empty()) && self.overflow(at, event) {
             return;
         }
@@ -102,7 +99,7 @@ impl Agenda {
             }
             None => self.far.pop().map(|Reverse((at, _, event))| (at, event))?,
         };
-        Some(event)
+        Some(event.event())
     }
 
     /// Moves the clock to `at` if nothing happens until then, which saves an event.
@@ -123,7 +120,7 @@ impl Agenda {
 
     /// Puts the event in `far` and returns true, or else makes room for it in `near`.
     #[inline(never)]
-    fn overflow(&mut self, at: Time, event: Event) -> bool {
+    fn overflow(&mut self, at: Time, event: Packed) -> bool {
         self.serial += 1;
         let is_full = self.near_count == NEAR;
         if self.next_far().is_some_and(|next| next <= at) || (is_full && self.near[0].0 <= at) {
@@ -149,13 +146,11 @@ mod tests {
         let times: Vec<u64> = (0..200).map(|index| index * 7919 % 13).collect();
         let mut agenda = Agenda::default();
         for (index, &time) in (0..).zip(&times) {
-            agenda.schedule(Time::from_picos(time), Happening::Host.to(index));
+            agenda.schedule(Time::from_picos(time), Event::Thread(ThreadId::from_raw(index)));
         }
         let mut expected: Vec<u32> = (0..200).collect();
         expected.sort_by_key(|&index| times[index as usize]);
-        assert_eq!(
-            std::iter::from_fn(|| agenda.advance()).map(|event| event.index()).collect::<Vec<_>>(),
-            expected
-        );
+        let expected = expected.into_iter().map(|index| Event::Thread(ThreadId::from_raw(index)));
+        assert!(std::iter::from_fn(|| agenda.advance()).eq(expected));
     }
 }

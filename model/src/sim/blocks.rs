@@ -4,41 +4,52 @@
 mod grid;
 mod sms;
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap},
+};
 
 pub(super) use grid::Grid;
 use smallvec::SmallVec;
-use sms::{Placement, Share, Sms};
+use sms::{Placement, Sms};
 
-use super::{Machine, agenda::Happening, slab::Slab, task::TaskId};
-use crate::{Gpu, Reason, Time};
+use super::{
+    agenda::{Agenda, Event},
+    ids::{GpuId, LaunchId, TaskId, WaveId},
+    slab::Slab,
+};
+use crate::{Profile, Time};
 
-/// Priority, then order of arrival, then the index of what is waiting.
-type Turns = BinaryHeap<Reverse<(i32, u64, u32)>>;
+/// A kernel's place in line: its priority, and then the order of arrival.
+type Turn = (i32, u64);
 
-pub(super) struct BlockScheduler {
+pub(super) struct BlockScheduler<'a> {
+    gpu: GpuId,
     sms: Sms,
     arrivals: u64,
-    slots_taken: u32,
-    without_slot: Turns,
+    free_slots: u32,
+    without_slot: BTreeMap<Turn, (TaskId, &'a Grid)>,
     /// The launches that have blocks left to place.
-    placing: Turns,
-    launches: Slab<Launch>,
-    waves: Slab<Wave>,
+    placing: BinaryHeap<Reverse<(Turn, LaunchId)>>,
+    launches: Slab<LaunchId, Launch<'a>>,
+    waves: Slab<WaveId, Wave>,
     leap: Option<Leap>,
 }
 
 /// A kernel that has a slot.
-struct Launch {
+struct Launch<'a> {
     task: TaskId,
+    grid: &'a Grid,
     unplaced: u64,
     resident: u64,
-    waves: SmallVec<[u32; 2]>,
+    waves: SmallVec<[WaveId; 2]>,
+    /// Its last blocks keep their places until its traffic has moved.
+    has_traffic: bool,
 }
 
 /// Blocks of one kernel that started together.
 struct Wave {
-    launch: u32,
+    launch: LaunchId,
     blocks: u64,
     placement: Placement,
     end: Time,
@@ -48,207 +59,225 @@ struct Wave {
 
 /// While a kernel's blocks only replace each other, many rounds of its waves are taken in one step.
 struct Leap {
-    launch: u32,
+    launch: LaunchId,
     rounds: u64,
     period: Time,
 }
 
-impl BlockScheduler {
-    pub(super) fn new(gpu: &Gpu) -> Self {
+/// A kernel whose first blocks have been placed.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    pub(super) task: TaskId,
+    pub(super) launch: LaunchId,
+}
+
+/// What the end of a wave means for its kernel.
+pub(super) struct Retired {
+    pub(super) task: TaskId,
+    pub(super) was_last: bool,
+    pub(super) slot_goes_to: Option<TaskId>,
+}
+
+impl<'a> BlockScheduler<'a> {
+    pub(super) fn new(gpu: GpuId, profile: &Profile) -> Self {
         Self {
-            sms: Sms::new(gpu),
+            gpu,
+            sms: Sms::new(&profile.gpu),
             arrivals: 0,
-            slots_taken: 0,
-            without_slot: Turns::new(),
-            placing: Turns::new(),
+            free_slots: profile.kernel.slots,
+            without_slot: BTreeMap::new(),
+            placing: BinaryHeap::new(),
             launches: Slab::default(),
             waves: Slab::default(),
             leap: None,
         }
     }
-}
 
-impl Machine<'_> {
-    /// Takes a kernel from its queue.
-    pub(super) fn launch(&mut self, task: TaskId) {
-        let work = self.tasks[task].work;
-        let device = work.device as usize;
-        let scheduler = &mut self.schedulers[device];
-        scheduler.arrivals += 1;
-        if work.grid.is_opaque() {
-            let launch = scheduler.launches.insert(|| Launch {
-                task,
-                unplaced: 1,
-                resident: 0,
-                waves: SmallVec::new(),
-            });
-            self.start_wave(device, launch, 1, &[]);
-        } else if scheduler.slots_taken == self.profile.kernel.slots {
-            scheduler.without_slot.push(Reverse((work.priority, scheduler.arrivals, task)));
-        } else {
-            let arrival = scheduler.arrivals;
-            self.admit(device, task, arrival);
-            self.place_blocks(device, None);
-        }
+    /// Starts a kernel that takes neither a slot nor room.
+    pub(super) fn start_opaque(
+        &mut self,
+        task: TaskId,
+        grid: &'a Grid,
+        agenda: &mut Agenda,
+    ) -> Start {
+        let launch = self.add_launch(task, grid);
+        self.start_wave(launch, grid.blocks, &Placement::new(), agenda);
+        Start { task, launch }
     }
 
-    pub(super) fn end_wave(&mut self, device: usize, index: u32) {
-        let now = self.agenda.now();
-        let scheduler = &mut self.schedulers[device];
-        let wave = &mut scheduler.waves[index];
-        if wave.alarm != Some(now) {
-            return;
+    /// Returns whether the kernel has a slot now. If not, it waits for one.
+    #[inline]
+    pub(super) fn request_slot(&mut self, task: TaskId, grid: &'a Grid, priority: i32) -> bool {
+        self.arrivals += 1;
+        let turn = (priority, self.arrivals);
+        if self.free_slots == 0 {
+            self.without_slot.insert(turn, (task, grid));
+            return false;
         }
-        wave.alarm = None;
+        self.admit(turn, task, grid);
+        true
+    }
+
+    /// Fills the SMs, and gives the kernels that this starts.
+    pub(super) fn place_blocks(&mut self, agenda: &mut Agenda) -> SmallVec<[Start; 2]> {
+        self.cut_leap_short(agenda);
+        let mut starts = SmallVec::new();
+        while let Some(&Reverse((_, launch))) = self.placing.peek() {
+            let Launch { task, grid, unplaced, .. } = self.launches[launch];
+            if grid.all_at_once && !self.sms.is_empty() {
+                break;
+            }
+            let (blocks, placement) = self.sms.place(grid.footprint, unplaced);
+            if blocks > 0 {
+                self.start_wave(launch, blocks, &placement, agenda);
+                if unplaced == grid.blocks {
+                    starts.push(Start { task, launch });
+                }
+            }
+            if blocks < unplaced {
+                self.leap_ahead(launch);
+                break;
+            }
+            self.placing.pop();
+        }
+        starts
+    }
+
+    /// Whether the event at hand means that a wave can be retired.
+    #[inline]
+    pub(super) fn is_done(&mut self, id: WaveId, agenda: &mut Agenda) -> bool {
+        let (wave, now) = (&mut self.waves[id], agenda.now());
+        if wave.alarm.take_if(|alarm| *alarm == now).is_none() {
+            return false;
+        }
         if wave.end > now {
-            return self.set_alarm(device, index);
+            self.set_alarm(id, agenda);
+            return false;
         }
-        // The last blocks keep their places until the kernel's traffic has moved.
-        let launch = &scheduler.launches[wave.launch];
-        if launch.unplaced > 0 || self.tasks[launch.task].flows == 0 {
-            self.retire_wave(device, index);
-        }
+        let launch = &self.launches[wave.launch];
+        launch.unplaced > 0 || !launch.has_traffic
     }
 
-    /// Lets go the blocks that were only waiting for their kernel's traffic.
-    pub(super) fn end_kernel_traffic(&mut self, task: TaskId) {
-        let device = self.tasks[task].work.device as usize;
-        let scheduler = &self.schedulers[device];
-        let waves = &scheduler.launches[self.tasks[task].launch].waves;
-        let idle: SmallVec<[u32; 2]> =
-            waves.iter().copied().filter(|&wave| scheduler.waves[wave].alarm.is_none()).collect();
-        idle.into_iter().for_each(|wave| self.retire_wave(device, wave));
+    pub(super) fn begin_traffic(&mut self, launch: LaunchId) {
+        self.launches[launch].has_traffic = true;
+    }
+
+    /// Gives the waves that were only waiting for their kernel's traffic.
+    pub(super) fn end_traffic(&mut self, launch: LaunchId) -> SmallVec<[WaveId; 2]> {
+        let launch = &mut self.launches[launch];
+        launch.has_traffic = false;
+        launch.waves.iter().copied().filter(|&wave| self.waves[wave].alarm.is_none()).collect()
+    }
+
+    /// Frees a wave's room. The caller then has the SMs filled again.
+    #[inline]
+    pub(super) fn retire(&mut self, id: WaveId, agenda: &mut Agenda) -> Retired {
+        // Waves that a leap has passed over count as placed, so they are settled first.
+        self.cut_leap_short(agenda);
+        let wave = &self.waves[id];
+        let (owner, launch) = (wave.launch, &mut self.launches[wave.launch]);
+        self.sms.release(launch.grid.footprint, &wave.placement);
+        launch.resident -= wave.blocks;
+        launch.waves.retain(|other| *other != id);
+        self.waves.release(id);
+
+        let Launch { task, grid, unplaced, resident, .. } = *launch;
+        let was_last = resident == 0 && unplaced == 0;
+        if was_last {
+            self.launches.release(owner);
+        }
+        let slot_goes_to = if was_last && !grid.is_opaque() { self.pass_slot_on() } else { None };
+        Retired { task, was_last, slot_goes_to }
     }
 
     #[inline]
-    fn admit(&mut self, device: usize, task: TaskId, arrival: u64) {
-        let (work, scheduler) = (self.tasks[task].work, &mut self.schedulers[device]);
-        let unplaced = work.grid.blocks;
-        let launch = scheduler.launches.insert(|| Launch {
+    fn pass_slot_on(&mut self) -> Option<TaskId> {
+        self.free_slots += 1;
+        let (turn, (task, grid)) = self.without_slot.pop_first()?;
+        self.admit(turn, task, grid);
+        Some(task)
+    }
+
+    #[inline]
+    fn admit(&mut self, turn: Turn, task: TaskId, grid: &'a Grid) {
+        self.free_slots -= 1;
+        let launch = self.add_launch(task, grid);
+        self.placing.push(Reverse((turn, launch)));
+    }
+
+    #[inline]
+    fn add_launch(&mut self, task: TaskId, grid: &'a Grid) -> LaunchId {
+        self.launches.insert(|| Launch {
             task,
-            unplaced,
+            grid,
+            unplaced: grid.blocks,
             resident: 0,
             waves: SmallVec::new(),
-        });
-        scheduler.slots_taken += 1;
-        scheduler.placing.push(Reverse((work.priority, arrival, launch)));
+            has_traffic: false,
+        })
     }
 
-    /// Fills the SMs. `freed_by` is the task that has just made room, if one has.
-    fn place_blocks(&mut self, device: usize, freed_by: Option<u64>) {
-        self.cut_leap_short(device);
-        while let Some(&Reverse((_, _, index))) = self.schedulers[device].placing.peek() {
-            let scheduler = &mut self.schedulers[device];
-            let Launch { task, unplaced, .. } = scheduler.launches[index];
-            let grid = &self.tasks[task].work.grid;
-            if !grid.all_at_once || scheduler.sms.is_empty() {
-                let (blocks, placement) = scheduler.sms.place(grid.footprint, unplaced);
-                if let Some(by) = freed_by.filter(|_| blocks > 0 && unplaced == grid.blocks) {
-                    self.held_up(task, Reason::Sms, by);
-                }
-                if blocks > 0 {
-                    self.start_wave(device, index, blocks, &placement);
-                }
-                if blocks == unplaced {
-                    self.schedulers[device].placing.pop();
-                    continue;
-                }
-            }
-            return self.leap_ahead(device, index);
-        }
-    }
-
-    fn start_wave(&mut self, device: usize, index: u32, blocks: u64, placement: &[Share]) {
-        let scheduler = &mut self.schedulers[device];
-        let launch = &mut scheduler.launches[index];
-        let (task, work) = (launch.task, self.tasks[launch.task].work);
-        let is_first = launch.unplaced == work.grid.blocks;
+    #[inline]
+    fn start_wave(
+        &mut self,
+        id: LaunchId,
+        blocks: u64,
+        placement: &Placement,
+        agenda: &mut Agenda,
+    ) {
+        let launch = &mut self.launches[id];
+        let is_first = launch.unplaced == launch.grid.blocks;
         launch.unplaced -= blocks;
         launch.resident += blocks;
-        let time =
-            if is_first { work.grid.first_wave(blocks) } else { work.grid.period(launch.resident) };
-        let end = self.agenda.now() + time;
-        let wave = scheduler.waves.insert(|| Wave {
-            launch: index,
+        let time = if is_first {
+            launch.grid.first_wave(blocks)
+        } else {
+            launch.grid.period(launch.resident)
+        };
+        let end = agenda.now() + time;
+        let wave = self.waves.insert(|| Wave {
+            launch: id,
             blocks,
             placement: Placement::from_slice(placement),
             end,
             alarm: None,
         });
         launch.waves.push(wave);
-        self.set_alarm(device, wave);
-        if is_first {
-            self.tasks[task].launch = index;
-            self.begin(task);
-            let own_bytes = work.route.map(|route| (route, self.tasks[task].bytes));
-            for (route, bytes) in work.traffic.iter().copied().chain(own_bytes) {
-                self.start_flow(task, route, bytes);
-            }
-        }
-    }
-
-    fn retire_wave(&mut self, device: usize, index: u32) {
-        // Waves that a leap has passed over count as placed, so they are settled first.
-        self.cut_leap_short(device);
-        let scheduler = &mut self.schedulers[device];
-        let wave = &scheduler.waves[index];
-        let (owner, launch) = (wave.launch, &mut scheduler.launches[wave.launch]);
-        let (task, grid) = (launch.task, &self.tasks[launch.task].work.grid);
-        let serial = self.tasks[task].serial;
-        scheduler.sms.release(grid.footprint, &wave.placement);
-        launch.resident -= wave.blocks;
-        launch.waves.retain(|other| *other != index);
-        scheduler.waves.release(index);
-        if launch.resident == 0 && launch.unplaced == 0 {
-            scheduler.launches.release(owner);
-            if !grid.is_opaque() {
-                scheduler.slots_taken -= 1;
-                if let Some(Reverse((_, arrival, next))) = scheduler.without_slot.pop() {
-                    self.admit(device, next, arrival);
-                    self.held_up(next, Reason::Slot, serial);
-                }
-            }
-            self.finish(task);
-        }
-        self.place_blocks(device, Some(serial));
+        self.set_alarm(wave, agenda);
     }
 
     #[inline]
-    fn set_alarm(&mut self, device: usize, index: u32) {
-        let wave = &mut self.schedulers[device].waves[index];
+    fn set_alarm(&mut self, id: WaveId, agenda: &mut Agenda) {
+        let wave = &mut self.waves[id];
         wave.alarm = Some(wave.end);
-        self.agenda.schedule(wave.end, Happening::WaveDue.to(index).on_device(device));
+        agenda.schedule(wave.end, Event::WaveDue(self.gpu, id));
     }
 
     /// Extends each wave of a kernel that has filled its room by all rounds but the last.
-    fn leap_ahead(&mut self, device: usize, index: u32) {
-        let scheduler = &mut self.schedulers[device];
-        let launch = &mut scheduler.launches[index];
+    fn leap_ahead(&mut self, id: LaunchId) {
+        let launch = &mut self.launches[id];
         let rounds = launch.unplaced.checked_div(launch.resident).unwrap_or(0).saturating_sub(1);
         if rounds == 0 {
             return;
         }
-        let period = self.tasks[launch.task].work.grid.period(launch.resident);
+        let period = launch.grid.period(launch.resident);
         launch.unplaced -= rounds * launch.resident;
-        launch.waves.iter().for_each(|&wave| scheduler.waves[wave].end += period * rounds);
-        scheduler.leap = Some(Leap { launch: index, rounds, period });
+        launch.waves.iter().for_each(|&wave| self.waves[wave].end += period * rounds);
+        self.leap = Some(Leap { launch: id, rounds, period });
     }
 
     /// Takes back the rounds of a leap that have not begun, because something has changed.
     #[inline]
-    fn cut_leap_short(&mut self, device: usize) {
-        let Some(Leap { launch, rounds, period }) = self.schedulers[device].leap.take() else {
-            return;
-        };
-        for index in self.schedulers[device].launches[launch].waves.clone() {
-            let scheduler = &mut self.schedulers[device];
-            let wave = &mut scheduler.waves[index];
-            let ahead = (wave.end - self.agenda.now()).picos();
+    fn cut_leap_short(&mut self, agenda: &mut Agenda) {
+        let Some(Leap { launch, rounds, period }) = self.leap.take() else { return };
+        for id in self.launches[launch].waves.clone() {
+            let wave = &mut self.waves[id];
+            let ahead = (wave.end - agenda.now()).picos();
             let not_begun = ahead.checked_div(period.picos()).unwrap_or(0).min(rounds);
             wave.end = wave.end - period * not_begun;
-            scheduler.launches[launch].unplaced += not_begun * wave.blocks;
+            self.launches[launch].unplaced += not_begun * wave.blocks;
             if wave.alarm.is_some_and(|alarm| alarm > wave.end) {
-                self.set_alarm(device, index);
+                self.set_alarm(id, agenda);
             }
         }
     }

@@ -10,18 +10,20 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 use load::Load;
 pub(super) use topology::{Topology, Traffic};
 
+use index_vec::{IndexVec, index_vec};
+
 use super::{
-    Machine,
-    agenda::{Agenda, Happening},
-    task::{TaskId, Ticket},
+    agenda::{Agenda, Event},
+    ids::{GpuId, RouteId, SegmentId, TaskId, Ticket},
 };
-use crate::{Bandwidth, Bytes, LinkUse, Profile, Time, Unit};
+use crate::{Bandwidth, Bytes, LinkUse, Profile, Time};
 
 /// Up to this many routes, the rates for each combination of active ones are remembered.
 const MOST_REMEMBERED: usize = 8;
 
+/// The bytes that are moving on one route.
 #[derive(Default)]
-struct Route {
+struct Flows {
     /// By the value of `served` at which each ends. Positive floats order as their bits do.
     flows: BinaryHeap<Reverse<(u64, Ticket)>>,
     /// The bytes that a flow would have moved by `since`, had it been here from the first.
@@ -38,31 +40,33 @@ struct Route {
 
 /// Routes that affect each other.
 struct Network {
-    routes: Vec<u32>,
+    routes: Vec<RouteId>,
     /// A bit for each active route, while there are few enough to remember.
     active: usize,
     remembered: Vec<Option<Vec<f64>>>,
 }
 
+type History = IndexVec<SegmentId, Vec<(Time, f64)>>;
+
 pub(super) struct Links {
     topology: Topology,
-    routes: Vec<Route>,
+    routes: IndexVec<RouteId, Flows>,
     networks: Vec<Network>,
-    /// By device: towards it, and away from it.
-    loads: Vec<[Load; 2]>,
+    /// Towards each GPU, and away from it.
+    loads: IndexVec<GpuId, [Load; 2]>,
     inline_bandwidth: Bandwidth,
-    /// By link, when a timeline is recorded.
-    history: Option<Vec<Vec<(Time, f64)>>>,
+    /// The share in use from each time on, when a timeline is recorded.
+    history: Option<History>,
 }
 
 impl Links {
     pub(super) fn new(topology: Topology, profile: &Profile, devices: u32, record: bool) -> Self {
-        let mut routes: Vec<Route> = topology.routes.iter().map(|_| Route::default()).collect();
+        let mut routes: IndexVec<RouteId, Flows> =
+            topology.routes.iter().map(|_| Flows::default()).collect();
         let mut networks = Vec::new();
         for members in topology.networks() {
             for (position, &route) in members.iter().enumerate() {
-                (routes[route as usize].network, routes[route as usize].position) =
-                    (networks.len(), position);
+                (routes[route].network, routes[route].position) = (networks.len(), position);
             }
             let combinations =
                 if members.len() <= MOST_REMEMBERED { 1 << members.len() } else { 0 };
@@ -73,11 +77,11 @@ impl Links {
             });
         }
         Self {
-            history: record.then(|| vec![Vec::new(); topology.links.len()]),
+            history: record.then(|| index_vec![Vec::new(); topology.segments.len()]),
             topology,
             routes,
             networks,
-            loads: vec![Default::default(); devices as usize],
+            loads: index_vec![Default::default(); devices as usize],
             inline_bandwidth: profile.copy.inline_bandwidth.min(profile.link.h2d()),
         }
     }
@@ -87,43 +91,49 @@ impl Links {
     }
 
     /// How congested the worse direction of a GPU's link is, from 0 to 1.
-    pub(super) fn congestion(&self, device: u32, now: Time) -> f64 {
-        let [input, output] = &self.loads[device as usize];
+    pub(super) fn congestion(&self, device: GpuId, now: Time) -> f64 {
+        let [input, output] = &self.loads[device];
         input.congestion(now).max(output.congestion(now))
     }
 
     /// Notes that an engine begins to set up a copy on `route`, and gives the congestion that its
     /// commands meet. Its own direction is idle now, but they cross the other one too.
-    pub(super) fn begin_startup(&mut self, route: u32, now: Time) -> f64 {
-        let Some((device, direction)) = self.topology.routes[route as usize].ends() else {
+    pub(super) fn begin_startup(&mut self, route: RouteId, now: Time) -> f64 {
+        let Some((device, direction)) = self.topology.routes[route].ends() else {
             return 0.0;
         };
-        let loads = &mut self.loads[device as usize];
+        let loads = &mut self.loads[device];
         loads[direction].starting += 1;
         loads[1 - direction].congestion(now)
     }
 
-    pub(super) fn end_startup(&mut self, route: u32) {
-        if let Some((device, direction)) = self.topology.routes[route as usize].ends() {
-            self.loads[device as usize][direction].starting -= 1;
+    pub(super) fn end_startup(&mut self, route: RouteId) {
+        if let Some((device, direction)) = self.topology.routes[route].ends() {
+            self.loads[device][direction].starting -= 1;
         }
     }
 
     pub(super) fn into_use(self) -> Vec<LinkUse> {
-        let links = self.topology.links.into_iter().zip(self.history.unwrap_or_default());
-        links.map(|(link, steps)| link.used(steps)).collect()
+        let segments = self.topology.segments.into_iter().zip(self.history.unwrap_or_default());
+        segments.map(|(segment, steps)| segment.used(steps)).collect()
     }
 
-    fn add(&mut self, index: u32, ticket: Ticket, bytes: Bytes, agenda: &mut Agenda) {
-        let route = &mut self.routes[index as usize];
+    pub(super) fn add(
+        &mut self,
+        index: RouteId,
+        ticket: Ticket,
+        bytes: Bytes,
+        agenda: &mut Agenda,
+    ) {
+        let route = &mut self.routes[index];
         route.catch_up(agenda.now());
         route.flows.push(Reverse(((route.served + bytes.get() as f64).to_bits(), ticket)));
         if route.flows.len() == 1 { self.toggle(index, agenda) } else { route.plan(index, agenda) }
     }
 
     /// Removes the first flow of a route, if the event at hand is its end.
-    fn take_ended(&mut self, index: u32, agenda: &mut Agenda) -> Option<TaskId> {
-        let (route, now) = (&mut self.routes[index as usize], agenda.now());
+    pub(super) fn take_ended(&mut self, index: RouteId, agenda: &mut Agenda) -> Option<TaskId> {
+        let (route, now) = (&mut self.routes[index], agenda.now());
         route.alarm.take_if(|alarm| *alarm == now)?;
         if route.due > now {
             route.set_alarm(index, agenda);
@@ -141,14 +151,14 @@ impl Links {
     }
 
     /// Shares the links out again, after a route has become active or idle.
-    fn toggle(&mut self, index: u32, agenda: &mut Agenda) {
-        let (now, route) = (agenda.now(), &self.routes[index as usize]);
-        if let Some((device, direction)) = self.topology.routes[index as usize].ends() {
-            self.loads[device as usize][direction].change(!route.flows.is_empty(), now);
+    fn toggle(&mut self, index: RouteId, agenda: &mut Agenda) {
+        let (now, route) = (agenda.now(), &self.routes[index]);
+        if let Some((device, direction)) = self.topology.routes[index].ends() {
+            self.loads[device][direction].change(!route.flows.is_empty(), now);
         }
         let network = &mut self.networks[route.network];
         let solve = || {
-            let active = |&route: &u32| !self.routes[route as usize].flows.is_empty();
+            let active = |&route: &RouteId| !self.routes[route].flows.is_empty();
             solver::rates(&self.topology, &network.routes, active)
         };
         let unremembered;
@@ -160,7 +170,7 @@ impl Links {
             network.remembered[network.active].get_or_insert_with(solve)
         };
         for (&member, &rate) in network.routes.iter().zip(rates.iter()) {
-            let route = &mut self.routes[member as usize];
+            let route = &mut self.routes[member];
             if route.rate != rate {
                 route.catch_up(now);
                 route.rate = rate;
@@ -175,14 +185,14 @@ impl Links {
 
 #[inline(never)]
 fn note_shares(
-    history: &mut [Vec<(Time, f64)>],
+    history: &mut History,
     topology: &Topology,
-    routes: &[u32],
+    routes: &[RouteId],
     rates: &[f64],
     now: Time,
 ) {
-    for (link, share) in topology.shares(routes, rates) {
-        let steps = &mut history[link];
+    for (segment, share) in topology.shares(routes, rates) {
+        let steps = &mut history[segment];
         steps.pop_if(|(since, _)| *since == now);
         if steps.last().map_or(0.0, |&(_, before)| before) != share {
             steps.push((now, share));
@@ -190,7 +200,7 @@ fn note_shares(
     }
 }
 
-impl Route {
+impl Flows {
     fn catch_up(&mut self, now: Time) {
         match self.flows.len() {
             0 => {}
@@ -201,7 +211,7 @@ impl Route {
     }
 
     /// Works out when the first flow ends. The route has caught up with the clock.
-    fn plan(&mut self, index: u32, agenda: &mut Agenda) {
+    fn plan(&mut self, index: RouteId, agenda: &mut Agenda) {
         let Some(&Reverse((end, _))) = self.flows.peek() else { return };
         let pace = f64::from(self.flows.len() as u32) / self.rate;
         self.due = self.since + Time::nearest((f64::from_bits(end) - self.served) * pace);
@@ -211,26 +221,8 @@ impl Route {
         }
     }
 
-    fn set_alarm(&mut self, index: u32, agenda: &mut Agenda) {
+    fn set_alarm(&mut self, index: RouteId, agenda: &mut Agenda) {
         self.alarm = Some(self.due);
-        agenda.schedule(self.due, Happening::FlowDue.to(index));
-    }
-}
-
-impl Machine<'_> {
-    pub(super) fn start_flow(&mut self, task: TaskId, route: u32, bytes: Bytes) {
-        self.tasks[task].flows += 1;
-        let ticket = Ticket { serial: self.tasks[task].serial, task };
-        self.links.add(route, ticket, bytes, &mut self.agenda);
-    }
-
-    pub(super) fn end_flow(&mut self, route: u32) {
-        let Some(task) = self.links.take_ended(route, &mut self.agenda) else { return };
-        self.tasks[task].flows -= 1;
-        match self.tasks[task].path.unit {
-            Unit::Sms if self.tasks[task].flows > 0 => {}
-            Unit::Sms => self.end_kernel_traffic(task),
-            _ => self.end_copy(task),
-        }
+        agenda.schedule(self.due, Event::FlowDue(index));
     }
 }

@@ -1,83 +1,139 @@
 //! Writes the timeline down as a run goes on.
 
-use super::{Outcome, job::Work};
+use index_vec::{IndexVec, index_vec};
+
+use super::{ids::Serial, job::Job};
 use crate::{
-    Bytes, HostActivity, HostSpan, LinkUse, Reason, Site, Span, StreamId, Time, Timeline, Unit,
-    Wait, Waker,
+    Bytes, HostActivity, HostSpan, LinkUse, Outcome, Reason, Site, Span, Time, Timeline, Unit,
+    Wait, Waker, program::ThreadId,
 };
 
 pub(super) struct Recorder {
+    /// Without it, only the device's span is noted.
+    keeps_spans: bool,
+    first_start: Time,
+    last_end: Time,
     /// By serial.
     spans: Vec<Span>,
     host: Vec<HostSpan>,
-    /// By thread: the index of its latest span.
-    latest: Vec<Option<usize>>,
-    pub(super) links: Vec<LinkUse>,
+    threads: IndexVec<ThreadId, Place>,
+}
+
+/// Where a thread has come to.
+#[derive(Clone, Default)]
+struct Place {
+    site: Option<Site>,
+    latest_span: Option<usize>,
 }
 
 impl Recorder {
-    pub(super) fn new(threads: usize) -> Self {
-        Self { spans: Vec::new(), host: Vec::new(), latest: vec![None; threads], links: Vec::new() }
+    pub(super) fn new(threads: usize, keeps_spans: bool) -> Self {
+        Self {
+            keeps_spans,
+            first_start: Time::MAX,
+            last_end: Time::ZERO,
+            spans: Vec::new(),
+            host: Vec::new(),
+            threads: index_vec![Place::default(); threads],
+        }
     }
 
-    pub(super) fn into_timeline(self, outcome: Outcome) -> Timeline {
-        Timeline { outcome, spans: self.spans, host: self.host, links: self.links }
+    pub(super) fn into_timeline(self, outcome: Outcome, links: Vec<LinkUse>) -> Timeline {
+        let outcome = Outcome { device_span: self.last_end - self.first_start, ..outcome };
+        Timeline { outcome, spans: self.spans, host: self.host, links }
     }
 
-    pub(super) fn latest_of(&self, thread: usize) -> Option<usize> {
-        self.latest[thread]
+    /// A thread turns to another operation, or to none at its end.
+    #[inline]
+    pub(super) fn reached(&mut self, thread: ThreadId, site: Option<Site>) {
+        self.threads[thread].site = site;
+    }
+
+    /// What a thread last did, as that which wakes another.
+    pub(super) fn waker(&self, thread: ThreadId) -> Option<Waker> {
+        self.threads[thread].latest_span.map(Waker::Host)
     }
 
     /// A thread did one thing from the end of its last span until `end`.
+    #[inline]
     pub(super) fn host(
         &mut self,
-        thread: usize,
-        site: Option<Site>,
+        thread: ThreadId,
         activity: HostActivity,
         end: Time,
         woken_by: Option<Waker>,
     ) {
-        let previous = self.latest[thread].replace(self.host.len());
+        if !self.keeps_spans {
+            return;
+        }
+        let Place { site, latest_span } = &mut self.threads[thread];
+        let previous = latest_span.replace(self.host.len());
         let start = previous.map_or(Time::ZERO, |previous| self.host[previous].end);
-        self.host.push(HostSpan { thread, site, activity, start, end, previous, woken_by });
+        self.host.push(HostSpan {
+            thread: thread.index(),
+            site: *site,
+            activity,
+            start,
+            end,
+            previous,
+            woken_by,
+        });
     }
 
+    #[inline]
     pub(super) fn issued(
         &mut self,
-        thread: usize,
-        work: &Work,
-        stream: StreamId,
+        thread: ThreadId,
+        job: &Job,
         unit: Unit,
         bytes: Bytes,
         now: Time,
     ) {
-        self.spans.push(Span {
-            site: work.site,
-            device: work.device,
-            stream,
-            unit,
-            bytes,
-            issued: now,
-            start: now,
-            end: now,
-            issued_by: self.latest[thread],
-            waited: None,
-        });
-    }
-
-    pub(super) fn waited(&mut self, serial: u64, reason: Reason, by: u64, until: Time) {
-        let waited = &mut self.spans[serial as usize].waited;
-        // A slot frees SMs too, and a dependency frees an engine: the first account is the true one.
-        if waited.is_none_or(|earlier| (earlier.span, earlier.until) != (by as usize, until)) {
-            *waited = Some(Wait { reason, span: by as usize, until });
+        if self.keeps_spans {
+            self.spans.push(Span {
+                site: job.site,
+                device: job.gpu.raw().into(),
+                stream: job.stream,
+                unit,
+                bytes,
+                issued: now,
+                start: now,
+                end: now,
+                issued_by: self.threads[thread].latest_span,
+                waited: None,
+            });
         }
     }
 
-    pub(super) fn started(&mut self, serial: u64, now: Time) {
-        self.spans[serial as usize].start = now;
+    /// Until now, the task `held` was held up by the task `by`.
+    #[inline]
+    pub(super) fn held_up(&mut self, held: Serial, reason: Reason, by: Serial, now: Time) {
+        let Some(span) = self.span(held) else { return };
+        let wait = Wait { reason, span: by.0 as usize, until: now };
+        // A slot frees SMs too, and a dependency frees an engine: the first account is the true one.
+        if span.waited.is_none_or(|earlier| (earlier.span, earlier.until) != (wait.span, now)) {
+            span.waited = Some(wait);
+        }
     }
 
-    pub(super) fn ended(&mut self, serial: u64, now: Time) {
-        self.spans[serial as usize].end = now;
+    #[inline]
+    pub(super) fn started(&mut self, task: Serial, now: Time) {
+        self.first_start = self.first_start.min(now);
+        if let Some(span) = self.span(task) {
+            span.start = now;
+        }
+    }
+
+    #[inline]
+    pub(super) fn ended(&mut self, task: Serial, now: Time) {
+        self.last_end = now;
+        if let Some(span) = self.span(task) {
+            span.end = now;
+        }
+    }
+
+    #[inline]
+    fn span(&mut self, task: Serial) -> Option<&mut Span> {
+        self.spans.get_mut(task.0 as usize)
     }
 }

@@ -2,45 +2,45 @@
 
 use std::ops::{Index, IndexMut};
 
-/// A released slot keeps its value until it is reused, so a stale index can be recognised.
-pub(super) struct Slab<T> {
-    slots: Vec<T>,
-    free: Vec<u32>,
+use index_vec::{Idx, IndexVec};
+
+/// A released slot keeps its value until it is reused, so that an event which is out of date can
+/// still look at it and find that out.
+pub(super) struct Slab<Id: Idx, T> {
+    slots: IndexVec<Id, T>,
+    free: Vec<Id>,
 }
 
-impl<T> Default for Slab<T> {
+impl<Id: Idx, T> Default for Slab<Id, T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: Vec::new() }
+        Self { slots: IndexVec::new(), free: Vec::new() }
     }
 }
 
-impl<T> Slab<T> {
+impl<Id: Idx, T> Slab<Id, T> {
     /// The value is made once its slot is known, so that it is written in place and not copied.
     #[inline(always)]
-    pub(super) fn insert(&mut self, make: impl Fn() -> T) -> u32 {
-        let Some(slot) = self.free.pop() else {
-            self.slots.push(make());
-            return self.slots.len() as u32 - 1;
-        };
-        self[slot] = make();
+    pub(super) fn insert(&mut self, make: impl Fn() -> T) -> Id {
+        let Some(slot) = self.free.pop() else { return self.slots.push(make()) };
+        self.slots[slot] = make();
         slot
     }
 
-    pub(super) fn release(&mut self, slot: u32) {
+    pub(super) fn release(&mut self, slot: Id) {
         self.free.push(slot);
     }
 }
 
-impl<T> Index<u32> for Slab<T> {
+impl<Id: Idx, T> Index<Id> for Slab<Id, T> {
     type Output = T;
 
-    fn index(&self, slot: u32) -> &T {
-        &self.slots[slot as usize]
+    fn index(&self, slot: Id) -> &T {
+        &self.slots[slot]
     }
 }
 
-impl<T> IndexMut<u32> for Slab<T> {
-    fn index_mut(&mut self, slot: u32) -> &mut T {
-        &mut self.slots[slot as usize]
+impl<Id: Idx, T> IndexMut<Id> for Slab<Id, T> {
+    fn index_mut(&mut self, slot: Id) -> &mut T {
+        &mut self.slots[slot]
     }
 }

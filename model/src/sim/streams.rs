@@ -1,239 +1,167 @@
 //! Streams, events and graphs. None of them takes time on the device: they only say which tasks
-//! a new task must wait for.
+//! a new task must wait for. CUDA's rules do most of that, and the driver's habits the rest.
 
+use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::{
-    job::{Activity, Work},
-    task::{Tasks, Ticket},
+    ids::{GpuId, Ticket},
+    job::{Activity, Job},
+    tasks::{Pending, Tasks},
 };
-use crate::{Reason, StreamId, program::Program};
+use crate::{
+    Reason,
+    order::{Frontier, StreamOrder},
+    program::{EventId, Graph, LaneId, Program, Scope},
+};
 
-/// A task to wait for, and why.
-#[derive(Clone, Copy)]
-pub(super) struct Mark {
-    pub(super) ticket: Ticket,
-    pub(super) reason: Reason,
-}
-
-/// The tasks whose end means that everything in a stream so far has ended.
+/// The tasks whose end means that everything up to some point has ended, each with why it counts.
 #[derive(Clone, Default)]
-pub(super) struct Frontier {
-    marks: SmallVec<[Mark; 2]>,
+pub(super) struct LastTasks {
+    marks: SmallVec<[(Ticket, Reason); 2]>,
     /// The length after it was last pruned.
     pruned: usize,
 }
 
-impl Frontier {
-    pub(super) fn pending(&self, tasks: &Tasks) -> impl Iterator<Item = Ticket> {
-        self.marks.iter().map(|mark| mark.ticket).filter(|ticket| ticket.is_pending(tasks))
-    }
-
-    fn join(&mut self, other: &Self, reason: Reason, tasks: &Tasks) {
-        self.marks.extend(other.pending(tasks).map(|ticket| Mark { ticket, reason }));
-        // Pruning only once the length has doubled keeps each join cheap.
-        if self.marks.len() > 2 * self.pruned + 4 {
-            self.marks.retain(|mark| mark.ticket.is_pending(tasks));
-            self.marks.sort_by_key(|mark| mark.ticket);
-            self.marks.dedup_by_key(|mark| mark.ticket);
-            self.pruned = self.marks.len();
-        }
+impl LastTasks {
+    pub(super) fn tickets(&self) -> impl Iterator<Item = Ticket> {
+        self.marks.iter().map(|&(ticket, _)| ticket)
     }
 }
 
-#[derive(Default)]
-struct Lane {
-    frontier: Frontier,
+impl Frontier for LastTasks {
+    type Context = Pending;
+
+    fn join(&mut self, other: &Self, reason: Reason, pending: &Pending) {
+        let unfinished = other.tickets().filter(|&ticket| pending.contains(ticket));
+        self.marks.extend(unfinished.map(|ticket| (ticket, reason)));
+        // Pruning only once the length has doubled keeps each join cheap.
+        if self.marks.len() > 2 * self.pruned + 4 {
+            self.marks.retain(|(ticket, _)| pending.contains(*ticket));
+            self.marks.sort_by_key(|&(ticket, _)| ticket);
+            self.marks.dedup_by_key(|(ticket, _)| *ticket);
+            self.pruned = self.marks.len();
+        }
+    }
+
+    #[inline]
+    fn is_over(&self, pending: &Pending) -> bool {
+        !self.tickets().any(|ticket| pending.contains(ticket))
+    }
+}
+
+/// What the driver remembers about a lane.
+#[derive(Clone, Default)]
+struct History {
     /// What its last task did.
     activity: Activity,
-    device: u32,
-    /// Whether it and the legacy default stream wait for each other.
-    blocking: bool,
-    /// Whether it has been used since the default stream was.
-    ahead_of_default: bool,
-    /// Whether it is in the list that a device synchronisation goes through.
-    listed: bool,
     worked_since_record: bool,
     at_graph_start: bool,
 }
 
+/// Kernels issued back to back, on a GPU that signals their ends together.
+#[derive(Clone, Default)]
+struct Batch {
+    lanes: Vec<LaneId>,
+    last: LastTasks,
+}
+
 pub(super) struct Streams {
-    lanes: Vec<Lane>,
-    events: Vec<Frontier>,
-    default: Option<usize>,
-    ahead_of_default: Vec<usize>,
-    listed: Vec<usize>,
-    /// By device: the lanes of the kernels issued back to back, and the last of these kernels.
-    batches: Vec<(Vec<usize>, Frontier)>,
+    order: StreamOrder<LastTasks>,
+    histories: IndexVec<LaneId, History>,
+    /// Empty unless signals are delayed.
+    batches: IndexVec<GpuId, Batch>,
 }
 
 impl Streams {
-    pub(super) fn new(program: &Program) -> Self {
-        let is_stream = |lane: &crate::program::Lane| lane.launched_into.is_none();
-        let default = program
-            .lanes
-            .iter()
-            .position(|lane| is_stream(lane) && lane.stream.id == StreamId::DEFAULT);
-        let default_device = default.map(|lane| program.lanes[lane].stream.device);
-        let lanes = program.lanes.iter().map(|lane| Lane {
-            device: lane.stream.device,
-            blocking: is_stream(lane)
-                && !lane.stream.non_blocking
-                && default_device == Some(lane.stream.device),
-            ..Lane::default()
-        });
+    pub(super) fn new(program: &Program, delays_signals: bool) -> Self {
+        let batches = if delays_signals { program.devices() as usize } else { 0 };
         Self {
-            lanes: lanes.collect(),
-            events: vec![Frontier::default(); program.events],
-            default,
-            ahead_of_default: Vec::new(),
-            listed: Vec::new(),
-            batches: vec![Default::default(); program.devices() as usize],
+            order: StreamOrder::new(program),
+            histories: index_vec![History::default(); program.lanes.len()],
+            batches: index_vec![Batch::default(); batches],
         }
     }
 
-    /// Makes `ticket` the last task of its stream, and tells `depend` each task that it waits for.
-    pub(super) fn append<'a>(
-        &mut self,
-        work: &Work,
-        ticket: Ticket,
-        signals_late: bool,
-        tasks: &mut Tasks<'a>,
-        mut depend: impl FnMut(&mut Tasks<'a>, Mark),
-    ) {
-        let index = work.lane as usize;
-        if signals_late && work.activity != Activity::Compute {
-            self.close_batch(work.device, tasks);
+    /// Makes `ticket` the last task of its stream, behind whatever it has to wait for.
+    #[inline]
+    pub(super) fn append(&mut self, job: &Job, ticket: Ticket, tasks: &mut Tasks) {
+        if job.activity != Activity::Compute {
+            self.close_batch(job.gpu, tasks.pending());
         }
-        self.enter(index, tasks);
-        let lane = &mut self.lanes[index];
-        for &mark in &lane.frontier.marks {
-            if mark.ticket.is_pending(tasks) {
-                depend(tasks, mark);
+        let last = self.order.enter(job.lane, tasks.pending());
+        last.marks.iter().for_each(|&(earlier, reason)| tasks.depend(ticket.task, earlier, reason));
+        last.marks.clear();
+        last.marks.push((ticket, Reason::Stream));
+        last.pruned = 0;
+        if job.activity == Activity::Compute
+            && let Some(batch) = self.batches.get_mut(job.gpu)
+        {
+            if !batch.lanes.contains(&job.lane) {
+                batch.lanes.push(job.lane);
             }
+            batch.last.clone_from(last);
         }
-        lane.frontier.marks.clear();
-        lane.frontier.marks.push(Mark { ticket, reason: Reason::Stream });
-        lane.frontier.pruned = 0;
-        lane.activity = work.activity;
-        lane.worked_since_record = true;
-        if signals_late && work.activity == Activity::Compute {
-            let (members, last) = &mut self.batches[work.device as usize];
-            if !members.contains(&index) {
-                members.push(index);
-            }
-            last.clone_from(&lane.frontier);
-        }
+        self.note_work(job.lane, job.activity);
     }
 
     /// Returns whether the stream had new work to mark.
-    pub(super) fn record(&mut self, lane: usize, event: usize, tasks: &Tasks) -> bool {
-        // An event makes the driver signal the kernel before it at once.
-        self.close_batch(self.lanes[lane].device, tasks);
-        self.enter(lane, tasks);
-        self.events[event].clone_from(&self.lanes[lane].frontier);
-        std::mem::take(&mut self.lanes[lane].worked_since_record)
-    }
-
-    pub(super) fn wait(&mut self, lane: usize, event: usize, tasks: &Tasks) {
-        self.enter(lane, tasks);
-        self.lanes[lane].frontier.join(&self.events[event], Reason::Event, tasks);
-    }
-
-    /// Starts each branch of a graph behind the stream that it is launched into.
-    pub(super) fn fork(
+    pub(super) fn record(
         &mut self,
-        lane: usize,
-        branches: &[usize],
-        events: &[usize],
-        tasks: &Tasks,
-    ) {
-        self.enter(lane, tasks);
-        for &branch in branches {
-            self.lanes[branch].frontier = self.lanes[lane].frontier.clone();
-            self.lanes[branch].at_graph_start = true;
-        }
-        events.iter().for_each(|&event| self.events[event] = Frontier::default());
+        lane: LaneId,
+        gpu: GpuId,
+        event: EventId,
+        pending: &Pending,
+    ) -> bool {
+        // An event makes the driver signal the kernel before it at once.
+        self.close_batch(gpu, pending);
+        self.order.record(lane, event, pending);
+        std::mem::take(&mut self.histories[lane].worked_since_record)
     }
 
-    /// Puts the stream that a graph was launched into behind all of its branches.
-    pub(super) fn join(&mut self, lane: usize, branches: &[usize], tasks: &Tasks) {
-        if !branches.is_empty() {
-            self.lanes[lane].frontier = Frontier::default();
-        }
-        for &branch in branches {
-            self.follow(lane, branch, Reason::Stream, tasks);
-        }
-        self.lanes[lane].activity = Activity::Compute;
-        self.lanes[lane].worked_since_record = true;
+    pub(super) fn wait(&mut self, lane: LaneId, event: EventId, pending: &Pending) {
+        self.order.wait(lane, event, pending);
+    }
+
+    pub(super) fn fork(&mut self, graph: &Graph, pending: &Pending) {
+        self.order.fork(graph, pending);
+        graph.branches.iter().for_each(|&branch| self.histories[branch].at_graph_start = true);
+    }
+
+    pub(super) fn join(&mut self, graph: &Graph, pending: &Pending) {
+        self.order.join(graph, pending);
+        self.note_work(graph.lane, Activity::Compute);
+    }
+
+    pub(super) fn awaited(&mut self, scope: Scope, pending: &Pending) -> LastTasks {
+        self.order.awaited(scope, pending)
     }
 
     /// Whether the next task of `lane` is the first of its branch.
-    pub(super) fn take_graph_start(&mut self, lane: usize) -> bool {
-        std::mem::take(&mut self.lanes[lane].at_graph_start)
+    #[inline]
+    pub(super) fn take_graph_start(&mut self, lane: LaneId) -> bool {
+        std::mem::take(&mut self.histories[lane].at_graph_start)
     }
 
     /// What the stream was last given to do, unless it is idle.
-    pub(super) fn busy_with(&self, lane: usize, tasks: &Tasks) -> Option<Activity> {
-        let lane = &self.lanes[lane];
-        lane.frontier.pending(tasks).next().map(|_| lane.activity)
-    }
-
-    pub(super) fn of_event(&self, event: usize) -> &Frontier {
-        &self.events[event]
-    }
-
-    pub(super) fn of_stream(&mut self, lane: usize, tasks: &Tasks) -> &Frontier {
-        if Some(lane) == self.default {
-            self.enter(lane, tasks);
-        }
-        &self.lanes[lane].frontier
-    }
-
-    /// The unfinished work of one device, or of all.
-    pub(super) fn of_device(&mut self, device: Option<u32>, tasks: &Tasks) -> Frontier {
-        let mut all = Frontier::default();
-        self.listed.retain(|&index| {
-            let lane = &mut self.lanes[index];
-            if device.is_none_or(|device| device == lane.device) {
-                all.join(&lane.frontier, Reason::Stream, tasks);
-            }
-            lane.listed = lane.frontier.pending(tasks).next().is_some();
-            lane.listed
-        });
-        all
-    }
-
-    /// Applies the legacy default stream's ordering before anything is added to a lane.
     #[inline]
-    fn enter(&mut self, index: usize, tasks: &Tasks) {
-        let lane = &mut self.lanes[index];
-        if !std::mem::replace(&mut lane.listed, true) {
-            self.listed.push(index);
-        }
-        let Some(default) = self.default.filter(|_| lane.blocking) else { return };
-        if index == default {
-            while let Some(other) = self.ahead_of_default.pop() {
-                self.lanes[other].ahead_of_default = false;
-                self.follow(default, other, Reason::DefaultStream, tasks);
-            }
-        } else if !std::mem::replace(&mut lane.ahead_of_default, true) {
-            self.ahead_of_default.push(index);
-            self.follow(index, default, Reason::DefaultStream, tasks);
-        }
+    pub(super) fn busy_with(&self, lane: LaneId, pending: &Pending) -> Option<Activity> {
+        (!self.order.frontier(lane).is_over(pending)).then(|| self.histories[lane].activity)
     }
 
-    fn follow(&mut self, lane: usize, leader: usize, reason: Reason, tasks: &Tasks) {
-        let [lane, leader] =
-            self.lanes.get_disjoint_mut([lane, leader]).expect("a lane does not follow itself");
-        lane.frontier.join(&leader.frontier, reason, tasks);
+    #[inline]
+    fn note_work(&mut self, lane: LaneId, activity: Activity) {
+        let history = &mut self.histories[lane];
+        history.activity = activity;
+        history.worked_since_record = true;
     }
 
-    /// Kernels issued back to back signal together: what follows any waits for the last.
-    fn close_batch(&mut self, device: u32, tasks: &Tasks) {
-        let (members, last) = &mut self.batches[device as usize];
-        for lane in members.drain(..) {
-            self.lanes[lane].frontier.join(last, Reason::DelayedSignal, tasks);
-        }
+    /// What follows any kernel of a batch waits for the last.
+    #[inline]
+    fn close_batch(&mut self, gpu: GpuId, pending: &Pending) {
+        let Some(Batch { lanes, last }) = self.batches.get_mut(gpu) else { return };
+        lanes
+            .drain(..)
+            .for_each(|lane| self.order.hold(lane, last, Reason::DelayedSignal, pending));
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Direction, Op, Schedule, Site, Time,
-    internal::shortened,
-    program::{Call, Cursor, Program},
+    Error, Op, Schedule, Site, Time,
+    internal::{Cursor, DeviceOp, Program, Step, shortened},
 };
 
 use super::{Cure, Evidence, FindingKind, Suspicion};
@@ -46,36 +45,36 @@ pub(super) fn needless_sync(evidence: &Evidence) -> Vec<Suspicion> {
 }
 
 /// The waits that more device work follows, but for those after which the host takes up a result.
-fn needless(schedule: &Schedule) -> Option<BTreeSet<Site>> {
+fn needless(schedule: &Schedule) -> Result<BTreeSet<Site>, Error> {
     let short = shortened(schedule, 1000);
-    let program = Program::compile(&short).ok()?;
+    let program = Program::compile(&short)?;
     let (mut followed, mut needed) = (BTreeSet::new(), BTreeSet::new());
-    for &entry in &program.entries {
-        let (mut cursor, mut open, mut has_result) = (Cursor::new(entry), Vec::new(), false);
-        while let Some(at) = cursor.advance(&program.code) {
-            let instruction = &program.code[at];
-            match instruction.call {
-                Call::Copy { copy, .. } => {
+    for thread in program.threads() {
+        let (mut open, mut has_result) = (Vec::new(), false);
+        for call in Cursor::of_thread(&program, thread).map(|id| &program.calls[id]) {
+            match call.step {
+                Step::Issue { work, .. } => {
                     followed.extend(open.drain(..));
-                    has_result |= copy.direction == Direction::DeviceToHost;
-                    open.extend(copy.blocking.then_some(instruction.site));
+                    has_result |= work.gives_result();
+                    if matches!(work, DeviceOp::Copy(copy) if copy.blocking) {
+                        open.push(call.site);
+                    }
                 }
-                Call::Kernel { kernel, .. } => {
-                    followed.extend(open.drain(..));
-                    has_result |= !kernel.host_write.is_zero();
-                }
-                Call::SyncStream { .. } | Call::SyncEvent { .. } | Call::SyncDevice { .. } => {
-                    open.push(instruction.site)
-                }
-                Call::Host { .. } if has_result && !open.is_empty() => {
+                Step::Sync(_) => open.push(call.site),
+                Step::Compute(_) if has_result && !open.is_empty() => {
                     needed.extend(open.drain(..));
                     // A sync on one of several streams leaves the others' results to come.
                     has_result = program.lanes.len() > 1;
                 }
-                Call::Signal { .. } => needed.extend(open.drain(..)),
-                _ => {}
+                Step::Signal(_) => needed.extend(open.drain(..)),
+                Step::Compute(_)
+                | Step::Record { .. }
+                | Step::Wait { .. }
+                | Step::Await(_)
+                | Step::Fork(_)
+                | Step::Join(_) => {}
             }
         }
     }
-    Some(&followed - &needed)
+    Ok(&followed - &needed)
 }

@@ -55,7 +55,7 @@ impl Grid {
         Self { blocks, footprint, all_at_once: false, hold, remainder, dispatch }
     }
 
-    pub(super) fn is_opaque(&self) -> bool {
+    pub(in crate::sim) fn is_opaque(&self) -> bool {
         self.footprint == [0; 4]
     }
 

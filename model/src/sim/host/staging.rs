@@ -3,14 +3,14 @@
 
 use std::collections::VecDeque;
 
-use super::{Progress, Step};
 use crate::{
-    Bytes, HostActivity,
-    program::Call,
+    Bandwidth, Bytes, Profile, Time,
+    program::ThreadId,
     sim::{
-        Machine,
-        job::{Activity, Work},
-        task::Ticket,
+        context::Context,
+        gpus::Gpus,
+        ids::Ticket,
+        job::{Activity, Job},
     },
 };
 
@@ -18,12 +18,26 @@ const BUFFERS: usize = 2;
 /// Pieces grow beyond this many, so that the work of simulating a copy has a bound.
 const MOST_PIECES: u64 = 4096;
 
-#[derive(Default)]
-pub(super) struct Stager {
+/// How far a thread has got with a staged copy.
+pub(super) enum Staged {
+    /// It copies a piece for this long.
+    Copying(Time),
+    /// It sleeps until a buffer is ready.
+    Asleep,
+    /// It has done its part. The last piece of an input may still be on its way.
+    Done(Option<Ticket>),
+}
+
+/// One thread's two buffers.
+pub(super) struct Stager<'a> {
+    thread: ThreadId,
+    profile: &'a Profile,
+    /// How fast this program's input is staged.
+    input_rate: Bandwidth,
     /// The input pieces that last used the buffers. They outlive their call.
     inputs: VecDeque<Ticket>,
     /// The output pieces that the host has not taken out yet.
-    outputs: VecDeque<(Ticket, Bytes)>,
+    outputs: VecDeque<Ticket>,
     /// Of the copy at hand: the pieces sent to the GPU, and those that the host has copied.
     sent: u64,
     copied: u64,
@@ -46,91 +60,90 @@ impl Pieces {
     }
 }
 
-impl<'a> Machine<'a> {
-    pub(super) fn stage(&mut self, thread: usize, at: usize) -> Progress {
-        let work = self.work_at(at);
+impl<'a> Stager<'a> {
+    pub(super) fn new(thread: ThreadId, profile: &'a Profile, working_set: Bytes) -> Self {
+        let (inputs, outputs) = Default::default();
+        Self {
+            thread,
+            profile,
+            input_rate: profile.staging.h2d(working_set),
+            inputs,
+            outputs,
+            sent: 0,
+            copied: 0,
+        }
+    }
+
+    pub(super) fn advance(
+        &mut self,
+        job: &'a Job,
+        gpus: &mut Gpus<'a>,
+        context: &mut Context,
+    ) -> Staged {
         let size =
-            self.profile.staging.piece.max(Bytes::new(work.bytes.get().div_ceil(MOST_PIECES)));
-        let pieces = Pieces { total: work.bytes, size };
-        self.hosts.threads[thread].step = Step::Stage { at };
-        let progress = match work.activity {
-            Activity::Input => self.stage_input(thread, at, work, pieces),
-            _ => self.stage_output(thread, at, work, pieces),
-        };
-        progress.unwrap_or_else(|| {
-            let stager = &mut self.hosts.threads[thread].stager;
-            (stager.sent, stager.copied) = (0, 0);
-            let blocking =
-                matches!(self.program.code[at].call, Call::Copy { copy, .. } if copy.blocking);
-            match stager.inputs.back() {
-                Some(&last) if blocking && work.activity == Activity::Input => {
-                    self.await_task(thread, last, Step::Wake { counts: false })
-                }
-                _ => self.then(thread, Step::Fetch, Progress::Ready),
-            }
-        })
-    }
-
-    /// Gives nothing once the last piece is on its way.
-    fn stage_input(
-        &mut self,
-        thread: usize,
-        at: usize,
-        work: &'a Work,
-        pieces: Pieces,
-    ) -> Option<Progress> {
-        let Stager { sent, copied, .. } = self.hosts.threads[thread].stager;
-        if sent < copied {
-            let ticket = self.issue(thread, work, work.path, pieces.size_of(sent));
-            let stager = &mut self.hosts.threads[thread].stager;
-            stager.inputs.push_back(ticket);
-            stager.sent += 1;
-        }
-        if copied == pieces.count() {
-            return None;
-        }
-        let stager = &mut self.hosts.threads[thread].stager;
-        if stager.inputs.len() == BUFFERS {
-            let oldest = stager.inputs.pop_front().expect("the buffers are in use");
-            if oldest.is_pending(&self.tasks) {
-                return Some(self.await_task(thread, oldest, Step::Stage { at }));
-            }
-        }
-        stager.copied += 1;
-        Some(Progress::Busy(
-            pieces.size_of(copied) / self.hosts.staging_rate,
-            HostActivity::Staging,
-        ))
-    }
-
-    /// Gives nothing once the host has the last piece.
-    fn stage_output(
-        &mut self,
-        thread: usize,
-        at: usize,
-        work: &'a Work,
-        pieces: Pieces,
-    ) -> Option<Progress> {
-        let Stager { sent, copied, .. } = self.hosts.threads[thread].stager;
-        for index in sent..pieces.count().min(copied + BUFFERS as u64) {
-            let ticket = self.issue(thread, work, work.path, pieces.size_of(index));
-            let stager = &mut self.hosts.threads[thread].stager;
-            stager.outputs.push_back((ticket, pieces.size_of(index)));
-            stager.sent += 1;
-        }
-        let stager = &mut self.hosts.threads[thread].stager;
-        let &(oldest, bytes) = stager.outputs.front()?;
-        if oldest.is_pending(&self.tasks) {
-            return Some(self.await_task(thread, oldest, Step::Stage { at }));
-        }
-        stager.outputs.pop_front();
-        stager.copied += 1;
-        let staging = &self.profile.staging;
-        let time = if copied == 0 {
-            self.profile.host.sync + bytes / staging.d2h_first
+            self.profile.staging.piece.max(Bytes::new(job.bytes.get().div_ceil(MOST_PIECES)));
+        let pieces = Pieces { total: job.bytes, size };
+        let staged = if job.activity == Activity::Input {
+            self.input(job, pieces, gpus, context)
         } else {
-            bytes / staging.d2h
+            self.output(job, pieces, gpus, context)
         };
-        Some(Progress::Busy(time, HostActivity::Staging))
+        if let Staged::Done(_) = staged {
+            (self.sent, self.copied) = (0, 0);
+        }
+        staged
+    }
+
+    fn input(
+        &mut self,
+        job: &'a Job,
+        pieces: Pieces,
+        gpus: &mut Gpus<'a>,
+        context: &mut Context,
+    ) -> Staged {
+        if self.sent < self.copied {
+            let piece = gpus.issue(self.thread, job, job.path, pieces.size_of(self.sent), context);
+            self.inputs.push_back(piece);
+            self.sent += 1;
+        }
+        if self.copied == pieces.count() {
+            return Staged::Done(self.inputs.back().copied());
+        }
+        if self.inputs.len() == BUFFERS
+            && let Some(oldest) = self.inputs.pop_front()
+            && gpus.sleep_until_end(self.thread, oldest)
+        {
+            return Staged::Asleep;
+        }
+        let bytes = pieces.size_of(self.copied);
+        self.copied += 1;
+        Staged::Copying(bytes / self.input_rate)
+    }
+
+    fn output(
+        &mut self,
+        job: &'a Job,
+        pieces: Pieces,
+        gpus: &mut Gpus<'a>,
+        context: &mut Context,
+    ) -> Staged {
+        while self.sent < pieces.count().min(self.copied + BUFFERS as u64) {
+            let piece = gpus.issue(self.thread, job, job.path, pieces.size_of(self.sent), context);
+            self.outputs.push_back(piece);
+            self.sent += 1;
+        }
+        let Some(&oldest) = self.outputs.front() else { return Staged::Done(None) };
+        if gpus.sleep_until_end(self.thread, oldest) {
+            return Staged::Asleep;
+        }
+        self.outputs.pop_front();
+        let (bytes, rates) = (pieces.size_of(self.copied), &self.profile.staging);
+        let time = if self.copied == 0 {
+            self.profile.host.sync + bytes / rates.d2h_first
+        } else {
+            bytes / rates.d2h
+        };
+        self.copied += 1;
+        Staged::Copying(time)
     }
 }

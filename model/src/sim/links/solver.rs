@@ -2,6 +2,7 @@
 //! section 6.5): all rates rise together, and each stops when something on its route is full.
 
 use super::topology::{Route, Topology};
+use crate::sim::ids::{GpuId, RouteId};
 
 /// Limits this close together are reached in the same step.
 const TIE: f64 = 1.0 + 1e-9;
@@ -19,32 +20,35 @@ struct Filling {
 #[inline(never)]
 pub(super) fn rates(
     topology: &Topology,
-    routes: &[u32],
-    active: impl Fn(&u32) -> bool,
+    routes: &[RouteId],
+    active: impl Fn(&RouteId) -> bool,
 ) -> Vec<f64> {
     let numbered = routes.iter().enumerate().filter(|(_, route)| active(route));
     let mut rising: Vec<(usize, &Route)> =
-        numbered.map(|(position, &route)| (position, &topology.routes[route as usize])).collect();
-    let flooded: Vec<u32> = rising
+        numbered.map(|(position, &route)| (position, &topology.routes[route])).collect();
+    let flooded: Vec<GpuId> = rising
         .iter()
         .filter(|(_, route)| route.is_zero_copy())
         .map(|(_, route)| route.device)
         .collect();
     let hops = || rising.iter().flat_map(|(_, route)| &route.hops);
-    let first_link = hops().map(|hop| hop.link).min().unwrap_or(0);
-    let last_link = hops().map(|hop| hop.link).max().unwrap_or(0);
+    let first_link = hops().map(|hop| hop.segment.index()).min().unwrap_or(0);
+    let last_link = hops().map(|hop| hop.segment.index()).max().unwrap_or(0);
     let mut links = vec![Filling::default(); last_link - first_link + 1];
-    hops().for_each(|hop| links[hop.link - first_link].directions[hop.direction] = true);
+    hops().for_each(|hop| links[hop.segment.index() - first_link].directions[hop.direction] = true);
 
     let mut rates = vec![0.0; routes.len()];
     while !rising.is_empty() {
         let hops =
             rising.iter().flat_map(|(_, route)| route.hops.iter().map(|hop| (hop, route.weight)));
-        hops.clone().for_each(|(hop, _)| links[hop.link - first_link].inflow = 0.0);
-        hops.for_each(|(hop, weight)| links[hop.link - first_link].inflow += hop.cost * weight);
+        hops.clone().for_each(|(hop, _)| links[hop.segment.index() - first_link].inflow = 0.0);
+        hops.for_each(|(hop, weight)| {
+            links[hop.segment.index() - first_link].inflow += hop.cost * weight
+        });
         let stop_of = |route: &Route| {
             let at_links = route.hops.iter().filter(|hop| hop.cost > 0.0).filter_map(|hop| {
-                let (link, filling) = (&topology.links[hop.link], links[hop.link - first_link]);
+                let (link, filling) =
+                    (&topology.segments[hop.segment], links[hop.segment.index() - first_link]);
                 let applies = !link.only_both_ways || filling.directions == [true; 2];
                 applies.then(|| (link.capacity() - filling.taken) / filling.inflow)
             });
@@ -59,10 +63,9 @@ pub(super) fn rates(
                 return true;
             }
             rates[position] = level * route.weight;
-            route
-                .hops
-                .iter()
-                .for_each(|hop| links[hop.link - first_link].taken += rates[position] * hop.cost);
+            route.hops.iter().for_each(|hop| {
+                links[hop.segment.index() - first_link].taken += rates[position] * hop.cost
+            });
             false
         });
     }

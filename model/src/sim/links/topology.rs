@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Bandwidth, LinkUse, Profile, Time};
+use index_vec::IndexVec;
+
+use crate::{
+    Bandwidth, LinkUse, Profile, Time,
+    sim::ids::{GpuId, RouteId, SegmentId},
+};
 
 /// What is moving, from the point of view of one GPU.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Traffic {
     Input,
     Output,
-    Peer(u32),
+    Peer(GpuId),
     ZeroCopyRead,
     ZeroCopyWrite,
     DeviceMemory,
@@ -21,7 +26,7 @@ pub(super) const TO_HOST: usize = 1;
 const DIRECTIONS: [&str; 2] = ["h2d", "d2h"];
 
 /// One direction of a link, or anything else with a limited bandwidth.
-pub(super) struct Link {
+pub(super) struct Segment {
     name: String,
     bandwidth: Bandwidth,
     shared: bool,
@@ -29,7 +34,7 @@ pub(super) struct Link {
     pub(super) only_both_ways: bool,
 }
 
-impl Link {
+impl Segment {
     /// Bytes a picosecond.
     pub(super) fn capacity(&self) -> f64 {
         self.bandwidth.bytes_per_second() / 1e12
@@ -40,16 +45,16 @@ impl Link {
     }
 }
 
-/// A route's use of a link.
+/// A route's use of a segment.
 pub(super) struct Hop {
-    pub(super) link: usize,
+    pub(super) segment: SegmentId,
     /// The bytes on the link for each byte moved.
     pub(super) cost: f64,
     pub(super) direction: usize,
 }
 
 pub(super) struct Route {
-    pub(super) device: u32,
+    pub(super) device: GpuId,
     pub(super) traffic: Traffic,
     pub(super) hops: Vec<Hop>,
     /// Its rate relative to others that the same link holds back.
@@ -64,7 +69,7 @@ impl Route {
     }
 
     /// The GPU whose link to the host this loads, and in which direction.
-    pub(super) fn ends(&self) -> Option<(u32, usize)> {
+    pub(super) fn ends(&self) -> Option<(GpuId, usize)> {
         match self.traffic {
             Traffic::Input | Traffic::ZeroCopyRead => Some((self.device, TO_DEVICE)),
             Traffic::Output | Traffic::ZeroCopyWrite => Some((self.device, TO_HOST)),
@@ -76,20 +81,20 @@ impl Route {
 /// Only what a program uses is built.
 #[derive(Default)]
 pub(in crate::sim) struct Topology {
-    pub(super) links: Vec<Link>,
-    pub(super) routes: Vec<Route>,
-    link_by_name: HashMap<(String, bool), usize>,
-    route_by_traffic: HashMap<(u32, Traffic), u32>,
+    pub(super) segments: IndexVec<SegmentId, Segment>,
+    pub(super) routes: IndexVec<RouteId, Route>,
+    segment_by_name: HashMap<(String, bool), SegmentId>,
+    route_by_traffic: HashMap<(GpuId, Traffic), RouteId>,
 }
 
 impl Topology {
     /// The index of the route for this traffic of `device`.
     pub(in crate::sim) fn route(
         &mut self,
-        device: u32,
+        device: GpuId,
         traffic: Traffic,
         profile: &Profile,
-    ) -> u32 {
+    ) -> RouteId {
         if let Some(&known) = self.route_by_traffic.get(&(device, traffic)) {
             return known;
         }
@@ -132,12 +137,13 @@ impl Topology {
                 }
             },
         }
-        self.routes.push(route);
-        *self.route_by_traffic.entry((device, traffic)).or_insert(self.routes.len() as u32 - 1)
+        let id = self.routes.push(route);
+        self.route_by_traffic.insert((device, traffic), id);
+        id
     }
 
     /// The groups of routes that are connected through links.
-    pub(super) fn networks(&self) -> Vec<Vec<u32>> {
+    pub(super) fn networks(&self) -> Vec<Vec<RouteId>> {
         fn root(parents: &mut [usize], mut link: usize) -> usize {
             while parents[link] != link {
                 parents[link] = parents[parents[link]];
@@ -145,37 +151,42 @@ impl Topology {
             }
             link
         }
-        let mut parents: Vec<usize> = (0..self.links.len()).collect();
+        let mut parents: Vec<usize> = (0..self.segments.len()).collect();
         for pair in self.routes.iter().flat_map(|route| route.hops.windows(2)) {
-            let (first, second) =
-                (root(&mut parents, pair[0].link), root(&mut parents, pair[1].link));
+            let (first, second) = (
+                root(&mut parents, pair[0].segment.index()),
+                root(&mut parents, pair[1].segment.index()),
+            );
             parents[second] = first;
         }
-        let mut networks: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
-        for (index, route) in (0..).zip(&self.routes) {
-            networks.entry(root(&mut parents, route.hops[0].link)).or_default().push(index);
+        let mut networks: BTreeMap<usize, Vec<RouteId>> = BTreeMap::new();
+        for (index, route) in self.routes.iter_enumerated() {
+            networks
+                .entry(root(&mut parents, route.hops[0].segment.index()))
+                .or_default()
+                .push(index);
         }
         networks.into_values().collect()
     }
 
     /// The share of each link that `routes` take at these `rates`.
-    pub(super) fn shares(&self, routes: &[u32], rates: &[f64]) -> BTreeMap<usize, f64> {
+    pub(super) fn shares(&self, routes: &[RouteId], rates: &[f64]) -> BTreeMap<SegmentId, f64> {
         let mut shares = BTreeMap::new();
         for (&route, rate) in routes.iter().zip(rates) {
-            for hop in &self.routes[route as usize].hops {
-                *shares.entry(hop.link).or_default() +=
-                    rate * hop.cost / self.links[hop.link].capacity();
+            for hop in &self.routes[route].hops {
+                *shares.entry(hop.segment).or_default() +=
+                    rate * hop.cost / self.segments[hop.segment].capacity();
             }
         }
         // One direction alone may go beyond the limit for both.
-        for (_, share) in shares.iter_mut().filter(|(link, _)| self.links[**link].only_both_ways) {
+        for (_, share) in shares.iter_mut().filter(|(id, _)| self.segments[**id].only_both_ways) {
             *share = f64::min(*share, 1.0);
         }
         shares
     }
 
     /// Reading from the host: the data comes down, and the requests for it go up.
-    fn reading(&mut self, device: u32, cost: f64, requests: f64, profile: &Profile) -> Vec<Hop> {
+    fn reading(&mut self, device: GpuId, cost: f64, requests: f64, profile: &Profile) -> Vec<Hop> {
         let mut hops = self.climb(device, None, TO_DEVICE, cost, profile);
         hops.push(self.own(device, DIRECTIONS[TO_HOST], profile.link.d2h(), TO_HOST, requests));
         hops
@@ -184,8 +195,8 @@ impl Topology {
     /// One direction of the links from `device` up to the host, or up to where `peer` joins.
     fn climb(
         &mut self,
-        device: u32,
-        peer: Option<u32>,
+        device: GpuId,
+        peer: Option<GpuId>,
         direction: usize,
         cost: f64,
         profile: &Profile,
@@ -193,8 +204,8 @@ impl Topology {
         let own = [profile.link.h2d(), profile.link.d2h()][direction];
         let mut hops = vec![self.own(device, DIRECTIONS[direction], own, direction, cost)];
         for (name, shared) in &profile.shared {
-            let Some(instance) = shared.instance_above(device) else { continue };
-            if peer.is_some_and(|peer| shared.instance_above(peer) == Some(instance)) {
+            let Some(instance) = shared.instance_above(device.raw().into()) else { continue };
+            if peer.is_some_and(|peer| shared.instance_above(peer.raw().into()) == Some(instance)) {
                 continue;
             }
             let name = if shared.groups_of.is_some() {
@@ -206,13 +217,13 @@ impl Topology {
                 .map(|limit| (DIRECTIONS[direction], limit, false));
             let both_ways = shared.both_ways.map(|limit| ("both ways", limit, true));
             for (part, bandwidth, only_both_ways) in one_way.into_iter().chain(both_ways) {
-                let link = self.link(Link {
+                let segment = self.segment(Segment {
                     name: format!("{name} {part}"),
                     bandwidth,
                     shared: true,
                     only_both_ways,
                 });
-                hops.push(Hop { link, cost: 1.0, direction });
+                hops.push(Hop { segment, cost: 1.0, direction });
             }
         }
         hops
@@ -220,21 +231,20 @@ impl Topology {
 
     fn own(
         &mut self,
-        device: u32,
+        device: GpuId,
         part: &str,
         bandwidth: Bandwidth,
         direction: usize,
         cost: f64,
     ) -> Hop {
-        let name = format!("GPU {device} {part}");
-        let link = self.link(Link { name, bandwidth, shared: false, only_both_ways: false });
-        Hop { link, cost, direction }
+        let name = format!("GPU {} {part}", device.index());
+        let segment =
+            self.segment(Segment { name, bandwidth, shared: false, only_both_ways: false });
+        Hop { segment, cost, direction }
     }
 
-    fn link(&mut self, link: Link) -> usize {
-        *self.link_by_name.entry((link.name.clone(), link.shared)).or_insert_with(|| {
-            self.links.push(link);
-            self.links.len() - 1
-        })
+    fn segment(&mut self, segment: Segment) -> SegmentId {
+        let key = (segment.name.clone(), segment.shared);
+        *self.segment_by_name.entry(key).or_insert_with(|| self.segments.push(segment))
     }
 }

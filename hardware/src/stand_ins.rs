@@ -1,0 +1,178 @@
+//! Kernels that only do what a schedule says, over memory whose contents mean nothing.
+
+use lanecast_kernels::ptx::STAND_INS;
+use lanecast_model::{
+    Bytes, Gpu, Kernel, Time, Work,
+    internal::{DeviceOp, Program},
+};
+
+use crate::{
+    driver::{Address, Arguments, CopyKind, Launch},
+    error::Error,
+    machine::Machine,
+    memory::{ALIGNMENT, Allocation, Ring},
+    workload::{Operands, Prepared, Workload},
+};
+
+/// Larger than any cache, so that operations which follow each other find nothing cached.
+const POOL: u64 = 512 << 20;
+/// A stand-in moves words of this size.
+const WORD: u64 = 16;
+/// An SM hands out shared memory in units of at most this size.
+const SHARED_MEMORY_UNIT: u64 = 256;
+
+/// One pool of each kind of memory. They only grow, so a series of cases allocates once.
+#[derive(Default)]
+pub(crate) struct StandIns {
+    pinned: Option<Allocation>,
+    pageable: Option<Allocation>,
+    /// By GPU.
+    device: Vec<Option<Allocation>>,
+}
+
+impl StandIns {
+    /// Makes each pool large enough for any one operation of `program`.
+    pub(crate) fn provide_for(
+        &mut self,
+        program: &Program,
+        machine: &Machine,
+    ) -> Result<(), Error> {
+        let (mut pinned, mut pageable, mut device) = (Bytes::ZERO, None, Bytes::ZERO);
+        for work in program.work() {
+            device = device.max(match work {
+                DeviceOp::Copy(copy) if work.is_host_copy() => copy.bytes,
+                DeviceOp::Copy(copy) => copy.bytes * 2,
+                DeviceOp::Kernel(kernel) => kernel.device_bytes,
+                DeviceOp::Memset(memset) => memset.bytes,
+            });
+            if matches!(work, DeviceOp::Copy(copy) if copy.is_pageable()) {
+                pageable = pageable.max(Some(work.host_bytes()));
+            } else {
+                pinned = pinned.max(work.host_bytes());
+            }
+        }
+        let driver = &machine.driver;
+        self.device.resize_with(machine.devices.len(), || None);
+        for (gpu, pool) in (0..program.devices()).zip(&mut self.device) {
+            driver.bind(gpu)?;
+            let usual = POOL.min(driver.free_memory()?.get() / 2);
+            grow(pool, device, usual, |bytes| Allocation::device(driver, bytes))?;
+        }
+        grow(&mut self.pinned, pinned, POOL, |bytes| Allocation::pinned(driver, bytes))?;
+        pageable.map_or(Ok(()), |bytes| grow(&mut self.pageable, bytes, POOL, Allocation::pageable))
+    }
+}
+
+fn grow(
+    pool: &mut Option<Allocation>,
+    largest: Bytes,
+    usual: u64,
+    allocate: impl Fn(u64) -> Result<Allocation, Error>,
+) -> Result<(), Error> {
+    let needed = largest.get() + 2 * ALIGNMENT;
+    if pool.as_ref().is_none_or(|pool| pool.bytes() < needed) {
+        // The old pool goes first, so that both need not fit at once.
+        *pool = None;
+        *pool = Some(allocate(needed.max(usual))?);
+    }
+    Ok(())
+}
+
+impl Workload for StandIns {
+    fn prepare<'s>(
+        &self,
+        machine: &Machine,
+        index: u32,
+        kernel: &'s Kernel,
+    ) -> Result<Prepared<'s>, Error> {
+        let gpu = machine.devices[index as usize].gpu();
+        let refusal = lanecast_model::Error::new;
+        let per_sm = gpu.blocks_per_sm_of(kernel).map_err(refusal)?;
+        let ((blocks, threads), block_time) = grid(kernel.work, per_sm, &gpu);
+        let blocks = i32::try_from(blocks)
+            .map_err(|_| refusal("a stand-in's grid holds under 2^31 blocks".into()))?;
+
+        let [.., longest] = STAND_INS;
+        let (name, _) =
+            STAND_INS.into_iter().find(|&(_, words)| words >= kernel.arguments).unwrap_or(longest);
+        let most_shared = gpu.shared_memory_per_sm - gpu.shared_memory_reserved;
+        let launch = Launch {
+            function: machine.driver.function(index, name, most_shared)?,
+            blocks: blocks as u32,
+            threads,
+            shared_memory: shared_memory(kernel, per_sm, &gpu) as u32,
+        };
+        Ok(Prepared { kernel, launch, block_time })
+    }
+
+    fn operands(&self) -> Box<dyn Operands> {
+        let ring =
+            |pool: &Option<Allocation>| pool.as_ref().map(Allocation::ring).unwrap_or_default();
+        Box::new(Regions {
+            pinned: ring(&self.pinned),
+            pageable: ring(&self.pageable),
+            device: self.device.iter().map(ring).collect(),
+        })
+    }
+}
+
+/// The blocks and their threads, and the time of each.
+fn grid(work: Work, per_sm: u32, gpu: &Gpu) -> ((u64, u32), Time) {
+    match (work, work.shape()) {
+        (Work::Blocks { .. }, Some(shape)) => (shape, work.time()),
+        (_, Some((blocks, threads))) => {
+            let waves = blocks.div_ceil(u64::from(per_sm) * u64::from(gpu.sms));
+            ((blocks, threads), work.time().scaled(1.0 / waves as f64))
+        }
+        (Work::Opaque(time), None) => ((1, 32), time),
+        (_, None) => (gpu.full_grid(), work.time()),
+    }
+}
+
+/// A stand-in's registers are fixed, so shared memory imposes the same occupancy instead.
+fn shared_memory(kernel: &Kernel, per_sm: u32, gpu: &Gpu) -> u64 {
+    if kernel.work.shape().is_none() {
+        return 0;
+    }
+    if gpu.blocks_per_sm_of(&kernel.clone().with_registers(0)) == Ok(per_sm) {
+        return kernel.shared_memory.get();
+    }
+    let share = gpu.shared_memory_per_sm.get() / u64::from(per_sm);
+    (share - share % SHARED_MEMORY_UNIT).saturating_sub(gpu.shared_memory_reserved.get())
+}
+
+struct Regions {
+    pinned: Ring,
+    pageable: Ring,
+    device: Vec<Ring>,
+}
+
+impl Operands for Regions {
+    fn of_copy(&mut self, gpu: u32, kind: CopyKind, pageable: bool, bytes: Bytes) -> [Address; 2] {
+        let host = if pageable { &mut self.pageable } else { &mut self.pinned };
+        let here = self.device[gpu as usize].take(bytes);
+        match kind {
+            CopyKind::ToDevice => [host.take(bytes), here],
+            CopyKind::ToHost => [here, host.take(bytes)],
+            CopyKind::WithinDevice => [here, self.device[gpu as usize].take(bytes)],
+            CopyKind::Peer { to_gpu, .. } => [here, self.device[to_gpu as usize].take(bytes)],
+        }
+    }
+
+    fn of_fill(&mut self, gpu: u32, bytes: Bytes) -> Address {
+        self.device[gpu as usize].take(bytes)
+    }
+
+    fn of_kernel(&mut self, gpu: u32, Prepared { kernel, block_time, .. }: &Prepared) -> Arguments {
+        let words = |bytes: Bytes| bytes.get().div_ceil(WORD);
+        Arguments::StandIn([
+            block_time.picos() / 1000,
+            self.pinned.take(kernel.host_read),
+            words(kernel.host_read),
+            self.pinned.take(kernel.host_write),
+            words(kernel.host_write),
+            self.device[gpu as usize].take(kernel.device_bytes),
+            words(kernel.device_bytes),
+        ])
+    }
+}

@@ -1,0 +1,236 @@
+//! The back end against a driver that records its calls.
+
+mod recording_driver;
+
+use std::sync::Arc;
+
+use lanecast_model::{
+    Bytes, Kernel, Memory, Memset, Op, Schedule, Stream, SyncTarget, Time, Transfer,
+    internal::Program,
+};
+
+use self::recording_driver::RecordingDriver;
+use crate::{
+    Bench, Error,
+    driver::{Arguments, Command},
+    real::{RealJob, RealKernel},
+    timing,
+};
+
+fn bench(gpus: u32) -> (Bench, Arc<RecordingDriver>) {
+    let driver = Arc::new(RecordingDriver::new(gpus));
+    (Bench::on(driver.clone()).unwrap(), driver)
+}
+
+fn spin(stream: u32) -> Op {
+    Kernel::new(stream, 3, 64, Time::from_micros(5.0)).into()
+}
+
+fn bytes(count: u64) -> Bytes {
+    Bytes::new(count)
+}
+
+/// The calls that capture the graphs and make one run, less the waits that end it.
+fn one_run(gpus: u32, schedule: &Schedule) -> (Vec<String>, Arc<RecordingDriver>) {
+    let (mut bench, driver) = bench(gpus);
+    bench.time(schedule, 0, 1).unwrap();
+    driver.state().log.clear();
+    driver.state().commands.clear();
+    let program = Program::compile(schedule).unwrap();
+    timing::run_once(&program, &bench.machine, &bench.stand_ins).unwrap();
+    let mut log = driver.state().log.clone();
+    let final_syncs: Vec<String> =
+        (0..program.devices()).map(|gpu| format!("gpu{gpu}: sync")).collect();
+    // The run ends with them, and so does the plan.
+    assert_eq!(
+        log.split_off(log.len() - 2 * final_syncs.len()),
+        [&final_syncs[..], &final_syncs].concat()
+    );
+    (log, driver)
+}
+
+fn on_three_gpus() -> Schedule {
+    let ops = [
+        Transfer::h2d(1, bytes(1000)).into(),
+        Transfer::peer(1, 2, bytes(500)).into(),
+        Op::record(1, "sent"),
+        Op::wait(3, "sent"),
+        spin(3),
+        Transfer::peer(2, 1, bytes(300)).into(),
+        Op::Sync(SyncTarget::Device(1)),
+        Op::graph(3, [spin(3), spin(2)]),
+    ];
+    Schedule::new(ops)
+        .with_stream(Stream::new(2).on_device(1))
+        .with_stream(Stream::new(3).on_device(2))
+}
+
+#[test]
+fn each_operation_becomes_the_call_that_it_stands_for() {
+    let ops = [
+        Transfer::h2d(0, bytes(100)).with_memory(Memory::Pageable).into(),
+        Op::repeat(2, [Kernel::new(1, 7, 96, Time::ZERO).with_arguments(33).into()]),
+        Op::record(1, "e"),
+        Op::wait(2, "e"),
+        Memset::new(2, bytes(9)).into(),
+        Transfer::d2d(2, bytes(8)).into(),
+        Transfer::d2h(2, bytes(7)).blocking().into(),
+        Op::Sync(SyncTarget::Event("e".into())),
+    ];
+    let schedule = Schedule::new(ops).with_stream(Stream::new(2).non_blocking().with_priority(-1));
+    let expected = [
+        "gpu0 default: copy 100 pageable to gpu0, ToDevice",
+        "gpu0 blocking0: stand_in_128 7x96",
+        "gpu0 blocking0: stand_in_128 7x96",
+        "gpu0 blocking0: record",
+        "gpu0 free-1: wait for gpu0",
+        "gpu0 free-1: fill 9 gpu0",
+        "gpu0 free-1: copy 8 gpu0 to gpu0, WithinDevice",
+        "gpu0 free-1: copy 7 gpu0 to pinned, ToHost",
+        "gpu0 free-1: sync",
+        "sync on gpu0",
+    ];
+    assert_eq!(one_run(1, &schedule).0, expected);
+}
+
+#[test]
+fn several_gpus_reach_each_other_and_each_call_goes_to_its_own() {
+    let (log, driver) = one_run(4, &on_three_gpus());
+    let (captured, issued): (Vec<String>, Vec<String>) =
+        log.into_iter().partition(|line| line.starts_with("captured"));
+    let expected = [
+        "gpu0 blocking0: copy 1000 pinned to gpu0, ToDevice",
+        "gpu0 blocking0: copy 500 gpu0 to gpu2, Peer { from_gpu: 0, to_gpu: 2 }",
+        "gpu0 blocking0: record",
+        "gpu2 blocking0: wait for gpu0",
+        "gpu2 blocking0: stand_in 3x64",
+        "gpu1 blocking0: copy 300 gpu1 to gpu1, WithinDevice",
+        "gpu1: sync",
+        "gpu2 blocking0: graph",
+    ];
+    assert_eq!(issued, expected);
+    let forked_and_joined = [
+        "gpu2 free0: record",
+        "gpu2 free0: wait for gpu2",
+        "gpu1 free0: wait for gpu2",
+        "gpu2 free0: stand_in 3x64",
+        "gpu1 free0: stand_in 3x64",
+        "gpu2 free0: record",
+        "gpu2 free0: wait for gpu2",
+        "gpu1 free0: record",
+        "gpu2 free0: wait for gpu1",
+    ];
+    assert_eq!(captured, forked_and_joined.map(|line| format!("captured {line}")));
+    assert_eq!(driver.state().peers, [(0, 1), (0, 2), (1, 0), (1, 2), (2, 0), (2, 1)].into());
+}
+
+#[test]
+fn a_stand_in_has_the_time_the_occupancy_and_the_traffic_of_its_kernel() {
+    // 128 registers leave room for 2 blocks of 256 threads on each of 10 SMs: 41 are three waves.
+    let kernel = Kernel::grid(1, 41, 256, Time::from_micros(300.0))
+        .with_registers(128)
+        .with_host_traffic(bytes(160), bytes(17));
+    let (_, driver) = one_run(1, &Schedule::new([kernel.into()]));
+    let Command::Launch(launch, Arguments::StandIn(fields)) = driver.state().commands[0] else {
+        panic!()
+    };
+    assert_eq!(launch.shared_memory, 102_400 / 2 - 1024);
+    assert_eq!([fields[0], fields[2], fields[4], fields[6]], [100_000, 10, 2, 0]);
+}
+
+#[test]
+fn a_thread_waits_for_the_signal_of_another() {
+    let late = [Op::Host(Time::from_micros(2000.0)), spin(1), Op::Signal("go".into())];
+    let schedule =
+        Schedule::new([Op::Await("go".into()), Memset::new(1, bytes(4)).into()]).with_thread(late);
+    assert_eq!(
+        one_run(1, &schedule).0,
+        ["gpu0 blocking0: stand_in 3x64", "gpu0 blocking0: fill 4 gpu0"]
+    );
+}
+
+#[test]
+fn what_cannot_run_is_refused_with_its_place() {
+    let on_two = |ops: Vec<Op>| Schedule::new(ops).with_stream(Stream::new(2).on_device(1));
+    let cases = [
+        (on_three_gpus(), "the schedule needs 3 GPUs, and this machine has 2"),
+        (
+            on_two(vec![Op::record(1, "e"), Op::record(2, "e")]),
+            "ops[1]: CUDA cannot record one event on two GPUs",
+        ),
+        (
+            on_two(vec![spin(1), Kernel::new(1, 1 << 31, 32, Time::ZERO).into()]),
+            "ops[1]: a stand-in's grid",
+        ),
+        (on_two(vec![Op::Await("go".into()), Op::Signal("go".into())]), "ops[0]: deadlock"),
+    ];
+    for (schedule, cause) in cases {
+        let error = bench(2).0.time(&schedule, 0, 1).unwrap_err().to_string();
+        assert!(error.starts_with(cause), "{error}");
+    }
+    assert!(matches!(Bench::on(Arc::new(RecordingDriver::new(0))), Err(Error::NoGpu(_))));
+}
+
+#[test]
+fn a_failure_in_any_call_is_reported_and_leaves_nothing_behind() {
+    let schedule = on_three_gpus()
+        .with_thread([Op::Await("go".into()), spin(1)])
+        .with_thread([spin(2), Op::Signal("go".into())]);
+    let program = Program::compile(&schedule).unwrap();
+    let attempt = |failing_call| {
+        let (mut bench, driver) = bench(3);
+        driver.state().failing_call = failing_call;
+        let outcome = bench
+            .machine
+            .provide(3)
+            .and_then(|()| bench.stand_ins.provide_for(&program, &bench.machine))
+            .and_then(|()| timing::run_once(&program, &bench.machine, &bench.stand_ins));
+        drop(bench);
+        let state = driver.state();
+        assert!(state.live.is_empty() && !state.capturing, "{failing_call:?}");
+        (outcome, state.calls)
+    };
+    // The first call opens the bench. The last six drain the GPUs of a run that has already ended.
+    for failing in 2..=attempt(None).1 - 6 {
+        let error = attempt(Some(failing)).0.unwrap_err();
+        assert!(error.to_string().contains("a planted failure"), "{failing}: {error}");
+    }
+}
+
+#[test]
+fn single_operations_are_timed_outside_graphs() {
+    let schedule = Schedule::new([Op::repeat(2, [spin(1)]), Op::graph(1, [spin(1)]), spin(2)]);
+    let times = bench(1).0.trace(&schedule).unwrap();
+    let seen: Vec<_> =
+        times.iter().map(|op| (op.site.index(), op.start.micros(), op.end.micros())).collect();
+    assert_eq!(seen, [(1, 0.0, 2.0), (1, 3.0, 5.0), (4, 7.0, 9.0)]);
+}
+
+#[test]
+fn a_real_chunk_flows_from_stage_to_stage_and_its_output_is_checked() {
+    let (mut bench, driver) = bench(1);
+    let half = Bytes::kib(512);
+    let chunk = |stream| {
+        [Transfer::h2d(stream, half).into(), spin(stream), Transfer::d2h(stream, half).into()]
+    };
+    let mut job = RealJob::new(&mut bench, RealKernel::Scale, Bytes::mib(1)).unwrap();
+    // This driver computes nothing.
+    let outcome = job.time(&Schedule::new([chunk(1), chunk(2)].concat()), half, 1);
+    assert!(matches!(outcome, Err(Error::WrongOutput(0))));
+
+    let commands = driver.state().commands.clone();
+    let sources = commands[commands.len() - 6..].chunks(3).map(|chunk| {
+        let [
+            Command::Copy { from: source, to, .. },
+            Command::Launch(launch, arguments),
+            Command::Copy { from, .. },
+        ] = *chunk
+        else {
+            panic!("{chunk:?}")
+        };
+        assert_eq!((launch.blocks, arguments), (128, Arguments::Real([to, from, half.get() / 4])));
+        source
+    });
+    let sources: Vec<u64> = sources.collect();
+    assert_eq!(sources[1] - sources[0], half.get());
+}

@@ -1,0 +1,25 @@
+//! The totals of a run.
+
+use serde::Serialize;
+
+use crate::{Time, internal::json};
+
+/// The times of one simulated run, counted from its first call.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// When the final synchronisation returned.
+    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    pub total: Time,
+    /// When the last call returned.
+    #[serde(rename = "issued_us", serialize_with = "json::micros")]
+    pub issued: Time,
+    /// When each of the main thread's first 64 `sync` operations returned.
+    #[serde(rename = "syncs_us", serialize_with = "json::all_micros")]
+    pub syncs: Vec<Time>,
+    /// From the start of the first device operation to the end of the last.
+    #[serde(rename = "device_span_us", serialize_with = "json::micros")]
+    pub device_span: Time,
+    /// The copies, kernels and memsets that ran.
+    pub operations: u64,
+}

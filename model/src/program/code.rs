@@ -1,0 +1,147 @@
+//! What a program consists of.
+
+use std::ops::Range;
+
+use index_vec::IndexVec;
+
+use super::ids::{CallId, EventId, GraphId, LaneId, SemaphoreId, ThreadId};
+use crate::{Error, Op, Schedule, Site, Stream, Time, schedule::DeviceOp};
+
+/// A schedule that passed every check that needs no machine.
+#[derive(Debug)]
+pub struct Program<'s> {
+    /// The schedule that this was compiled from.
+    pub schedule: &'s Schedule,
+    /// Streams in order of first use, and the branches of graphs.
+    pub lanes: IndexVec<LaneId, Lane>,
+    /// The number of distinct events.
+    pub events: usize,
+    /// The number of distinct semaphores.
+    pub semaphores: usize,
+    pub graphs: IndexVec<GraphId, Graph<'s>>,
+    /// Every call once, as it is written.
+    pub calls: IndexVec<CallId, Call<'s>>,
+    /// The order in which they are made, one thread after another.
+    pub(super) code: Vec<Instruction>,
+    /// Each thread's part of `code`.
+    pub(super) threads: IndexVec<ThreadId, Range<usize>>,
+}
+
+/// A sequence of ordered device work: a stream, or one branch of the graphs launched into one.
+#[derive(Debug, Clone, Copy)]
+pub struct Lane {
+    /// The stream's settings.
+    pub stream: Stream,
+    /// For a branch, the lane of the stream that its graph is launched into.
+    pub launched_into: Option<LaneId>,
+}
+
+/// Captured work. Its calls lie between its [`Step::Fork`] and its [`Step::Join`].
+#[derive(Debug)]
+pub struct Graph<'s> {
+    /// The stream that it is launched into.
+    pub lane: LaneId,
+    pub branches: Vec<LaneId>,
+    /// Its own events, which start each launch unrecorded.
+    pub events: Vec<EventId>,
+    pub ops: &'s [Op],
+    /// Its calls' part of the code.
+    pub(super) body: Range<usize>,
+}
+
+/// One step of a thread, with the place in the schedule that it comes from.
+#[derive(Debug)]
+pub struct Call<'s> {
+    pub site: Site,
+    pub thread: ThreadId,
+    pub step: Step<DeviceOp<'s>>,
+}
+
+/// What a thread does. Each back end has its own form `W` of the work that goes to a GPU.
+#[derive(Debug, Clone, Copy)]
+pub enum Step<W> {
+    Issue { lane: LaneId, work: W },
+    Record { lane: LaneId, event: EventId },
+    Wait { lane: LaneId, event: EventId },
+    Sync(Scope),
+    Compute(Time),
+    Signal(SemaphoreId),
+    Await(SemaphoreId),
+    Fork(GraphId),
+    Join(GraphId),
+}
+
+/// The work that a host thread waits for.
+#[derive(Debug, Clone, Copy)]
+pub enum Scope {
+    Lane(LaneId),
+    Event(EventId),
+    Device(u32),
+    All,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Instruction {
+    Call(CallId),
+    BeginRepeat { count: u64, end: usize },
+    EndRepeat { begin: usize },
+}
+
+impl<W: Copy> Step<W> {
+    /// The same step with its work in another form.
+    pub fn lowered<V, E>(
+        self,
+        lower: impl FnOnce(LaneId, W) -> Result<V, E>,
+    ) -> Result<Step<V>, E> {
+        Ok(match self {
+            Self::Issue { lane, work } => Step::Issue { lane, work: lower(lane, work)? },
+            Self::Record { lane, event } => Step::Record { lane, event },
+            Self::Wait { lane, event } => Step::Wait { lane, event },
+            Self::Sync(scope) => Step::Sync(scope),
+            Self::Compute(time) => Step::Compute(time),
+            Self::Signal(semaphore) => Step::Signal(semaphore),
+            Self::Await(semaphore) => Step::Await(semaphore),
+            Self::Fork(graph) => Step::Fork(graph),
+            Self::Join(graph) => Step::Join(graph),
+        })
+    }
+}
+
+impl<'s> Program<'s> {
+    /// The host threads, the main one first.
+    pub fn threads(&self) -> impl ExactSizeIterator<Item = ThreadId> + use<> {
+        (0..self.threads.len()).map(ThreadId::new)
+    }
+
+    /// The copies, kernels and memsets, each once.
+    pub fn work(&self) -> impl Iterator<Item = DeviceOp<'s>> {
+        self.calls.iter().filter_map(|call| {
+            if let Step::Issue { work, .. } = call.step { Some(work) } else { None }
+        })
+    }
+
+    /// Whether `call` issues work, and not as a node of a graph.
+    pub fn issues_by_own_call(&self, call: &Call) -> bool {
+        matches!(call.step, Step::Issue { lane, .. } if self.lanes[lane].launched_into.is_none())
+    }
+
+    /// The number of GPUs that the program needs.
+    pub fn devices(&self) -> u32 {
+        let awaited = self.calls.iter().filter_map(|call| {
+            if let Step::Sync(Scope::Device(device)) = call.step { Some(device) } else { None }
+        });
+        let of_lanes = self.lanes.iter().map(|lane| lane.stream.device);
+        let named = of_lanes.chain(awaited).chain(self.work().filter_map(DeviceOp::peer));
+        named.max().unwrap_or(0).saturating_add(1)
+    }
+
+    /// An error at the place of an operation.
+    pub fn error(&self, site: Site, message: impl Into<String>) -> Error {
+        Error::new(message).at(self.schedule.path(site))
+    }
+
+    /// The error for a thread that stays blocked in an `await`.
+    pub fn never_signalled(&self, call: CallId) -> Error {
+        self.error(self.calls[call].site, "deadlock: no `signal` is left to end this `await`")
+    }
+}

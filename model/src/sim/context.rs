@@ -1,0 +1,14 @@
+//! What every part of the machine works with.
+
+use super::{agenda::Agenda, recorder::Recorder};
+
+pub(super) struct Context {
+    pub(super) agenda: Agenda,
+    pub(super) recorder: Recorder,
+}
+
+impl Context {
+    pub(super) fn new(threads: usize, keeps_spans: bool) -> Self {
+        Self { agenda: Agenda::default(), recorder: Recorder::new(threads, keeps_spans) }
+    }
+}

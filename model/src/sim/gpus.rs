@@ -1,0 +1,301 @@
+//! The way of a task through the parts of the GPUs. What one part returns is passed on to the next.
+
+use index_vec::IndexVec;
+
+use super::{
+    agenda::Event,
+    blocks::{BlockScheduler, Start},
+    context::Context,
+    engines::Engine,
+    ids::{EngineId, GpuId, QueueId, RouteId, Serial, TaskId, Ticket, WaveId},
+    job::{Activity, Job, Path},
+    links::Links,
+    lower::Layout,
+    queues::Queues,
+    sleepers::Sleepers,
+    streams::Streams,
+    tasks::{Pending, Tasks, Waiter},
+};
+use crate::{
+    Bytes, LinkUse, Profile, Reason, Time, Unit,
+    program::{LaneId, Program, Scope, ThreadId},
+};
+
+pub(super) struct Gpus<'a> {
+    profile: &'a Profile,
+    tasks: Tasks<'a>,
+    streams: Streams,
+    queues: Queues,
+    engines: IndexVec<EngineId, Engine>,
+    schedulers: IndexVec<GpuId, BlockScheduler<'a>>,
+    links: Links,
+    sleepers: Sleepers,
+}
+
+/// What host threads do to the GPUs.
+impl<'a> Gpus<'a> {
+    pub(super) fn new(
+        program: &Program,
+        profile: &'a Profile,
+        layout: Layout,
+        keeps_use: bool,
+    ) -> Self {
+        let gpus = program.devices();
+        Self {
+            profile,
+            tasks: Tasks::default(),
+            streams: Streams::new(program, profile.queues.delayed_signal),
+            queues: Queues::new(layout.queues, profile.queues.depth),
+            engines: (0..layout.engines).map(|_| Engine::default()).collect(),
+            schedulers: (0..gpus as usize)
+                .map(|gpu| BlockScheduler::new(GpuId::new(gpu), profile))
+                .collect(),
+            links: Links::new(layout.topology, profile, gpus, keeps_use),
+            sleepers: Sleepers::new(program.threads().len()),
+        }
+    }
+
+    pub(super) fn into_link_use(self) -> Vec<LinkUse> {
+        self.links.into_use()
+    }
+
+    /// For the calls that only order work.
+    pub(super) fn streams(&mut self) -> (&mut Streams, &Pending) {
+        (&mut self.streams, self.tasks.pending())
+    }
+
+    /// What a stream was last given to do, unless it is idle.
+    #[inline]
+    pub(super) fn busy_with(&self, lane: LaneId) -> Option<Activity> {
+        self.streams.busy_with(lane, self.tasks.pending())
+    }
+
+    /// Returns whether `thread` must sleep until the queue has room.
+    #[inline]
+    pub(super) fn sleep_until_room(&mut self, thread: ThreadId, queue: QueueId) -> bool {
+        let is_full = !self.queues.has_room(queue, thread);
+        if is_full {
+            self.sleepers.await_one_more(thread);
+        }
+        is_full
+    }
+
+    /// Returns whether `thread` must sleep until the task has ended.
+    pub(super) fn sleep_until_end(&mut self, thread: ThreadId, ticket: Ticket) -> bool {
+        let is_pending = self.tasks.pending().contains(ticket);
+        if is_pending {
+            self.tasks[ticket.task].waiters.push(Waiter::Thread(thread));
+            self.sleepers.await_one_more(thread);
+        }
+        is_pending
+    }
+
+    /// Returns whether `thread` must sleep until the work of `scope` has ended.
+    pub(super) fn sleep_until_idle(&mut self, thread: ThreadId, scope: Scope) -> bool {
+        let mut sleeps = false;
+        for ticket in self.streams.awaited(scope, self.tasks.pending()).tickets() {
+            sleeps |= self.sleep_until_end(thread, ticket);
+        }
+        sleeps
+    }
+
+    /// Sends `bytes` of `job` down `path`, after whatever its stream has to wait for.
+    pub(super) fn issue(
+        &mut self,
+        thread: ThreadId,
+        job: &'a Job,
+        path: Path,
+        bytes: Bytes,
+        context: &mut Context,
+    ) -> Ticket {
+        let now = context.agenda.now();
+        let mut latency = if path.unit == Unit::Sms { job.startup } else { Time::ZERO };
+        if self.streams.take_graph_start(job.lane) {
+            latency += self.profile.kernel.graph_startup;
+        }
+        let mut delay = self.profile.queues.submit_latency;
+        if !self.queues.has_backlog(path.queue) {
+            delay += self.profile.link.loaded_delay.scaled(self.links.congestion(job.gpu, now));
+        }
+        let ticket = self.tasks.add(job, path, bytes, now + delay, latency);
+        context.recorder.issued(thread, job, path.unit, bytes, now);
+        self.streams.append(job, ticket, &mut self.tasks);
+        self.queues.push(ticket.task, &self.tasks, &mut context.agenda);
+        ticket
+    }
+}
+
+/// What happens when an event is due.
+impl Gpus<'_> {
+    /// Sends on the head of a queue, which is ready, and whatever is ready behind it.
+    pub(super) fn drain_queue(&mut self, queue: QueueId, context: &mut Context) {
+        let mut ready = self.queues.head(queue);
+        while let Some(task) = ready {
+            let (ticket, path) = (self.tasks.ticket(task), self.tasks[task].path);
+            if path.unit != Unit::Sms {
+                // A copy keeps its place in the queue until it is done.
+                if self.engines[path.engine].request(ticket) {
+                    self.start_copy(ticket, context);
+                }
+                return;
+            }
+            ready = self.advance_queue(queue, ticket.serial, self.tasks[task].job.lane, context);
+            self.launch(task, context);
+        }
+    }
+
+    pub(super) fn end_startup(&mut self, task: TaskId, context: &mut Context) {
+        let copy = &self.tasks[task];
+        match copy.job.route {
+            Some(route) if copy.path.unit != Unit::CommandStream => {
+                self.links.end_startup(route);
+                self.start_flow(task, route, copy.bytes, context);
+            }
+            _ => self.end_copy(task, context),
+        }
+    }
+
+    pub(super) fn end_flow(&mut self, route: RouteId, context: &mut Context) {
+        let Some(id) = self.links.take_ended(route, &mut context.agenda) else { return };
+        let task = &mut self.tasks[id];
+        task.flows -= 1;
+        let Some(launch) = task.launch else { return self.end_copy(id, context) };
+        if task.flows == 0 {
+            let gpu = task.job.gpu;
+            for wave in self.schedulers[gpu].end_traffic(launch) {
+                self.retire_wave(gpu, wave, context);
+            }
+        }
+    }
+
+    pub(super) fn end_wave(&mut self, gpu: GpuId, wave: WaveId, context: &mut Context) {
+        if self.schedulers[gpu].is_done(wave, &mut context.agenda) {
+            self.retire_wave(gpu, wave, context);
+        }
+    }
+
+    /// Removes the head of a queue, and gives the next if it is ready.
+    #[inline]
+    fn advance_queue(
+        &mut self,
+        queue: QueueId,
+        head: Serial,
+        lane: LaneId,
+        context: &mut Context,
+    ) -> Option<TaskId> {
+        let next = self.queues.advance(queue, &self.tasks, &mut context.agenda)?;
+        if self.tasks[next].job.lane != lane {
+            self.held_up(next, Reason::Queue, head, context);
+        }
+        Some(next)
+    }
+
+    fn start_copy(&mut self, ticket: Ticket, context: &mut Context) {
+        let (copy, settings) = (&self.tasks[ticket.task], &self.profile.copy);
+        let now = context.agenda.now();
+        context.recorder.started(ticket.serial, now);
+        let startup = if copy.path.unit == Unit::CommandStream {
+            settings.inline_startup + copy.bytes / self.links.inline_bandwidth()
+        } else {
+            let congestion =
+                copy.job.route.map_or(0.0, |route| self.links.begin_startup(route, now));
+            self.engines[copy.path.engine].set_up(copy, settings)
+                + self.profile.link.loaded_delay.scaled(congestion)
+        };
+        context.agenda.schedule(now + startup, Event::StartupDone(ticket.task));
+    }
+
+    fn end_copy(&mut self, task: TaskId, context: &mut Context) {
+        let (path, lane) = (self.tasks[task].path, self.tasks[task].job.lane);
+        // Its followers are released first, so that the next in its queue competes for the engine.
+        let serial = self.finish(task, context);
+        if self.advance_queue(path.queue, serial, lane, context).is_some() {
+            self.drain_queue(path.queue, context);
+        }
+        if let Some(next) = self.engines[path.engine].release() {
+            if self.tasks[next.task].job.lane != lane {
+                self.held_up(next.task, Reason::Engine, serial, context);
+            }
+            self.start_copy(next, context);
+        }
+    }
+
+    fn launch(&mut self, task: TaskId, context: &mut Context) {
+        let job = self.tasks[task].job;
+        let scheduler = &mut self.schedulers[job.gpu];
+        if job.grid.is_opaque() {
+            let start = scheduler.start_opaque(task, &job.grid, &mut context.agenda);
+            self.start_kernel(start, context);
+        } else if scheduler.request_slot(task, &job.grid, job.priority) {
+            self.place_blocks(job.gpu, None, context);
+        }
+    }
+
+    /// Fills the SMs. `freed_by` is the task that has just made room, if one has.
+    #[inline]
+    fn place_blocks(&mut self, gpu: GpuId, freed_by: Option<Serial>, context: &mut Context) {
+        for start in self.schedulers[gpu].place_blocks(&mut context.agenda) {
+            if let Some(by) = freed_by {
+                self.held_up(start.task, Reason::Sms, by, context);
+            }
+            self.start_kernel(start, context);
+        }
+    }
+
+    #[inline]
+    fn start_kernel(&mut self, Start { task, launch }: Start, context: &mut Context) {
+        context.recorder.started(self.tasks.ticket(task).serial, context.agenda.now());
+        self.tasks[task].launch = Some(launch);
+        let job = self.tasks[task].job;
+        let own_bytes = job.route.map(|route| (route, self.tasks[task].bytes));
+        for (route, bytes) in job.traffic.iter().copied().chain(own_bytes) {
+            self.schedulers[job.gpu].begin_traffic(launch);
+            self.start_flow(task, route, bytes, context);
+        }
+    }
+
+    fn retire_wave(&mut self, gpu: GpuId, wave: WaveId, context: &mut Context) {
+        let retired = self.schedulers[gpu].retire(wave, &mut context.agenda);
+        let serial = self.tasks.ticket(retired.task).serial;
+        if let Some(next) = retired.slot_goes_to {
+            self.held_up(next, Reason::Slot, serial, context);
+        }
+        if retired.was_last {
+            self.finish(retired.task, context);
+        }
+        self.place_blocks(gpu, Some(serial), context);
+    }
+
+    #[inline]
+    fn start_flow(&mut self, task: TaskId, route: RouteId, bytes: Bytes, context: &mut Context) {
+        self.tasks[task].flows += 1;
+        self.links.add(route, self.tasks.ticket(task), bytes, &mut context.agenda);
+    }
+
+    /// Ends a task, and releases whatever waited for it.
+    fn finish(&mut self, task: TaskId, context: &mut Context) -> Serial {
+        let now = context.agenda.now();
+        let ended = self.tasks.end(task);
+        context.recorder.ended(ended.serial, now);
+        for &waiter in &ended.waiters {
+            match waiter {
+                Waiter::Thread(thread) => self.sleepers.notify(thread, ended.serial, context),
+                Waiter::Task(next, reason) => {
+                    if self.tasks[next].hear(ended.signal, now, self.profile) {
+                        self.held_up(next, reason, ended.serial, context);
+                    }
+                    self.queues.offer(next, &self.tasks, &mut context.agenda);
+                }
+            }
+        }
+        for thread in self.queues.vacate(ended.path.queue, ended.job) {
+            self.sleepers.notify(thread, ended.serial, context);
+        }
+        ended.serial
+    }
+
+    #[inline]
+    fn held_up(&self, task: TaskId, reason: Reason, by: Serial, context: &mut Context) {
+        context.recorder.held_up(self.tasks.ticket(task).serial, reason, by, context.agenda.now());
+    }
+}

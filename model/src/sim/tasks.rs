@@ -1,0 +1,193 @@
+//! The operations in flight, from their issue to their end, and how they depend on each other.
+
+use std::ops::{Index, IndexMut};
+
+use index_vec::IndexVec;
+use smallvec::SmallVec;
+
+use super::{
+    ids::{GpuId, LaunchId, Serial, TaskId, Ticket},
+    job::{Job, Path},
+    slab::Slab,
+};
+use crate::{Bytes, Profile, Reason, Time, Unit, program::ThreadId};
+
+const ENDED: Serial = Serial(u64::MAX);
+
+/// What goes on when a task ends.
+#[derive(Clone, Copy)]
+pub(super) enum Waiter {
+    Task(TaskId, Reason),
+    Thread(ThreadId),
+}
+
+pub(super) struct Task<'a> {
+    pub(super) job: &'a Job,
+    pub(super) path: Path,
+    /// Less than the job's bytes for one piece of a staged copy.
+    pub(super) bytes: Bytes,
+    /// When the signals that it has had so far will all have arrived.
+    pub(super) ready_at: Time,
+    /// Whether it waits for a task of another engine.
+    pub(super) reads_semaphore: bool,
+    /// The routes on which its bytes are still moving.
+    pub(super) flows: u32,
+    /// Its place in the block scheduler, once it runs there.
+    pub(super) launch: Option<LaunchId>,
+    pub(super) waiters: SmallVec<[Waiter; 2]>,
+    /// The tasks that must still end before this one may go.
+    blockers: u32,
+    /// The engine whose commands it travels with. An inline copy follows the task before it.
+    channel: Unit,
+    /// A start-up that does not hold an engine.
+    latency: Time,
+}
+
+impl Task<'_> {
+    #[inline]
+    pub(super) fn is_blocked(&self) -> bool {
+        self.blockers > 0
+    }
+
+    /// Takes the news that a task which it waited for has ended. Returns whether this is now the
+    /// last thing that holds it back.
+    #[inline]
+    pub(super) fn hear(&mut self, signal: Signal, now: Time, profile: &Profile) -> bool {
+        let queues = &profile.queues;
+        let handoff = match (signal.channel, self.channel) {
+            _ if signal.gpu != self.job.gpu => queues.kernel_handoff,
+            (from, to) if from == to => Time::ZERO,
+            (Unit::CopyEngine(_), Unit::CopyEngine(_)) => queues.copy_handoff,
+            _ => queues.kernel_handoff,
+        };
+        let flush = if signal.was_inline { profile.copy.inline_flush } else { Time::ZERO };
+        let ready_at = now + handoff + flush + self.latency;
+        self.blockers -= 1;
+        self.ready_at = self.ready_at.max(ready_at);
+        self.ready_at == ready_at
+    }
+}
+
+/// Where the news of a task's end comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Signal {
+    gpu: GpuId,
+    channel: Unit,
+    was_inline: bool,
+}
+
+/// All that is left of a task. Its slot may be reused at once.
+pub(super) struct Ended<'a> {
+    pub(super) serial: Serial,
+    pub(super) job: &'a Job,
+    pub(super) path: Path,
+    pub(super) signal: Signal,
+    pub(super) waiters: SmallVec<[Waiter; 2]>,
+}
+
+/// By slot, the serial of the task that is there.
+#[derive(Default)]
+pub(super) struct Pending(IndexVec<TaskId, Serial>);
+
+impl Pending {
+    #[inline]
+    pub(super) fn contains(&self, ticket: Ticket) -> bool {
+        self.0[ticket.task] == ticket.serial
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tasks<'a> {
+    slab: Slab<TaskId, Task<'a>>,
+    pending: Pending,
+    issued: u64,
+}
+
+impl<'a> Tasks<'a> {
+    /// Adds a task that the GPU sees at `visible_at`, and that takes `latency` to start.
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        job: &'a Job,
+        path: Path,
+        bytes: Bytes,
+        visible_at: Time,
+        latency: Time,
+    ) -> Ticket {
+        let task = self.slab.insert(|| Task {
+            job,
+            path,
+            bytes,
+            ready_at: visible_at + latency,
+            reads_semaphore: false,
+            flows: 0,
+            launch: None,
+            waiters: SmallVec::new(),
+            blockers: 0,
+            channel: if path.unit == Unit::CommandStream { Unit::Sms } else { path.unit },
+            latency,
+        });
+        let serial = Serial(self.issued);
+        self.issued += 1;
+        match self.pending.0.get_mut(task) {
+            Some(slot) => *slot = serial,
+            None => drop(self.pending.0.push(serial)),
+        }
+        Ticket { serial, task }
+    }
+
+    /// Makes `task` wait for `earlier`, unless that has ended.
+    #[inline]
+    pub(super) fn depend(&mut self, task: TaskId, earlier: Ticket, reason: Reason) {
+        if !self.pending.contains(earlier) {
+            return;
+        }
+        let earlier = &mut self.slab[earlier.task];
+        earlier.waiters.push(Waiter::Task(task, reason));
+        let channel = earlier.channel;
+        let task = &mut self.slab[task];
+        if task.path.unit == Unit::CommandStream && reason == Reason::Stream {
+            task.channel = channel;
+        }
+        task.blockers += 1;
+        task.reads_semaphore |= channel != task.path.unit;
+    }
+
+    #[inline]
+    pub(super) fn end(&mut self, id: TaskId) -> Ended<'a> {
+        let Task { job, path, channel, .. } = self[id];
+        let waiters = std::mem::take(&mut self.slab[id].waiters);
+        self.slab.release(id);
+        let serial = std::mem::replace(&mut self.pending.0[id], ENDED);
+        let signal = Signal { gpu: job.gpu, channel, was_inline: path.unit == Unit::CommandStream };
+        Ended { serial, job, path, signal, waiters }
+    }
+
+    #[inline]
+    pub(super) fn pending(&self) -> &Pending {
+        &self.pending
+    }
+
+    #[inline]
+    pub(super) fn ticket(&self, task: TaskId) -> Ticket {
+        Ticket { serial: self.pending.0[task], task }
+    }
+}
+
+impl<'a> Index<TaskId> for Tasks<'a> {
+    type Output = Task<'a>;
+
+    #[inline]
+    fn index(&self, task: TaskId) -> &Task<'a> {
+        debug_assert!(self.pending.0[task] != ENDED, "a task is not read after its end");
+        &self.slab[task]
+    }
+}
+
+impl IndexMut<TaskId> for Tasks<'_> {
+    #[inline]
+    fn index_mut(&mut self, task: TaskId) -> &mut Self::Output {
+        debug_assert!(self.pending.0[task] != ENDED, "a task is not changed after its end");
+        &mut self.slab[task]
+    }
+}
