@@ -1,12 +1,11 @@
 //! Says where a schedule's time goes, and what to change.
 
 mod findings;
+
 mod path;
-mod races;
 
 pub use findings::{Finding, FindingKind};
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
-pub use races::PeakMemory;
 
 use lanecast_model::{
     Error, Interval, Profile, Schedule, Time, internal::json, internal::shortened, simulate,
@@ -14,7 +13,7 @@ use lanecast_model::{
 };
 use serde::Serialize;
 
-use crate::{Usage, usage};
+use crate::{PeakMemory, Usage, races, usage};
 
 /// A longer program is explained from its first turns.
 const SAMPLE_CALLS: u64 = 300_000;

@@ -13,8 +13,11 @@
 //! assert!(tuning.best.total < tuning.serial.scaled(0.5));
 //! # Ok::<(), lanecast_model::Error>(())
 //! ```
+#![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod explain;
+mod fix;
+mod races;
 mod rewrite;
 mod tune;
 mod upgrades;
@@ -22,9 +25,9 @@ mod usage;
 mod whatif;
 
 pub use explain::{
-    CriticalPath, Explanation, Finding, FindingKind, PathShare, PathStep, PeakMemory, WaitedFor,
-    explain,
+    CriticalPath, Explanation, Finding, FindingKind, PathShare, PathStep, WaitedFor, explain,
 };
+pub use races::PeakMemory;
 pub use rewrite::Rewrite;
 pub use tune::{
     Buffering, Candidate, CurvePoint, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel,

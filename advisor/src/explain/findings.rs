@@ -1,4 +1,4 @@
-//! Finds what slows a schedule down. Each detector proposes a cure, and the cure is simulated.
+//! Finds what slows a schedule down. Each detector proposes a fix, and the fix is simulated.
 
 mod copies;
 mod host;
@@ -9,7 +9,8 @@ mod streams;
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Op, Outcome, Profile, Reason, Schedule, Site, Span, Time, Timeline, internal::json,
+    Op, Outcome, Profile, Reason, Schedule, Site, Span, Time, Timeline,
+    internal::{json, ops_by_site},
     read_as_keyword, simulate,
 };
 use rayon::prelude::*;
@@ -17,7 +18,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::races::{self, Races};
+use crate::{fix::Fix, races::Races};
 
 /// A smaller saving is within the model's error, or not worth a change.
 const LEAST_SHARE: f64 = 0.04;
@@ -70,7 +71,7 @@ pub struct Finding {
     /// What the change saves when it is simulated. Curing a race saves nothing.
     #[serde(rename = "saving_us", serialize_with = "json::micros")]
     pub saving: Time,
-    /// The first few operations concerned, each with its place in the schedule.
+    /// The first few operations concerned, each with its origin, or else its place in the schedule.
     pub operations: Vec<String>,
     /// How many operations of the schedule are concerned.
     pub operation_count: usize,
@@ -90,22 +91,15 @@ struct Evidence<'a> {
 }
 
 /// What a detector proposes.
-struct Suspicion {
+struct Proposal {
     kind: FindingKind,
     sites: BTreeSet<Site>,
     cause: String,
     change: String,
-    cure: Cure,
+    fix: Fix,
 }
 
-enum Cure {
-    Program(Schedule),
-    /// A change that drops some ordering, and so must not bring a race.
-    Unordered(Schedule),
-    Machine(Box<Profile>),
-}
-
-type Detector = fn(&Evidence) -> Vec<Suspicion>;
+type Detector = fn(&Evidence) -> Vec<Proposal>;
 
 const DETECTORS: [Detector; 11] = [
     copies::pageable,
@@ -127,11 +121,10 @@ pub(super) fn find(
     timeline: &Timeline,
     races: &Races,
 ) -> Vec<Finding> {
-    let evidence =
-        Evidence { schedule, profile, timeline, ops: schedule.walk().map(|(_, op)| op).collect() };
-    let suspicions = DETECTORS.par_iter().flat_map(|detect| detect(&evidence));
+    let evidence = Evidence { schedule, profile, timeline, ops: ops_by_site(schedule) };
+    let proposals = DETECTORS.par_iter().flat_map(|detect| detect(&evidence));
     let mut findings: Vec<Finding> =
-        suspicions.filter_map(|suspicion| evidence.confirm(suspicion, races)).collect();
+        proposals.filter_map(|proposal| evidence.confirm(proposal)).collect();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.saving));
     let mut kinds = BTreeSet::new();
     findings.retain(|finding| kinds.insert(finding.kind));
@@ -145,27 +138,21 @@ pub(super) fn find(
 
 /// Whether `general` is only another way around the cause that `specific` names.
 fn explains(specific: &Finding, general: &Finding) -> bool {
-    use FindingKind::*;
-    let overlaps = match general.kind {
-        IssueOrder => matches!(specific.kind, SharedQueue | CopyBehindCopy | SmallCopies),
-        LaunchBound => matches!(specific.kind, SmallCopies | SharedQueue | CopyBehindCopy),
-        _ => false,
-    };
+    use FindingKind::{CopyBehindCopy, IssueOrder, LaunchBound, SharedQueue, SmallCopies};
+    let overlaps = matches!(general.kind, IssueOrder | LaunchBound)
+        && matches!(specific.kind, SharedQueue | CopyBehindCopy | SmallCopies);
     overlaps && specific.saving >= general.saving.scaled(EXPLAINED)
 }
 
 impl<'a> Evidence<'a> {
-    fn confirm(&self, suspicion: Suspicion, races: &Races) -> Option<Finding> {
-        let Suspicion { kind, sites, cause, change, cure } = suspicion;
-        let cured = match &cure {
-            _ if sites.is_empty() => return None,
-            Cure::Unordered(schedule) if races::analyse(schedule).ok()?.0.len() > races.len() => {
-                return None;
-            }
-            Cure::Program(schedule) | Cure::Unordered(schedule) => simulate(schedule, self.profile),
-            Cure::Machine(profile) => simulate(self.schedule, profile),
-        };
-        let (before, cured) = (&self.timeline.outcome, cured.ok()?);
+    fn confirm(&self, proposal: Proposal) -> Option<Finding> {
+        let Proposal { kind, sites, cause, change, fix } = proposal;
+        if sites.is_empty() {
+            return None;
+        }
+        let fixed = fix.apply(self.schedule, self.profile).ok()?;
+        let (before, cured) =
+            (&self.timeline.outcome, simulate(&fixed.schedule, &fixed.profile).ok()?);
         let saving = before.total - cured.total;
         // A late small copy hurts whoever waits for it, even if the large one ends last anyway.
         let gain = if kind == FindingKind::CopyBehindCopy {
@@ -199,7 +186,8 @@ impl<'a> Evidence<'a> {
             let op = self.ops[site.index()];
             let stream =
                 op.stream().map(|stream| format!(" on stream {stream}")).unwrap_or_default();
-            format!("{}: {op}{stream}", self.schedule.path(site))
+            let place = op.origin().map_or_else(|| self.schedule.path(site), ToString::to_string);
+            format!("{place}: {op}{stream}")
         };
         let operations = sites.iter().take(OPERATIONS_NAMED).map(describe).collect();
         Finding { kind, saving, operations, operation_count: sites.len(), cause, change }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use lanecast_model::{
-    Direction, HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker, internal::json,
+    HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker,
+    internal::{DeviceOp, Purpose, json, ops_by_site},
     read_as_keyword,
 };
 use schemars::JsonSchema;
@@ -102,7 +103,7 @@ enum Place {
 impl CriticalPath {
     /// Follows `timeline`, which is a run of `schedule`, back from its end.
     pub fn of(schedule: &Schedule, timeline: &Timeline) -> Self {
-        let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
+        let ops = ops_by_site(schedule);
         let mut walk = Walk { steps: Vec::new(), reached: timeline.outcome.total };
         let mut place = timeline.host.iter().rposition(|span| span.thread == 0).map(Place::Host);
         while let Some(here) = place {
@@ -176,15 +177,11 @@ impl Walk {
         index: usize,
         reason: Option<Reason>,
     ) -> Option<Place> {
-        let waited_for = match op {
-            Some(Op::Copy(copy)) if copy.direction == Direction::HostToDevice => {
-                WaitedFor::InputCopies
-            }
-            Some(Op::Copy(copy)) if copy.direction == Direction::DeviceToHost => {
-                WaitedFor::OutputCopies
-            }
-            Some(Op::Kernel(_)) => WaitedFor::Kernels,
-            _ => WaitedFor::DeviceCopies,
+        let waited_for = match op.and_then(DeviceOp::of).map(DeviceOp::purpose) {
+            Some(Purpose::Input) => WaitedFor::InputCopies,
+            Some(Purpose::Output) => WaitedFor::OutputCopies,
+            Some(Purpose::Compute) => WaitedFor::Kernels,
+            Some(Purpose::DeviceMemory) | None => WaitedFor::DeviceCopies,
         };
         if let Some(step) = self.back_to(span.start, waited_for) {
             (step.span, step.held_next_by) = (Some(index), reason);

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{Direction, Op, Site};
+use lanecast_model::{Site, internal::DeviceOp};
 
-use super::{Cure, Evidence, FindingKind, Suspicion};
+use super::{Evidence, FindingKind, Proposal};
+use crate::fix::Fix;
 
 /// Every link loses a little when it is used both ways. Below this share it is worth knowing.
 const POOR_DUPLEX: f64 = 0.6;
 
-pub(super) fn shared(evidence: &Evidence) -> Vec<Suspicion> {
+pub(super) fn shared(evidence: &Evidence) -> Vec<Proposal> {
     let devices: BTreeSet<u32> = evidence.timeline.spans.iter().map(|span| span.device).collect();
-    let suspicion = |name: &String| {
-        let mut cured = evidence.profile.clone();
-        cured.shared.remove(name);
+    let proposal = |name: &String| {
         let (cause, change) = if devices.len() > 1 {
             (
                 format!(
@@ -29,27 +28,26 @@ pub(super) fn shared(evidence: &Evidence) -> Vec<Suspicion> {
                 "No order of calls cures this: keep data on the GPU, so that less of it crosses. The saving is that of a machine without this limit.",
             )
         };
-        Suspicion {
+        Proposal {
             kind: FindingKind::SharedLink,
             sites: transfers(evidence),
             cause,
             change: change.into(),
-            cure: Cure::Machine(cured.into()),
+            fix: Fix::WithoutLink(name.clone()),
         }
     };
-    evidence.profile.shared.keys().map(suspicion).collect()
+    evidence.profile.shared.keys().map(proposal).collect()
 }
 
-pub(super) fn duplex(evidence: &Evidence) -> Vec<Suspicion> {
+pub(super) fn duplex(evidence: &Evidence) -> Vec<Proposal> {
     let link = &evidence.profile.link;
     let both_ways =
         link.d2h().scaled(link.read_weight / (1.0 + link.read_requests * link.read_weight));
     if both_ways > link.h2d().scaled(POOR_DUPLEX) {
         return Vec::new();
     }
-    let mut cured = evidence.profile.clone();
-    cured.link.read_requests = 0.0;
-    vec![Suspicion {
+
+    vec![Proposal {
         kind: FindingKind::SharedLink,
         sites: transfers(evidence),
         cause: format!(
@@ -57,14 +55,13 @@ pub(super) fn duplex(evidence: &Evidence) -> Vec<Suspicion> {
             link.h2d()
         ),
         change: "No order of calls cures this: bring less data back, or hold cudaMemcpyAsync to the host until urgent inputs are in. The saving is that of independent directions.".into(),
-        cure: Cure::Machine(cured.into()),
+        fix: Fix::IndependentDirections,
     }]
 }
 
 fn transfers(evidence: &Evidence) -> BTreeSet<Site> {
-    evidence.sites_where(|op| match op {
-        Op::Copy(copy) => copy.direction != Direction::DeviceToDevice || copy.to_device.is_some(),
-        Op::Kernel(kernel) => !(kernel.host_read + kernel.host_write).is_zero(),
-        _ => false,
-    })
+    let uses_link = |work: DeviceOp| {
+        work.is_host_copy() || !work.host_bytes().is_zero() || work.peer().is_some()
+    };
+    evidence.sites_where(|op| DeviceOp::of(op).is_some_and(uses_link))
 }

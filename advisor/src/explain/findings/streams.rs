@@ -4,47 +4,33 @@ use std::collections::BTreeSet;
 
 use lanecast_model::{Direction, Op, Reason, StreamId};
 
-use super::{Cure, Evidence, FindingKind, Suspicion};
-use crate::{
-    Order, Rewrite,
-    rewrite::{edited, reorder::reorder, unused_streams},
-    upgrades::MOST_QUEUES,
-};
+use super::{Evidence, FindingKind, Proposal};
+use crate::{Order, fix::Fix, upgrades::MOST_QUEUES};
 
 /// GPUs that run fewer kernels at once than this have one queue, and no setting adds more.
 const HYPER_Q_SLOTS: u32 = 32;
 
-pub(super) fn default_stream(evidence: &Evidence) -> Vec<Suspicion> {
+pub(super) fn default_stream(evidence: &Evidence) -> Vec<Proposal> {
     let pairs =
         evidence.waits(&[Reason::DefaultStream]).flat_map(|(waiting, awaited)| [waiting, awaited]);
     let sites: BTreeSet<_> =
         pairs.filter(|span| span.stream == StreamId::DEFAULT).map(|span| span.site).collect();
-    let Some(own) = unused_streams(evidence.schedule).next().filter(|_| !sites.is_empty()) else {
-        return Vec::new();
-    };
-    let cured = edited(evidence.schedule, |op| {
-        if let Some(stream) =
-            lanecast_model::internal::stream_mut(op).filter(|stream| **stream == StreamId::DEFAULT)
-        {
-            *stream = own.id;
-        }
-    });
-    vec![Suspicion {
+    vec![Proposal {
         kind: FindingKind::DefaultStream,
         sites,
         cause: "Work in the legacy default stream waits for all blocking streams, and they all wait for it.".into(),
         change: "Launch it into a stream of its own, create the others with cudaStreamNonBlocking, or compile with --default-stream per-thread.".into(),
-        cure: Cure::Unordered(cured.with_stream(own.on_device(evidence.schedule.stream(StreamId::DEFAULT).device))),
+        fix: Fix::OwnStream,
     }]
 }
 
-pub(super) fn shared_queue(evidence: &Evidence) -> Vec<Suspicion> {
-    let (count, mut cured) = (evidence.profile.queues.count, evidence.profile.clone());
-    if count >= MOST_QUEUES || cured.kernel.slots < HYPER_Q_SLOTS {
+pub(super) fn shared_queue(evidence: &Evidence) -> Vec<Proposal> {
+    let count = evidence.profile.queues.count;
+    if count >= MOST_QUEUES || evidence.profile.kernel.slots < HYPER_Q_SLOTS {
         return Vec::new();
     }
-    cured.queues.count = MOST_QUEUES;
-    vec![Suspicion {
+
+    vec![Proposal {
         kind: FindingKind::SharedQueue,
         sites: evidence.waits(&[Reason::Queue]).map(|(waiting, _)| waiting.site).collect(),
         cause: format!(
@@ -53,11 +39,11 @@ pub(super) fn shared_queue(evidence: &Evidence) -> Vec<Suspicion> {
         change: format!(
             "Set CUDA_DEVICE_MAX_CONNECTIONS={MOST_QUEUES} before CUDA starts, or issue one operation to each stream in turn."
         ),
-        cure: Cure::Machine(cured.into()),
+        fix: Fix::MoreQueues,
     }]
 }
 
-pub(super) fn issue_order(evidence: &Evidence) -> Vec<Suspicion> {
+pub(super) fn issue_order(evidence: &Evidence) -> Vec<Proposal> {
     let held = evidence.waits(&[Reason::Queue, Reason::DelayedSignal, Reason::Engine]);
     let sites: BTreeSet<_> = held.map(|(waiting, _)| waiting.site).collect();
     let changes = [
@@ -70,25 +56,25 @@ pub(super) fn issue_order(evidence: &Evidence) -> Vec<Suspicion> {
             "Issue breadth first: the first call of every stream, then the second of every stream, and so on.",
         ),
     ];
-    let reordered = changes.into_iter().filter(|_| !sites.is_empty()).map(|(order, change)| Suspicion {
+    let reordered = changes.into_iter().map(|(order, change)| Proposal {
         kind: FindingKind::IssueOrder,
         sites: sites.clone(),
         cause: "The GPU takes work in the order of issue, and in this order work that is ready waits behind work that is not.".into(),
         change: change.into(),
-        cure: Cure::Program(reorder(evidence.schedule, order)),
+        fix: Fix::Reorder(order),
     });
     reordered.chain(late_inputs(evidence)).collect()
 }
 
 /// In a program with a single stream, each input copy waits for the kernels before it.
-fn late_inputs(evidence: &Evidence) -> Option<Suspicion> {
+fn late_inputs(evidence: &Evidence) -> Option<Proposal> {
     let first = evidence.timeline.spans.first()?;
     let is_large_input = |op: &Op| matches!(op, Op::Copy(copy) if copy.direction == Direction::HostToDevice && copy.bytes > evidence.profile.copy.inline_idle);
-    evidence.timeline.spans.iter().all(|span| span.stream == first.stream).then(|| Suspicion {
+    evidence.timeline.spans.iter().all(|span| span.stream == first.stream).then(|| Proposal {
         kind: FindingKind::IssueOrder,
         sites: evidence.sites_where(is_large_input),
         cause: "Input copies are issued into the stream that computes, so each waits for the kernels before it and nothing overlaps.".into(),
         change: "Prefetch: copy into alternating buffers on a second stream, and make the kernels wait with cudaStreamWaitEvent.".into(),
-        cure: Cure::Program(Rewrite::Prefetch.apply(evidence.schedule)),
+        fix: Fix::Prefetch,
     })
 }

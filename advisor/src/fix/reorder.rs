@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use lanecast_model::{Direction, Op, Schedule, StreamId};
+use lanecast_model::{
+    Op, Schedule, StreamId,
+    internal::{DeviceOp, Purpose, Returns},
+};
 
-use super::with_lists_edited;
+use super::edit::with_lists_edited;
 use crate::Order;
 
 /// Sorts each run of asynchronous work. Each stream keeps its own order.
-pub(crate) fn reorder(schedule: &Schedule, order: Order) -> Schedule {
+pub(super) fn reorder(schedule: &Schedule, order: Order) -> Schedule {
     with_lists_edited(schedule, |mut ops| {
         for run in
             ops.chunk_by_mut(|a, b| is_movable(a) && is_movable(b)).filter(|run| run.len() > 1)
@@ -16,7 +19,7 @@ pub(crate) fn reorder(schedule: &Schedule, order: Order) -> Schedule {
             let mut keyed: Vec<_> = places(run).into_iter().zip(run.iter().cloned()).collect();
             keyed.sort_by_key(|&(Place { chunk, step, stream }, _)| match order {
                 Order::Breadth => (chunk, step, stream),
-                _ => (chunk, stream, step),
+                Order::Depth | Order::Stages => (chunk, stream, step),
             });
             run.iter_mut().zip(keyed).for_each(|(slot, (_, op))| *slot = op);
         }
@@ -39,7 +42,7 @@ fn places(run: &[Op]) -> Vec<Place> {
         let stream = next.len();
         let next = next.entry(op.stream()).or_insert(Place { chunk: 0, step: 0, stream });
         let here = *next;
-        let ends_chunk = matches!(op, Op::Copy(copy) if copy.direction == Direction::DeviceToHost);
+        let ends_chunk = DeviceOp::of(op).is_some_and(|work| work.purpose() == Purpose::Output);
         (next.chunk, next.step) =
             if ends_chunk { (here.chunk + 1, 0) } else { (here.chunk, here.step + 1) };
         here
@@ -48,8 +51,6 @@ fn places(run: &[Op]) -> Vec<Place> {
 }
 
 fn is_movable(op: &Op) -> bool {
-    let holds_host = matches!(op, Op::Copy(copy) if copy.blocking || copy.is_pageable());
-    lanecast_model::internal::DeviceOp::of(op).is_some()
-        && !holds_host
-        && op.stream() != Some(StreamId::DEFAULT)
+    DeviceOp::of(op)
+        .is_some_and(|work| work.returns() == Returns::AtOnce && work.stream() != StreamId::DEFAULT)
 }

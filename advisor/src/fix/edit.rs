@@ -1,0 +1,42 @@
+//! The simplest changes to a schedule, which others build on.
+
+use lanecast_model::{Memory, Op, Schedule, Stream, StreamId};
+
+pub(crate) fn pin(schedule: &Schedule) -> Schedule {
+    let mut pinned = schedule.clone();
+    pinned.edit(|_, op| {
+        if let Op::Copy(copy) = op {
+            copy.memory = Memory::Pinned;
+        }
+    });
+    pinned
+}
+
+/// A copy of `schedule` with `edit` applied to each list of calls outside graphs, innermost first.
+pub(super) fn with_lists_edited(
+    schedule: &Schedule,
+    mut edit: impl FnMut(Vec<Op>) -> Vec<Op>,
+) -> Schedule {
+    fn visit(ops: &mut Vec<Op>, edit: &mut impl FnMut(Vec<Op>) -> Vec<Op>) {
+        for op in ops.iter_mut() {
+            if let Op::Repeat { ops: body, .. } = op {
+                visit(body, edit);
+            }
+        }
+        *ops = edit(std::mem::take(ops));
+    }
+    let mut changed = schedule.clone();
+    changed.thread_ops_mut().for_each(|ops| visit(ops, &mut edit));
+    changed
+}
+
+/// Non-blocking streams that `schedule` does not use yet.
+pub(super) fn unused_streams(schedule: &Schedule) -> impl Iterator<Item = Stream> + use<> {
+    let declared = schedule.streams.iter().map(|stream| stream.id);
+    let used: std::collections::HashSet<StreamId> =
+        schedule.walk().filter_map(|(_, op)| op.stream()).chain(declared).collect();
+    (1..)
+        .map(Stream::new)
+        .filter(move |stream| !used.contains(&stream.id))
+        .map(Stream::non_blocking)
+}

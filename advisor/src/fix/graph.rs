@@ -1,0 +1,174 @@
+//! Turns runs of launches into graphs.
+
+use std::collections::{BTreeSet, HashMap};
+
+use lanecast_model::{
+    Op, Schedule, StreamId, Time,
+    internal::{DeviceOp, Effect, total_of},
+};
+
+/// A longer loop launches a graph of about this many nodes again and again.
+const NODES: u64 = 1000;
+/// Longer host work between launches is the program's own, and a graph does not remove it.
+const LONGEST_DISPATCH: Time = Time::from_nanos(200_000);
+/// In a recorded program a few dispatches take this long, with cold caches or a busy profiler.
+const LONGEST_SLOW_DISPATCH: Time = Time::from_nanos(1_000_000);
+/// Long gaps that are more common than one in this many are part of the program's pattern.
+const GAPS_PER_SLOW_DISPATCH: usize = 20;
+
+/// Captures every run of launches. The host's time to dispatch them goes.
+pub(crate) fn capture(schedule: &Schedule) -> Schedule {
+    let mut capturer = Capturer {
+        schedule,
+        longest_dispatch: longest_dispatch(schedule),
+        event_uses: HashMap::new(),
+    };
+    schedule.thread_ops().for_each(|ops| count_events(ops, &mut capturer.event_uses));
+    let mut changed = schedule.clone();
+    changed.thread_ops_mut().for_each(|ops| *ops = capturer.list(ops));
+    changed
+}
+
+fn longest_dispatch(schedule: &Schedule) -> Time {
+    let (mut gaps, mut long_gaps) = (0, 0);
+    for (_, op) in schedule.walk() {
+        if let Effect::Compute(time) = Effect::of(op) {
+            gaps += 1;
+            long_gaps += usize::from(time > LONGEST_DISPATCH);
+        }
+    }
+    let are_rare = long_gaps * GAPS_PER_SLOW_DISPATCH <= gaps;
+    if are_rare { LONGEST_SLOW_DISPATCH } else { LONGEST_DISPATCH }
+}
+
+struct Capturer<'s> {
+    schedule: &'s Schedule,
+    longest_dispatch: Time,
+    event_uses: HashMap<&'s str, usize>,
+}
+
+impl Capturer<'_> {
+    fn list(&self, ops: &[Op]) -> Vec<Op> {
+        let fits = |op: &Op| self.is_capturable(op) && launches(std::slice::from_ref(op)) <= NODES;
+        let runs = ops.chunk_by(|a, b| fits(a) && fits(b));
+        runs.flat_map(|run| if fits(&run[0]) { self.run(run) } else { self.alone(&run[0]) })
+            .collect()
+    }
+
+    /// An operation that cannot be part of a larger graph.
+    fn alone(&self, op: &Op) -> Vec<Op> {
+        let Effect::Repeat { count, ops } = Effect::of(op) else { return vec![op.clone()] };
+        let turns = NODES / launches(ops).max(1);
+        if turns < 2 || !self.is_capturable(op) || !self.is_whole(ops) {
+            return vec![repeat_like(op, count, self.list(ops))];
+        }
+        let several = |turns| self.run(&[repeat_like(op, turns, ops.to_vec())]);
+        let mut captured = vec![repeat_like(op, count / turns, several(turns))];
+        if count % turns > 0 {
+            captured.extend(several(count % turns));
+        }
+        captured
+    }
+
+    /// Operations that could each be captured. They are cut where one graph cannot hold them.
+    fn run(&self, run: &[Op]) -> Vec<Op> {
+        let before = run.iter().take_while(|op| is_host_work(op)).count();
+        let after = run[before..].iter().rev().take_while(|op| is_host_work(op)).count();
+        let inner = &run[before..run.len() - after];
+        let captured = match inner {
+            _ if launches(inner) < 2 => inner.to_vec(),
+            _ if self.is_whole(inner) => graph(inner),
+            [repeat] => {
+                vec![repeat_like(repeat, Effect::of(repeat).turns(), self.list(repeat.body()))]
+            }
+            _ => by_stream(inner).flat_map(|part| self.run(part)).collect(),
+        };
+        [&run[..before], &captured, &run[run.len() - after..]].concat()
+    }
+
+    fn is_capturable(&self, op: &Op) -> bool {
+        let effect = Effect::of(op);
+        if let Effect::Compute(time) = effect {
+            return time <= self.longest_dispatch;
+        }
+        effect.capture_refusal().is_none() && effect.body().iter().all(|op| self.is_capturable(op))
+    }
+
+    /// Whether one graph can hold `run`: no event leads out of it, it stays on one GPU, and it does
+    /// not rest on the default stream's implicit ordering.
+    fn is_whole(&self, run: &[Op]) -> bool {
+        let mut uses = HashMap::new();
+        count_events(run, &mut uses);
+        let streams: Vec<_> =
+            streams_of(run).into_iter().map(|id| self.schedule.stream(id)).collect();
+        let implicit = streams.first().is_some_and(|first| first.id == StreamId::DEFAULT)
+            && streams[1..].iter().any(|stream| !stream.non_blocking);
+        let one_gpu = streams.iter().all(|stream| stream.device == streams[0].device);
+        one_gpu
+            && !implicit
+            && uses.iter().all(|(event, count)| self.event_uses.get(event) == Some(count))
+    }
+}
+
+/// One graph, and the events that keep it in order with the other work of its streams.
+fn graph(run: &[Op]) -> Vec<Op> {
+    let mut streams = streams_of(run).into_iter().map(|stream| stream.0);
+    let main = streams.next().expect("a run has launches");
+    let others: Vec<u32> = streams.collect();
+    let pass = |from: u32, to: u32| {
+        let event = format!("graph edge {from}");
+        [Op::record(from, &event), Op::wait(to, event)]
+    };
+    let join = others.iter().flat_map(|&other| pass(other, main));
+    let fork = others.iter().flat_map(|&other| pass(main, other));
+    let all = join.chain([Op::graph(main, without_host_work(run))]).chain(fork);
+    all.map(|op| op.with_origin(run[0].origin().cloned())).collect()
+}
+
+/// Cuts `run` into stretches of one stream's work and the host's. Anything else stands alone.
+fn by_stream(run: &[Op]) -> impl Iterator<Item = &[Op]> {
+    let mut stream = DeviceOp::of(&run[0]).map(DeviceOp::stream);
+    run.chunk_by(move |before, op| {
+        let continues = match DeviceOp::of(op) {
+            Some(work) => stream.replace(work.stream()) == Some(work.stream()),
+            None => is_host_work(op),
+        };
+        continues && (DeviceOp::of(before).is_some() || is_host_work(before))
+    })
+}
+
+fn is_host_work(op: &Op) -> bool {
+    matches!(Effect::of(op), Effect::Compute(_))
+}
+
+fn repeat_like(original: &Op, count: u64, ops: Vec<Op>) -> Op {
+    Op::repeat(count, ops).with_origin(original.origin().cloned())
+}
+
+fn count_events<'s>(ops: &'s [Op], uses: &mut HashMap<&'s str, usize>) {
+    for op in ops {
+        if let Some(event) = Effect::of(op).event() {
+            *uses.entry(event).or_default() += 1;
+        }
+        count_events(op.body(), uses);
+    }
+}
+
+fn streams_of(ops: &[Op]) -> BTreeSet<StreamId> {
+    ops.iter().flat_map(|op| op.stream().into_iter().chain(streams_of(op.body()))).collect()
+}
+
+fn launches(ops: &[Op]) -> u64 {
+    total_of(ops, &|_| 1)
+}
+
+fn without_host_work(ops: &[Op]) -> Vec<Op> {
+    let kept = |op: &Op| {
+        if let Effect::Repeat { count, ops } = Effect::of(op) {
+            repeat_like(op, count, without_host_work(ops))
+        } else {
+            op.clone()
+        }
+    };
+    ops.iter().filter(|op| !is_host_work(op)).map(kept).collect()
+}

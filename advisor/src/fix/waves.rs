@@ -1,0 +1,42 @@
+//! Spreads a grid over whole waves.
+
+use lanecast_model::{Gpu, Kernel, Op, Schedule, Work};
+
+/// A grid whose last wave is at most half full.
+#[derive(Clone, Copy)]
+pub(crate) struct PartialWave {
+    pub(crate) blocks: u64,
+    /// The blocks that the GPU holds at once.
+    pub(crate) room: u64,
+    threads: u32,
+}
+
+impl PartialWave {
+    pub(crate) fn of(op: &Op, gpu: &Gpu) -> Option<Self> {
+        let Op::Kernel(kernel) = op else { return None };
+        let (blocks, threads) = kernel.work.shape()?;
+        let room = u64::from(gpu.blocks_per_sm_of(kernel).ok()?) * u64::from(gpu.sms);
+        let is_thin = blocks > room && (1..=room / 2).contains(&(blocks % room));
+        is_thin.then_some(Self { blocks, room, threads })
+    }
+
+    /// The same work without its last wave.
+    fn spread(self, work: Work) -> Work {
+        let waves = self.blocks / self.room;
+        let block_time = if let Work::Blocks { block_time, .. } = work {
+            block_time
+        } else {
+            work.time().scaled(1.0 / (waves + 1) as f64)
+        };
+        let longer = block_time.scaled(self.blocks as f64 / (waves * self.room) as f64);
+        Kernel::new(0, waves * self.room, self.threads, longer).work
+    }
+}
+
+pub(super) fn make_whole(schedule: &mut Schedule, gpu: &Gpu) {
+    schedule.edit(|_, op| {
+        if let (Some(partial), Op::Kernel(kernel)) = (PartialWave::of(op, gpu), op) {
+            kernel.work = partial.spread(kernel.work);
+        }
+    });
+}
