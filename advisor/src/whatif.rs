@@ -7,7 +7,11 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use lanecast_model::{Error, Op, Profile, Schedule, Time, internal::json, simulate};
+use lanecast_model::{
+    Bytes, Error, Op, Profile, Schedule, Time,
+    internal::{json, misfit_kernels, refit},
+    simulate,
+};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -23,7 +27,7 @@ const PROFILE: &str = "profile";
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Subject<'a> {
-    /// A fixed program.
+    /// A fixed program. If it was recorded, its kernels are fitted to each machine in turn.
     Schedule(&'a Schedule),
     /// A pipeline, which is tuned again on every machine.
     Pipeline(&'a Pipeline, &'a Search),
@@ -38,18 +42,14 @@ impl Subject<'_> {
     ) -> Result<(Time, Option<Plan>), Error> {
         match self {
             Self::Schedule(schedule) => {
-                let mut faster = Cow::Borrowed(schedule);
-                if speed != 1.0 {
-                    faster.to_mut().edit(|_, op| {
-                        if let Op::Kernel(kernel) = op {
-                            kernel.work = kernel.work.scaled(1.0 / speed);
-                            kernel.device_bytes = lanecast_model::Bytes::new(
-                                (kernel.device_bytes.get() as f64 / speed) as u64,
-                            );
-                        }
-                    });
+                let mut moved = Cow::Borrowed(schedule);
+                if misfit_kernels(schedule, &profile.gpu) > 0 {
+                    refit(moved.to_mut(), &profile.gpu);
                 }
-                Ok((simulate(&faster, profile)?.total, None))
+                if speed != 1.0 {
+                    scale_kernels(moved.to_mut(), speed);
+                }
+                Ok((simulate(&moved, profile)?.total, None))
             }
             Self::Pipeline(pipeline, search) => {
                 let faster = pipeline.with_kernels_scaled(1.0 / speed);
@@ -57,6 +57,15 @@ impl Subject<'_> {
             }
         }
     }
+}
+
+fn scale_kernels(schedule: &mut Schedule, speed: f64) {
+    schedule.edit(|_, op| {
+        if let Op::Kernel(kernel) = op {
+            kernel.work = kernel.work.scaled(1.0 / speed);
+            kernel.device_bytes = Bytes::new((kernel.device_bytes.get() as f64 / speed) as u64);
+        }
+    });
 }
 
 /// One thing to vary: a profile parameter, `kernel.speed` or `profile`.

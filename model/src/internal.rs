@@ -9,6 +9,7 @@ pub use crate::{
         Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId, Program, Scope,
         SemaphoreId, Step, ThreadId,
     },
+    refit::{misfit_kernels, refit},
     schedule::{DeviceOp, Effect, Purpose, Returns, ops_by_site, shortened, stream_mut, total_of},
 };
 

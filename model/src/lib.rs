@@ -40,6 +40,7 @@ mod outcome;
 mod profile;
 #[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
 mod program;
+mod refit;
 mod schedule;
 mod sim;
 mod timeline;

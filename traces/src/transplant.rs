@@ -1,6 +1,9 @@
 //! Fits a recorded program to another machine.
 
-use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Work};
+use lanecast_model::{
+    Profile, Schedule,
+    internal::{misfit_kernels, refit},
+};
 
 /// Readies a schedule that was recorded on one GPU to run on the machine of `profile`.
 ///
@@ -8,18 +11,9 @@ use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Work};
 /// fit the other GPU keeps its time and fills it.
 pub fn transplant(schedule: &mut Schedule, profile: &Profile) -> Option<String> {
     let recorded_on = schedule.recorded_on.clone()?;
-    let mut refitted = 0;
-    schedule.edit(|_, op| {
-        if let Op::Kernel(kernel) = op
-            && let Work::Grid { time, .. } = kernel.work
-            && profile.gpu.blocks_per_sm_of(kernel).is_err()
-        {
-            kernel.work = Kernel::timed(0, time).work;
-            (kernel.registers, kernel.shared_memory) = (0, Bytes::ZERO);
-            refitted += 1;
-        }
-    });
-    let refitted = match refitted {
+    let misfits = misfit_kernels(schedule, &profile.gpu);
+    refit(schedule, &profile.gpu);
+    let refitted = match misfits {
         0 => String::new(),
         count => format!(
             " The blocks of {count} kernels would not fit it, so these are taken to fill it."

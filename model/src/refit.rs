@@ -1,0 +1,31 @@
+//! Fits recorded kernels to a GPU other than the one that they ran on.
+
+use crate::{Bytes, Gpu, Kernel, Op, Schedule, Work};
+
+/// Whether `op` is a recorded kernel whose blocks are too large for `gpu`.
+fn misfits(op: &Op, gpu: &Gpu) -> bool {
+    matches!(op, Op::Kernel(kernel) if matches!(kernel.work, Work::Grid { .. }) && gpu.blocks_per_sm_of(kernel).is_err())
+}
+
+/// The number of kernels that [`refit`] would change.
+pub fn misfit_kernels(schedule: &Schedule, gpu: &Gpu) -> usize {
+    if schedule.recorded_on.is_none() {
+        return 0;
+    }
+    schedule.walk().filter(|(_, op)| misfits(op, gpu)).count()
+}
+
+/// In a recorded schedule, a kernel whose blocks do not fit `gpu` keeps its time and fills it.
+pub fn refit(schedule: &mut Schedule, gpu: &Gpu) {
+    if schedule.recorded_on.is_none() {
+        return;
+    }
+    schedule.edit(|_, op| {
+        if misfits(op, gpu)
+            && let Op::Kernel(kernel) = op
+        {
+            kernel.work = Kernel::timed(0, kernel.work.time()).work;
+            (kernel.registers, kernel.shared_memory) = (0, Bytes::ZERO);
+        }
+    });
+}
