@@ -25,6 +25,7 @@ pub use html::RenderError;
 pub use text::printable;
 
 use chart::{Chart, HeatMap};
+use lanecast_validation::Warning;
 use lanes::Lanes;
 
 /// A result, ready to be shown. The wording and layout may change between releases.
@@ -32,6 +33,7 @@ pub struct Report {
     title: &'static str,
     answer: String,
     notes: Vec<String>,
+    warnings: Vec<Warning>,
     sections: Vec<Section>,
 }
 
@@ -66,12 +68,17 @@ struct Column {
 
 impl Report {
     fn new(title: &'static str, answer: String) -> Self {
-        Self { title, answer, notes: Vec::new(), sections: Vec::new() }
+        Self { title, answer, notes: Vec::new(), warnings: Vec::new(), sections: Vec::new() }
     }
 
     /// Adds a line under the answer.
     pub fn note(&mut self, note: impl Into<String>) {
         self.notes.push(note.into());
+    }
+
+    /// Adds a warning to the page. The text for a terminal leaves it out, for standard error.
+    pub fn warn(&mut self, warning: Warning) {
+        self.warnings.push(warning);
     }
 
     fn section(&mut self, heading: impl Into<String>, content: Content) {

@@ -26,11 +26,12 @@ mod set;
 mod statistics;
 mod suite;
 mod validate;
+mod warning;
 
 pub use calibrate::{Calibration, calibrate};
 pub use lanecast_hardware::{Bench, Device, Error as HardwareError};
 pub use measure::{Rounds, measure};
-pub use noise::Warning;
+
 pub use nvbandwidth::from_nvbandwidth;
 pub use operations::{OperationComparison, measure_operations};
 pub use probes::{measure_probes, probes};
@@ -38,3 +39,4 @@ pub use real::measure_real_kernels;
 pub use set::{Case, MeasurementSet};
 pub use suite::suite;
 pub use validate::{Comparison, Errors, Family, Validation, validate};
+pub use warning::Warning;

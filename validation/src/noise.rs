@@ -1,13 +1,10 @@
 //! What a measurement set says about the state of its machine.
 
-use std::fmt;
-
 use lanecast_hardware::Device;
 use lanecast_model::Link;
-use serde::Serialize;
 
 use crate::{
-    Case, MeasurementSet,
+    Case, MeasurementSet, Warning,
     statistics::{median, quantile},
 };
 
@@ -19,37 +16,6 @@ const MOST_OUTLIERS: f64 = 0.02;
 const MOST_DRIFT: f64 = 0.03;
 const MOST_WANDER: f64 = 0.08;
 const LEAST_LINK_SHARE: f64 = 0.75;
-
-/// Something that makes measurements less trustworthy. In JSON it is one string.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(into = "String")]
-#[non_exhaustive]
-pub struct Warning {
-    /// What was seen.
-    pub seen: String,
-    /// The likely cause.
-    pub cause: String,
-    /// What to try.
-    pub remedy: String,
-}
-
-impl Warning {
-    pub(crate) fn new(seen: String, cause: impl Into<String>, remedy: &str) -> Self {
-        Self { seen, cause: cause.into(), remedy: remedy.into() }
-    }
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {}", self.seen, self.cause, self.remedy)
-    }
-}
-
-impl From<Warning> for String {
-    fn from(warning: Warning) -> Self {
-        warning.to_string()
-    }
-}
 
 impl MeasurementSet {
     /// Signs that the machine was not quiet: outliers, drift and wandering times.

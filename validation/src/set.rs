@@ -2,7 +2,7 @@
 
 use lanecast_hardware::Device;
 use lanecast_model::{Error, Format, Schedule, Time, Version, limits};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use crate::statistics::median;
 
@@ -18,6 +18,13 @@ pub struct MeasurementSet {
     pub method: String,
     /// What was measured.
     pub cases: Vec<Case>,
+    /// What `measure --json` prints is a set too. Its warnings can be found again from the times.
+    #[serde(default, rename = "warnings", skip_serializing, deserialize_with = "skip")]
+    printed_warnings: (),
+}
+
+fn skip<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
+    IgnoredAny::deserialize(input).map(drop)
 }
 
 /// One schedule and its measured times, in microseconds.
@@ -44,7 +51,13 @@ pub struct Case {
 impl MeasurementSet {
     /// A set of these cases.
     pub fn new(device: Device, method: impl Into<String>, cases: Vec<Case>) -> Self {
-        Self { version: Version::default(), device, method: method.into(), cases }
+        Self {
+            version: Version::default(),
+            device,
+            method: method.into(),
+            cases,
+            printed_warnings: (),
+        }
     }
 
     /// Reads a set from JSON and checks it.

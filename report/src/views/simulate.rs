@@ -1,4 +1,6 @@
-use lanecast_model::{Interval, Outcome, Profile};
+use std::path::Path;
+
+use lanecast_model::{Interval, Outcome, Profile, Time};
 
 use crate::{
     Report,
@@ -6,6 +8,15 @@ use crate::{
 };
 
 impl Report {
+    /// What was read from a trace and written to `path`.
+    pub fn of_import(operations: u64, recorded_span: Time, path: &Path) -> Self {
+        let (operations, path) = (count(operations, "operation"), path.display());
+        Self::new(
+            "Import",
+            format!("Wrote {operations}, which spanned {recorded_span} in the trace, to {path}."),
+        )
+    }
+
     /// The prediction for one schedule.
     pub fn of_simulation(outcome: &Outcome, interval: Interval, profile: &Profile) -> Self {
         let mut report = Self::new(
