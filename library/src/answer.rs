@@ -1,0 +1,75 @@
+//! What every command returns.
+
+use lanecast_model::{Interval, Profile, Source};
+use lanecast_report::Report;
+use lanecast_validation::Warning;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Error;
+
+/// A command's result, with all that a reader needs to judge it.
+#[non_exhaustive]
+pub struct Answer<T> {
+    /// The result itself.
+    pub result: T,
+    /// The 90% interval, where the result is one predicted time.
+    pub interval: Option<Interval>,
+    /// The profile that a prediction rests on.
+    pub basis: Option<Basis>,
+    /// Reasons to doubt the result.
+    pub warnings: Vec<Warning>,
+    /// The check that was asked for, if it did not pass.
+    pub failed_check: Option<Error>,
+    /// The result in words, tables and pictures.
+    pub report: Report,
+}
+
+/// Which profile was used, and where its values come from.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Basis {
+    /// The profile's name.
+    pub name: String,
+    /// Whether it was measured, and how.
+    pub source: Source,
+}
+
+#[derive(Serialize)]
+struct Prediction<'a, T> {
+    #[serde(flatten)]
+    result: &'a T,
+    #[serde(flatten)]
+    interval: Option<Interval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<&'a Basis>,
+}
+
+impl<T> Answer<T> {
+    pub(crate) fn new(result: T, report: Report, warnings: Vec<Warning>) -> Self {
+        Self { result, interval: None, basis: None, warnings, failed_check: None, report }
+    }
+
+    pub(crate) fn resting_on(self, profile: &Profile) -> Self {
+        let basis = Basis { name: profile.name.clone(), source: profile.source.clone() };
+        Self { basis: Some(basis), ..self }
+    }
+
+    pub(crate) fn within(self, interval: Interval) -> Self {
+        Self { interval: Some(interval), ..self }
+    }
+}
+
+impl<T: Serialize> Answer<T> {
+    /// The object that `--json` prints.
+    pub fn to_json(&self) -> Value {
+        let profile = self.basis.as_ref();
+        let mut object =
+            json!(Prediction { result: &self.result, interval: self.interval, profile });
+        object["warnings"] = json!(self.warnings);
+        if let Some(error) = &self.failed_check {
+            object["error"] = json!(error);
+        }
+        object
+    }
+}

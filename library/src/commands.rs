@@ -1,0 +1,11 @@
+//! One module for each command, with its request.
+
+pub(crate) mod calibrate;
+pub(crate) mod explain;
+pub(crate) mod import;
+pub(crate) mod measure;
+pub(crate) mod reference;
+pub(crate) mod simulate;
+pub(crate) mod tune;
+pub(crate) mod validate;
+pub(crate) mod whatif;

@@ -1,0 +1,142 @@
+use std::path::{Path, PathBuf};
+
+use lanecast_model::{Format, Profile};
+use lanecast_report::Report;
+use lanecast_validation::{Bench, Calibration, MeasurementSet, from_nvbandwidth, measure_probes};
+use serde::Serialize;
+
+use crate::{
+    Answer, Error, Observer, is_standard_output, machine::named_profile, workflow::Workflow,
+};
+
+/// The name of a profile that has no file to be named after.
+const UNNAMED: &str = "calibrated";
+
+/// What [`calibrate()`] is asked.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Calibrate {
+    /// What the profile is made from.
+    pub input: CalibrationInput,
+    /// Where to write the profile.
+    pub output: PathBuf,
+    /// The profile's name, if not the stem of its file.
+    pub name: Option<String>,
+}
+
+/// What a profile is made from.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum CalibrationInput {
+    /// The probes, measured on this machine's GPU.
+    Probes {
+        /// Where to write the measurements.
+        save_set: Option<PathBuf>,
+    },
+    /// Recorded measurements.
+    Set(PathBuf),
+    /// The text or JSON output of nvbandwidth.
+    Nvbandwidth {
+        /// That output.
+        file: PathBuf,
+        /// The name or file of the profile that supplies what nvbandwidth does not measure.
+        base: String,
+    },
+}
+
+impl Default for CalibrationInput {
+    fn default() -> Self {
+        Self::Probes { save_set: None }
+    }
+}
+
+/// The result of [`calibrate()`].
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Calibrated {
+    /// A profile that was fitted to measurements.
+    Fitted(Calibration),
+    /// A base profile with the bandwidths of nvbandwidth.
+    #[non_exhaustive]
+    Estimated {
+        /// The profile.
+        profile: Profile,
+    },
+}
+
+impl Calibrated {
+    /// The profile that was written.
+    pub fn profile(&self) -> &Profile {
+        match self {
+            Self::Fitted(calibration) => &calibration.profile,
+            Self::Estimated { profile } => profile,
+        }
+    }
+
+    fn report(&self) -> Report {
+        match self {
+            Self::Fitted(calibration) => Report::of_calibration(calibration),
+            Self::Estimated { profile } => Report::of_profile(profile),
+        }
+    }
+}
+
+/// Fits a profile to this machine, or to measurements of another.
+pub fn calibrate(
+    request: &Calibrate,
+    observer: &dyn Observer,
+) -> Result<Answer<Calibrated>, Error> {
+    Workflow::run(observer, |workflow| {
+        let output = workflow.files.claim(&request.output)?;
+        let name = request.profile_name();
+        let calibrated = match &request.input {
+            CalibrationInput::Probes { save_set } => {
+                let set_file = workflow.files.claim_optional(save_set)?;
+                let set = measure_probes(&mut Bench::open()?, workflow.begin_counted("measuring"))?;
+                if let Some(file) = set_file {
+                    file.write_as(Format::Json, &set)?;
+                }
+                fit(&set, Path::new("the probes"), &name, workflow)?
+            }
+            CalibrationInput::Set(path) => {
+                let set =
+                    workflow.files.read(path)?.parse(|text, _| MeasurementSet::parse(text))?;
+                fit(&set, path, &name, workflow)?
+            }
+            CalibrationInput::Nvbandwidth { file, base } => {
+                let base = named_profile(base, &mut workflow.files)?;
+                let bandwidths = workflow.files.read(file)?;
+                let profile = bandwidths.parse(|text, _| from_nvbandwidth(text, &base, &name))?;
+                Calibrated::Estimated { profile }
+            }
+        };
+        output.write_as(Format::Toml, calibrated.profile())?;
+        let report = calibrated.report();
+        Ok(workflow.answer(calibrated, report))
+    })
+}
+
+impl Calibrate {
+    fn profile_name(&self) -> String {
+        match (&self.name, self.output.file_stem()) {
+            (Some(name), _) => name.clone(),
+            (None, Some(stem)) if !is_standard_output(&self.output) => {
+                stem.to_string_lossy().into()
+            }
+            (None, _) => UNNAMED.into(),
+        }
+    }
+}
+
+fn fit(
+    set: &MeasurementSet,
+    source: &Path,
+    name: &str,
+    workflow: &mut Workflow,
+) -> Result<Calibrated, Error> {
+    let calibration = lanecast_validation::calibrate(set, name, workflow.begin_counted("fitting"))
+        .map_err(|mistake| Error::in_file(source, mistake))?;
+    workflow.warn(calibration.warnings.clone());
+    Ok(Calibrated::Fitted(calibration))
+}

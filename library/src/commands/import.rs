@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+
+use lanecast_model::{Format, Time, internal::json};
+use lanecast_report::Report;
+use lanecast_traces::Selection;
+use serde::Serialize;
+
+use crate::{Answer, Error, Observer, workflow::Workflow};
+
+/// What [`import()`] is asked.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Import {
+    /// A PyTorch profiler trace, plain or gzipped, or an Nsight Systems SQLite export.
+    pub trace: PathBuf,
+    /// The part of it.
+    pub part: Selection,
+    /// Where to write the schedule.
+    pub output: PathBuf,
+    /// Where to write the profile that the trace implies.
+    pub save_profile: Option<PathBuf>,
+}
+
+/// The result of [`import()`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The copies, kernels and memsets that were written.
+    pub operations: u64,
+    /// From the start of the first of them to the end of the last, as recorded.
+    #[serde(rename = "recorded_span_us", serialize_with = "json::micros")]
+    pub recorded_span: Time,
+}
+
+/// Turns a trace into a schedule file.
+pub fn import(request: &Import, observer: &dyn Observer) -> Result<Answer<Imported>, Error> {
+    Workflow::run(observer, |workflow| {
+        let schedule_file = workflow.files.claim(&request.output)?;
+        let profile_file = workflow.files.claim_optional(&request.save_profile)?;
+
+        workflow.begin("reading");
+        let trace = workflow.files.open(&request.trace)?.import(&request.part)?;
+        workflow.warn(trace.warnings);
+
+        workflow.begin("writing");
+        schedule_file.write_schedule(&trace.schedule)?;
+        if let Some(file) = profile_file {
+            file.write_as(Format::Toml, &trace.profile)?;
+        }
+        let imported =
+            Imported { operations: trace.operations, recorded_span: trace.recorded_span };
+        let report = Report::of_import(trace.operations, trace.recorded_span, &request.output);
+        Ok(workflow.answer(imported, report))
+    })
+}

@@ -1,0 +1,70 @@
+//! What is built in: profiles and schemas.
+
+use lanecast_advisor::Pipeline;
+use lanecast_model::{Profile, Schedule, Source};
+use lanecast_report::Report;
+use schemars::schema_for;
+use serde::Serialize;
+use serde_json::Value;
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::{Answer, Error, files::Files, machine::named_profile};
+
+/// The result of [`profiles()`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ProfileList {
+    /// The built-in profiles.
+    pub profiles: Vec<ProfileSummary>,
+}
+
+/// A profile without its parameters.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ProfileSummary {
+    /// The name that chooses it.
+    pub name: String,
+    /// The machine that it stands for.
+    pub description: String,
+    /// Where its values come from.
+    pub source: Source,
+}
+
+/// A kind of file that people write by hand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FileKind {
+    /// A program.
+    Schedule,
+    /// A machine.
+    Profile,
+    /// A job to cut into chunks.
+    Pipeline,
+}
+
+lanecast_model::read_as_keyword!(FileKind, "kind of file");
+
+/// Lists the built-in profiles.
+pub fn profiles() -> Result<Answer<ProfileList>, Error> {
+    let mut profiles = Vec::new();
+    for name in Profile::built_in_names() {
+        let Profile { name, description, source, .. } = Profile::built_in(name)?;
+        profiles.push(ProfileSummary { name, description, source });
+    }
+    Ok(Answer::new(ProfileList { profiles }, Report::of_profiles()?, Vec::new()))
+}
+
+/// The built-in profile of this name, or else the one in this file.
+pub fn profile(name: &str) -> Result<Profile, Error> {
+    named_profile(name, &mut Files::default())
+}
+
+/// The JSON Schema of a kind of file.
+pub fn schema(kind: FileKind) -> Value {
+    match kind {
+        FileKind::Schedule => schema_for!(Schedule).to_value(),
+        FileKind::Profile => Profile::json_schema(),
+        FileKind::Pipeline => schema_for!(Pipeline).to_value(),
+    }
+}

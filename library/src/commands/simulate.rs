@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use lanecast_advisor::Rewrite;
+use lanecast_model::{Interval, Outcome};
+use lanecast_report::Report;
+use lanecast_traces::Selection;
+
+use crate::{
+    Answer, Error, Observer, machine::Machine, pictures::Pictures, program::LoadedProgram,
+    workflow::Workflow,
+};
+
+/// What [`simulate()`] is asked.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Simulate {
+    /// A schedule or a trace.
+    pub schedule: PathBuf,
+    /// The part of a trace.
+    pub part: Selection,
+    /// Changes to make to the program first.
+    pub rewrites: Vec<Rewrite>,
+    /// The machine to run it on.
+    pub machine: Machine,
+    /// The pictures to make.
+    pub pictures: Pictures,
+}
+
+/// Predicts the time of a schedule or a trace.
+pub fn simulate(request: &Simulate, observer: &dyn Observer) -> Result<Answer<Outcome>, Error> {
+    Workflow::run(observer, |workflow| {
+        let Simulate { schedule: path, part, rewrites, machine, pictures } = request;
+        let pictures = pictures.claim(&mut workflow.files)?;
+        let (program, profile) = LoadedProgram::load(path, part, rewrites, machine, workflow)?;
+
+        workflow.begin("simulating");
+        let outcome = lanecast_model::simulate(&program.schedule, &profile)
+            .map_err(|mistake| program.blame(&mistake))?;
+        let interval = Interval::around(outcome.total, &program.schedule, &profile)?;
+
+        let report = || Report::of_simulation(&outcome, interval, &profile);
+        let report = pictures.draw(report, &program.schedule, &profile, workflow)?;
+        Ok(workflow.answer(outcome, report).within(interval).resting_on(&profile))
+    })
+}

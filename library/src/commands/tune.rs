@@ -1,0 +1,89 @@
+use std::path::PathBuf;
+
+use lanecast_advisor::{Pipeline, Search, Tuning};
+use lanecast_model::Profile;
+use lanecast_report::Report;
+use lanecast_traces::Selection;
+use lanecast_validation::{Bench, Rounds, measure};
+
+use crate::{
+    Answer, Error, Observer,
+    job::{Job, LoadedJob},
+    machine::Machine,
+    pictures::Pictures,
+    program::note_on_moving,
+    workflow::Workflow,
+};
+
+/// Verifying measures this many points of the curve on each side of the winner.
+const NEIGHBOURS: usize = 2;
+
+/// What [`tune()`] is asked.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Tune {
+    /// The job.
+    pub job: Job,
+    /// The part of the job's trace.
+    pub part: Selection,
+    /// The machine to run it on.
+    pub machine: Machine,
+    /// The plans to try.
+    pub search: Search,
+    /// Whether to measure the winner and its neighbours on this machine's GPU.
+    pub verify: bool,
+    /// Where to write the winner as a schedule.
+    pub emit: Option<PathBuf>,
+    /// The pictures to make of the winner.
+    pub pictures: Pictures,
+}
+
+/// Finds the best chunk size, stream count and issue order for a job.
+pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, Error> {
+    Workflow::run(observer, |workflow| {
+        let emit = workflow.files.claim_optional(&request.emit)?;
+        let pictures = request.pictures.claim(&mut workflow.files)?;
+        let LoadedJob { pipeline, traced_machine, traced_program } =
+            request.job.load(&request.part, workflow)?;
+        let profile = request.machine.load(traced_machine, &mut workflow.files)?;
+        workflow.warn(traced_program.and_then(|program| note_on_moving(&program, &profile)));
+        let bench = request.verify.then(Bench::open).transpose()?;
+
+        workflow.begin("searching");
+        let mut tuning = lanecast_advisor::tune(&pipeline, &request.search, &profile)?;
+        if let Some(mut bench) = bench {
+            verify(&mut tuning, &pipeline, &profile, &mut bench, workflow)?;
+        }
+
+        let winner = pipeline.schedule(&tuning.best.plan, &profile);
+        let report = || Report::of_tuning(&tuning, &profile);
+        let report = pictures.draw(report, &winner, &profile, workflow)?;
+        if let Some(file) = emit {
+            file.write_schedule(&winner)?;
+        }
+        let interval = tuning.interval;
+        Ok(workflow.answer(tuning, report).within(interval).resting_on(&profile))
+    })
+}
+
+fn verify(
+    tuning: &mut Tuning,
+    pipeline: &Pipeline,
+    profile: &Profile,
+    bench: &mut Bench,
+    workflow: &mut Workflow,
+) -> Result<(), Error> {
+    let best = tuning.curve.iter().position(|point| point.candidate == tuning.best).unwrap_or(0);
+    let end = tuning.curve.len().min(best + NEIGHBOURS + 1);
+    let near = &mut tuning.curve[best.saturating_sub(NEIGHBOURS)..end];
+
+    let plans = near.iter().map(|point| point.candidate.plan);
+    let schedules =
+        plans.map(|plan| (plan.to_string(), pipeline.schedule(&plan, profile))).collect();
+    let set = measure(bench, schedules, Rounds::default(), workflow.begin_counted("measuring"))?;
+    workflow.warn(set.warnings());
+    for (point, case) in near.iter_mut().zip(&set.cases) {
+        point.measured_us = Some(case.measured_us());
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Reads the files that commands are given. `-` is standard input.
+
+use std::{
+    env,
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use encoding_rs_io::DecodeReaderBytes;
+use lanecast_model::Format;
+use lanecast_traces::{Import, Selection};
+
+use super::{drafts::Draft, format_of};
+use crate::Error;
+
+/// The start of a file that tells what kind it is.
+const HEAD: u64 = 1 << 16;
+/// A trace from a pipe is put in a file first, since SQLite needs one.
+const LARGEST_PIPED_TRACE: u64 = 16 << 30;
+
+/// A file of which only the start has been read.
+pub(crate) struct Input {
+    path: PathBuf,
+    head: Vec<u8>,
+    rest: Box<dyn Read>,
+}
+
+/// A text file, kept so that errors can point into it.
+pub(crate) struct Document {
+    path: PathBuf,
+    text: String,
+    format: Format,
+}
+
+impl Input {
+    pub(super) fn open(path: &Path) -> Result<Self, Error> {
+        let unreadable = |error| unreadable(path, error);
+        let mut rest: Box<dyn Read> = if path == "-" {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path).map_err(unreadable)?)
+        };
+        let mut head = Vec::new();
+        rest.by_ref().take(HEAD).read_to_end(&mut head).map_err(unreadable)?;
+        Ok(Self { path: path.into(), head, rest })
+    }
+
+    pub(crate) fn is_trace(&self) -> bool {
+        lanecast_traces::is_trace(&self.path, &self.head)
+    }
+
+    pub(crate) fn import(self, selection: &Selection) -> Result<Import, Error> {
+        let import = |file: &Path| {
+            lanecast_traces::import(file, selection)
+                .map_err(|error| Error::in_file(&self.path, error))
+        };
+        if self.path != Path::new("-") && self.path.is_file() {
+            return import(&self.path);
+        }
+        let uncopied = |error| {
+            Error::in_file(&self.path, format!("cannot copy it to a temporary file: {error}"))
+        };
+        let copy = Draft::private_in(&env::temp_dir()).map_err(uncopied)?;
+        let mut piped = self.head.chain(self.rest).take(LARGEST_PIPED_TRACE);
+        io::copy(&mut piped, &mut copy.file()).map_err(uncopied)?;
+        import(copy.path())
+    }
+
+    pub(crate) fn document(self) -> Result<Document, Error> {
+        let looks_like_json = self.head.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'{');
+        let guessed = if looks_like_json { Format::Json } else { Format::Toml };
+        let format = format_of(&self.path).unwrap_or(guessed);
+        // One byte over the limit is enough for the parser to refuse the document.
+        let mut bytes =
+            DecodeReaderBytes::new(self.head.chain(self.rest)).take(format.size_limit().get() + 1);
+        let mut text = String::new();
+        bytes.read_to_string(&mut text).map_err(|error| unreadable(&self.path, error))?;
+        Ok(Document { path: self.path, text, format })
+    }
+}
+
+impl Document {
+    pub(crate) fn parse<T>(
+        &self,
+        parse: impl FnOnce(&str, Format) -> Result<T, lanecast_model::Error>,
+    ) -> Result<T, Error> {
+        parse(&self.text, self.format).map_err(|mistake| self.blame(&mistake))
+    }
+
+    pub(crate) fn blame(&self, mistake: &lanecast_model::Error) -> Error {
+        Error::in_text(&self.path, &self.text, self.format, mistake)
+    }
+}
+
+fn unreadable(path: &Path, error: io::Error) -> Error {
+    Error::in_file(path, format!("cannot read it: {error}"))
+}

@@ -1,0 +1,122 @@
+//! Makes a pipeline of a file, a trace and options.
+
+use std::path::PathBuf;
+
+use lanecast_advisor::{Order, Pipeline, Sample};
+use lanecast_model::{Bytes, Profile, Schedule, Time};
+use lanecast_traces::Selection;
+
+use crate::{Error, files::Files, workflow::Workflow};
+
+/// A job to cut into chunks. The fields from `input` on override those of the [`Pipeline`] that
+/// `pipeline` or `trace` gives.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the overrides are documented as the fields of `Pipeline`")]
+pub struct Job {
+    /// A pipeline file.
+    pub pipeline: Option<PathBuf>,
+    /// A trace of the unchunked program, in place of a pipeline file.
+    pub trace: Option<PathBuf>,
+    pub input: Option<Bytes>,
+    pub output: Option<Bytes>,
+    pub kernel_time: Option<Time>,
+    pub samples: Vec<Sample>,
+    pub issue_time: Option<Time>,
+    pub halo: Option<Bytes>,
+    pub kernel_fixed: Option<Time>,
+    pub kernels: Option<u32>,
+    pub blocks: Option<u64>,
+    pub threads: Option<u32>,
+    pub host_time: Option<Time>,
+    pub resident: Option<Bytes>,
+    pub align: Option<Bytes>,
+    pub prefer: Option<Order>,
+    pub device_memory: Option<Bytes>,
+    pub pinned_memory: Option<Bytes>,
+}
+
+pub(crate) struct LoadedJob {
+    pub(crate) pipeline: Pipeline,
+    /// The machine that a trace was recorded on, as far as it tells.
+    pub(crate) traced_machine: Option<Profile>,
+    pub(crate) traced_program: Option<Schedule>,
+}
+
+impl Job {
+    pub(crate) fn load(
+        &self,
+        part: &Selection,
+        workflow: &mut Workflow,
+    ) -> Result<LoadedJob, Error> {
+        let Some(path) = &self.trace else {
+            if *part != Selection::default() {
+                return Err(Error::input(
+                    "--device, --step, --range and --time-range choose a part of a trace, and there is no --trace",
+                ));
+            }
+            let pipeline = self.overridden(self.described(&mut workflow.files)?)?;
+            return Ok(LoadedJob { pipeline, traced_machine: None, traced_program: None });
+        };
+        if self.pipeline.is_some() {
+            return Err(Error::input("give --pipeline or --trace, not both"));
+        }
+        workflow.begin("reading");
+        let trace = workflow.files.open(path)?.import(part)?;
+        let (pipeline, warnings) = Pipeline::from_program(&trace.schedule, &trace.profile)
+            .map_err(|mistake| Error::in_file(path, mistake))?;
+        workflow.warn(warnings);
+        Ok(LoadedJob {
+            traced_machine: Some(pipeline.with_duplex_unknown(trace.profile)),
+            traced_program: Some(trace.schedule),
+            pipeline: self.overridden(pipeline)?,
+        })
+    }
+
+    fn described(&self, files: &mut Files) -> Result<Pipeline, Error> {
+        let is_timed = self.kernel_time.is_some() || !self.samples.is_empty();
+        match (&self.pipeline, self.input, self.output) {
+            (Some(path), ..) => files.read(path)?.parse(Pipeline::parse),
+            (None, Some(input), Some(output)) if is_timed => {
+                Ok(Pipeline::new(input, output, Time::ZERO))
+            }
+            _ => Err(Error::input(
+                "describe the job with --input, --output and --kernel-time or --sample, with --pipeline FILE, or with --trace FILE",
+            )),
+        }
+    }
+
+    fn overridden(&self, mut pipeline: Pipeline) -> Result<Pipeline, Error> {
+        if self.kernels.is_some() || self.blocks.is_some() {
+            pipeline.drop_grids();
+        }
+        pipeline.input = self.input.unwrap_or(pipeline.input);
+        pipeline.output = self.output.unwrap_or(pipeline.output);
+        pipeline.kernels = self.kernels.unwrap_or(pipeline.kernels);
+        pipeline.blocks = self.blocks.or(pipeline.blocks);
+        pipeline.threads = self.threads.unwrap_or(pipeline.threads);
+        pipeline.halo = self.halo.unwrap_or(pipeline.halo);
+        pipeline.host_time = self.host_time.unwrap_or(pipeline.host_time);
+        pipeline.resident = self.resident.unwrap_or(pipeline.resident);
+        pipeline.align = self.align.unwrap_or(pipeline.align);
+        pipeline.prefer = self.prefer.or(pipeline.prefer);
+        pipeline.device_memory = self.device_memory.or(pipeline.device_memory);
+        pipeline.pinned_memory = self.pinned_memory.or(pipeline.pinned_memory);
+
+        if self.kernel_time.is_some() {
+            pipeline.samples.clear();
+        }
+        pipeline.add_samples(&self.samples);
+        pipeline.kernel_time = self.kernel_time.unwrap_or(pipeline.kernel_time);
+        pipeline.kernel_fixed = self.kernel_fixed.unwrap_or(pipeline.kernel_fixed);
+        if let Some(issue_time) = self.issue_time {
+            pipeline.set_issue_time(issue_time);
+        }
+        if self.threads.is_some() && pipeline.blocks.is_none() {
+            return Err(Error::input(
+                "--threads is the size of each of the --blocks, and those are not given",
+            ));
+        }
+        Ok(pipeline)
+    }
+}

@@ -1,0 +1,61 @@
+//! Chooses the profile that a prediction rests on.
+
+use std::path::Path;
+
+use lanecast_model::Profile;
+
+use crate::{
+    Error,
+    files::{Files, format_of},
+};
+
+/// The machine to predict for.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Machine {
+    /// A built-in profile's name, or a profile file. For a trace it is derived, if left out.
+    pub profile: Option<String>,
+    /// Parameters to override, each as its key and its value.
+    pub set: Vec<(String, String)>,
+}
+
+impl Machine {
+    /// The profile that was asked for, or else `fallback`, with the overrides applied.
+    pub(crate) fn load(
+        &self,
+        fallback: Option<Profile>,
+        files: &mut Files,
+    ) -> Result<Profile, Error> {
+        let base = match (&self.profile, fallback) {
+            (Some(name), _) => named_profile(name, files)?,
+            (None, Some(fallback)) => fallback,
+            (None, None) => {
+                return Err(Error::input(
+                    "name a machine with --profile, such as `--profile h100`; `lanecast profiles` lists them",
+                ));
+            }
+        };
+        self.overridden(&base)
+    }
+
+    pub(crate) fn overridden(&self, base: &Profile) -> Result<Profile, Error> {
+        Ok(base.with_all(self.set.iter().map(|(key, value)| (&**key, &**value)))?)
+    }
+}
+
+/// A built-in profile, or else the one in a file.
+pub(crate) fn named_profile(name: &str, files: &mut Files) -> Result<Profile, Error> {
+    let unknown = match Profile::built_in(name) {
+        Ok(profile) => return Ok(profile),
+        Err(unknown) => unknown,
+    };
+    let path = Path::new(name);
+    let is_meant_as_file = name == "-"
+        || path.exists()
+        || format_of(path).is_some()
+        || name.contains(std::path::is_separator);
+    if !is_meant_as_file {
+        return Err(unknown.into());
+    }
+    files.read(path)?.parse(|text, _| Profile::parse(text))
+}

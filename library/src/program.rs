@@ -1,0 +1,106 @@
+//! Reads a program from a schedule or a trace, and readies it for a machine.
+
+use std::path::{Path, PathBuf};
+
+use lanecast_advisor::Rewrite;
+use lanecast_model::{Profile, Schedule};
+use lanecast_traces::{Selection, transplant};
+
+use crate::{Error, files::Document, machine::Machine, workflow::Workflow};
+
+pub(crate) struct LoadedProgram {
+    pub(crate) schedule: Schedule,
+    /// The machine that a trace was recorded on, as far as it tells.
+    pub(crate) traced_machine: Option<Profile>,
+    path: PathBuf,
+    /// The file, while the schedule is still as it stands there.
+    document: Option<Document>,
+}
+
+impl LoadedProgram {
+    /// A program after its rewrites, with the one machine that it is to run on.
+    pub(crate) fn load(
+        path: &Path,
+        part: &Selection,
+        rewrites: &[Rewrite],
+        machine: &Machine,
+        workflow: &mut Workflow,
+    ) -> Result<(Self, Profile), Error> {
+        let mut program = Self::read(path, part, workflow)?;
+        let mut profile = machine.load(program.traced_machine.clone(), &mut workflow.files)?;
+        workflow.warn(program.give_enough_gpus(&mut profile));
+        workflow.warn(transplant(&mut program.schedule, &profile));
+        program.rewrite(rewrites, &profile, workflow);
+        Ok((program, profile))
+    }
+
+    pub(crate) fn read(
+        path: &Path,
+        part: &Selection,
+        workflow: &mut Workflow,
+    ) -> Result<Self, Error> {
+        workflow.begin("reading");
+        let input = workflow.files.open(path)?;
+        if input.is_trace() {
+            let trace = input.import(part)?;
+            workflow.warn(trace.warnings);
+            return Ok(Self {
+                schedule: trace.schedule,
+                traced_machine: Some(trace.profile),
+                path: path.into(),
+                document: None,
+            });
+        }
+        if *part != Selection::default() {
+            return Err(Error::in_file(
+                path,
+                "this is a schedule, and only a part of a trace can be chosen",
+            ));
+        }
+        let document = input.document()?;
+        Ok(Self {
+            schedule: document.parse(Schedule::parse)?,
+            traced_machine: None,
+            path: path.into(),
+            document: Some(document),
+        })
+    }
+
+    /// Gives `profile` as many GPUs as a trace uses, and says so.
+    pub(crate) fn give_enough_gpus(&self, profile: &mut Profile) -> Option<String> {
+        let gpus = self.traced_machine.as_ref()?.gpu.count;
+        if profile.gpu.count >= gpus {
+            return None;
+        }
+        profile.gpu.count = gpus;
+        Some(format!(
+            "The trace uses {gpus} GPUs, so the profile's GPU is taken {gpus} times; --device chooses one."
+        ))
+    }
+
+    pub(crate) fn rewrite(
+        &mut self,
+        rewrites: &[Rewrite],
+        profile: &Profile,
+        workflow: &mut Workflow,
+    ) {
+        if !rewrites.is_empty() {
+            workflow.warn(Rewrite::apply_all(rewrites, &mut self.schedule, profile));
+            self.document = None;
+        }
+    }
+
+    /// Places a mistake that came up while the schedule ran.
+    pub(crate) fn blame(&self, mistake: &lanecast_model::Error) -> Error {
+        match &self.document {
+            Some(document) => document.blame(mistake),
+            None => Error::in_file(&self.path, mistake),
+        }
+    }
+}
+
+/// How a recorded schedule's kernels are treated on another machine.
+pub(crate) fn note_on_moving(schedule: &Schedule, profile: &Profile) -> Option<String> {
+    schedule.recorded_on.as_ref()?;
+    transplant(&mut schedule.clone(), profile)
+}

@@ -1,0 +1,71 @@
+//! What one run of a command keeps: its observer, its files and its warnings.
+
+use std::panic::{self, AssertUnwindSafe};
+
+use lanecast_report::Report;
+use lanecast_validation::Warning;
+
+use crate::{Answer, Error, ErrorKind, Observer, Progress, files::Files};
+
+pub(crate) struct Workflow<'o> {
+    observer: &'o dyn Observer,
+    pub(crate) files: Files,
+    warnings: Vec<Warning>,
+}
+
+/// Unwinds out of a progress callback, which has no way to return an error.
+struct Cancelled;
+
+impl<'o> Workflow<'o> {
+    pub(crate) fn run<T>(
+        observer: &'o dyn Observer,
+        command: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut workflow = Self { observer, files: Files::default(), warnings: Vec::new() };
+        match panic::catch_unwind(AssertUnwindSafe(|| command(&mut workflow))) {
+            Ok(result) => result,
+            Err(payload) if payload.is::<Cancelled>() => {
+                Err(Error::new(ErrorKind::Cancelled, "the command was cancelled"))
+            }
+            Err(payload) => panic::resume_unwind(payload),
+        }
+    }
+
+    /// Begins work of unknown length.
+    pub(crate) fn begin(&self, stage: &'static str) {
+        tell(self.observer, Progress { stage, steps: None });
+    }
+
+    /// Begins work that tells the returned function its steps done and its steps in all.
+    pub(crate) fn begin_counted(&self, stage: &'static str) -> impl Fn(u64, u64) + Sync + use<'o> {
+        self.begin(stage);
+        let observer = self.observer;
+        move |done, all| tell(observer, Progress { stage, steps: Some((done, all)) })
+    }
+
+    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<Warning>>) {
+        for warning in warnings.into_iter().map(Into::into) {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    /// `report` with every warning so far, as its page shows them.
+    pub(crate) fn warned(&self, mut report: Report) -> Report {
+        for warning in &self.warnings {
+            report.warn(warning.clone());
+        }
+        report
+    }
+
+    pub(crate) fn answer<T>(&self, result: T, report: Report) -> Answer<T> {
+        Answer::new(result, self.warned(report), self.warnings.clone())
+    }
+}
+
+fn tell(observer: &dyn Observer, progress: Progress) {
+    if observer.observe(progress).is_break() {
+        panic::resume_unwind(Box::new(Cancelled));
+    }
+}
