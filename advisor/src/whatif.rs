@@ -175,7 +175,9 @@ pub fn sweep(
             best,
         })
     };
-    let points = (0..count).into_par_iter().map(point).collect::<Result<_, Error>>()?;
+    // A caller may cancel by unwinding from `progress`. The fuse then stops the other points.
+    let points =
+        (0..count).into_par_iter().map(point).panic_fuse().collect::<Result<_, Error>>()?;
     Ok(Sweep { axes: axes.to_vec(), points })
 }
 

@@ -11,10 +11,9 @@ mod validate;
 mod whatif;
 
 use clap::Subcommand;
-use lanecast_model::{Profile, Source};
-use serde::Serialize;
+use lanecast_library::Error;
 
-use crate::{failure::Failure, output::Console};
+use crate::console::Console;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -45,7 +44,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
         match self {
             Self::Simulate(command) => command.run(console),
             Self::Tune(command) => command.run(console),
@@ -60,27 +59,5 @@ impl Command {
             Self::Schema(command) => command.run(console),
             Self::Completions(command) => command.run(console),
         }
-    }
-}
-
-/// A result in JSON, with the profile that it rests on.
-#[derive(Serialize)]
-struct Predicted<'a, T> {
-    #[serde(flatten)]
-    result: T,
-    profile: Basis<'a>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    warnings: &'a [String],
-}
-
-#[derive(Serialize)]
-struct Basis<'a> {
-    name: &'a str,
-    source: &'a Source,
-}
-
-impl<'a, T> Predicted<'a, T> {
-    fn new(result: T, profile: &'a Profile, warnings: &'a [String]) -> Self {
-        Self { result, profile: Basis { name: &profile.name, source: &profile.source }, warnings }
     }
 }

@@ -1,17 +1,22 @@
 //! The `lanecast` command: arguments in, a view out.
 
 mod commands;
-mod failure;
-mod input;
+mod console;
+mod excerpt;
+#[cfg(unix)]
+mod interrupt;
 mod options;
-mod output;
 mod progress;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use lanecast_library::{Error, ErrorKind};
 
-use commands::Command;
+use crate::{commands::Command, console::Console, progress::Bar};
+
+const CHECK_FAILED: u8 = 1;
+const CANNOT_ANSWER: u8 = 2;
 
 /// Predicts how long CUDA copies, kernels and streams will take, before anyone runs them.
 #[derive(Parser)]
@@ -36,13 +41,23 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let console = output::Console::new(cli.json);
-    match cli.command.run(&console) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => {
-            console.progress.clear();
-            failure.report()
-        }
+    let bar = Bar::start();
+    #[cfg(unix)]
+    interrupt::tidy_up_on_signal(bar.clone());
+    let cli = Cli::try_parse().unwrap_or_else(|usage| exit_with(&usage, bar.clone()));
+    let mut console = Console::new(cli.json, bar);
+    let Err(error) = cli.command.run(&mut console) else { return ExitCode::SUCCESS };
+    console.show_error(&error);
+    ExitCode::from(if error.kind() == ErrorKind::Check { CHECK_FAILED } else { CANNOT_ANSWER })
+}
+
+/// Prints help, the version, or a mistake in the arguments.
+fn exit_with(usage: &clap::Error, bar: Bar) -> ! {
+    if usage.use_stderr() {
+        let json = std::env::args_os().any(|argument| argument == "--json");
+        let text = usage.render().to_string();
+        let mistake = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        Console::new(json, bar).print_error_object(&Error::new(ErrorKind::Input, mistake));
     }
+    usage.exit()
 }

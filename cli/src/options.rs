@@ -1,13 +1,15 @@
-//! Groups of options that several commands take.
+//! Groups of options that several commands take, and the parts of a request that they become.
 
+mod keyword;
 mod machine;
 mod pictures;
 mod pipeline;
 mod program;
 mod rounds;
 
+pub use keyword::keyword;
 pub use machine::MachineOptions;
 pub use pictures::PictureOptions;
 pub use pipeline::{PipelineOptions, SearchOptions};
-pub use program::{Program, ProgramOptions, TraceOptions};
-pub use rounds::{RoundOptions, named_schedules};
+pub use program::{ProgramOptions, TraceOptions};
+pub use rounds::RoundOptions;

@@ -1,54 +1,60 @@
 //! Shows on a terminal that long work goes on. Short work shows nothing.
 
-use std::{thread, time::Duration};
+use std::{ops::ControlFlow, thread, time::Duration};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use lanecast_library::{Observer, Progress};
 
 const DELAY: Duration = Duration::from_millis(700);
 const TICK: Duration = Duration::from_millis(100);
 
-pub struct Progress(ProgressBar);
+#[derive(Clone)]
+pub struct Bar {
+    bar: ProgressBar,
+    spinning: ProgressStyle,
+    counting: ProgressStyle,
+}
 
-impl Progress {
+impl Bar {
     pub fn start() -> Self {
-        let progress = Self(ProgressBar::hidden());
-        progress.stage("working");
-        let bar = progress.0.clone();
+        let style = |template| ProgressStyle::with_template(template).expect("it is valid");
+        let spinning = style("{spinner} {msg} ({elapsed})");
+        let bar = ProgressBar::hidden().with_style(spinning.clone()).with_message("working");
+        let ticking = bar.clone();
         thread::spawn(move || {
             thread::sleep(DELAY);
-            bar.set_draw_target(ProgressDrawTarget::stderr());
-            while !bar.is_finished() {
-                bar.tick();
+            ticking.set_draw_target(ProgressDrawTarget::stderr());
+            while !ticking.is_finished() {
+                ticking.tick();
                 thread::sleep(TICK);
             }
         });
-        progress
-    }
-
-    /// Begins work of unknown length.
-    pub fn stage(&self, name: &'static str) {
-        self.restyle("{spinner} {msg} ({elapsed})", name);
-    }
-
-    /// Begins work that tells the returned function its steps done and its steps in all.
-    pub fn counted(&self, name: &'static str) -> impl Fn(u64, u64) + Sync {
-        self.restyle("{msg} {wide_bar} {pos}/{len} ({elapsed})", name);
-        |done, all| {
-            self.0.set_length(all);
-            self.0.set_position(done);
-        }
-    }
-
-    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.0.suspend(print)
+        Self { bar, spinning, counting: style("{msg} {wide_bar} {pos}/{len} ({elapsed})") }
     }
 
     pub fn clear(&self) {
-        self.0.finish_and_clear();
+        if !self.bar.is_finished() {
+            self.bar.finish_and_clear();
+        }
     }
+}
 
-    fn restyle(&self, template: &str, name: &'static str) {
-        self.0.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
-        self.0.set_message(name);
+impl Observer for Bar {
+    fn observe(&self, progress: Progress) -> ControlFlow<()> {
+        match progress.steps {
+            None => {
+                self.bar.set_style(self.spinning.clone());
+                self.bar.set_message(progress.stage);
+                self.bar.unset_length();
+            }
+            Some((done, all)) => {
+                if self.bar.length() != Some(all) {
+                    self.bar.set_style(self.counting.clone());
+                    self.bar.set_length(all);
+                }
+                self.bar.set_position(done);
+            }
+        }
+        ControlFlow::Continue(())
     }
 }

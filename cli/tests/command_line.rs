@@ -38,7 +38,7 @@ fn a_mistaken_schedule_ends_with_status_2_and_its_cause() {
             r#"{ op = "copy", direction = "d2d", bytes = 1, to_device = 4294967295 }"#,
             "raise `gpu.count`",
         ),
-        ("{ byts = 1 }", "  ops = [{ byts = 1 }]\n           ^\n"),
+        ("{ byts = 1 }", "2 | ops = [{ byts = 1 }]\n  |          ^\n"),
         (
             r#"{ op = "repeat", count = 999999999, ops = [{ op = "copy", direction = "h2d", bytes = "4 GiB" }] }"#,
             "100 days",
@@ -75,6 +75,110 @@ fn a_mistaken_option_ends_with_status_2_and_its_cause() {
     for (line, cause) in cases {
         assert_refused(&line, "", cause);
     }
+}
+
+#[test]
+fn an_option_that_would_be_ignored_is_refused() {
+    let set = "validate --from validation/data/h100-programs.json -p h100";
+    let cases = [
+        (format!("whatif {JOB} --rewrite pinned"), "--rewrite changes a schedule"),
+        (format!("whatif {JOB} --step 3"), "there is no --trace"),
+        (format!("tune {JOB} --device 0"), "there is no --trace"),
+        (format!("tune {JOB} --threads 128"), "--blocks"),
+        (format!("tune {JOB} --timeline --html -"), "cannot both"),
+        (format!("whatif {JOB} --csv --html -"), "cannot both"),
+        (
+            format!("whatif {JOB} --set link.lanes=4 --vary link.lanes=8,16"),
+            "both --set and --vary",
+        ),
+        ("whatif examples/overlap.toml -p h100 --chunks 4".into(), "not both"),
+        ("simulate examples/overlap.toml -p h100 --step 3".into(), "this is a schedule"),
+        ("simulate - -p -".into(), "only once"),
+        (format!("{set} --rounds 3"), "--rounds is for measuring"),
+        (format!("{set} --runs 3"), "--runs is for measuring"),
+        (format!("{set} --seed 3"), "--seed is for measuring"),
+        (format!("{set} --operations"), "no times of operations"),
+    ];
+    for (line, cause) in cases {
+        assert_refused(&line, "version = 1\nops = []", cause);
+    }
+}
+
+#[test]
+fn under_json_an_error_is_one_object() {
+    let cases = [
+        ("simulate missing.toml -p h100", "input", "missing.toml", 2),
+        ("simulate examples/overlap.toml --no-such-option", "input", "--no-such-option", 2),
+        ("simulate examples/overlap.toml -p h100 --timeline", "input", "--timeline", 2),
+        ("completions bash", "input", "the script", 2),
+        ("simulate examples/overlap.toml -p h100 --html no/page", "output", "folder no", 2),
+        #[cfg(not(feature = "cuda"))]
+        ("validate -p h100", "gpu", "--features cuda", 2),
+        (
+            "validate --from validation/data/h100-programs.json -p t4 --max-error 1",
+            "check",
+            "is over",
+            1,
+        ),
+    ];
+    for (line, kind, cause, status) in cases {
+        let output = run(&format!("{line} --json"), "");
+        let error = &serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["error"];
+        assert_eq!((error["kind"].as_str(), output.status.code()), (Some(kind), Some(status)));
+        assert!(error["message"].as_str().unwrap().contains(cause), "{line}: {error}");
+    }
+}
+
+#[test]
+fn a_warning_reaches_the_terminal_the_json_and_the_page() {
+    let trace = "traces/tests/pytorch/offload4k-serial.json.gz -p t4";
+    let long_loop = "version = 1\nops = [{ op = 'repeat', count = 500000, ops = [{ op = 'host', time = '1 us' }] }]";
+    let cases = [
+        (format!("simulate {trace}"), "Kernel times are kept as recorded"),
+        (format!("explain {trace} --rewrite pinned"), "finds nothing to change"),
+        (format!("whatif {trace}"), "Kernel times are kept as recorded"),
+        (format!("tune --trace {trace}"), "Kernel times are kept as recorded"),
+        ("simulate - -p h100".into(), "the first turns of the long loops"),
+        ("validate --from validation/data/h100-busy-programs.json -p h100".into(), "rounds"),
+    ];
+    let page = tempfile::NamedTempFile::new().unwrap();
+    for (line, warning) in cases {
+        let output = run(&format!("{line} --json --html '{}'", page.path().display()), long_loop);
+        let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        let page = std::fs::read_to_string(page.path()).unwrap();
+        let on_page: String = page.lines().filter(|line| line.contains("<b>Warning:")).collect();
+        for shown in
+            [String::from_utf8(output.stderr).unwrap(), answer["warnings"].to_string(), on_page]
+        {
+            assert!(shown.contains(warning), "{line}: {shown}");
+        }
+    }
+    assert!(list(&json("simulate examples/overlap.toml -p h100")["warnings"]).is_empty());
+}
+
+#[test]
+fn each_machine_of_a_sweep_takes_what_it_would_alone() {
+    let recorded = r#"version = 1
+        recorded_on = "NVIDIA H100 80GB HBM3"
+        ops = [
+          { op = "kernel", stream = 1, blocks = 1, threads = 1024, time = "5 ms" },
+          { op = "kernel", stream = 2, blocks = 1, threads = 1024, time = "5 ms" },
+        ]"#;
+    for order in ["h100,c1060", "c1060,h100"] {
+        for row in text(&format!("whatif - --vary profile={order} --csv"), recorded).lines().skip(1)
+        {
+            let (profile, total_us) = row.split_once(',').unwrap();
+            // A C1060 runs one kernel at a time.
+            let expected = if profile == "h100" { 5000.0 } else { 10_000.0 };
+            assert_near(total_us.parse().unwrap(), expected, 1.0);
+        }
+    }
+}
+
+#[test]
+fn completions_offer_the_keywords() {
+    let script = text("completions bash", "");
+    assert!(script.contains("depth breadth stages") && script.contains("pinned graph prefetch"));
 }
 
 #[cfg(not(feature = "cuda"))]

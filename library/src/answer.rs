@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::Error;
 
 /// A command's result, with all that a reader needs to judge it.
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct Answer<T> {
     /// The result itself.

@@ -20,6 +20,8 @@ mod terminal;
 mod text;
 mod views;
 
+use std::fmt;
+
 pub use csv::{sweep_csv, upgrades_csv};
 pub use html::RenderError;
 pub use text::printable;
@@ -35,6 +37,12 @@ pub struct Report {
     notes: Vec<String>,
     warnings: Vec<Warning>,
     sections: Vec<Section>,
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report").field("answer", &self.answer).finish_non_exhaustive()
+    }
 }
 
 struct Section {

@@ -1,16 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use lanecast_model::Format;
-use lanecast_report::Report;
-use lanecast_validation::{Bench, MeasurementSet, calibrate, from_nvbandwidth, measure_probes};
-use serde_json::json;
-
-use crate::{
-    failure::Failure,
-    input::{self, Document},
-    output::{Console, OutputFile},
+use lanecast_library::{
+    Error, calibrate,
+    request::{self, CalibrationInput},
 };
+
+use crate::console::Console;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -31,7 +27,7 @@ pub struct Calibrate {
     #[arg(long, value_name = "FILE", group = "source", requires = "base")]
     nvbandwidth: Option<PathBuf>,
     /// The profile that supplies what nvbandwidth does not measure
-    #[arg(long, value_name = "NAME|FILE", requires = "nvbandwidth")]
+    #[arg(long, value_name = "NAME|FILE", requires = "nvbandwidth", conflicts_with_all = ["from", "save_set"])]
     base: Option<String>,
     /// Also write the measurements
     #[arg(long, value_name = "SET", conflicts_with = "source")]
@@ -42,41 +38,16 @@ pub struct Calibrate {
 }
 
 impl Calibrate {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let output = OutputFile::claim(&self.output, &self.inputs())?;
-        let name = self.name.clone().unwrap_or_else(|| {
-            self.output.file_stem().unwrap_or_default().to_string_lossy().into()
-        });
-        if let (Some(path), Some(base)) = (&self.nvbandwidth, &self.base) {
-            let base = input::profile(base)?;
-            let profile =
-                Document::read(path)?.parse(|text, _| from_nvbandwidth(text, &base, &name))?;
-            output.write_as(Format::Toml, &profile)?;
-            return console.show(
-                &json!({ "profile": profile, "warnings": [] }),
-                &Report::of_profile(&profile),
-            );
-        }
-        let set = match &self.from {
-            Some(path) => Document::read(path)?.parse(|text, _| MeasurementSet::parse(text))?,
-            None => self.measure(console)?,
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.make_way_for(&[Some(&self.output), self.save_set.as_ref()])?;
+        let mut request = request::Calibrate::default();
+        request.input = match (self.from, self.nvbandwidth.zip(self.base)) {
+            (Some(set), _) => CalibrationInput::Set(set),
+            (None, Some((file, base))) => CalibrationInput::Nvbandwidth { file, base },
+            (None, None) => CalibrationInput::Probes { save_set: self.save_set },
         };
-        let source = self.from.as_deref().unwrap_or(Path::new("the probes"));
-        let calibration = calibrate(&set, &name, console.progress.counted("fitting"))
-            .map_err(|error| Failure::in_file(source, error))?;
-        output.write_as(Format::Toml, &calibration.profile)?;
-        console.warn(&calibration.warnings);
-        console.show(&calibration, &Report::of_calibration(&calibration))
-    }
-
-    fn inputs(&self) -> Vec<&PathBuf> {
-        self.from.iter().chain(&self.nvbandwidth).collect()
-    }
-
-    fn measure(&self, console: &Console) -> Result<MeasurementSet, Failure> {
-        let saved = OutputFile::claim_optional(self.save_set.as_ref(), &self.inputs())?;
-        let set = measure_probes(&mut Bench::open()?, console.progress.counted("measuring"))?;
-        saved.map(|file| file.write_as(Format::Json, &set)).transpose()?;
-        Ok(set)
+        request.output = self.output;
+        request.name = self.name;
+        console.show(&calibrate(&request, console.observer())?)
     }
 }

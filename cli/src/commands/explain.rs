@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lanecast_advisor::explain;
-use lanecast_report::Report;
+use lanecast_library::{
+    Error, explain,
+    request::{self, TextTimeline},
+};
 
-use super::Predicted;
 use crate::{
-    failure::Failure,
-    options::{MachineOptions, PictureOptions, Program, ProgramOptions},
-    output::Console,
+    console::Console,
+    options::{MachineOptions, PictureOptions, ProgramOptions},
 };
 
 #[derive(Args)]
@@ -28,17 +28,14 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let pictures = self.pictures.claim(&[&self.schedule])?;
-        let program = self.program.load(&self.schedule, &self.machine, None, console)?;
-        let Program { schedule, profile, warnings, .. } = &program;
-        let explanation = explain(schedule, profile).map_err(|error| program.blame(&error))?;
-        let report = pictures.draw(
-            || Report::of_explanation(&explanation, profile),
-            schedule,
-            profile,
-            console,
-        )?;
-        console.show(&Predicted::new(&explanation, profile, warnings), &report)
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.make_way_for(&self.pictures.outputs())?;
+        let mut request = request::Explain::default();
+        request.schedule = self.schedule;
+        request.part = self.program.trace.into();
+        request.rewrites = self.program.rewrite;
+        request.machine = self.machine.into();
+        request.pictures = self.pictures.request(TextTimeline::Never, console)?;
+        console.show(&explain(&request, console.observer())?)
     }
 }

@@ -1,16 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lanecast_model::Format;
-use lanecast_report::printable;
-use serde_json::json;
+use lanecast_library::{Error, import, request};
 
-use crate::{
-    failure::Failure,
-    input::Input,
-    options::TraceOptions,
-    output::{Console, OutputFile},
-};
+use crate::{console::Console, options::TraceOptions};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -31,24 +24,13 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (output, profile) = (
-            OutputFile::claim(&self.output, &[&self.trace])?,
-            OutputFile::claim_optional(self.save_profile.as_ref(), &[&self.trace])?,
-        );
-        console.progress.stage("reading");
-        let trace = Input::open(&self.trace)?.import(&self.part.selection())?;
-        console.warn(&trace.warnings);
-        console.progress.stage("writing");
-        output.write_schedule(&trace.schedule)?;
-        profile.map(|file| file.write_as(Format::Toml, &trace.profile)).transpose()?;
-        let (operations, span) = (trace.operations, trace.recorded_span);
-        if console.json {
-            return console.print_json(&json!({ "operations": operations, "recorded_span_us": span.micros(), "warnings": trace.warnings }));
-        }
-        let path = printable(&self.output.display().to_string());
-        console.print(&format!(
-            "Wrote {operations} operations, which spanned {span} in the trace, to {path}.\n"
-        ))
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.make_way_for(&[Some(&self.output), self.save_profile.as_ref()])?;
+        let mut request = request::Import::default();
+        request.trace = self.trace;
+        request.part = self.part.into();
+        request.output = self.output;
+        request.save_profile = self.save_profile;
+        console.show(&import(&request, console.observer())?)
     }
 }

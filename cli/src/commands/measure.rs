@@ -1,15 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lanecast_model::Format;
-use lanecast_report::Report;
-use lanecast_validation::Bench;
+use lanecast_library::{Error, measure, request};
 
-use crate::{
-    failure::Failure,
-    options::{RoundOptions, named_schedules},
-    output::{Console, OutputFile},
-};
+use crate::{console::Console, options::RoundOptions};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -30,12 +24,12 @@ pub struct Measure {
 }
 
 impl Measure {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (output, schedules) =
-            (OutputFile::claim(&self.output, &self.schedules)?, named_schedules(&self.schedules)?);
-        let set = self.rounds.measure(&mut Bench::open()?, schedules, console)?;
-        output.write_as(Format::Json, &set)?;
-        console.warn(&set.warnings());
-        console.show(&set, &Report::of_set(&set))
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.make_way_for(&[Some(&self.output)])?;
+        let mut request = request::Measure::default();
+        request.schedules = self.schedules;
+        request.measuring = self.rounds.into();
+        request.output = self.output;
+        console.show(&measure(&request, console.observer())?)
     }
 }

@@ -1,13 +1,14 @@
 //! The commands that only print what is built in.
 
-use clap::{Args, CommandFactory, ValueEnum};
-use lanecast_advisor::Pipeline;
-use lanecast_model::{Format, Profile, Schedule};
-use lanecast_report::Report;
-use schemars::schema_for;
+use clap::{Args, CommandFactory};
+use lanecast_library::{Error, FileKind, HEADER, model::Format, profile, profiles, schema};
 use serde_json::json;
 
-use crate::{Cli, failure::Failure, input, output::Console};
+use crate::{
+    Cli,
+    console::{Console, View},
+    options::keyword,
+};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -20,19 +21,11 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let Some(name) = self.name else {
-            let all: Vec<Profile> =
-                Profile::built_in_names().map(Profile::built_in).collect::<Result<_, _>>()?;
-            let entry = |profile: &Profile| json!({ "name": profile.name, "description": profile.description, "source": profile.source });
-            return console.show(
-                &json!({ "profiles": all.iter().map(entry).collect::<Vec<_>>() }),
-                &Report::of_profiles()?,
-            );
-        };
-        let profile = input::profile(&name)?;
-        if console.json {
-            console.print_json(&profile)
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        let Some(name) = self.name else { return console.show(&profiles()?) };
+        let profile = profile(&name)?;
+        if console.view() == View::Json {
+            console.print_json(&json!(profile))
         } else {
             console.print(&Format::Toml.write(&profile)?)
         }
@@ -46,20 +39,13 @@ Example:
 pub struct Header {}
 
 impl Header {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        if console.json {
-            console.print_json(&json!({ "header": lanecast_kernels::HEADER }))
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        if console.view() == View::Json {
+            console.print_json(&json!({ "header": HEADER, "warnings": [] }))
         } else {
-            console.print(lanecast_kernels::HEADER)
+            console.print(HEADER)
         }
     }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FileKind {
-    Schedule,
-    Profile,
-    Pipeline,
 }
 
 #[derive(Args)]
@@ -68,17 +54,13 @@ Example:
   lanecast schema schedule > schedule.schema.json")]
 pub struct Schema {
     /// The kind of file
-    #[arg(ignore_case = true)]
+    #[arg(value_parser = keyword::<FileKind>())]
     kind: FileKind,
 }
 
 impl Schema {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        console.print_json(&match self.kind {
-            FileKind::Schedule => schema_for!(Schedule).to_value(),
-            FileKind::Profile => Profile::json_schema(),
-            FileKind::Pipeline => schema_for!(Pipeline).to_value(),
-        })
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.print_json(&schema(self.kind))
     }
 }
 
@@ -93,7 +75,8 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.require_text("the script")?;
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "lanecast", &mut script);
         console.print(&String::from_utf8_lossy(&script))

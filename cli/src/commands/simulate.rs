@@ -1,15 +1,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lanecast_model::{Interval, Outcome, simulate};
-use lanecast_report::Report;
-use serde::Serialize;
+use lanecast_library::{
+    Error,
+    request::{self, TextTimeline},
+    simulate,
+};
 
-use super::Predicted;
 use crate::{
-    failure::Failure,
-    options::{MachineOptions, PictureOptions, Program, ProgramOptions},
-    output::Console,
+    console::Console,
+    options::{MachineOptions, PictureOptions, ProgramOptions},
 };
 
 #[derive(Args)]
@@ -29,28 +29,15 @@ pub struct Simulate {
     pictures: PictureOptions,
 }
 
-#[derive(Serialize)]
-struct Prediction<'a> {
-    #[serde(flatten)]
-    outcome: &'a Outcome,
-    #[serde(flatten)]
-    interval: Interval,
-}
-
 impl Simulate {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let pictures = self.pictures.claim(&[&self.schedule])?;
-        let program = self.program.load(&self.schedule, &self.machine, None, console)?;
-        let Program { schedule, profile, warnings, .. } = &program;
-        let outcome = simulate(schedule, profile).map_err(|error| program.blame(&error))?;
-        let interval = Interval::around(outcome.total, schedule, profile)?;
-        let report = || Report::of_simulation(&outcome, interval, profile);
-        let report = pictures
-            .with_timeline_if_short(schedule, console)
-            .draw(report, schedule, profile, console)?;
-        console.show(
-            &Predicted::new(Prediction { outcome: &outcome, interval }, profile, warnings),
-            &report,
-        )
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        console.make_way_for(&self.pictures.outputs())?;
+        let mut request = request::Simulate::default();
+        request.schedule = self.schedule;
+        request.part = self.program.trace.into();
+        request.rewrites = self.program.rewrite;
+        request.machine = self.machine.into();
+        request.pictures = self.pictures.request(TextTimeline::IfShort, console)?;
+        console.show(&simulate(&request, console.observer())?)
     }
 }

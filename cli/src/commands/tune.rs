@@ -1,20 +1,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lanecast_advisor::{Pipeline, Tuning, tune};
-use lanecast_model::Profile;
-use lanecast_report::Report;
-use lanecast_validation::{Bench, Rounds, measure};
-
-use super::Predicted;
-use crate::{
-    failure::Failure,
-    options::{MachineOptions, PictureOptions, PipelineOptions, SearchOptions, TraceOptions},
-    output::{Console, OutputFile},
+use lanecast_library::{
+    Error,
+    request::{self, TextTimeline},
+    tune,
 };
 
-/// `--verify` measures this many points of the curve on each side of the winner.
-const NEIGHBOURS: usize = 2;
+use crate::{
+    console::Console,
+    options::{MachineOptions, PictureOptions, PipelineOptions, SearchOptions, TraceOptions},
+};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -43,44 +39,17 @@ pub struct Tune {
 }
 
 impl Tune {
-    pub fn run(self, console: &Console) -> Result<(), Failure> {
-        let (emit, pictures) = (
-            OutputFile::claim_optional(self.emit.as_ref(), self.pipeline.file())?,
-            self.pictures.claim(self.pipeline.file())?,
-        );
-        let (pipeline, profile, warnings) =
-            self.pipeline.load(&self.machine, None, &self.part.selection())?;
-        console.warn(&warnings);
-        let bench = self.verify.then(Bench::open).transpose()?;
-        console.progress.stage("searching");
-        let mut tuning = tune(&pipeline, &self.search.search(), &profile)?;
-        if let Some(mut bench) = bench {
-            verify(&mut tuning, &pipeline, &profile, &mut bench, console)?;
-        }
-        let winner = pipeline.schedule(&tuning.best.plan, &profile);
-        let report =
-            pictures.draw(|| Report::of_tuning(&tuning, &profile), &winner, &profile, console)?;
-        emit.map(|file| file.write_schedule(&winner)).transpose()?;
-        console.show(&Predicted::new(&tuning, &profile, &warnings), &report)
+    pub fn run(self, console: &mut Console) -> Result<(), Error> {
+        let [html, perfetto] = self.pictures.outputs();
+        console.make_way_for(&[self.emit.as_ref(), html, perfetto])?;
+        let mut request = request::Tune::default();
+        request.job = self.pipeline.into();
+        request.part = self.part.into();
+        request.machine = self.machine.into();
+        request.search = self.search.into();
+        request.verify = self.verify;
+        request.emit = self.emit;
+        request.pictures = self.pictures.request(TextTimeline::Never, console)?;
+        console.show(&tune(&request, console.observer())?)
     }
-}
-
-fn verify(
-    tuning: &mut Tuning,
-    pipeline: &Pipeline,
-    profile: &Profile,
-    bench: &mut Bench,
-    console: &Console,
-) -> Result<(), Failure> {
-    let best = tuning.curve.iter().position(|point| point.candidate == tuning.best).unwrap_or(0);
-    let near = best.saturating_sub(NEIGHBOURS)..tuning.curve.len().min(best + NEIGHBOURS + 1);
-    let plans = tuning.curve[near.clone()].iter().map(|point| point.candidate.plan);
-    let schedules =
-        plans.map(|plan| (plan.to_string(), pipeline.schedule(&plan, profile))).collect();
-    let set = measure(bench, schedules, Rounds::default(), console.progress.counted("measuring"))?;
-    tuning.curve[near]
-        .iter_mut()
-        .zip(&set.cases)
-        .for_each(|(point, case)| point.measured_us = Some(case.measured_us()));
-    Ok(())
 }

@@ -1,7 +1,5 @@
 use clap::Args;
-use lanecast_model::Profile;
-
-use crate::{failure::Failure, input};
+use lanecast_library::request::Machine;
 
 #[derive(Args)]
 #[command(next_help_heading = "Machine")]
@@ -15,23 +13,12 @@ pub struct MachineOptions {
     set: Vec<(String, String)>,
 }
 
-impl MachineOptions {
-    /// The profile that was asked for, or else `fallback`, with the overrides applied.
-    pub fn load(&self, fallback: Option<Profile>) -> Result<Profile, Failure> {
-        let base = match (&self.profile, fallback) {
-            (Some(name), _) => input::profile(name)?,
-            (None, Some(fallback)) => fallback,
-            (None, None) => {
-                return Err(Failure::new(
-                    "name a machine with --profile, such as `--profile h100`; `lanecast profiles` lists them",
-                ));
-            }
-        };
-        self.overridden(&base)
-    }
-
-    pub fn overridden(&self, base: &Profile) -> Result<Profile, Failure> {
-        Ok(base.with_all(self.set.iter().map(|(key, value)| (&**key, &**value)))?)
+impl From<MachineOptions> for Machine {
+    fn from(options: MachineOptions) -> Self {
+        let mut machine = Self::default();
+        machine.profile = options.profile;
+        machine.set = options.set;
+        machine
     }
 }
 

@@ -1,17 +1,15 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args};
-use lanecast_advisor::{Buffering, Order, Pipeline, Sample, Search};
-use lanecast_model::{Bytes, Profile, Time};
-use lanecast_traces::{Selection, transplant};
-
-use super::MachineOptions;
-use crate::{
-    failure::Failure,
-    input::{Document, Input},
+use lanecast_library::{
+    advisor::{Buffering, Order, Sample, Search},
+    model::{Bytes, Time},
+    request::Job,
 };
 
-#[derive(Args, Default, PartialEq)]
+use super::keyword;
+
+#[derive(Args)]
 #[command(next_help_heading = "Pipeline")]
 pub struct PipelineOptions {
     /// A pipeline file; the options below override it
@@ -19,7 +17,7 @@ pub struct PipelineOptions {
     pipeline: Option<PathBuf>,
     /// A trace of the unchunked program, which gives the sizes, the kernels and the issue time; the
     /// options below override it
-    #[arg(long, value_name = "FILE", conflicts_with = "pipeline")]
+    #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// All the data that goes to the GPU
     #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
@@ -62,7 +60,7 @@ pub struct PipelineOptions {
     #[arg(long, value_name = "SIZE")]
     align: Option<Bytes>,
     /// An order to try as well, and to choose in a tie
-    #[arg(long, value_name = "ORDER")]
+    #[arg(long, value_name = "ORDER", value_parser = keyword::<Order>())]
     prefer: Option<Order>,
     /// The most memory to use on each GPU [default: all]
     #[arg(long, value_name = "SIZE")]
@@ -72,64 +70,28 @@ pub struct PipelineOptions {
     pinned_memory: Option<Bytes>,
 }
 
-impl PipelineOptions {
-    /// The pipeline file or the trace, if there is one.
-    pub fn file(&self) -> &[PathBuf] {
-        if self.trace.is_some() { self.trace.as_slice() } else { self.pipeline.as_slice() }
-    }
-
-    /// The job, the machine and any warnings. `fallback` is the machine if nothing else names one.
-    pub fn load(
-        &self,
-        machine: &MachineOptions,
-        fallback: Option<Profile>,
-        part: &Selection,
-    ) -> Result<(Pipeline, Profile, Vec<String>), Failure> {
-        let Some(path) = &self.trace else {
-            return Ok((self.overridden(self.described()?), machine.load(fallback)?, Vec::new()));
-        };
-        let mut trace = Input::open(path)?.import(part)?;
-        let (pipeline, mut warnings) = Pipeline::from_program(&trace.schedule, &trace.profile)
-            .map_err(|error| Failure::in_file(path, error))?;
-        let profile = machine.load(Some(pipeline.with_duplex_unknown(trace.profile)))?;
-        warnings.extend(transplant(&mut trace.schedule, &profile));
-        Ok((self.overridden(pipeline), profile, warnings))
-    }
-
-    fn described(&self) -> Result<Pipeline, Failure> {
-        let is_timed = self.kernel_time.is_some() || !self.sample.is_empty();
-        match (&self.pipeline, self.input, self.output) {
-            (Some(path), ..) => Document::read(path)?.parse(Pipeline::parse),
-            (None, Some(input), Some(output)) if is_timed => {
-                Ok(Pipeline::new(input, output, Time::ZERO))
-            }
-            _ => Err(Failure::new(
-                "describe the job with --input, --output and --kernel-time or --sample, with --pipeline FILE, or with --trace FILE",
-            )),
-        }
-    }
-
-    fn overridden(&self, mut pipeline: Pipeline) -> Pipeline {
-        if self.kernels.is_some() || self.blocks.is_some() {
-            pipeline.drop_grids();
-        }
-        macro_rules! overridden {
-            ($($field:ident),+; $($optional:ident),+) => {
-                $(pipeline.$field = self.$field.unwrap_or(pipeline.$field);)+
-                $(pipeline.$optional = self.$optional.or(pipeline.$optional);)+
-            };
-        }
-        overridden!(input, output, kernels, threads, halo, host_time, resident, align; blocks, prefer, device_memory, pinned_memory);
-        if self.kernel_time.is_some() {
-            pipeline.samples.clear();
-        }
-        pipeline.add_samples(&self.sample);
-        pipeline.kernel_time = self.kernel_time.unwrap_or(pipeline.kernel_time);
-        pipeline.kernel_fixed = self.kernel_fixed.unwrap_or(pipeline.kernel_fixed);
-        if let Some(issue_time) = self.issue_time {
-            pipeline.set_issue_time(issue_time);
-        }
-        pipeline
+impl From<PipelineOptions> for Job {
+    fn from(options: PipelineOptions) -> Self {
+        let mut job = Self::default();
+        job.pipeline = options.pipeline;
+        job.trace = options.trace;
+        job.input = options.input;
+        job.output = options.output;
+        job.kernel_time = options.kernel_time;
+        job.samples = options.sample;
+        job.issue_time = options.issue_time;
+        job.halo = options.halo;
+        job.kernel_fixed = options.kernel_fixed;
+        job.kernels = options.kernels;
+        job.blocks = options.blocks;
+        job.threads = options.threads;
+        job.host_time = options.host_time;
+        job.resident = options.resident;
+        job.align = options.align;
+        job.prefer = options.prefer;
+        job.device_memory = options.device_memory;
+        job.pinned_memory = options.pinned_memory;
+        job
     }
 }
 
@@ -145,11 +107,11 @@ pub struct SearchOptions {
     /// Numbers of streams; for the order `stages`, of buffers [default: 1 to 32]
     #[arg(long, value_name = "N", value_delimiter = ',')]
     streams: Vec<u32>,
-    /// depth, breadth or stages [default: depth,breadth]
-    #[arg(long, value_delimiter = ',')]
+    /// Orders of issue [default: depth,breadth]
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Order>())]
     order: Vec<Order>,
-    /// pinned, pageable, staged or zero-copy [default: pinned]
-    #[arg(long, value_delimiter = ',')]
+    /// Kinds of host memory [default: pinned]
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Buffering>())]
     memory: Vec<Buffering>,
     /// Whether to launch as one graph: yes or no [default: no]
     #[arg(long, value_name = "YES|NO", value_delimiter = ',', action = ArgAction::Append, value_parser = clap::builder::BoolishValueParser::new())]
@@ -162,17 +124,17 @@ pub struct SearchOptions {
     all: bool,
 }
 
-impl SearchOptions {
-    pub fn search(&self) -> Search {
-        let mut search = Search::default();
-        search.everything = self.all;
-        search.chunks.clone_from(&self.chunks);
-        search.chunk_sizes.clone_from(&self.chunk_size);
-        search.streams.clone_from(&self.streams);
-        search.orders.clone_from(&self.order);
-        search.memory.clone_from(&self.memory);
-        search.graphs.clone_from(&self.graph);
-        search.gpus.clone_from(&self.gpus);
+impl From<SearchOptions> for Search {
+    fn from(options: SearchOptions) -> Self {
+        let mut search = Self::default();
+        search.chunks = options.chunks;
+        search.chunk_sizes = options.chunk_size;
+        search.streams = options.streams;
+        search.orders = options.order;
+        search.memory = options.memory;
+        search.graphs = options.graph;
+        search.gpus = options.gpus;
+        search.everything = options.all;
         search
     }
 }

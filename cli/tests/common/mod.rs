@@ -57,7 +57,7 @@ pub fn total_us(arguments: &str) -> f64 {
 /// Each case's name and measured time, from a set in validation/data.
 pub fn measured_us(set: &str) -> Vec<(String, f64)> {
     let text = std::fs::read_to_string(format!("{ROOT}/validation/data/{set}.json")).unwrap();
-    let cases = lanecast_validation::MeasurementSet::parse(&text).unwrap().cases;
+    let cases = lanecast_library::validation::MeasurementSet::parse(&text).unwrap().cases;
     cases.iter().map(|case| (case.name.clone(), case.measured_us())).collect()
 }
 

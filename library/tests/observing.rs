@@ -1,0 +1,51 @@
+//! Following and cancelling a command.
+
+use std::{ops::ControlFlow, sync::Mutex};
+
+use lanecast_library::{ErrorKind, Observer, Progress, request, whatif};
+
+struct Log {
+    seen: Mutex<Vec<Progress>>,
+    cancels_at_a_step: bool,
+}
+
+impl Observer for Log {
+    fn observe(&self, progress: Progress) -> ControlFlow<()> {
+        self.seen.lock().unwrap().push(progress);
+        if self.cancels_at_a_step && progress.steps.is_some() {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn sweep_of(points: u32) -> request::Whatif {
+    let depths: Vec<String> = (1..=points).map(|depth| depth.to_string()).collect();
+    let mut request = request::Whatif::default();
+    request.schedule =
+        Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/overlap.toml").into());
+    request.machine.profile = Some("h100".into());
+    request.vary = vec![format!("queues.depth={}", depths.join(",")).parse().unwrap()];
+    request
+}
+
+#[test]
+fn an_observer_is_told_each_stage_and_each_step() {
+    let log = Log { seen: Mutex::default(), cancels_at_a_step: false };
+    whatif(&sweep_of(2), &log).unwrap();
+    let mut seen: Vec<_> = log.seen.lock().unwrap().iter().map(|at| (at.stage, at.steps)).collect();
+    seen.sort();
+    let steps = [None, Some((1, 2)), Some((2, 2))].map(|steps| ("simulating", steps));
+    assert_eq!(seen, [&[("reading", None)], &steps[..]].concat());
+}
+
+#[test]
+fn a_cancelled_command_stops_early_and_writes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut request = sweep_of(2000);
+    request.html = Some(folder.path().join("page.html"));
+    let log = Log { seen: Mutex::default(), cancels_at_a_step: true };
+    assert_eq!(whatif(&request, &log).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert!(log.seen.lock().unwrap().len() < 1000);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
