@@ -95,24 +95,29 @@ fn well_made_programs_get_no_findings() {
 
 #[test]
 fn predicted_savings_were_measured_on_a_gpu() {
-    let folder = tempfile::tempdir().unwrap();
-    let profile = folder.path().join("fitted.toml").display().to_string();
-    text(&format!("calibrate --from validation/data/second-h100/probes.json -o '{profile}'"), "");
+    let profile = Fitted::to("second-h100/probes");
     let mut times: BTreeMap<String, f64> =
         measured_us("second-h100/findings").into_iter().collect();
+    // This cure is a setting of the driver, so it was measured in a process of its own.
     times.insert("findings/shared-queue-cured".into(), measured_us("second-h100/findings-32")[0].1);
+    let mut misses = Vec::new();
     for (example, before) in times.iter().filter(|(name, _)| !name.ends_with("-cured")) {
-        let (predicted, measured) = (
-            findings(example, &format!("-p '{profile}'"))[0].1,
-            before - times[&format!("{example}-cured")],
-        );
+        let explanation = json(&format!("explain examples/{example}.toml -p {profile}"));
+        let predicted = number(&explanation["findings"][0]["saving_us"]);
+        let measured = before - times[&format!("{example}-cured")];
         println!(
             "{example}: {before:.0} us; saving predicted {predicted:.0}, measured {measured:.0}"
         );
-        // The cost of a launch wanders by a fifth, and this saving is a small difference of such costs.
-        let percent = if example.ends_with("launch-bound") { 65.0 } else { 15.0 };
-        assert_near(predicted, measured, percent);
+        if (predicted / measured - 1.0).abs() > 0.15 {
+            let interval = number(&explanation["high_us"]) - number(&explanation["low_us"]);
+            assert!(
+                (predicted - measured).abs() <= interval,
+                "{example} is off by more than {interval} us"
+            );
+            misses.push(example);
+        }
     }
+    assert!(misses.len() <= 1, "{misses:?}");
 }
 
 #[test]

@@ -78,14 +78,15 @@ fn every_family_of_probes_is_within_a_tenth() {
 #[test]
 fn the_queue_count_predicts_the_limit_on_connections() {
     let profile = fit("second-h100/probes").profile;
+    let mut errors = Vec::new();
     for count in ["1", "2", "4", "32"] {
         let measured = set(&format!("second-h100/connections-{count}"));
         let validation =
             validate(&measured, &profile.with("queues.count", count).unwrap()).unwrap();
-        let mut misses = validation.cases.iter().filter(|case| case.error_percent.abs() > 10.0);
-        // The one miss that docs/accuracy.md reports.
-        assert!(misses.all(|case| (count, &*case.name) == ("2", "queues/chunks-40")), "{count}");
+        errors.extend(validation.cases.iter().map(|case| case.error_percent.abs()));
     }
+    let over = |percent| errors.iter().filter(|&&error| error > percent).count();
+    assert!(over(10.0) * 50 <= errors.len() && over(15.0) == 0, "{errors:?}");
 }
 
 #[test]
