@@ -110,3 +110,13 @@ fn a_mistaken_parameter_is_named() {
     );
     assert!(with("link.read_weight", "nan").starts_with("link.read_weight: NaN is out of range"));
 }
+
+#[test]
+fn equal_origins_are_read_as_one() {
+    let origin = r#"origin = { operator = "aten::item", file = "train.py:7" }"#;
+    let ops = format!(r#"{{ op = "memset", bytes = 4, {origin} }}, {{ op = "sync", {origin} }}"#);
+    let schedule = Schedule::parse(&format!("version = 1\nops = [{ops}]"), Format::Toml).unwrap();
+    let [first, second] = [0, 1].map(|index| schedule.ops[index].origin().unwrap());
+    assert!(std::sync::Arc::ptr_eq(first, second));
+    assert_eq!(first.to_string(), "aten::item in train.py:7");
+}

@@ -1,8 +1,15 @@
 //! What must hold for every schedule on every machine.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Range,
+    sync::Arc,
+};
 
-use lanecast_model::*;
+use lanecast_model::{
+    internal::{Program, follow},
+    *,
+};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn launch() -> impl Strategy<Value = Op> {
@@ -35,7 +42,9 @@ fn call() -> impl Strategy<Value = Op> {
         1 => (0..5u32, 0..3_000_000u64).prop_map(move |(stream, bytes)| pageable(Transfer::d2h(stream, Bytes::new(bytes)))),
         2 => (0..5u32, "[ab]").prop_map(|(stream, event)| Op::record(stream, event)),
         2 => (0..5u32, "[ab]").prop_map(|(stream, event)| Op::wait(stream, event)),
+        1 => (0..5u32, 0..3_000_000u64).prop_map(|(stream, bytes)| Transfer::h2d(stream, Bytes::new(bytes)).blocking().into()),
         1 => (0..5u32).prop_map(Op::sync_stream),
+        1 => prop_oneof![Just(SyncTarget::All), (0..2u32).prop_map(SyncTarget::Device), "[ab]".prop_map(SyncTarget::Event)].prop_map(Op::Sync),
         1 => (0..50_000u64).prop_map(|nanos| Op::Host(Time::from_nanos(nanos))),
     ]
 }
@@ -51,14 +60,44 @@ fn flat_schedule() -> impl Strategy<Value = Schedule> {
     prop::collection::vec(call(), 0..40).prop_map(with_declarations)
 }
 
-fn schedule() -> impl Strategy<Value = Schedule> {
-    let graph = (0..5u32, prop::collection::vec(launch(), 0..5))
-        .prop_map(|(stream, ops)| Op::graph(stream, ops));
-    let op = prop_oneof![6 => call(), 1 => graph].prop_recursive(2, 20, 5, |op| {
+fn with_repeats(op: impl Strategy<Value = Op> + 'static) -> impl Strategy<Value = Op> {
+    op.prop_recursive(2, 20, 5, |op| {
         (0..4u64, prop::collection::vec(op, 0..5)).prop_map(|(count, ops)| Op::repeat(count, ops))
-    });
-    (prop::collection::vec(op, 0..12), prop::collection::vec(call(), 0..4))
-        .prop_map(|(ops, other)| with_declarations(ops).with_thread(other))
+    })
+}
+
+fn graph() -> impl Strategy<Value = Op> {
+    let node = prop_oneof![
+        6 => launch(),
+        1 => (0..5u32).prop_map(|stream| Op::record(stream, "edge")),
+        1 => (0..5u32).prop_map(|stream| Op::wait(stream, "edge")),
+    ];
+    (0..5u32, prop::collection::vec(with_repeats(node), 0..5)).prop_map(|(stream, ops)| {
+        Op::graph(stream, ops.into_iter().chain([Op::record(stream, "edge")]))
+    })
+}
+
+/// Two threads. After each stretch of their work, one may signal the other.
+fn schedule() -> impl Strategy<Value = Schedule> {
+    let op = || with_repeats(prop_oneof![6 => call(), 1 => graph()]);
+    let stretch = (
+        prop::collection::vec(op(), 0..6),
+        prop::collection::vec(op(), 0..3),
+        prop::option::of(0..2usize),
+    );
+    prop::collection::vec(stretch, 1..4).prop_map(|stretches| {
+        let mut threads = [Vec::new(), Vec::new()];
+        for (main, other, sender) in stretches {
+            threads[0].extend(main);
+            threads[1].extend(other);
+            if let Some(sender) = sender {
+                threads[sender].push(Op::Signal(format!("from {sender}")));
+                threads[1 - sender].push(Op::Await(format!("from {sender}")));
+            }
+        }
+        let [main, other] = threads;
+        with_declarations(main).with_thread(other)
+    })
 }
 
 fn profile() -> impl Strategy<Value = Profile> {
@@ -75,6 +114,7 @@ fn profile() -> impl Strategy<Value = Profile> {
 fn unrolled(ops: &[Op]) -> Vec<Op> {
     let of_one = |op: &Op| match op {
         Op::Repeat { count, ops, .. } => (0..*count).flat_map(|_| unrolled(ops)).collect(),
+        Op::Graph { stream, ops, .. } => vec![Op::graph(stream.0, unrolled(ops))],
         _ => vec![op.clone()],
     };
     ops.iter().flat_map(of_one).collect()
@@ -88,6 +128,33 @@ fn without_dead_loops(schedule: &Schedule) -> Schedule {
         }
     });
     live
+}
+
+fn with_origins(schedule: &Schedule) -> Schedule {
+    let mut origin = Origin::default();
+    origin.file = Some("a \"b\".py:3".into());
+    let origin = Arc::new(origin);
+    let mut attributed = schedule.clone();
+    attributed.edit(|_, op| *op = op.clone().with_origin(Some(origin.clone())));
+    attributed
+}
+
+/// By site, when each run of its operation was under way. A pageable copy has a span for each piece.
+fn runs(schedule: &Schedule, timeline: &Timeline) -> HashMap<Site, VecDeque<Range<Time>>> {
+    let mut runs = HashMap::new();
+    for (site, op) in schedule.walk() {
+        let own: &mut VecDeque<Range<Time>> = runs.entry(site).or_default();
+        let mut left = Bytes::ZERO;
+        for span in timeline.spans.iter().filter(|span| span.site == site) {
+            if left.is_zero() {
+                own.push_back(span.start..span.end);
+                left = if let Op::Copy(copy) = op { copy.bytes } else { span.bytes };
+            }
+            own.back_mut().unwrap().end = span.end;
+            left = Bytes::new(left.get() - span.bytes.get());
+        }
+    }
+    runs
 }
 
 proptest! {
@@ -108,12 +175,34 @@ proptest! {
         // A loop that never runs still creates its streams, and its unrolled form does not.
         let schedule = without_dead_loops(&schedule);
         let mut flat = schedule.clone();
-        flat.ops = unrolled(&schedule.ops);
+        flat.thread_ops_mut().for_each(|ops| *ops = unrolled(ops));
         prop_assert_eq!(simulate(&flat, &profile), simulate(&schedule, &profile));
     }
 
     #[test]
-    fn files_round_trip(schedule in schedule()) {
+    fn what_the_race_check_calls_ordered_never_overlaps(schedule in schedule(), profile in profile()) {
+        let mut runs = runs(&schedule, &simulate_timeline(&schedule, &profile).unwrap());
+        let mut all = Vec::new();
+        follow(&Program::compile(&schedule).unwrap(), |issued| {
+            let run = runs.get_mut(&issued.site).unwrap().pop_front().unwrap();
+            all.push((issued.site, issued.stamp, issued.after.clone(), run));
+        });
+        prop_assert!(runs.values().all(VecDeque::is_empty));
+        for (site, _, after, run) in &all {
+            for (earlier, _, _, before) in all.iter().filter(|(_, stamp, ..)| after.has_seen(*stamp)) {
+                prop_assert!(before.end <= run.start, "{} overlaps {}", schedule.path(*earlier), schedule.path(*site));
+            }
+        }
+    }
+
+    #[test]
+    fn origins_change_no_timing(schedule in schedule(), profile in profile()) {
+        prop_assert_eq!(simulate_timeline(&with_origins(&schedule), &profile), simulate_timeline(&schedule, &profile));
+    }
+
+    #[test]
+    fn files_round_trip(plain in schedule(), has_origins: bool) {
+        let schedule = if has_origins { with_origins(&plain) } else { plain };
         for format in [Format::Toml, Format::Json] {
             prop_assert_eq!(&Schedule::parse(&schedule.write(format).unwrap(), format).unwrap(), &schedule);
         }

@@ -108,6 +108,7 @@ impl<F: Frontier> StreamOrder<F> {
     pub(crate) fn fork(&mut self, graph: &Graph, context: &F::Context) {
         self.enter(graph.lane, context);
         for &branch in &graph.branches {
+            self.list(branch);
             self.lanes[branch].frontier = self.lanes[graph.lane].frontier.clone();
             self.lanes[branch].forked_at = self.lanes[graph.lane].additions;
         }
