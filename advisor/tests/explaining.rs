@@ -38,6 +38,34 @@ fn races_are_found_by_ordering_and_not_by_timing() {
 }
 
 #[test]
+fn what_only_seems_to_order_two_operations_does_not() {
+    let (write, read) = (kernel(0, r#"writes = ["a"]"#), kernel(2, r#"reads = ["a"]"#));
+    let record = r#"{ op = "record", stream = 0, event = "e" }"#;
+    let wait = r#"{ op = "wait", stream = 2, event = "e" }"#;
+    let handed_over = format!(
+        r#"ops = [{write}, {record}, {{ op = "signal", name = "s" }}]
+        threads = [{{ ops = [{{ op = "await", name = "s" }}, {wait}, {read}] }}]"#
+    );
+    let cases = [
+        (format!("ops = [{write}, {SYNC}, {read}]"), true),
+        (format!("ops = [{write}, {record}]\nthreads = [{{ ops = [{wait}, {read}] }}]"), true),
+        (handed_over, false),
+    ];
+    for (ops, races) in cases {
+        let declared = r#"streams = [{ id = 2, non_blocking = true }]
+            buffers = [{ name = "a", bytes = "1 MB" }]"#;
+        let schedule =
+            Schedule::parse(&format!("version = 1\n{declared}\n{ops}"), Format::Toml).unwrap();
+        let findings = explain(&schedule, &Profile::built_in("h100").unwrap()).unwrap().findings;
+        assert_eq!(
+            findings.iter().any(|found| found.kind == FindingKind::DataRace),
+            races,
+            "{ops}"
+        );
+    }
+}
+
+#[test]
 fn a_buffer_can_be_freed_once_the_host_has_waited_for_its_last_use() {
     let (first, second) = (&*kernel(1, r#"writes = ["a"]"#), &*kernel(1, r#"writes = ["b"]"#));
     assert_eq!(explained(&[first, second]).memory.device_bytes, Bytes::new(4_000_000));

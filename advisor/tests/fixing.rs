@@ -1,0 +1,110 @@
+//! What findings and rewrites may change, and what they keep.
+
+use lanecast_advisor::{Finding, FindingKind, Rewrite, explain};
+use lanecast_model::{Format, Op, Profile, Schedule, Time, simulate};
+
+fn h100() -> Profile {
+    Profile::built_in("h100").unwrap()
+}
+
+fn schedule(text: &str) -> Schedule {
+    Schedule::parse(&format!("version = 1\n{text}"), Format::Toml).unwrap()
+}
+
+fn finding(schedule: &Schedule, kind: FindingKind) -> Option<Finding> {
+    explain(schedule, &h100()).unwrap().findings.into_iter().find(|finding| finding.kind == kind)
+}
+
+fn total(schedule: &Schedule) -> Time {
+    simulate(schedule, &h100()).unwrap().total
+}
+
+/// The schedule after the rewrites, and their refusals.
+fn rewritten(schedule: &Schedule, rewrites: &[Rewrite]) -> (Schedule, Vec<String>) {
+    let mut changed = schedule.clone();
+    let refusals = Rewrite::apply_all(rewrites, &mut changed, &h100());
+    (changed, refusals)
+}
+
+fn launches_after(host_work: &str) -> Schedule {
+    schedule(&format!(
+        r#"ops = [{{ op = "repeat", count = 100, ops = [
+            {{ op = "host", time = "{host_work}" }}, {{ op = "kernel", stream = 1, time = "5 us" }},
+        ] }}]"#
+    ))
+}
+
+#[test]
+fn a_finding_and_its_rewrite_save_the_same() {
+    let pageable = schedule(
+        r#"ops = [{ op = "copy", direction = "h2d", bytes = "64 MiB", memory = "pageable" }]"#,
+    );
+    let cases = [
+        (pageable, FindingKind::PageableCopy, Rewrite::Pinned),
+        (launches_after("30 us"), FindingKind::LaunchBound, Rewrite::Graph),
+    ];
+    for (before, kind, rewrite) in cases {
+        let (after, _) = rewritten(&before, &[rewrite]);
+        assert_eq!(finding(&before, kind).unwrap().saving, total(&before) - total(&after));
+    }
+}
+
+#[test]
+fn a_graph_keeps_the_programs_own_work() {
+    for (host_work, micros) in [("50 ms", 50_000.0), ("500 us", 500.0)] {
+        let before = launches_after(host_work);
+        assert!(finding(&before, FindingKind::LaunchBound).is_none());
+        assert!(total(&Rewrite::Graph.apply(&before)) >= Time::from_micros(100.0 * micros));
+    }
+}
+
+#[test]
+fn a_fix_that_would_add_a_race_is_refused() {
+    // Only the first copy's blocking keeps the second from reading too early.
+    let round_trip = schedule(
+        r#"buffers = [{ name = "host", bytes = "64 MiB", location = "pageable" }]
+        ops = [
+          { op = "copy", stream = 1, direction = "d2h", bytes = "64 MiB", memory = "pageable", writes = ["host"] },
+          { op = "copy", stream = 2, direction = "h2d", bytes = "64 MiB", memory = "pageable", reads = ["host"] },
+        ]"#,
+    );
+    assert!(finding(&round_trip, FindingKind::PageableCopy).is_none());
+    let (after, refusals) = rewritten(&round_trip, &[Rewrite::Pinned]);
+    assert_eq!(after, round_trip);
+    assert!(refusals[0].contains("would add a race on the buffer `host`"), "{refusals:?}");
+}
+
+#[test]
+fn one_race_does_not_hide_another_on_its_buffer() {
+    let masked = schedule(
+        r#"buffers = [{ name = "x", bytes = "2 MB" }]
+        ops = [
+          { op = "memset", stream = 3, bytes = 4, writes = ["x[1 MB..2 MB]"] },
+          { op = "memset", stream = 4, bytes = 4, writes = ["x[1 MB..2 MB]"] },
+          { op = "kernel", stream = 1, blocks = 8, threads = 256, time = "2 ms", writes = ["x[0..1 MB]"] },
+          { op = "sync", stream = 1 },
+          { op = "kernel", stream = 2, blocks = 8, threads = 256, time = "2 ms", reads = ["x[0..1 MB]"] },
+        ]"#,
+    );
+    assert!(finding(&masked, FindingKind::NeedlessSync).is_none());
+}
+
+#[test]
+fn origins_are_named_in_findings_and_outlive_rewrites() {
+    let program = schedule(
+        r#"ops = [{ op = "repeat", count = 8, ops = [
+          { op = "copy", stream = 1, direction = "h2d", bytes = "64 MiB", memory = "pageable", origin = { function = "load" } },
+          { op = "kernel", stream = 1, time = "2 ms", origin = { function = "step" } },
+        ] }]"#,
+    );
+    let named = finding(&program, FindingKind::PageableCopy).unwrap().operations;
+    assert!(named[0].starts_with("load: "), "{named:?}");
+
+    let (after, refusals) =
+        rewritten(&program, &[Rewrite::Graph, Rewrite::Prefetch, Rewrite::Pinned]);
+    assert!(refusals.is_empty(), "{refusals:?}");
+    let work =
+        after.walk().map(|(_, op)| op).filter(|op| matches!(op, Op::Copy(_) | Op::Kernel(_)));
+    let origins: Vec<String> = work.map(|op| op.origin().unwrap().to_string()).collect();
+    assert_eq!(origins, ["load", "step"]);
+}
