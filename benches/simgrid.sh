@@ -9,7 +9,8 @@ g++ -O3 -std=c++17 -Wall -Wextra -Werror benches/simgrid.cpp -lsimgrid -o target
 ours=0
 theirs=0
 for _ in 1 2 3; do
-    rate=$(cargo bench -q -p lanecast-model --bench speed -- pipeline | awk '{ print $9 }')
+    # The first rate in the table is that of the fastest run.
+    rate=$(cargo bench -q -p lanecast-model --bench speed -- pipeline | awk '$2 == "Mitem/s" { printf "%d", $1 * 1e6 }')
     ours=$((rate > ours ? rate : ours))
     rate=$(target/simgrid --log=root.thres:error)
     theirs=$((rate > theirs ? rate : theirs))
