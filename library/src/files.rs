@@ -1,16 +1,16 @@
 //! The one way to a command's files, so that no output can destroy an input or another output.
 
 mod drafts;
+mod ending;
 mod identity;
 mod input;
 mod output;
 
 use std::path::{Path, PathBuf};
 
-use lanecast_model::Format;
-
 pub use self::{drafts::abandon_drafts, identity::is_standard_output};
 pub(crate) use self::{
+    ending::format_of,
     input::{Document, Input},
     output::Output,
 };
@@ -67,14 +67,5 @@ impl Files {
 
     fn output_at(&self, identity: &Identity) -> Option<&Path> {
         self.outputs.iter().find(|(claimed, _)| claimed == identity).map(|(_, path)| &**path)
-    }
-}
-
-/// The syntax that a file's ending stands for.
-pub(crate) fn format_of(path: &Path) -> Option<Format> {
-    match &*path.extension()?.to_string_lossy().to_lowercase() {
-        "json" => Some(Format::Json),
-        "toml" => Some(Format::Toml),
-        _ => None,
     }
 }

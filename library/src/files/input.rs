@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use lanecast_model::Format;
 use lanecast_traces::{Import, Selection};
 
-use super::{drafts::Draft, format_of};
+use super::{drafts::Draft, ending::format_of};
 use crate::Error;
 
 /// The start of a file that tells what kind it is.

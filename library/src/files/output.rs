@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{
     drafts::Draft,
-    format_of,
+    ending::format_of,
     identity::{Identity, is_standard_error, is_standard_output},
 };
 use crate::Error;

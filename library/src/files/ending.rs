@@ -1,0 +1,14 @@
+//! What a file's name says about it.
+
+use std::path::Path;
+
+use lanecast_model::Format;
+
+/// The syntax that a file's ending stands for.
+pub(crate) fn format_of(path: &Path) -> Option<Format> {
+    match &*path.extension()?.to_string_lossy().to_lowercase() {
+        "json" => Some(Format::Json),
+        "toml" => Some(Format::Toml),
+        _ => None,
+    }
+}
