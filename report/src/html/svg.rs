@@ -24,6 +24,9 @@ const fn placeholder(index: usize) -> RGBColor {
 type Canvas<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
+/// A band is cut off at this many times the highest point, so that it cannot flatten the curve.
+const MOST_BAND_HEIGHT: f64 = 1.3;
+
 impl Chart {
     pub(super) fn svg(&self) -> Result<String, askama::Error> {
         let mut svg = String::new();
@@ -49,12 +52,14 @@ impl Chart {
     fn draw(&self, area: &DrawingArea<SVGBackend, plotters::coord::Shift>) -> Drawn {
         let points =
             self.series.iter().flat_map(|series| &series.points).map(|&point| self.placed(point));
-        let band = self.band.iter().map(|&(x, [_, high])| (x, high));
         let (x_range, y_range) = match &self.x {
-            XAxis::Labels(labels) => (
-                -0.5..labels.len() as f64 - 0.5,
-                0.0..points.chain(band).map(|(_, y)| y).fold(1e-3, f64::max) * 1.08,
-            ),
+            XAxis::Labels(labels) => {
+                let highest_point = points.map(|(_, y)| y).fold(1e-3, f64::max);
+                let highest_band =
+                    self.band.iter().map(|(_, [_, high])| *high).fold(highest_point, f64::max);
+                let top = highest_band.min(highest_point * MOST_BAND_HEIGHT) * 1.08;
+                (-0.5..labels.len() as f64 - 0.5, 0.0..top)
+            }
             XAxis::Times => {
                 let (least, most) = points
                     .flat_map(<[f64; 2]>::from)
@@ -104,9 +109,10 @@ impl Chart {
         let power =
             |log: &f64| if log.fract() == 0.0 { micros(10f64.powf(*log)) } else { String::new() };
         let x_label = |x: &f64| match &self.x {
-            XAxis::Labels(labels) => {
-                labels.get(*x as usize).filter(|_| x.fract() == 0.0).cloned().unwrap_or_default()
+            XAxis::Labels(labels) if x.fract() == 0.0 => {
+                labels.get(*x as usize).cloned().unwrap_or_default()
             }
+            XAxis::Labels(_) => String::new(),
             XAxis::Times => power(x),
         };
         let y_label = |y: &f64| match self.x {
