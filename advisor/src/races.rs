@@ -69,7 +69,8 @@ pub(crate) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error>
     // A buffer that nothing touches is there all along.
     let unused = (0..histories.len()).filter(|&buffer| histories[buffer].uses_left == 0);
     let mut live: BTreeSet<usize> = unused.collect();
-    let (mut races, mut peak) = (Races::new(), in_use(&schedule, &live, &histories));
+    let mut races = Races::new();
+    let mut peak = in_use(&schedule, &live, &histories);
     follow(&program, |issued| {
         for (buffer, range, writes) in accesses(&issued) {
             if !live.contains(&buffer) {

@@ -129,8 +129,10 @@ pub fn upgrades(subject: Subject, profile: &Profile) -> Result<Upgrades, Error> 
 fn limit(base: Time, steps: &[UpgradeStep]) -> String {
     let least = steps.iter().map(|step| step.total).fold(base, Time::min);
     let is_enough = |total: Time| (total - least).ratio(base) < WORTHWHILE;
-    let enough = steps.iter().position(|step| is_enough(step.total)).filter(|_| !is_enough(base));
-    let Some(index) = enough else { return "more does not help".into() };
+    if least == base || is_enough(base) {
+        return "more does not help".into();
+    }
+    let index = steps.iter().take_while(|step| !is_enough(step.total)).count();
     let UpgradeStep { change: (key, value), total } = &steps[index];
     let verdict =
         if index + 1 == STEPS as usize { "still helps at" } else { "stops helping after" };

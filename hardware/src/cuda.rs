@@ -251,7 +251,9 @@ fn launch(kernel: Launch, mut arguments: Arguments, on: sys::CUstream) -> Result
         Arguments::Real(words) => words.each_mut().map(|word| ptr::from_mut(word).cast()),
     };
     let Launch { function, blocks, threads, shared_memory } = kernel;
-    let (function, pointers, extra) = (function.0 as _, pointers.as_mut_ptr(), ptr::null_mut());
+    let function = function.0 as _;
+    let pointers = pointers.as_mut_ptr();
+    let extra = ptr::null_mut();
     // SAFETY: the pointers match the kernel's parameters, and the driver only reads them.
     unsafe {
         call!(cuLaunchKernel(

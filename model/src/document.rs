@@ -52,8 +52,10 @@ impl Format {
 
     /// Where in `text` the fault that `error` reports lies, in bytes, if that can be told.
     pub fn locate(self, error: &Error, text: &str) -> Option<usize> {
-        let path = error.path().filter(|_| self == Self::Toml);
-        error.offset().or_else(|| locate_in_toml(path?, text))
+        match self {
+            Self::Toml => error.offset().or_else(|| locate_in_toml(error.path()?, text)),
+            Self::Json => error.offset(),
+        }
     }
 
     pub(crate) fn check_size(self, text: &str) -> Result<(), Error> {

@@ -25,7 +25,8 @@ pub fn refit(schedule: &mut Schedule, gpu: &Gpu) {
             && let Op::Kernel(kernel) = op
         {
             kernel.work = Kernel::timed(0, kernel.work.time()).work;
-            (kernel.registers, kernel.shared_memory) = (0, Bytes::ZERO);
+            kernel.registers = 0;
+            kernel.shared_memory = Bytes::ZERO;
         }
     });
 }

@@ -9,8 +9,8 @@ const PLAN_COLUMNS: [&str; 7] =
 pub fn sweep_csv(sweep: &Sweep) -> String {
     let has_plans = sweep.points.iter().any(|point| point.best.is_some());
     let keys = sweep.axes.iter().map(|axis| &*axis.key);
-    let header =
-        keys.clone().chain(["total_us"]).chain(PLAN_COLUMNS.into_iter().filter(|_| has_plans));
+    let plan_columns = if has_plans { &PLAN_COLUMNS[..] } else { &[] };
+    let header = keys.clone().chain(["total_us"]).chain(plan_columns.iter().copied());
     let rows = sweep.points.iter().map(|point| {
         let mut row: Vec<String> = keys.clone().map(|key| point.values[key].clone()).collect();
         row.push(point.total.micros().to_string());

@@ -31,8 +31,8 @@ impl HeatMap {
     /// A cell's text, and how dark it is in percent: from the fastest to the slowest, by ratio.
     fn shading(&self) -> impl Fn(&f64) -> (String, u32) + use<> {
         let logs = || self.rows.iter().flat_map(|(_, times)| times).map(|time| time.max(1e-6).ln());
-        let (least, most) =
-            (logs().fold(f64::INFINITY, f64::min), logs().fold(f64::NEG_INFINITY, f64::max));
+        let least = logs().fold(f64::INFINITY, f64::min);
+        let most = logs().fold(f64::NEG_INFINITY, f64::max);
         move |&time| (micros(time), ((time.ln() - least) / (most - least) * 55.0) as u32)
     }
 

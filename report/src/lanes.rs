@@ -83,8 +83,8 @@ impl Lanes {
     /// A row for each host thread, engine, link and stream, with the critical path marked.
     pub(crate) fn of(schedule: &Schedule, timeline: &Timeline) -> Self {
         let ops = ops_by_site(schedule);
-        let (mut on_device, mut on_host) =
-            (vec![false; timeline.spans.len()], vec![false; timeline.host.len()]);
+        let mut on_device = vec![false; timeline.spans.len()];
+        let mut on_host = vec![false; timeline.host.len()];
         for step in CriticalPath::of(schedule, timeline).steps {
             step.span.into_iter().for_each(|index| on_device[index] = true);
             step.host_span.into_iter().for_each(|index| on_host[index] = true);
@@ -148,10 +148,8 @@ impl Lanes {
                 RowKey::Link(name) => format!("{name} load"),
                 RowKey::Stream(stream) => format!("stream {stream}"),
             };
-            lanes.add_row(
-                name.strip_prefix("GPU 0 ").filter(|_| has_one_gpu).unwrap_or(&name).into(),
-                bars,
-            );
+            let short_name = name.strip_prefix("GPU 0 ").unwrap_or(&name);
+            lanes.add_row(if has_one_gpu { short_name } else { &name }.into(), bars);
         }
         lanes
     }

@@ -83,7 +83,8 @@ fn poor_replay(schedule: &Schedule, profile: &Profile, recorded: Time) -> Option
 }
 
 fn refuse_unusable(recording: &Recording) -> Result<(), Error> {
-    let (operations, calls) = (recording.activities.len(), recording.foreign_calls);
+    let operations = recording.activities.len();
+    let calls = recording.foreign_calls;
     let mistake = if calls > 0 {
         let gpu = recording.gpu.as_ref().map_or("HIP, or another runtime", |(gpu, _)| &gpu.model);
         format!(

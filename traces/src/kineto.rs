@@ -177,7 +177,7 @@ impl Reader<'_> {
             self.recording.note("copies of managed memory, treated as pinned");
         }
         let memory = if name.contains("Pageable") { Memory::Pageable } else { Memory::Pinned };
-        let to_device = small(&arguments.to_device).filter(|_| name.contains("PtoP"));
+        let to_device = if name.contains("PtoP") { small(&arguments.to_device) } else { None };
         self.add_activity(
             time,
             arguments,

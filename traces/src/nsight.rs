@@ -174,10 +174,8 @@ impl Export {
             }
             let memory =
                 if host_side == Some(PAGEABLE) { Memory::Pageable } else { Memory::Pinned };
-            let to_device = row
-                .optional("dstDeviceId")
-                .filter(|_| direction == Direction::DeviceToDevice)
-                .map(|gpu| gpu as u32);
+            let destination = row.optional("dstDeviceId").map(|gpu| gpu as u32);
+            let to_device = if direction == Direction::DeviceToDevice { destination } else { None };
             recording.activities.push(row.activity(What::Copy {
                 direction,
                 memory,
@@ -190,8 +188,8 @@ impl Export {
 
     fn calls(&self, recording: &mut Recording, range: Option<&str>) -> Result<(), Error> {
         self.each("CUPTI_ACTIVITY_KIND_RUNTIME", |row| {
-            let (thread, correlation) =
-                (row.count("globalTid"), (row.process(), row.count("correlationId")));
+            let thread = row.count("globalTid");
+            let correlation = (row.process(), row.count("correlationId"));
             let kind = CallKind::of(self.string(row, "nameId"));
             recording.calls.extend(kind.map(|kind| ApiCall {
                 time: row.time(),
@@ -252,8 +250,8 @@ impl Export {
                 .insert((row.int("processId") as u32, row.int("streamId") as u32), flags);
         })?;
         self.each("TARGET_INFO_GPU", |row| {
-            let (major, small) =
-                (row.int("computeMajor") as u32, |column| row.count(column) as u32);
+            let major = row.int("computeMajor") as u32;
+            let small = |column| row.count(column) as u32;
             let mut gpu = Gpu::of_capability(row.text("name"), major, small("smCount"));
             gpu.threads_per_sm = small("maxWarpsPerSm").saturating_mul(32);
             gpu.blocks_per_sm = small("maxBlocksPerSm");

@@ -130,7 +130,8 @@ impl<W: Write> Writer<W> {
         end: Time,
         details: Value,
     ) -> io::Result<()> {
-        let (ts, dur) = (whole_nanos(start) / 1e3, (whole_nanos(end) - whole_nanos(start)) / 1e3);
+        let ts = whole_nanos(start) / 1e3;
+        let dur = (whole_nanos(end) - whole_nanos(start)) / 1e3;
         self.event(json!({ "ph": "X", "pid": pid, "tid": tid, "cat": category.to_string(), "name": name, "ts": ts, "dur": dur, "args": details }))
     }
 

@@ -21,8 +21,8 @@ struct Results(HashMap<String, Vec<f64>>);
 pub fn from_nvbandwidth(output: &str, base: &Profile, name: &str) -> Result<Profile, Error> {
     let is_json = output.trim_start_matches('\u{feff}').trim_start().starts_with('{');
     let results = if is_json { Results::from_json(output)? } else { Results::from_text(output) };
-    let (h2d, d2h) =
-        (results.typical("host_to_device_memcpy_ce"), results.typical("device_to_host_memcpy_ce"));
+    let h2d = results.typical("host_to_device_memcpy_ce");
+    let d2h = results.typical("device_to_host_memcpy_ce");
     if h2d.or(d2h).is_none() {
         return Err(Error::new(
             "no result of host_to_device_memcpy_ce or device_to_host_memcpy_ce; give the whole output of `nvbandwidth`",
@@ -124,8 +124,8 @@ impl Results {
             profile.link.read_requests = requests.max(0.001);
         } else {
             let mut memory = SharedLink::default();
-            (memory.groups_of, memory.both_ways) =
-                (Some(1), Some(Bandwidth::from_bytes_per_second(h2d + d2h)));
+            memory.groups_of = Some(1);
+            memory.both_ways = Some(Bandwidth::from_bytes_per_second(h2d + d2h));
             profile.shared.insert("host-memory".into(), memory);
         }
     }

@@ -246,7 +246,10 @@ impl Probes {
         {
             let zero_copy = Op::from(kernel.clone().with_host_traffic(read, write));
             self.add(format!("zero-copy/{name}"), [zero_copy.clone()]);
-            for direction in BOTH_WAYS.into_iter().filter(|_| read != write) {
+            if read == write {
+                continue;
+            }
+            for direction in BOTH_WAYS {
                 let ops = [zero_copy.clone(), copy(2, direction, large), Op::sync_stream(1)];
                 self.add(format!("zero-copy/{name}-beside-{direction}"), ops);
             }

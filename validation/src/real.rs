@@ -65,8 +65,8 @@ fn pipeline(
     device: &Device,
 ) -> Schedule {
     let resident = u64::from(device.sms * (device.max_threads_per_sm / THREADS));
-    let (bytes, time) =
-        (Bytes::new(bytes.get() / u64::from(chunks)), alone.scaled(1.0 / f64::from(chunks)));
+    let bytes = Bytes::new(bytes.get() / u64::from(chunks));
+    let time = alone.scaled(1.0 / f64::from(chunks));
     let chunk = |stream| -> Vec<Op> {
         let compute = Kernel::timed(stream, time).into();
         match kernel {

@@ -71,7 +71,8 @@ impl Generator {
 
     /// Any call on any stream.
     fn mixed(&mut self, pageable_share: f64) -> Vec<Op> {
-        let (streams, scale) = (self.random.random_range(1..=8), self.one_of(&[1.0, 10.0]));
+        let streams = self.random.random_range(1..=8);
+        let scale = self.one_of(&[1.0, 10.0]);
         let mut ops = Vec::new();
         for index in 0..self.random.random_range(15..60) {
             let stream = self.random.random_range(1..=streams);
@@ -86,8 +87,8 @@ impl Generator {
                 8..12 => ops.push(Transfer::h2d(stream, bytes).with_memory(memory).into()),
                 12..16 => ops.push(Transfer::d2h(stream, bytes).with_memory(memory).into()),
                 16..18 => {
-                    let (event, other) =
-                        (format!("e{index}"), self.random.random_range(1..=streams));
+                    let event = format!("e{index}");
+                    let other = self.random.random_range(1..=streams);
                     ops.extend([Op::record(stream, &event), Op::wait(other, event)]);
                 }
                 18 => ops.push(Op::sync_stream(stream)),
@@ -99,7 +100,8 @@ impl Generator {
 
     /// Chunks that are copied in, computed on and copied out.
     fn pipeline(&mut self) -> Vec<Op> {
-        let (streams, turns) = (self.one_of(&[2, 3, 4, 8]), self.between(1.0, 64.0) as u64);
+        let streams = self.one_of(&[2, 3, 4, 8]);
+        let turns = self.between(1.0, 64.0) as u64;
         let chunks = (u64::from(streams) * turns) as f64;
         let input = self.bytes(8e6 / chunks, 128e6 / chunks);
         let output = Bytes::new(input.get() / self.one_of(&[1, 1, 4, 64]));
@@ -119,7 +121,8 @@ impl Generator {
     fn prefetch(&mut self) -> Vec<Op> {
         let (weights, time) = (self.bytes(5e5, 2e7), self.micros(5.0, 100.0));
         let layer = |buffer: u32| {
-            let (filled, free) = (format!("filled{buffer}"), format!("free{buffer}"));
+            let filled = format!("filled{buffer}");
+            let free = format!("free{buffer}");
             [
                 Op::wait(1, &free),
                 Transfer::h2d(1, weights).into(),
@@ -135,7 +138,8 @@ impl Generator {
 
     /// Independent solvers, each with a tiny input and a tiny result in every step.
     fn iterate(&mut self) -> Vec<Op> {
-        let (streams, blocks) = (self.one_of(&[1, 2, 4, 6, 12]), self.between(32.0, 256.0) as u64);
+        let streams = self.one_of(&[1, 2, 4, 6, 12]);
+        let blocks = self.between(32.0, 256.0) as u64;
         let times: Vec<Time> = (0..3).map(|_| self.micros(3.0, 90.0)).collect();
         let step = |stream| {
             let kernels =

@@ -151,8 +151,8 @@ impl<'a> Evidence<'a> {
             return None;
         }
         let fixed = fix.apply(self.schedule, self.profile).ok()?;
-        let (before, cured) =
-            (&self.timeline.outcome, simulate(&fixed.schedule, &fixed.profile).ok()?);
+        let before = &self.timeline.outcome;
+        let cured = simulate(&fixed.schedule, &fixed.profile).ok()?;
         let saving = before.total - cured.total;
         // A late small copy hurts whoever waits for it, even if the large one ends last anyway.
         let gain = if kind == FindingKind::CopyBehindCopy {

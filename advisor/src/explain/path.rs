@@ -184,7 +184,8 @@ impl Walk {
             Some(Purpose::DeviceMemory) | None => WaitedFor::DeviceCopies,
         };
         if let Some(step) = self.back_to(span.start, waited_for) {
-            (step.span, step.held_next_by) = (Some(index), reason);
+            step.span = Some(index);
+            step.held_next_by = reason;
         }
         // One that left its queue before it could start was not yet held up by what came later.
         match span.waited.filter(|wait| wait.until <= self.reached) {

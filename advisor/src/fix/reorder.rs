@@ -43,8 +43,12 @@ fn places(run: &[Op]) -> Vec<Place> {
         let next = next.entry(op.stream()).or_insert(Place { chunk: 0, step: 0, stream });
         let here = *next;
         let ends_chunk = DeviceOp::of(op).is_some_and(|work| work.purpose() == Purpose::Output);
-        (next.chunk, next.step) =
-            if ends_chunk { (here.chunk + 1, 0) } else { (here.chunk, here.step + 1) };
+        if ends_chunk {
+            next.chunk += 1;
+            next.step = 0;
+        } else {
+            next.step += 1;
+        }
         here
     };
     run.iter().map(place).collect()

@@ -83,8 +83,9 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn schedule(&self) -> Schedule {
-        let (slots, size, whole) =
-            (self.plan.slots(), self.plan.chunk_bytes, self.pipeline.divided());
+        let slots = self.plan.slots();
+        let size = self.plan.chunk_bytes;
+        let whole = self.pipeline.divided();
         let turns = whole.get() / size.get() / slots;
         let chunks = |first: u64, end: u64| -> Vec<Chunk> {
             (first..end)
@@ -94,7 +95,8 @@ impl<'a> Builder<'a> {
                 })
                 .collect()
         };
-        let (turn, tail) = (chunks(0, slots), chunks(turns * slots, self.plan.chunks));
+        let turn = chunks(0, slots);
+        let tail = chunks(turns * slots, self.plan.chunks);
 
         let mut ops = self.resident();
         if turns > 0 {
@@ -135,8 +137,12 @@ impl<'a> Builder<'a> {
     /// Copies the shared buffer to each GPU, and makes the streams that compute wait for it.
     fn resident(&self) -> Vec<Op> {
         let mut ops = Vec::new();
-        for slot in (0..self.plan.slots() as u32).filter(|_| !self.pipeline.resident.is_zero()) {
-            let (gpu, stream) = (slot % self.gpus(), self.stream(slot, Stage::Compute));
+        if self.pipeline.resident.is_zero() {
+            return ops;
+        }
+        for slot in 0..self.plan.slots() as u32 {
+            let gpu = slot % self.gpus();
+            let stream = self.stream(slot, Stage::Compute);
             let event = format!("{RESIDENT}{gpu}");
             if slot == gpu {
                 let memory = if self.plan.memory == Buffering::Staged {
@@ -183,17 +189,16 @@ impl<'a> Builder<'a> {
         // Each stage waits for its data, and for its next stage to be done with the buffer.
         let event =
             |stage: usize| format!("{}{}", ["filled", "computed", "drained"][stage], chunk.slot);
-        let (this, next) = (
-            stage as usize,
-            Some(stage as usize + 1).filter(|&next| reused && next < STAGES.len()),
-        );
+        let this = stage as usize;
+        let next = Some(stage as usize + 1).filter(|&next| reused && next < STAGES.len());
         let waits =
             this.checked_sub(1).into_iter().chain(next).map(|other| Op::wait(stream, event(other)));
         waits.chain(work).chain([Op::record(stream, event(this))]).collect()
     }
 
     fn input(&self, chunk: Chunk, stream: u32, reused: bool) -> Vec<Op> {
-        let (bytes, mut ops) = (self.pipeline.share(chunk.bytes)[0], Vec::new());
+        let bytes = self.pipeline.share(chunk.bytes)[0];
+        let mut ops = Vec::new();
         ops.extend(host_work(self.pipeline.host_time));
         if self.plan.memory == Buffering::Staged {
             if reused {

@@ -155,7 +155,8 @@ impl Pipeline {
         let is_replaced = |size: Bytes| samples.iter().any(|sample| sample.input == size);
         self.samples.retain(|sample| !is_replaced(sample.input));
         if is_replaced(self.divided()) {
-            (self.kernel_time, self.kernel_fixed) = (Time::ZERO, Time::ZERO);
+            self.kernel_time = Time::ZERO;
+            self.kernel_fixed = Time::ZERO;
         }
         self.samples.extend(samples);
     }

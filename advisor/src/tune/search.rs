@@ -217,8 +217,8 @@ fn within_memory(
     pipeline: &Pipeline,
     profile: &Profile,
 ) -> Result<Vec<Plan>, Error> {
-    let (device_cap, pinned_cap) =
-        (device_cap(pipeline, profile), pipeline.pinned_memory.unwrap_or(Bytes::new(u64::MAX)));
+    let device_cap = device_cap(pipeline, profile);
+    let pinned_cap = pipeline.pinned_memory.unwrap_or(Bytes::new(u64::MAX));
     let Some((device, pinned)) = plans.iter().map(|plan| plan.memory_needed(pipeline)).min() else {
         return Err(Error::new(
             "no plan combines these choices: a graph needs pinned memory, one GPU and no host work, and staging needs depth order",

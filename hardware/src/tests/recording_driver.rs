@@ -178,7 +178,8 @@ impl Driver for RecordingDriver {
     fn allocate(&self, space: Space, bytes: u64) -> Result<Address, Error> {
         let mut state = self.call("allocate")?;
         state.handles += 1;
-        let (start, gpu) = (FIRST_ADDRESS + ((state.handles as u64) << 40), state.gpu());
+        let start = FIRST_ADDRESS + ((state.handles as u64) << 40);
+        let gpu = state.gpu();
         state.live.insert(Resource::Memory(space, start), (gpu, bytes));
         if space == Space::Pinned && bytes <= LARGEST_KEPT {
             state.pinned.insert(start, vec![0; bytes as usize / 4]);
@@ -210,8 +211,8 @@ impl Driver for RecordingDriver {
 
     fn enqueue(&self, stream: StreamHandle, command: Command) -> Result<(), Error> {
         let mut state = self.call("enqueue")?;
-        let (what, captured) =
-            (state.describe(command), if state.capturing { "captured " } else { "" });
+        let what = state.describe(command);
+        let captured = if state.capturing { "captured " } else { "" };
         let line = format!("{captured}gpu{} {}: {what}", state.gpu(), state.stream_name(stream));
         state.log.push(line);
         state.commands.push(command);

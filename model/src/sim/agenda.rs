@@ -91,14 +91,14 @@ impl Agenda {
     /// Moves the clock to the next event.
     #[inline]
     pub(super) fn advance(&mut self) -> Option<Event> {
-        let event;
-        (self.now, event) = match self.near_count.checked_sub(1) {
+        let (at, event) = match self.near_count.checked_sub(1) {
             Some(last) => {
                 self.near_count = last;
                 self.near[last]
             }
             None => self.far.pop().map(|Reverse((at, _, event))| (at, event))?,
         };
+        self.now = at;
         Some(event.event())
     }
 

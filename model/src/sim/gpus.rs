@@ -206,7 +206,8 @@ impl Gpus<'_> {
     }
 
     fn end_copy(&mut self, task: TaskId, context: &mut Context) {
-        let (path, lane) = (self.tasks[task].path, self.tasks[task].job.lane);
+        let path = self.tasks[task].path;
+        let lane = self.tasks[task].job.lane;
         // Its followers are released first, so that the next in its queue competes for the engine.
         let serial = self.finish(task, context);
         if self.advance_queue(path.queue, serial, lane, context).is_some() {

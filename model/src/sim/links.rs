@@ -142,7 +142,8 @@ impl Links {
         route.catch_up(now);
         let Reverse((_, ticket)) = route.flows.pop()?;
         if route.flows.is_empty() {
-            (route.served, route.rate) = (0.0, 0.0);
+            route.served = 0.0;
+            route.rate = 0.0;
             self.toggle(index, agenda);
         } else {
             route.plan(index, agenda);

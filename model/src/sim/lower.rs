@@ -211,8 +211,8 @@ impl Planner<'_> {
 
     fn path(&mut self, lane: LaneId, unit: Unit) -> Path {
         let device = self.gpu_of(lane);
-        let (new_queue, new_engine) =
-            (QueueId::new(self.queues.len()), EngineId::new(self.engines.len()));
+        let new_queue = QueueId::new(self.queues.len());
+        let new_engine = EngineId::new(self.engines.len());
         // Inline data sits between the kernels' commands, so it shares their queue.
         let fed = if unit == Unit::CommandStream { Unit::Sms } else { unit };
         Path {

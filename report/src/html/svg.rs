@@ -140,8 +140,8 @@ impl Chart {
     }
 
     fn draw_series(&self, canvas: &mut Canvas, index: usize, series: &Series) -> Drawn {
-        let (colour, points) =
-            (placeholder(index), series.points.iter().map(|&point| self.placed(point)));
+        let colour = placeholder(index);
+        let points = series.points.iter().map(|&point| self.placed(point));
         if series.joined {
             canvas.draw_series(LineSeries::new(points.clone(), colour.stroke_width(2)))?;
         }

@@ -25,10 +25,8 @@ impl Report {
                 .collect();
             format!("{} with {}", point.total, pairs.join(", "))
         };
-        let (fastest, slowest) = (
-            sweep.points.iter().min_by_key(|point| point.total),
-            sweep.points.iter().max_by_key(|point| point.total),
-        );
+        let fastest = sweep.points.iter().min_by_key(|point| point.total);
+        let slowest = sweep.points.iter().max_by_key(|point| point.total);
         let mut report =
             Self::new("What if", format!("Fastest: {}.", fastest.map(named).unwrap_or_default()));
         report.note(format!("Slowest: {}.", slowest.map(named).unwrap_or_default()));

@@ -77,7 +77,8 @@ pub(super) fn select(
 
     let (mut steps, mut uncalled, mut next) = (Vec::with_capacity(calls.len()), Vec::new(), 0);
     for group in recording.activities.chunk_by(|a, b| key(a) == key(b) && call_of(a).is_some()) {
-        let (activities, stream) = (next..next + group.len() as u32, Some(group[0].stream));
+        let activities = next..next + group.len() as u32;
+        let stream = Some(group[0].stream);
         next = activities.end;
         let start = group[0].time.start;
         let mut step = Step {

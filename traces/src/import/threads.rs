@@ -61,7 +61,8 @@ pub(super) fn write(
         .collect();
     let (threads, users, recorders) = Default::default();
     let mut writer = Writer { recording, streams, profile, awaited, threads, users, recorders };
-    let (mut clock, mut numbers) = (HostClock::new(recording, profile), HashMap::new());
+    let mut clock = HostClock::new(recording, profile);
+    let mut numbers = HashMap::new();
     for (index, step) in (0..).zip(steps) {
         let ops = writer.ops_of(index, step);
         if ops.is_empty() {
@@ -114,8 +115,8 @@ impl Writer<'_> {
         let name = |(record, stream): (u32, TracedStream)| {
             Some(format!("event {record} on {}", streams.number(stream)?))
         };
-        let (stream, event) =
-            (step.stream.and_then(|stream| streams.number(stream)), step.event.and_then(name));
+        let stream = step.stream.and_then(|stream| streams.number(stream));
+        let event = step.event.and_then(name);
         let work = step.activities(self.recording);
         let op = match step.kind {
             CallKind::Launch | CallKind::BlockingCopy => {

@@ -55,7 +55,8 @@ pub(super) fn fit(
     let mut flat = Vec::new();
     for (pass, scale) in LOSS_SCALES.into_iter().enumerate() {
         progress(pass as u64, LOSS_SCALES.len() as u64);
-        (problem.scale, problem.affected) = (scale, OnceLock::new());
+        problem.scale = scale;
+        problem.affected = OnceLock::new();
         if pass > 0 {
             flat = problem.search_discrete();
         }

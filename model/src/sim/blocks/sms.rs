@@ -87,7 +87,8 @@ impl Sms {
             return;
         }
         for share in placement {
-            let (first, last) = (self.split_at(share.start), self.split_at(share.end));
+            let first = self.split_at(share.start);
+            let last = self.split_at(share.end);
             for run in &mut self.runs[first..last] {
                 run.free = std::array::from_fn(|i| apply(run.free[i], footprint[i] * share.each));
             }
@@ -126,7 +127,8 @@ fn level_off(room: &[Share], wanted: u64) -> (u64, Placement) {
     if all <= wanted {
         return (all, Placement::from_slice(room));
     }
-    let (mut too_low, mut level) = (0, room.iter().map(|run| run.each).max().unwrap_or(0));
+    let mut too_low = 0;
+    let mut level = room.iter().map(|run| run.each).max().unwrap_or(0);
     while too_low + 1 < level {
         let middle = too_low.midpoint(level);
         if above(middle) <= wanted { level = middle } else { too_low = middle }

@@ -89,7 +89,8 @@ impl<'a> Stager<'a> {
             self.output(job, pieces, gpus, context)
         };
         if let Staged::Done(_) = staged {
-            (self.sent, self.copied) = (0, 0);
+            self.sent = 0;
+            self.copied = 0;
         }
         staged
     }
@@ -137,7 +138,8 @@ impl<'a> Stager<'a> {
             return Staged::Asleep;
         }
         self.outputs.pop_front();
-        let (bytes, rates) = (pieces.size_of(self.copied), &self.profile.staging);
+        let bytes = pieces.size_of(self.copied);
+        let rates = &self.profile.staging;
         let time = if self.copied == 0 {
             self.profile.host.sync + bytes / rates.d2h_first
         } else {

@@ -47,12 +47,12 @@ pub(super) fn rates(
         });
         let stop_of = |route: &Route| {
             let at_links = route.hops.iter().filter(|hop| hop.cost > 0.0).filter_map(|hop| {
-                let (link, filling) =
-                    (&topology.segments[hop.segment], links[hop.segment.index() - first_link]);
+                let link = &topology.segments[hop.segment];
+                let filling = links[hop.segment.index() - first_link];
                 let applies = !link.only_both_ways || filling.directions == [true; 2];
                 applies.then(|| (link.capacity() - filling.taken) / filling.inflow)
             });
-            let own = route.crowded_out.filter(|_| flooded.contains(&route.device));
+            let own = if flooded.contains(&route.device) { route.crowded_out } else { None };
             at_links.chain(own.map(|limit| limit / route.weight)).fold(f64::INFINITY, f64::min)
         };
         let stops: Vec<f64> = rising.iter().map(|(_, route)| stop_of(route)).collect();

@@ -105,7 +105,8 @@ impl Topology {
         match traffic {
             Traffic::Input => {
                 route.hops = self.reading(device, 1.0, link.read_requests, profile);
-                (route.weight, route.crowded_out) = (link.read_weight, crowded(link.h2d()));
+                route.weight = link.read_weight;
+                route.crowded_out = crowded(link.h2d());
             }
             Traffic::Output => {
                 route.hops = self.climb(device, None, TO_HOST, 1.0, profile);
@@ -153,10 +154,8 @@ impl Topology {
         }
         let mut parents: Vec<usize> = (0..self.segments.len()).collect();
         for pair in self.routes.iter().flat_map(|route| route.hops.windows(2)) {
-            let (first, second) = (
-                root(&mut parents, pair[0].segment.index()),
-                root(&mut parents, pair[1].segment.index()),
-            );
+            let first = root(&mut parents, pair[0].segment.index());
+            let second = root(&mut parents, pair[1].segment.index());
             parents[second] = first;
         }
         let mut networks: BTreeMap<usize, Vec<RouteId>> = BTreeMap::new();
