@@ -51,14 +51,13 @@ fn a_timeline_zooms_pans_and_says_what_an_operation_waited_for() {
     assert!(seen["answer"].as_str().unwrap().contains("issue-order"));
     // Zooming in halves the window about its middle, and an arrow key moves it by a fifth.
     let total_ms = total_us("examples/weights.toml -p h100") / 1000.0;
-    assert_eq!(list(&seen["windows"]).len(), 3);
-    for (window, shares) in
-        list(&seen["windows"]).iter().zip([[0.0, 1.0], [0.25, 0.75], [0.35, 0.85]])
-    {
-        let ends = window.as_str().unwrap().split(' ').filter_map(|word| word.parse::<f64>().ok());
-        let ends: Vec<f64> = ends.collect();
-        assert!((0..2).all(|end| (ends[end] - shares[end] * total_ms).abs() < 0.1), "{window}");
-    }
+    let at = |share: f64| format!("{:.1} ms", share * total_ms);
+    let windows = [
+        format!("0 µs to {total_ms:.0} ms"),
+        format!("{} to {}", at(0.25), at(0.75)),
+        format!("{} to {}", at(0.35), at(0.85)),
+    ];
+    assert_eq!(seen["windows"], serde_json::json!(windows));
     let detail = seen["detail"].as_str().unwrap();
     assert!(detail.contains("on the critical path") && detail.contains("Waited for"), "{detail}");
 }
