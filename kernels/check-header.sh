@@ -12,7 +12,7 @@ headers=targets/x86_64-linux/include
 g++ -std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Werror -fsanitize=address,undefined \
     -fno-sanitize-recover=all -I include -isystem "$toolkit/$headers" tests/header.cpp -o "$built/test"
 "$built/test" "$built/job.toml"
-cargo run -q -- tune --profile h100 --pipeline "$built/job.toml" >/dev/null
+cargo run -q -p lanecast -- tune --profile h100 --pipeline "$built/job.toml" >/dev/null
 
 "$toolkit/bin/nvcc" -ccbin g++ -std=c++17 -arch=sm_75 -Werror all-warnings -I include \
     -isystem "$cublas/$headers" -c examples/chunked.cu -o "$built/chunked.o"
