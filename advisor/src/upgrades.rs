@@ -129,7 +129,7 @@ pub fn upgrades(subject: Subject, profile: &Profile) -> Result<Upgrades, Error> 
 fn limit(base: Time, steps: &[UpgradeStep]) -> String {
     let least = steps.iter().map(|step| step.total).fold(base, Time::min);
     let is_enough = |total: Time| (total - least).ratio(base) < WORTHWHILE;
-    if least == base || is_enough(base) {
+    if is_enough(base) {
         return "more does not help".into();
     }
     let index = steps.iter().take_while(|step| !is_enough(step.total)).count();
