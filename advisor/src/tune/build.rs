@@ -190,7 +190,7 @@ impl<'a> Builder<'a> {
         let event =
             |stage: usize| format!("{}{}", ["filled", "computed", "drained"][stage], chunk.slot);
         let this = stage as usize;
-        let next = Some(stage as usize + 1).filter(|&next| reused && next < STAGES.len());
+        let next = Some(this + 1).filter(|&next| reused && next < STAGES.len());
         let waits =
             this.checked_sub(1).into_iter().chain(next).map(|other| Op::wait(stream, event(other)));
         waits.chain(work).chain([Op::record(stream, event(this))]).collect()
