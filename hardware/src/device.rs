@@ -46,8 +46,9 @@ pub struct Device {
 impl Device {
     /// The properties as a profile holds them. The bandwidth of memory is left to a measurement.
     pub fn gpu(&self) -> Gpu {
-        let major = self.compute_capability.split('.').next().and_then(|text| text.parse().ok());
-        let mut gpu = Gpu::of_capability(&self.name, major.unwrap_or(0), self.sms);
+        let (major, minor) = self.compute_capability.split_once('.').unwrap_or_default();
+        let capability = (major.parse().unwrap_or(0), minor.parse().unwrap_or(0));
+        let mut gpu = Gpu::of_compute_capability(&self.name, capability, self.sms);
         gpu.count = self.gpus.unwrap_or(1);
         gpu.threads_per_sm = self.max_threads_per_sm;
         gpu.blocks_per_sm = self.max_blocks_per_sm;

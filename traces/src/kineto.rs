@@ -83,6 +83,8 @@ struct DeviceProperties {
     name: String,
     #[serde(default)]
     compute_major: u32,
+    #[serde(default)]
+    compute_minor: u32,
     num_sms: Option<u32>,
     total_global_mem: Option<u64>,
     max_threads_per_multiprocessor: Option<u32>,
@@ -225,7 +227,8 @@ fn small(value: &Value) -> Option<u32> {
 
 impl DeviceProperties {
     fn gpu(&self) -> Option<(Gpu, u32)> {
-        let mut gpu = Gpu::of_capability(&self.name, self.compute_major, self.num_sms?);
+        let capability = (self.compute_major, self.compute_minor);
+        let mut gpu = Gpu::of_compute_capability(&self.name, capability, self.num_sms?);
         gpu.memory = self.total_global_mem.map_or(gpu.memory, Bytes::new);
         gpu.threads_per_sm = self.max_threads_per_multiprocessor.unwrap_or(gpu.threads_per_sm);
         gpu.registers_per_sm = self.regs_per_multiprocessor.unwrap_or(gpu.registers_per_sm);

@@ -6,7 +6,8 @@ use super::{Profile, Source, SourceKind};
 use crate::{Error, Format, document::described, error::nearest};
 
 /// Parameters that a profile may leave out, and so cannot be found by looking at one.
-const OPTIONAL_KEYS: [&str; 2] = ["link.bandwidth", "link.peer"];
+const OPTIONAL_KEYS: [&str; 4] =
+    ["gpu.registers_per_block", "gpu.shared_memory_per_block", "link.bandwidth", "link.peer"];
 
 impl Profile {
     /// Reads a profile from TOML. With `extends = "NAME"` it need only give what differs from

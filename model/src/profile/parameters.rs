@@ -96,12 +96,16 @@ const STAGING_RATE: Option<Part> = Some(Part::Speed(Subsystem::Staging));
 const LINK_RATE: Option<Part> = Some(Part::Speed(Subsystem::Link));
 
 table! {
-    gpu: Gpu besides (model, threads_per_block, shared_memory_reserved) {
+    gpu: Gpu besides (
+        model, threads_per_block, registers_per_block, shared_memory_per_block, shared_memory_reserved
+    ) {
         count: 1..=limits::GPUS, Given, None;
         sms: 1..=4096, Given, None;
         blocks_per_sm: 1..=4096, Given, None;
         threads_per_sm: 64..=1 << 16, Given, None;
         registers_per_sm: 1..=1 << 24, Given, None;
+        register_partitions: 1..=64, Given, None;
+        shared_memory_unit: Bytes::new(1)..=Bytes::mib(1), Given, None;
         shared_memory_per_sm: Bytes::new(1)..=Bytes::mib(1024), Given, None;
         memory: THRESHOLDS, Given, None;
         memory_bandwidth: rates(), Smooth, None;
