@@ -1,8 +1,10 @@
 //! The size of a GPU, and how many blocks of a kernel fit on it.
 
 mod capability;
+mod carve_out;
 mod occupancy;
 
+pub(crate) use carve_out::CarveOut;
 pub(crate) use occupancy::{Resources, fitting};
 
 use schemars::JsonSchema;
@@ -45,6 +47,9 @@ pub struct Gpu {
     /// A block's shared memory is rounded up to a multiple of this.
     #[serde(default = "usual_unit")]
     pub shared_memory_unit: Bytes,
+    /// The lesser sizes to which an idle SM can set its shared memory, leaving the rest to L1.
+    #[serde(default = "usual_carve_outs")]
+    pub carve_outs: Vec<Bytes>,
     /// The size of device memory.
     pub memory: Bytes,
     /// The bandwidth of device memory that all kernels share, reads plus writes.
@@ -57,4 +62,8 @@ fn usual_partitions() -> u32 {
 
 fn usual_unit() -> Bytes {
     Bytes::new(128)
+}
+
+fn usual_carve_outs() -> Vec<Bytes> {
+    [8, 16, 32, 64, 100, 132, 164, 196].map(Bytes::kib).into()
 }

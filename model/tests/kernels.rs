@@ -110,3 +110,22 @@ fn device_copies_and_memsets_wait_for_sms() {
     assert_eq!(total([grid(1, 264, 1024).into(), Transfer::d2d(2, mb(50)).into()], &[]), 200 + 100);
     assert_eq!(total([grid(1, 264, 1024).into(), Memset::new(2, mb(50)).into()], &[]), 200 + 50);
 }
+
+#[test]
+fn a_kernel_waits_for_an_sm_whose_shared_memory_is_set_too_low() {
+    // Measured on an H100. Each block takes 1 KiB, and blocks of 1024 threads set an SM to 8 KiB.
+    let second_ends_at = |first: (u32, u64), second: (u32, u64)| {
+        let on_each_sm = |stream, (threads, kib), micros| {
+            Kernel::new(stream, 132, threads, us(micros)).with_shared_memory(Bytes::kib(kib)).into()
+        };
+        let ops = [on_each_sm(1, first, 200), on_each_sm(2, second, 30), Op::sync_stream(2)];
+        times(&Schedule::new(ops), &[])[0]
+    };
+    assert_eq!(second_ends_at((1024, 0), (256, 0)), 30);
+    assert_eq!(second_ends_at((1024, 0), (128, 0)), 230);
+    assert_eq!(second_ends_at((128, 0), (1024, 0)), 30);
+    assert_eq!(second_ends_at((512, 0), (128, 0)), 30);
+    assert_eq!(second_ends_at((512, 0), (64, 0)), 230);
+    assert_eq!(second_ends_at((256, 2), (256, 6)), 30);
+    assert_eq!(second_ends_at((256, 6), (256, 20)), 230);
+}

@@ -77,8 +77,8 @@ fn a_warp_takes_its_registers_from_one_of_four_partitions() {
 /// memory, and all three together.
 fn kernels() -> impl Iterator<Item = Kernel> {
     let threads = || (0..=32).flat_map(|warps| [32 * warps + 1, 32 * warps + 32]);
-    let by_registers = threads()
-        .flat_map(|threads| (0..=255).map(move |registers| kernel(threads, registers, 0)));
+    let by_registers =
+        threads().flat_map(|threads| (0..=255).map(move |registers| kernel(threads, registers, 0)));
     let by_shared =
         (0..=229 * 8).flat_map(|units| [0, 1].map(|over| kernel(32, 0, units * 128 + over)));
     let by_all = threads().flat_map(|threads| {

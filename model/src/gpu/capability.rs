@@ -1,6 +1,6 @@
 //! The limits of each compute capability, as NVIDIA's `cuda_occupancy.h` and CCCL give them.
 
-use super::Gpu;
+use super::{Gpu, usual_carve_outs};
 use crate::{Bandwidth, Bytes};
 
 impl Gpu {
@@ -47,6 +47,11 @@ impl Gpu {
             shared_memory_per_block: (1..7).contains(&major).then_some(Bytes::kib(48)),
             shared_memory_reserved: if is_before_ampere { Bytes::ZERO } else { Bytes::kib(1) },
             shared_memory_unit: Bytes::new(if is_before_ampere { 256 } else { 128 }),
+            carve_outs: match capability {
+                (1..7, _) => Vec::new(),
+                (7, 5) => vec![Bytes::kib(32)],
+                _ => usual_carve_outs(),
+            },
             memory: Bytes::mib(16_384),
             memory_bandwidth: Bandwidth::from_bytes_per_second(1e12),
         }

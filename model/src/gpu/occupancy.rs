@@ -73,7 +73,8 @@ impl Gpu {
         if asked > most {
             return Err(format!("{asked} of shared memory, of {most}"));
         }
-        let rounded = (asked + reserved).get().next_multiple_of(self.shared_memory_unit.get().max(1));
+        let rounded =
+            (asked + reserved).get().next_multiple_of(self.shared_memory_unit.get().max(1));
         Ok(rounded.min(all.get()) as u32)
     }
 }

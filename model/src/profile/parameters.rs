@@ -97,7 +97,8 @@ const LINK_RATE: Option<Part> = Some(Part::Speed(Subsystem::Link));
 
 table! {
     gpu: Gpu besides (
-        model, threads_per_block, registers_per_block, shared_memory_per_block, shared_memory_reserved
+        model, threads_per_block, registers_per_block, shared_memory_per_block,
+        shared_memory_reserved, carve_outs
     ) {
         count: 1..=limits::GPUS, Given, None;
         sms: 1..=4096, Given, None;

@@ -127,7 +127,7 @@ impl<'a> BlockScheduler<'a> {
             if grid.all_at_once && !self.sms.is_empty() {
                 break;
             }
-            let (blocks, placement) = self.sms.place(grid.footprint, unplaced);
+            let (blocks, placement) = self.sms.place(grid.footprint, grid.carve_out, unplaced);
             if blocks > 0 {
                 self.start_wave(launch, blocks, &placement, agenda);
                 if unplaced == grid.blocks {

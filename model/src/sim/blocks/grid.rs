@@ -2,12 +2,13 @@
 
 use crate::{
     Gpu, Kernel, Profile, Time, Work,
-    gpu::{Resources, fitting},
+    gpu::{CarveOut, Resources, fitting},
 };
 
 pub(in crate::sim) struct Grid {
     pub(super) blocks: u64,
     pub(super) footprint: Resources,
+    pub(super) carve_out: CarveOut,
     /// Whether it starts only on an empty GPU.
     pub(super) all_at_once: bool,
     /// How long a block keeps its place.
@@ -26,7 +27,7 @@ impl Grid {
             let hold = Time::from_picos(time.picos() / waves);
             Self { hold, remainder: time - hold * waves, ..Self::instant(blocks, footprint) }
         };
-        Ok(match kernel.work {
+        let grid = match kernel.work {
             Work::Blocks { blocks, block_time, .. } => Self {
                 hold: block_time + profile.kernel.block_turnaround,
                 dispatch: profile.kernel.block_dispatch,
@@ -35,7 +36,8 @@ impl Grid {
             Work::Grid { blocks, time, .. } => timed(blocks, time),
             Work::Full(time) => timed(gpu.full_grid().0, time),
             Work::Opaque(time) => Self { hold: time, ..Self::instant(1, [0; 4]) },
-        })
+        };
+        Ok(Self { carve_out: gpu.carve_out(footprint), ..grid })
     }
 
     /// At most one wave, whose blocks stay for as long as their traffic takes.
@@ -52,7 +54,15 @@ impl Grid {
 
     fn instant(blocks: u64, footprint: Resources) -> Self {
         let (hold, remainder, dispatch) = (Time::ZERO, Time::ZERO, Time::ZERO);
-        Self { blocks, footprint, all_at_once: false, hold, remainder, dispatch }
+        Self {
+            blocks,
+            footprint,
+            carve_out: CarveOut::ANY,
+            all_at_once: false,
+            hold,
+            remainder,
+            dispatch,
+        }
     }
 
     pub(in crate::sim) fn is_opaque(&self) -> bool {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Gpu,
-    gpu::{Resources, fitting},
+    gpu::{CarveOut, Resources, fitting},
 };
 
 /// SMs up to `end`, from the end of the run before.
@@ -13,6 +13,41 @@ use crate::{
 struct Run {
     end: u32,
     free: Resources,
+    /// What their shared memory is set to. It is 0 while they are idle.
+    carve_out: u32,
+}
+
+impl Run {
+    /// The blocks that would fit on each of its SMs.
+    #[inline]
+    fn room(&self, footprint: Resources, wish: CarveOut, whole: Resources) -> u32 {
+        if self.free == whole {
+            return fitting(footprint, whole);
+        }
+        if self.carve_out < wish.least {
+            return 0;
+        }
+        let [threads, blocks, registers, shared] = self.free;
+        let [.., all_shared] = whole;
+        let given_to_cache = all_shared.saturating_sub(self.carve_out);
+        fitting(footprint, [threads, blocks, registers, shared.saturating_sub(given_to_cache)])
+    }
+
+    #[inline]
+    fn take(&mut self, footprint: Resources, each: u32, wish: CarveOut) {
+        if self.carve_out == 0 {
+            self.carve_out = wish.preferred;
+        }
+        self.free = std::array::from_fn(|i| self.free[i] - footprint[i] * each);
+    }
+
+    #[inline]
+    fn give_back(&mut self, footprint: Resources, each: u32, whole: Resources) {
+        self.free = std::array::from_fn(|i| self.free[i] + footprint[i] * each);
+        if self.free == whole {
+            self.carve_out = 0;
+        }
+    }
 }
 
 /// `each` blocks on every SM from `start` up to `end`.
@@ -35,7 +70,11 @@ pub(super) struct Sms {
 impl Sms {
     pub(super) fn new(gpu: &Gpu) -> Self {
         let whole = gpu.sm_resources();
-        Self { runs: vec![Run { end: gpu.sms, free: whole }], whole, room: Vec::new() }
+        Self {
+            runs: vec![Run { end: gpu.sms, free: whole, carve_out: 0 }],
+            whole,
+            room: Vec::new(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -44,57 +83,58 @@ impl Sms {
 
     /// Places up to `wanted` blocks, each on the SM that has room for most. Gives how many fitted.
     #[inline]
-    pub(super) fn place(&mut self, footprint: Resources, wanted: u64) -> (u64, Placement) {
+    pub(super) fn place(
+        &mut self,
+        footprint: Resources,
+        wish: CarveOut,
+        wanted: u64,
+    ) -> (u64, Placement) {
         if let [run] = &mut self.runs[..] {
             // The usual case: all SMs are alike, and the kernel fills them.
-            let each = fitting(footprint, run.free);
+            let each = run.room(footprint, wish, self.whole);
             let all = u64::from(each) * u64::from(run.end);
             if all <= wanted {
-                run.free = std::array::from_fn(|i| run.free[i] - footprint[i] * each);
+                run.take(footprint, each, wish);
                 return (all, Placement::from_slice(&[Share { start: 0, end: run.end, each }]));
             }
         }
         self.room.clear();
         let mut start = 0;
         for run in &self.runs {
-            let each = fitting(footprint, run.free);
+            let each = run.room(footprint, wish, self.whole);
             if each > 0 {
                 self.room.push(Share { start, end: run.end, each });
             }
             start = run.end;
         }
         let (placed, placement) = level_off(&self.room, wanted);
-        self.change(&placement, footprint, u32::wrapping_sub);
+        self.change(&placement, |run, each| run.take(footprint, each, wish));
         (placed, placement)
     }
 
     pub(super) fn release(&mut self, footprint: Resources, placement: &Placement) {
-        self.change(placement, footprint, u32::wrapping_add);
+        let whole = self.whole;
+        self.change(placement, |run, each| run.give_back(footprint, each, whole));
     }
 
     #[inline]
-    fn change(
-        &mut self,
-        placement: &Placement,
-        footprint: Resources,
-        apply: impl Fn(u32, u32) -> u32,
-    ) {
+    fn change(&mut self, placement: &Placement, apply: impl Fn(&mut Run, u32)) {
         // The usual case: all SMs are alike, and stay so.
         if let ([run], [share]) = (&mut self.runs[..], &placement[..])
             && (share.start, share.end) == (0, run.end)
         {
-            run.free = std::array::from_fn(|i| apply(run.free[i], footprint[i] * share.each));
+            apply(run, share.each);
             return;
         }
         for share in placement {
             let first = self.split_at(share.start);
             let last = self.split_at(share.end);
             for run in &mut self.runs[first..last] {
-                run.free = std::array::from_fn(|i| apply(run.free[i], footprint[i] * share.each));
+                apply(run, share.each);
             }
         }
         self.runs.dedup_by(|next, run| {
-            let alike = next.free == run.free;
+            let alike = next.free == run.free && next.carve_out == run.carve_out;
             if alike {
                 run.end = next.end;
             }
