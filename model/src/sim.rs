@@ -55,8 +55,7 @@ fn run(program: &Program, profile: &Profile, keeps_spans: bool) -> Result<Timeli
     if working_set / all_links > limits::TIME {
         return Err(too_long());
     }
-    let mut warmed = profile.clone();
-    warmed.link = profile.link.warmed(working_set);
+    let warmed = profile.warmed(working_set);
     let (script, layout) = lower(program, &warmed)?;
     let mut context = Context::new(program.threads().len(), keeps_spans);
     let mut gpus = Gpus::new(program, &warmed, layout, keeps_spans);
