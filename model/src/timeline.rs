@@ -34,6 +34,14 @@ pub enum Unit {
     Sms,
 }
 
+impl Unit {
+    /// The unit whose queues lead here. Inline data sits between the kernels' commands.
+    #[inline]
+    pub(crate) fn fed_with(self) -> Self {
+        if self == Self::CommandStream { Self::Sms } else { self }
+    }
+}
+
 impl fmt::Display for Unit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -129,3 +129,17 @@ fn a_peer_copy_climbs_only_as_far_as_it_must() {
         [1000, 2000, 100]
     );
 }
+
+#[test]
+fn a_copy_engine_has_four_queues_unless_their_number_is_set() {
+    let blocked = (1..=4).flat_map(|stream| [spin(stream, 1000), h2d(stream, 1)]);
+    let schedule = Schedule::new(blocked.chain([h2d(5, 1), Op::sync_stream(5)]));
+    assert_eq!(times(&schedule, &[])[0], 1200);
+    assert_eq!(times(&schedule, &[("queues.count", "16")])[0], 100);
+}
+
+#[test]
+fn an_engine_stays_with_a_queue_that_has_work_ready() {
+    let ops = [h2d(1, 1), h2d(2, 1), h2d(1, 1), h2d(1, 1), Op::sync_stream(1)];
+    assert_eq!(times(&Schedule::new(ops), &[]), [300, 400]);
+}

@@ -84,3 +84,11 @@ fn kernels_issued_back_to_back_signal_together_before_hyper_q() {
     assert_eq!(total(ops(), &[("queues.count", "1")]), 600);
     assert_eq!(total(ops(), &[("queues.count", "1"), ("queues.delayed_signal", "true")]), 900);
 }
+
+#[test]
+fn a_stream_that_lost_its_queue_takes_the_one_used_least_recently() {
+    // 72 bursts go round 8 queues, 9 to each. A burst starts once the last kernel before it has.
+    let bursts = (1..=9).map(|stream| Op::repeat(10, [spin(stream, 100)]));
+    let time = total([Op::repeat(8, bursts)], &[]);
+    assert!((8 * 1000..=9 * 1000).contains(&time), "{time}");
+}

@@ -128,6 +128,7 @@ table! {
     }
     queues: Queues besides (delayed_signal) {
         count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]), None;
+        default_copy_count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0]), None;
         depth: 1..=1 << 20, Among(&[128.0, 256.0, 512.0, 1024.0, 2048.0, 4096.0]), None;
         submit_latency: TIMES, Smooth, LATENCY;
         kernel_handoff: TIMES, Smooth, LATENCY;

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bandwidth, Bytes, Time};
+use crate::{Bandwidth, Bytes, Time, Unit};
+
+/// `CUDA_DEVICE_MAX_CONNECTIONS` when it is not set.
+const DEFAULT_CONNECTIONS: u32 = 8;
 
 /// What each call costs the thread that makes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +48,9 @@ pub struct Host {
 pub struct Queues {
     /// Queues for each engine: `CUDA_DEVICE_MAX_CONNECTIONS`, or 1 before Hyper-Q.
     pub count: u32,
+    /// Queues for each copy engine while `count` is the driver's default, 8.
+    #[serde(default = "usual_copy_queues")]
+    pub default_copy_count: u32,
     /// Unfinished operations in one queue at which the host blocks.
     pub depth: u32,
     /// From the return of a call until the GPU sees the operation.
@@ -55,6 +61,17 @@ pub struct Queues {
     pub copy_handoff: Time,
     /// Whether kernels issued back to back signal their ends together, as on Fermi.
     pub delayed_signal: bool,
+}
+
+impl Queues {
+    pub(crate) fn leading_to(&self, unit: Unit) -> usize {
+        let has_fewer = matches!(unit, Unit::CopyEngine(_)) && self.count == DEFAULT_CONNECTIONS;
+        if has_fewer { self.default_copy_count as usize } else { self.count as usize }
+    }
+}
+
+fn usual_copy_queues() -> u32 {
+    4
 }
 
 /// The copy engines, and the command stream that small copies use instead.

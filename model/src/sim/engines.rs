@@ -1,26 +1,30 @@
 //! Copy engines, and the command processor that carries out inline copies.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
-
-use super::{ids::Ticket, tasks::Task};
-use crate::{Copies, Time, program::LaneId};
+use super::{
+    ids::{QueueId, Ticket},
+    tasks::Task,
+};
+use crate::{Copies, Time};
 
 /// Moves one copy at a time. Work from other streams waits, however small it is.
+///
+/// It stays with one queue for as long as that has work that is ready. Then it goes round the others,
+/// in an order that depends on the process's history. The oldest copy stands in for that.
 #[derive(Default)]
 pub(super) struct Engine {
     busy: bool,
-    /// The heads of its queues that are ready. The one issued first goes first.
-    ready: BinaryHeap<Reverse<Ticket>>,
-    last_lane: Option<LaneId>,
+    /// The heads of its queues that are ready.
+    ready: Vec<(QueueId, Ticket)>,
+    last_queue: Option<QueueId>,
 }
 
 impl Engine {
     /// Returns whether the copy has the engine now. If not, it waits for its turn.
     #[inline]
-    pub(super) fn request(&mut self, copy: Ticket) -> bool {
+    pub(super) fn request(&mut self, queue: QueueId, copy: Ticket) -> bool {
         let was_busy = std::mem::replace(&mut self.busy, true);
         if was_busy {
-            self.ready.push(Reverse(copy));
+            self.ready.push((queue, copy));
         }
         !was_busy
     }
@@ -28,9 +32,13 @@ impl Engine {
     /// Ends a copy, and gives the one whose turn it is.
     #[inline]
     pub(super) fn release(&mut self) -> Option<Ticket> {
-        let next = self.ready.pop().map(|Reverse(next)| next);
+        let turn = |&index: &usize| {
+            let (queue, copy) = self.ready[index];
+            (Some(queue) != self.last_queue, copy)
+        };
+        let next = (0..self.ready.len()).min_by_key(turn);
         self.busy = next.is_some();
-        next
+        next.map(|index| self.ready.swap_remove(index).1)
     }
 
     /// Turns to `copy`, and gives the time until its bytes move on a link that is not loaded.
@@ -40,7 +48,7 @@ impl Engine {
         if copy.reads_semaphore {
             time += settings.semaphore;
         }
-        if self.last_lane.replace(copy.job.lane).is_some_and(|lane| lane != copy.job.lane) {
+        if self.last_queue.replace(copy.queue).is_some_and(|queue| queue != copy.queue) {
             time += settings.stream_switch;
         }
         time

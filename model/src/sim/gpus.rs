@@ -45,7 +45,7 @@ impl<'a> Gpus<'a> {
             profile,
             tasks: Tasks::default(),
             streams: Streams::new(program, profile.queues.delayed_signal),
-            queues: Queues::new(layout.queues, profile.queues.depth),
+            queues: Queues::new(&layout.pools, layout.feeders, profile.queues.depth),
             engines: (0..layout.engines).map(|_| Engine::default()).collect(),
             schedulers: (0..gpus as usize)
                 .map(|gpu| BlockScheduler::new(GpuId::new(gpu), profile))
@@ -72,7 +72,8 @@ impl<'a> Gpus<'a> {
 
     /// Returns whether `thread` must sleep until the queue has room.
     #[inline]
-    pub(super) fn sleep_until_room(&mut self, thread: ThreadId, queue: QueueId) -> bool {
+    pub(super) fn sleep_until_room(&mut self, thread: ThreadId, path: Path) -> bool {
+        let queue = self.queues.choose(path);
         let is_full = !self.queues.has_room(queue, thread);
         if is_full {
             self.sleepers.await_one_more(thread);
@@ -114,10 +115,11 @@ impl<'a> Gpus<'a> {
             latency += self.profile.kernel.graph_startup;
         }
         let mut delay = self.profile.queues.submit_latency;
-        if !self.queues.has_backlog(path.queue) {
+        let queue = self.queues.choose(path);
+        if !self.queues.has_backlog(queue) {
             delay += self.profile.link.loaded_delay.scaled(self.links.congestion(job.gpu, now));
         }
-        let ticket = self.tasks.add(job, path, bytes, now + delay, latency);
+        let ticket = self.tasks.add(job, (path, queue), bytes, now + delay, latency);
         context.recorder.issued(thread, job, path.unit, bytes, now);
         self.streams.append(job, ticket, &mut self.tasks);
         self.queues.push(ticket.task, &self.tasks, &mut context.agenda);
@@ -134,7 +136,7 @@ impl Gpus<'_> {
             let (ticket, path) = (self.tasks.ticket(task), self.tasks[task].path);
             if path.unit != Unit::Sms {
                 // A copy keeps its place in the queue until it is done.
-                if self.engines[path.engine].request(ticket) {
+                if self.engines[path.engine].request(queue, ticket) {
                     self.start_copy(ticket, context);
                 }
                 return;
@@ -206,12 +208,12 @@ impl Gpus<'_> {
     }
 
     fn end_copy(&mut self, task: TaskId, context: &mut Context) {
-        let path = self.tasks[task].path;
+        let (path, queue) = (self.tasks[task].path, self.tasks[task].queue);
         let lane = self.tasks[task].job.lane;
         // Its followers are released first, so that the next in its queue competes for the engine.
         let serial = self.finish(task, context);
-        if self.advance_queue(path.queue, serial, lane, context).is_some() {
-            self.drain_queue(path.queue, context);
+        if self.advance_queue(queue, serial, lane, context).is_some() {
+            self.drain_queue(queue, context);
         }
         if let Some(next) = self.engines[path.engine].release() {
             if self.tasks[next.task].job.lane != lane {
@@ -289,7 +291,7 @@ impl Gpus<'_> {
                 }
             }
         }
-        for thread in self.queues.vacate(ended.path.queue, ended.job) {
+        for thread in self.queues.vacate(ended.queue, ended.job) {
             self.sleepers.notify(thread, ended.serial, context);
         }
         ended.serial

@@ -3,8 +3,10 @@
 use index_vec::define_index_type;
 
 define_index_type! { pub(super) struct EngineId = u32; }
+define_index_type! { pub(super) struct FeederId = u32; }
 define_index_type! { pub(super) struct GpuId = u16; }
 define_index_type! { pub(super) struct LaunchId = u32; }
+define_index_type! { pub(super) struct PoolId = u32; }
 define_index_type! { pub(super) struct QueueId = u32; }
 define_index_type! { pub(super) struct RouteId = u32; }
 define_index_type! { pub(super) struct SegmentId = u32; }

@@ -2,7 +2,7 @@
 
 use super::{
     blocks::Grid,
-    ids::{EngineId, GpuId, QueueId, RouteId},
+    ids::{EngineId, FeederId, GpuId, PoolId, RouteId},
 };
 use crate::{Bytes, Site, StreamId, Time, Unit, program::LaneId};
 
@@ -15,11 +15,13 @@ pub(super) enum Activity {
     Output,
 }
 
-/// Where a task runs, and the queue that leads there.
+/// Where a task runs, and the queues that lead there.
 #[derive(Clone, Copy)]
 pub(super) struct Path {
     pub(super) unit: Unit,
-    pub(super) queue: QueueId,
+    pub(super) pool: PoolId,
+    /// Its stream, as one of those that take queues from that pool.
+    pub(super) feeder: FeederId,
     /// Unused on the SMs.
     pub(super) engine: EngineId,
 }

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 
 use super::{
     blocks::Grid,
-    ids::{EngineId, GpuId, QueueId},
+    ids::{EngineId, FeederId, GpuId, PoolId},
     job::{Activity, Job, Path},
     links::{Topology, Traffic},
 };
@@ -29,7 +29,9 @@ pub(super) struct Script {
 
 /// The parts of the machine that a script uses.
 pub(super) struct Layout {
-    pub(super) queues: usize,
+    /// The number of queues in each pool.
+    pub(super) pools: IndexVec<PoolId, usize>,
+    pub(super) feeders: usize,
     pub(super) engines: usize,
     pub(super) topology: Topology,
 }
@@ -47,8 +49,9 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
     let mut planner = Planner {
         program,
         profile,
-        queue_of_lane: queue_of_each_lane(program, profile),
-        queues: HashMap::new(),
+        pools: HashMap::new(),
+        pool_sizes: IndexVec::new(),
+        feeders: HashMap::new(),
         engines: HashMap::new(),
         topology: Topology::default(),
     };
@@ -59,8 +62,8 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
         steps: program.calls.iter().map(step).collect::<Result<_, _>>()?,
         graph_costs: program.graphs.iter().map(|graph| graph_cost(graph, profile)).collect(),
     };
-    let Planner { queues, engines, topology, .. } = planner;
-    Ok((script, Layout { queues: queues.len(), engines: engines.len(), topology }))
+    let Planner { pool_sizes: pools, feeders, engines, topology, .. } = planner;
+    Ok((script, Layout { pools, feeders: feeders.len(), engines: engines.len(), topology }))
 }
 
 fn graph_cost(graph: &Graph, profile: &Profile) -> Time {
@@ -68,27 +71,12 @@ fn graph_cost(graph: &Graph, profile: &Profile) -> Time {
     profile.host.graph + profile.host.graph_copy * copies
 }
 
-/// Streams take a device's queues in turn, in order of first use.
-fn queue_of_each_lane(program: &Program, profile: &Profile) -> IndexVec<LaneId, u32> {
-    let mut taken = vec![0; program.devices() as usize];
-    let mut queues: IndexVec<LaneId, u32> = IndexVec::with_capacity(program.lanes.len());
-    for lane in &program.lanes {
-        let trunk =
-            lane.launched_into.filter(|&outer| program.lanes[outer].stream.id == lane.stream.id);
-        queues.push(trunk.map(|outer| queues[outer]).unwrap_or_else(|| {
-            let taken = &mut taken[lane.stream.device as usize];
-            *taken += 1;
-            (*taken - 1) % profile.queues.count
-        }));
-    }
-    queues
-}
-
 struct Planner<'a> {
     program: &'a Program<'a>,
     profile: &'a Profile,
-    queue_of_lane: IndexVec<LaneId, u32>,
-    queues: HashMap<(GpuId, Unit, u32), QueueId>,
+    pools: HashMap<(GpuId, Unit), PoolId>,
+    pool_sizes: IndexVec<PoolId, usize>,
+    feeders: HashMap<(PoolId, LaneId), FeederId>,
     engines: HashMap<(GpuId, Unit), EngineId>,
     topology: Topology,
 }
@@ -210,14 +198,22 @@ impl Planner<'_> {
     }
 
     fn path(&mut self, lane: LaneId, unit: Unit) -> Path {
-        let device = self.gpu_of(lane);
-        let new_queue = QueueId::new(self.queues.len());
+        let (device, lanes) = (self.gpu_of(lane), &self.program.lanes);
+        let fed = unit.fed_with();
+        let pool = *self.pools.entry((device, fed)).or_insert_with(|| self.pool_sizes.push(0));
+        // A graph's trunk uses the queues of the stream that it is launched into.
+        let is_trunk = |outer: &LaneId| lanes[*outer].stream.id == lanes[lane].stream.id;
+        let stream = lanes[lane].launched_into.filter(is_trunk).unwrap_or(lane);
+        let new_feeder = FeederId::new(self.feeders.len());
+        let feeder = *self.feeders.entry((pool, stream)).or_insert(new_feeder);
+        if feeder == new_feeder && self.pool_sizes[pool] < self.profile.queues.leading_to(fed) {
+            self.pool_sizes[pool] += 1;
+        }
         let new_engine = EngineId::new(self.engines.len());
-        // Inline data sits between the kernels' commands, so it shares their queue.
-        let fed = if unit == Unit::CommandStream { Unit::Sms } else { unit };
         Path {
             unit,
-            queue: *self.queues.entry((device, fed, self.queue_of_lane[lane])).or_insert(new_queue),
+            pool,
+            feeder,
             engine: *self.engines.entry((device, unit)).or_insert(new_engine),
         }
     }

@@ -1,13 +1,16 @@
 //! Hardware queues. Streams share them, and a task that must wait blocks those behind it.
 
+mod pool;
+
 use std::collections::VecDeque;
 
 use index_vec::IndexVec;
 
+use self::pool::Pool;
 use super::{
     agenda::{Agenda, Event},
-    ids::{QueueId, TaskId},
-    job::Job,
+    ids::{FeederId, PoolId, QueueId, TaskId},
+    job::{Job, Path},
     tasks::Tasks,
 };
 use crate::program::ThreadId;
@@ -29,6 +32,8 @@ struct Queue {
 
 pub(super) struct Queues {
     queues: IndexVec<QueueId, Queue>,
+    pools: IndexVec<PoolId, Pool>,
+    last_used: IndexVec<FeederId, Option<QueueId>>,
     /// In graph nodes.
     capacity: u64,
 }
@@ -38,11 +43,27 @@ fn room_for(job: &Job) -> u64 {
 }
 
 impl Queues {
-    pub(super) fn new(count: usize, depth: u32) -> Self {
+    /// `pools` gives the number of queues in each.
+    pub(super) fn new(pools: &IndexVec<PoolId, usize>, feeders: usize, depth: u32) -> Self {
+        let mut queues = IndexVec::new();
+        let pool = |&count: &usize| {
+            let pool = Pool::new(queues.next_idx(), count);
+            queues.extend((0..count).map(|_| Queue::default()));
+            pool
+        };
         Self {
-            queues: (0..count).map(|_| Queue::default()).collect(),
+            pools: pools.iter().map(pool).collect(),
+            queues,
+            last_used: (0..feeders).map(|_| None).collect(),
             capacity: u64::from(depth) * NODES_PER_ENTRY,
         }
+    }
+
+    /// The queue that the driver uses for the next task on `path`.
+    #[inline]
+    pub(super) fn choose(&mut self, path: Path) -> QueueId {
+        let last_used = &mut self.last_used[path.feeder];
+        *last_used.insert(self.pools[path.pool].take(path.feeder, *last_used))
     }
 
     /// Whether a queue can take another task. If not, `thread` is noted as waiting until it can.
@@ -64,7 +85,7 @@ impl Queues {
 
     #[inline]
     pub(super) fn push(&mut self, task: TaskId, tasks: &Tasks, agenda: &mut Agenda) {
-        let queue = &mut self.queues[tasks[task].path.queue];
+        let queue = &mut self.queues[tasks[task].queue];
         queue.waiting.push_back(task);
         queue.outstanding += room_for(tasks[task].job);
         self.offer(task, tasks, agenda);
@@ -82,13 +103,10 @@ impl Queues {
     #[inline]
     pub(super) fn offer(&mut self, task: TaskId, tasks: &Tasks, agenda: &mut Agenda) {
         let offered = &tasks[task];
-        let queue = &mut self.queues[offered.path.queue];
+        let queue = &mut self.queues[offered.queue];
         if !offered.is_blocked() && !queue.head_taken && queue.waiting.front() == Some(&task) {
             queue.head_taken = true;
-            agenda.schedule(
-                offered.ready_at.max(agenda.now()),
-                Event::QueueReady(offered.path.queue),
-            );
+            agenda.schedule(offered.ready_at.max(agenda.now()), Event::QueueReady(offered.queue));
         }
     }
 

@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use super::{
-    ids::{GpuId, LaunchId, Serial, TaskId, Ticket},
+    ids::{GpuId, LaunchId, QueueId, Serial, TaskId, Ticket},
     job::{Job, Path},
     slab::Slab,
 };
@@ -24,6 +24,7 @@ pub(super) enum Waiter {
 pub(super) struct Task<'a> {
     pub(super) job: &'a Job,
     pub(super) path: Path,
+    pub(super) queue: QueueId,
     /// Less than the job's bytes for one piece of a staged copy.
     pub(super) bytes: Bytes,
     /// When the signals that it has had so far will all have arrived.
@@ -37,8 +38,6 @@ pub(super) struct Task<'a> {
     pub(super) waiters: SmallVec<[Waiter; 2]>,
     /// The tasks that must still end before this one may go.
     blockers: u32,
-    /// The engine whose commands it travels with. An inline copy follows the task before it.
-    channel: Unit,
     /// A start-up that does not hold an engine.
     latency: Time,
 }
@@ -54,13 +53,14 @@ impl Task<'_> {
     #[inline]
     pub(super) fn hear(&mut self, signal: Signal, now: Time, profile: &Profile) -> bool {
         let queues = &profile.queues;
-        let handoff = match (signal.channel, self.channel) {
+        let handoff = match (signal.unit.fed_with(), self.path.unit.fed_with()) {
             _ if signal.gpu != self.job.gpu => queues.kernel_handoff,
             (from, to) if from == to => Time::ZERO,
             (Unit::CopyEngine(_), Unit::CopyEngine(_)) => queues.copy_handoff,
             _ => queues.kernel_handoff,
         };
-        let flush = if signal.was_inline { profile.copy.inline_flush } else { Time::ZERO };
+        let flush =
+            if signal.unit == Unit::CommandStream { profile.copy.inline_flush } else { Time::ZERO };
         let ready_at = now + handoff + flush + self.latency;
         self.blockers -= 1;
         self.ready_at = self.ready_at.max(ready_at);
@@ -72,15 +72,14 @@ impl Task<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Signal {
     gpu: GpuId,
-    channel: Unit,
-    was_inline: bool,
+    unit: Unit,
 }
 
 /// All that is left of a task. Its slot may be reused at once.
 pub(super) struct Ended<'a> {
     pub(super) serial: Serial,
     pub(super) job: &'a Job,
-    pub(super) path: Path,
+    pub(super) queue: QueueId,
     pub(super) signal: Signal,
     pub(super) waiters: SmallVec<[Waiter; 2]>,
 }
@@ -109,7 +108,7 @@ impl<'a> Tasks<'a> {
     pub(super) fn add(
         &mut self,
         job: &'a Job,
-        path: Path,
+        (path, queue): (Path, QueueId),
         bytes: Bytes,
         visible_at: Time,
         latency: Time,
@@ -117,6 +116,7 @@ impl<'a> Tasks<'a> {
         let task = self.slab.insert(|| Task {
             job,
             path,
+            queue,
             bytes,
             ready_at: visible_at + latency,
             reads_semaphore: false,
@@ -124,7 +124,6 @@ impl<'a> Tasks<'a> {
             launch: None,
             waiters: SmallVec::new(),
             blockers: 0,
-            channel: if path.unit == Unit::CommandStream { Unit::Sms } else { path.unit },
             latency,
         });
         let serial = Serial(self.issued);
@@ -144,23 +143,20 @@ impl<'a> Tasks<'a> {
         }
         let earlier = &mut self.slab[earlier.task];
         earlier.waiters.push(Waiter::Task(task, reason));
-        let channel = earlier.channel;
+        let unit = earlier.path.unit;
         let task = &mut self.slab[task];
-        if task.path.unit == Unit::CommandStream && reason == Reason::Stream {
-            task.channel = channel;
-        }
         task.blockers += 1;
-        task.reads_semaphore |= channel != task.path.unit;
+        task.reads_semaphore |= unit.fed_with() != task.path.unit.fed_with();
     }
 
     #[inline]
     pub(super) fn end(&mut self, id: TaskId) -> Ended<'a> {
-        let Task { job, path, channel, .. } = self[id];
+        let Task { job, path, queue, .. } = self[id];
         let waiters = std::mem::take(&mut self.slab[id].waiters);
         self.slab.release(id);
         let serial = std::mem::replace(&mut self.pending.0[id], ENDED);
-        let signal = Signal { gpu: job.gpu, channel, was_inline: path.unit == Unit::CommandStream };
-        Ended { serial, job, path, signal, waiters }
+        let signal = Signal { gpu: job.gpu, unit: path.unit };
+        Ended { serial, job, queue, signal, waiters }
     }
 
     #[inline]

@@ -197,7 +197,7 @@ impl<'a> HostThread<'a> {
             Some(inline) if job.staged || job.bytes <= profile.copy.inline_always => inline,
             _ => job.path,
         };
-        if gpus.sleep_until_room(self.id, path.queue) {
+        if gpus.sleep_until_room(self.id, path) {
             return self.then(Next::Retry(call), Progress::Asleep);
         }
         self.operations += 1;
