@@ -5,14 +5,20 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-built=$(mktemp)
+nvcc=${NVCC:-nvcc}
+# The first version of PTX that has sm_52. A driver refuses any version newer than itself.
+version=4.1
+built=$(mktemp --suffix .ptx)
 trap 'rm -f "$built"' EXIT
 
 for source in cuda/*.cu; do
     ptx="ptx/$(basename "$source" .cu).ptx"
     # Comments go, as they name the compiler's exact build.
-    "${NVCC:-nvcc}" -ccbin g++ -ptx -arch=compute_52 -Wno-deprecated-gpu-targets \
-        -Werror all-warnings "$source" -o /dev/stdout | grep -v '^//' >"$built"
+    "$nvcc" -ccbin g++ -ptx -arch=compute_52 -Wno-deprecated-gpu-targets \
+        -Werror all-warnings "$source" -o /dev/stdout |
+        sed -e '/^\/\//d' -e "s/^\.version .*/.version $version/" >"$built"
+    # The assembler refuses any instruction that this version lacks.
+    "$nvcc" -ccbin g++ -cubin -arch=sm_52 -Wno-deprecated-gpu-targets "$built" -o /dev/null
     if [[ "${1:-}" != --check ]]; then
         cp "$built" "$ptx"
     elif ! cmp -s "$built" "$ptx"; then

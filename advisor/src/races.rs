@@ -7,15 +7,15 @@ use std::{
 
 use lanecast_model::{
     Access, Bytes, Error, Location, Schedule, Site,
-    internal::{Issued, Program, Stamp, follow, json, shortened},
+    internal::{Clock, Issued, Program, Seen, Stamp, Step, follow, json, shortened},
 };
 use serde::Serialize;
 
 /// Loops are cut to about this many calls, but to no fewer than two turns.
 const CALLS: u64 = 5_000;
 
-/// The most memory in use at once. A buffer lives from its first use until the host has waited for
-/// its last.
+/// The most memory in use at once. Unless the schedule allocates and frees a buffer, it lives from
+/// its first use until the host has waited for its last.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct PeakMemory {
@@ -44,6 +44,8 @@ struct History {
     /// The uses still to come.
     uses_left: u64,
     device: u32,
+    /// Whether the schedule's own calls begin and end its life.
+    is_managed: bool,
 }
 
 pub(crate) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error> {
@@ -55,32 +57,52 @@ pub(crate) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error>
 
     let index_of: HashMap<&str, usize> =
         schedule.buffers.iter().enumerate().map(|(index, buffer)| (&*buffer.name, index)).collect();
-    let accesses = |issued: &Issued| -> Vec<(usize, Option<Range<Bytes>>, bool)> {
+    // A stream-ordered `allocate` or `free` counts as a write of the whole buffer.
+    let accesses = |seen: &Seen| -> Vec<(usize, Option<Range<Bytes>>, bool)> {
         let of =
             |access: &Access, writes| (index_of[&*access.buffer], access.range.clone(), writes);
-        let reads = issued.work.reads().iter().map(|access| of(access, false));
-        reads.chain(issued.work.writes().iter().map(|access| of(access, true))).collect()
+        match seen {
+            Seen::Work(work, _) => {
+                let reads = work.reads().iter().map(|access| of(access, false));
+                reads.chain(work.writes().iter().map(|access| of(access, true))).collect()
+            }
+            Seen::Management(call, Some(_)) => vec![(call.buffer.index(), None, true)],
+            Seen::Management(_, None) => Vec::new(),
+        }
     };
     let mut histories: Vec<History> = schedule.buffers.iter().map(|_| History::default()).collect();
-    follow(&program, |issued| {
-        accesses(&issued).into_iter().for_each(|(buffer, ..)| histories[buffer].uses_left += 1)
+    follow(&program, |seen, _| {
+        accesses(&seen).into_iter().for_each(|(buffer, ..)| histories[buffer].uses_left += 1)
     });
 
-    // A buffer that nothing touches is there all along.
-    let unused = (0..histories.len()).filter(|&buffer| histories[buffer].uses_left == 0);
-    let mut live: BTreeSet<usize> = unused.collect();
+    let mut live = live_at_start(&program, &mut histories);
     let mut races = Races::new();
     let mut peak = in_use(&schedule, &live, &histories);
-    follow(&program, |issued| {
-        for (buffer, range, writes) in accesses(&issued) {
-            if !live.contains(&buffer) {
-                histories[buffer].device = program.lanes[issued.stamp.lane].stream.device;
-                live.retain(|&other| !histories[other].is_over(&issued));
-                live.insert(buffer);
+    follow(&program, |seen, ended| {
+        let touched = accesses(&seen);
+        let (begun, issued): (Vec<usize>, _) = match seen {
+            Seen::Work(_, issued) => {
+                let buffers = touched.iter().map(|&(buffer, ..)| buffer);
+                (buffers.filter(|&buffer| !histories[buffer].is_managed).collect(), Some(issued))
+            }
+            Seen::Management(call, issued) if call.action.releases() => {
+                live.remove(&call.buffer.index());
+                (Vec::new(), issued)
+            }
+            Seen::Management(call, issued) => (vec![call.buffer.index()], issued),
+        };
+        for buffer in begun {
+            if live.insert(buffer) {
+                let device_of = |issued: &Issued| program.lanes[issued.stamp.lane].stream.device;
+                histories[buffer].device = issued.as_ref().map_or(0, device_of);
+                live.retain(|&other| !histories[other].is_over(ended));
                 let now = in_use(&schedule, &live, &histories);
                 peak.device_bytes = peak.device_bytes.max(now.device_bytes);
                 peak.pinned_bytes = peak.pinned_bytes.max(now.pinned_bytes);
             }
+        }
+        let Some(issued) = issued else { return };
+        for (buffer, range, writes) in touched {
             let range = range.unwrap_or(Bytes::ZERO..schedule.buffers[buffer].bytes);
             for earlier in histories[buffer].add(&issued, range, writes) {
                 races
@@ -91,6 +113,23 @@ pub(crate) fn analyse(schedule: &Schedule) -> Result<(Races, PeakMemory), Error>
         }
     });
     Ok((races, peak))
+}
+
+/// Marks the buffers that the schedule manages. Gives those that it releases before anything else,
+/// and those that nothing touches, which are there all along.
+fn live_at_start(program: &Program, histories: &mut [History]) -> BTreeSet<usize> {
+    let mut live = BTreeSet::new();
+    for call in &program.calls {
+        let Step::Manage(call) = call.step else { continue };
+        let is_first = !std::mem::replace(&mut histories[call.buffer.index()].is_managed, true);
+        if is_first && call.action.releases() {
+            live.insert(call.buffer.index());
+        }
+    }
+    let is_untouched =
+        |&buffer: &usize| !histories[buffer].is_managed && histories[buffer].uses_left == 0;
+    live.extend((0..histories.len()).filter(is_untouched));
+    live
 }
 
 impl History {
@@ -115,10 +154,11 @@ impl History {
     }
 
     /// Whether the host could have freed the buffer by now.
-    fn is_over(&self, now: &Issued) -> bool {
-        self.uses_left == 0
+    fn is_over(&self, ended: &Clock) -> bool {
+        !self.is_managed
+            && self.uses_left == 0
             && !self.touches.is_empty()
-            && self.touches.iter().all(|touch| now.host.has_seen(touch.stamp))
+            && self.touches.iter().all(|touch| ended.has_seen(touch.stamp))
     }
 }
 
@@ -129,6 +169,7 @@ fn in_use(schedule: &Schedule, live: &BTreeSet<usize>, histories: &[History]) ->
         let total = match buffer.location {
             Location::Device => by_device.entry(histories[index].device).or_default(),
             Location::Pinned => &mut pinned_bytes,
+            Location::Pageable if histories[index].is_managed => &mut pinned_bytes,
             Location::Pageable | _ => continue,
         };
         *total = *total + buffer.bytes;

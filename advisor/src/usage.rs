@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanecast_model::{HostActivity, Time, Timeline};
+use lanecast_model::{HostActivity, Time, Timeline, Unit};
 use serde::Serialize;
 
 /// The share of a run for which one engine, link or thread was in use.
@@ -19,15 +19,17 @@ pub struct Usage {
 pub fn usage(timeline: &Timeline) -> Vec<Usage> {
     let mut by_unit: BTreeMap<_, Vec<(Time, Time)>> = BTreeMap::new();
     for span in &timeline.spans {
-        by_unit.entry((span.device, span.unit)).or_default().push((span.start, span.end));
+        let device = (span.unit != Unit::Callbacks).then_some(span.device);
+        by_unit.entry((device, span.unit)).or_default().push((span.start, span.end));
     }
     let mut by_thread: BTreeMap<usize, Time> = BTreeMap::new();
     for span in timeline.host.iter().filter(|span| span.activity != HostActivity::Blocked) {
         *by_thread.entry(span.thread).or_default() += span.end - span.start;
     }
-    let units = by_unit
-        .into_iter()
-        .map(|((device, unit), spans)| (format!("GPU {device} {unit}"), covered(spans)));
+    let units = by_unit.into_iter().map(|((device, unit), spans)| match device {
+        Some(device) => (format!("GPU {device} {unit}"), covered(spans)),
+        None => (unit.to_string(), covered(spans)),
+    });
     let links = timeline.links.iter().map(|link| (format!("{} bandwidth", link.name), link.busy()));
     let threads =
         by_thread.into_iter().map(|(thread, busy)| (format!("host thread {thread}"), busy));

@@ -101,3 +101,36 @@ fn a_sync_whose_result_the_host_uses_is_not_needless() {
     );
     assert_eq!(explained(&[&serving]).findings, []);
 }
+
+fn manage(action: &str, buffer: &str, stream: Option<u32>) -> String {
+    let stream = stream.map_or(String::new(), |id| format!(", stream = {id}"));
+    format!(r#"{{ op = "{action}", buffer = "{buffer}"{stream} }}"#)
+}
+
+#[test]
+fn an_allocated_buffer_lives_from_its_allocation_to_its_free() {
+    let peak = |ops: &[&str]| explained(ops).memory.device_bytes.get();
+    let [new_a, free_a, new_b] = [("allocate", "a"), ("free", "a"), ("allocate", "b")]
+        .map(|(action, buffer)| manage(action, buffer, None));
+    let (first, second) = (&*kernel(1, r#"writes = ["a"]"#), &*kernel(1, r#"writes = ["b"]"#));
+    assert_eq!(peak(&[&new_a, first, SYNC, &new_b, second]), 4_000_000);
+    assert_eq!(peak(&[&new_a, first, &free_a, &new_b, second]), 3_000_000);
+}
+
+#[test]
+fn a_free_in_a_stream_races_with_a_use_in_another() {
+    let races = |stream| {
+        let ops = [&*kernel(1, r#"reads = ["a"]"#), &manage("free", "a", stream)];
+        explained(&ops).findings.iter().any(|finding| finding.kind == FindingKind::DataRace)
+    };
+    assert_eq!([Some(2), Some(1), None].map(races), [true, false, false]);
+}
+
+#[test]
+fn allocations_and_callbacks_are_on_the_critical_path() {
+    let callback = r#"{ op = "callback", stream = 1, time = "1 ms" }"#;
+    let path = explained(&[&manage("allocate", "b", None), callback]).critical_path;
+    let time_of = |cause| path.iter().find(|share| share.waited_for == cause).unwrap().time;
+    assert!(time_of(WaitedFor::Callbacks) >= Time::from_micros(1000.0));
+    assert!(time_of(WaitedFor::Allocation) >= Time::from_micros(10.0));
+}

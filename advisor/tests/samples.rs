@@ -81,10 +81,11 @@ fn across_a_jump_the_slower_algorithm_is_assumed_and_said_to_be() {
 
 #[test]
 fn chunks_on_the_floor_leave_room_for_each_other() {
-    // At 4 MiB the work of a full GPU is an eighth of the floor, and twice that is set aside.
+    // At 4 MiB the work of a full GPU is an eighth of the floor.
     let pipeline = sampled("4MiB=800us 32MiB=800us 64MiB=1600us");
     let blocks = |chunks| kernels(&pipeline, chunks)[0].work.shape().unwrap().0;
-    assert_eq!([blocks(1), blocks(4), blocks(16)], [264, 264, 66]);
+    assert_eq!([blocks(1), blocks(4), blocks(16)], [264, 132, 33]);
+    assert!(kernels(&pipeline, 16)[0].real);
 }
 
 #[test]

@@ -104,9 +104,9 @@ fn a_sweep_tunes_again_at_every_point() {
     let points = sweep(Subject::Pipeline(&job(), &Search::default()), &h100(), &axes, |_, _| {})
         .unwrap()
         .points;
-    // One engine carries 512 MiB at 27.4 GB/s, and then at twice that.
-    assert_relative_eq!(points[0].total.micros(), 19_600.0, max_relative = 0.02);
-    assert_relative_eq!(points[2].total.micros(), 9_800.0, max_relative = 0.02);
+    // One engine carries 512 MiB at 26.9 GB/s, and then at twice that.
+    assert_relative_eq!(points[0].total.micros(), 19_960.0, max_relative = 0.02);
+    assert_relative_eq!(points[2].total.micros(), 9_980.0, max_relative = 0.02);
     assert_ne!(points[2].best, points[3].best);
 }
 

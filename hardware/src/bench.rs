@@ -43,7 +43,7 @@ impl Bench {
         self.machine.driver.free_memory()
     }
 
-    /// Runs `schedule` at least `warm_up` times and for at least 2 ms, and then times it `runs` times.
+    /// Runs `schedule` at least `warm_up` times and for at least 5 ms, and then times it `runs` times.
     pub fn time(
         &mut self,
         schedule: &Schedule,

@@ -1,24 +1,31 @@
-//! The CUDA driver. It is called directly where `cust` wraps too narrowly or not at all.
+//! The CUDA driver.
 //!
 //! Every `unsafe` block here rests on the promises that callers of a [`Driver`] make.
 
+mod copies;
 mod properties;
 mod status;
+mod timer;
 
-use std::{ffi::c_void, ptr, slice, sync::OnceLock};
+use std::{
+    ffi::{CString, c_void},
+    ptr, slice,
+    sync::OnceLock,
+};
 
-use cust::{context::Context, module::Module, sys};
+use cust_raw as sys;
 use lanecast_kernels::ptx;
-use lanecast_model::Bytes;
+use lanecast_model::{Arrangement, Bytes, Time};
 
-use self::status::{call, checked, in_call};
+use self::status::{call, cause, checked};
 use crate::{
     device::Device,
     driver::{
-        Address, Arguments, Awaited, Command, CopyKind, Driver, EventHandle, FunctionHandle,
-        GraphHandle, Launch, Resource, Space, StreamHandle,
+        Address, Arguments, Awaited, Command, CopyKind, Copying, Driver, EventHandle,
+        FunctionHandle, GraphHandle, Launch, Resource, Space, StreamHandle,
     },
     error::Error,
+    issue::compute,
 };
 
 /// The second argument of the stand-ins with long argument lists; each reads a part of it.
@@ -29,11 +36,21 @@ pub(crate) struct Cuda {
 }
 
 struct OpenGpu {
-    // Fields drop in order, and modules must go before their context.
-    stand_ins: Module,
-    real: Module,
-    context: Context,
-    device: cust::device::Device,
+    device: sys::CUdevice,
+    context: sys::CUcontext,
+    stand_ins: sys::CUmodule,
+    real: sys::CUmodule,
+}
+
+impl Drop for OpenGpu {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses them any more, and the context goes last.
+        unsafe {
+            sys::cuModuleUnload(self.stand_ins);
+            sys::cuModuleUnload(self.real);
+            sys::cuDevicePrimaryCtxRelease_v2(self.device);
+        }
+    }
 }
 
 // SAFETY: the driver's calls on contexts and modules are thread-safe.
@@ -43,9 +60,14 @@ unsafe impl Sync for OpenGpu {}
 
 impl Cuda {
     pub(crate) fn start() -> Result<Self, Error> {
-        let count = cust::init(cust::CudaFlags::empty())
-            .and_then(|()| cust::device::Device::num_devices())
-            .map_err(|cause| Error::NoGpu(format!("the driver says {cause}")))?;
+        // SAFETY: it has no preconditions.
+        let status = unsafe { sys::cuInit(0) } as i32;
+        if status != 0 {
+            return Err(Error::NoGpu(format!("the driver says {}", cause(status))));
+        }
+        let mut count = 0;
+        // SAFETY: `count` is a valid place for the result.
+        unsafe { call!(cuDeviceGetCount(&mut count)) }?;
         Ok(Self { gpus: (0..count).map(|_| OnceLock::new()).collect() })
     }
 
@@ -54,20 +76,20 @@ impl Cuda {
     }
 
     fn context(&self, gpu: u32) -> sys::CUcontext {
-        self.gpu(gpu).context.as_raw()
+        self.gpu(gpu).context
     }
 
-    fn copy(
-        &self,
-        kind: CopyKind,
-        from: Address,
-        to: Address,
-        bytes: usize,
-        on: sys::CUstream,
-    ) -> Result<(), Error> {
+    fn copy(&self, copy: Copying, on: sys::CUstream) -> Result<(), Error> {
+        let (from, to, bytes) = (copy.from, copy.to, copy.bytes as usize);
         // SAFETY: both regions are allocated, and no Rust reference points into them meanwhile.
         unsafe {
-            match kind {
+            if let Arrangement::Strided { rows, pitch, .. } = copy.arrangement {
+                return copies::strided(copy, rows, pitch.get(), on);
+            }
+            if let Arrangement::Batched(pieces) = copy.arrangement {
+                return copies::batched(copy, pieces, on);
+            }
+            match copy.kind {
                 CopyKind::ToDevice => call!(cuMemcpyHtoDAsync_v2(to, from as *const _, bytes, on)),
                 CopyKind::ToHost => call!(cuMemcpyDtoHAsync_v2(to as *mut _, from, bytes, on)),
                 CopyKind::WithinDevice => call!(cuMemcpyDtoDAsync_v2(to, from, bytes, on)),
@@ -86,13 +108,20 @@ impl Driver for Cuda {
     }
 
     fn open(&self, gpu: u32) -> Result<Device, Error> {
-        let device = cust::device::Device::get_device(gpu).map_err(in_call("cuDeviceGet"))?;
-        let context = Context::new(device).map_err(in_call("cuDevicePrimaryCtxRetain"))?;
-        let load = |ptx| Module::from_ptx(ptx, &[]).map_err(in_call("cuModuleLoadDataEx"));
-        let opened =
-            OpenGpu { stand_ins: load(ptx::STAND_IN)?, real: load(ptx::REAL)?, context, device };
-        self.gpus[gpu as usize].get_or_init(|| opened);
-        properties::read(device)
+        let (mut device, mut context) = (0, ptr::null_mut());
+        // SAFETY: these are valid places for the results, and each is used only once it is made.
+        unsafe {
+            call!(cuDeviceGet(&mut device, gpu as i32))?;
+            call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+            call!(cuCtxSetCurrent(context))?;
+        }
+        let (stand_ins, real) = (load(ptx::STAND_IN)?, load(ptx::REAL)?);
+        self.gpus[gpu as usize].get_or_init(|| OpenGpu { device, context, stand_ins, real });
+        // The driver's thread for callbacks starts with the first. If a pinned thread made that
+        // call, the two would share one core.
+        self.enqueue(StreamHandle::DEFAULT, Command::Callback(Time::ZERO))?;
+        let timer = timer::measure(entry(stand_ins, ptx::TIME_TIMER)?)?;
+        properties::read(device, self.gpu_count(), timer)
     }
 
     fn bind(&self, gpu: u32) -> Result<(), Error> {
@@ -101,7 +130,7 @@ impl Driver for Cuda {
     }
 
     fn enable_peer_access(&self, gpu: u32, peer: u32) -> Result<(), Error> {
-        let [source, target] = [gpu, peer].map(|gpu| self.gpu(gpu).device.as_raw());
+        let [source, target] = [gpu, peer].map(|gpu| self.gpu(gpu).device);
         let mut possible = 0;
         // SAFETY: both devices and contexts are live, and `possible` is a valid place.
         unsafe {
@@ -111,7 +140,9 @@ impl Driver for Cuda {
     }
 
     fn free_memory(&self) -> Result<Bytes, Error> {
-        let (free, _) = cust::memory::mem_get_info().map_err(in_call("cuMemGetInfo"))?;
+        let (mut free, mut all) = (0, 0);
+        // SAFETY: both are valid places for the results.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut all)) }?;
         Ok(Bytes::new(free as u64))
     }
 
@@ -121,10 +152,10 @@ impl Driver for Cuda {
         name: &str,
         shared_memory: Bytes,
     ) -> Result<FunctionHandle, Error> {
-        let OpenGpu { stand_ins, real, .. } = self.gpu(gpu);
+        let OpenGpu { stand_ins, real, .. } = *self.gpu(gpu);
         let is_stand_in = ptx::STAND_INS.iter().any(|&(known, _)| known == name);
         let module = if is_stand_in { stand_ins } else { real };
-        let function = module.get_function(name).map_err(in_call("cuModuleGetFunction"))?.to_raw();
+        let function = entry(module, name)?;
         // Before Volta a block cannot ask for more than 48 KiB, and the driver refuses this. A
         // launch that needs more then fails with the driver's own error.
         let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -147,11 +178,21 @@ impl Driver for Cuda {
                 ),
             }
         };
-        if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-            return Err(Error::OutOfMemory { kind, needed: Bytes::new(bytes) });
-        }
-        checked(call, status)?;
+        allocated(call, status as i32, kind, bytes)?;
         Ok(if space == Space::Device { device } else { host as Address })
+    }
+
+    fn allocate_in(&self, stream: StreamHandle, bytes: u64) -> Result<Address, Error> {
+        let mut start = 0;
+        // SAFETY: the handle is live, and `start` is a valid place for the result.
+        let status = unsafe { sys::cuMemAllocAsync(&mut start, bytes as usize, stream.0 as _) };
+        allocated("cuMemAllocAsync", status as i32, "device", bytes).map(|()| start)
+    }
+
+    fn register(&self, start: Address, bytes: u64) -> Result<(), Error> {
+        // SAFETY: the region is allocated, and stays so until it is released.
+        let status = unsafe { sys::cuMemHostRegister_v2(start as _, bytes as usize, 0) };
+        allocated("cuMemHostRegister", status as i32, "pinned host", bytes)
     }
 
     fn visit_pinned(&self, start: Address, words: usize, visit: &mut dyn FnMut(&mut [u32])) {
@@ -184,6 +225,7 @@ impl Driver for Cuda {
                 Resource::Graph(graph) => sys::cuGraphExecDestroy(graph.0 as _),
                 Resource::Memory(Space::Device, start) => sys::cuMemFree_v2(start),
                 Resource::Memory(Space::Pinned, start) => sys::cuMemFreeHost(start as _),
+                Resource::Registration(start) => sys::cuMemHostUnregister(start as _),
             };
         }
     }
@@ -193,9 +235,12 @@ impl Driver for Cuda {
         // SAFETY: the handles are live, and the regions are allocated.
         unsafe {
             match command {
-                Command::Copy { kind, from, to, bytes } => {
-                    self.copy(kind, from, to, bytes as usize, on)
+                Command::Copy(copy) => self.copy(copy, on),
+                Command::Callback(time) => {
+                    let picos = ptr::without_provenance_mut(time.picos() as usize);
+                    call!(cuLaunchHostFunc(on, Some(host_function), picos))
                 }
+                Command::Free(start) => call!(cuMemFreeAsync(start, on)),
                 Command::Fill { start, value, bytes } => {
                     call!(cuMemsetD8Async(start, value, bytes as usize, on))
                 }
@@ -242,6 +287,31 @@ impl Driver for Cuda {
             made.map(|()| GraphHandle(executable as usize))
         }
     }
+}
+
+/// Loads PTX into the current context.
+fn load(ptx: &str) -> Result<sys::CUmodule, Error> {
+    let (text, mut module) = (CString::new(ptx).expect("PTX is text"), ptr::null_mut());
+    // SAFETY: `text` is a C string, and `module` is a valid place for the handle.
+    unsafe { call!(cuModuleLoadData(&mut module, text.as_ptr().cast())) }.map(|()| module)
+}
+
+fn entry(module: sys::CUmodule, name: &str) -> Result<sys::CUfunction, Error> {
+    let (name, mut function) = (CString::new(name).expect("a name is text"), ptr::null_mut());
+    // SAFETY: the module is loaded, and `function` is a valid place for the handle.
+    unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr())) }.map(|()| function)
+}
+
+fn allocated(call: &'static str, status: i32, kind: &'static str, bytes: u64) -> Result<(), Error> {
+    if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32 {
+        return Err(Error::OutOfMemory { kind, needed: Bytes::new(bytes) });
+    }
+    checked(call, status)
+}
+
+/// Its argument is not an address, but the time in picoseconds.
+extern "C" fn host_function(picos: *mut c_void) {
+    compute(Time::from_picos(picos.addr() as u64));
 }
 
 fn launch(kernel: Launch, mut arguments: Arguments, on: sys::CUstream) -> Result<(), Error> {

@@ -1,7 +1,10 @@
 use lanecast_model::{Bytes, Gpu};
 use serde::{Deserialize, Serialize};
 
-/// What the driver reports about a GPU. Sizes are in bytes.
+/// The first version of CUDA with batched copies: 12.8, of driver 570.
+pub(crate) const BATCHES_SINCE: u32 = 12_080;
+
+/// What is known about a GPU. Sizes are in bytes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Device {
@@ -41,9 +44,20 @@ pub struct Device {
     /// How many GPUs were visible.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpus: Option<u32>,
+    /// The smallest step of `%globaltimer`, as measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timer_tick_ns: Option<u64>,
+    /// The SMs' clock under a light load, as measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_mhz: Option<f64>,
 }
 
 impl Device {
+    /// Whether the driver has batched copies, as far as is known.
+    pub fn has_batched_copies(&self) -> bool {
+        self.driver_api.is_none_or(|version| version >= BATCHES_SINCE)
+    }
+
     /// The properties as a profile holds them. The bandwidth of memory is left to a measurement.
     pub fn gpu(&self) -> Gpu {
         let (major, minor) = self.compute_capability.split_once('.').unwrap_or_default();

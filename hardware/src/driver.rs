@@ -2,7 +2,7 @@
 
 use std::panic::RefUnwindSafe;
 
-use lanecast_model::Bytes;
+use lanecast_model::{Arrangement, Bytes, Time};
 
 use crate::{device::Device, error::Error};
 
@@ -42,6 +42,8 @@ pub(crate) enum Resource {
     Event(EventHandle),
     Graph(GraphHandle),
     Memory(Space, Address),
+    /// Pageable memory that has been pinned.
+    Registration(Address),
 }
 
 /// A kernel with its grid, ready to launch.
@@ -69,15 +71,44 @@ pub(crate) enum CopyKind {
     Peer { from_gpu: u32, to_gpu: u32 },
 }
 
+/// The pieces of a batch start this many of their lengths apart, so the driver cannot join them.
+pub(crate) const PIECE_SPACING: u64 = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Copying {
+    pub(crate) kind: CopyKind,
+    pub(crate) from: Address,
+    pub(crate) to: Address,
+    pub(crate) bytes: u64,
+    pub(crate) arrangement: Arrangement,
+}
+
+/// How much memory a copy spans on the host, and how much on a GPU.
+pub(crate) fn extents(bytes: Bytes, arrangement: Arrangement) -> [Bytes; 2] {
+    match arrangement {
+        Arrangement::Strided { rows, pitch, .. } => [pitch * rows, bytes],
+        Arrangement::Batched(_) => [bytes * PIECE_SPACING; 2],
+        Arrangement::Contiguous | _ => [bytes; 2],
+    }
+}
+
 /// What goes into a stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Command {
-    Copy { kind: CopyKind, from: Address, to: Address, bytes: u64 },
-    Fill { start: Address, value: u8, bytes: u64 },
+    Copy(Copying),
+    Fill {
+        start: Address,
+        value: u8,
+        bytes: u64,
+    },
     Launch(Launch, Arguments),
     Record(EventHandle),
     Wait(EventHandle),
     Graph(GraphHandle),
+    /// A host function that computes for this long.
+    Callback(Time),
+    /// Gives device memory back to the GPU's pool.
+    Free(Address),
 }
 
 /// What the calling thread can wait for.
@@ -107,6 +138,9 @@ pub(crate) trait Driver: Send + Sync + RefUnwindSafe {
     -> Result<FunctionHandle, Error>;
 
     fn allocate(&self, space: Space, bytes: u64) -> Result<Address, Error>;
+    /// Takes device memory from the pool of the stream's GPU, in the stream's order.
+    fn allocate_in(&self, stream: StreamHandle, bytes: u64) -> Result<Address, Error>;
+    fn register(&self, start: Address, bytes: u64) -> Result<(), Error>;
     /// Shows `visit` pinned memory that no GPU is using.
     fn visit_pinned(&self, start: Address, words: usize, visit: &mut dyn FnMut(&mut [u32]));
     /// The driver clamps `priority` to the range that the GPU has.

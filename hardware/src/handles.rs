@@ -9,19 +9,27 @@ use crate::{
 
 pub(crate) struct Owned<Handle> {
     pub(crate) handle: Handle,
-    resource: Resource,
+    /// None once it has been given back in another way.
+    resource: Option<Resource>,
     driver: Arc<dyn Driver>,
 }
 
 impl<Handle> Owned<Handle> {
     pub(crate) fn new(driver: &Arc<dyn Driver>, handle: Handle, resource: Resource) -> Self {
-        Self { handle, resource, driver: driver.clone() }
+        Self { handle, resource: Some(resource), driver: driver.clone() }
+    }
+
+    /// Lets it go without releasing it, as a command has done that.
+    pub(crate) fn disown(mut self) {
+        self.resource = None;
     }
 }
 
 impl<Handle> Drop for Owned<Handle> {
     fn drop(&mut self) {
-        self.driver.release(self.resource);
+        if let Some(resource) = self.resource {
+            self.driver.release(resource);
+        }
     }
 }
 

@@ -3,12 +3,12 @@
 use std::{collections::HashSet, slice, time::Instant};
 
 use lanecast_model::{
-    Time,
-    internal::{Cursor, GraphId, LaneId, Scope, Step, ThreadId},
+    Time, Transfer,
+    internal::{Cursor, DeviceOp, GraphId, LaneId, Management, Returns, Scope, Step, ThreadId},
 };
 
 use crate::{
-    driver::{Awaited, Command, Driver, EventHandle, StreamHandle},
+    driver::{Awaited, Command, CopyKind, Copying, Driver, EventHandle, StreamHandle},
     error::Error,
     plan::{Plan, Ready},
     rendezvous::Rendezvous,
@@ -67,6 +67,7 @@ impl<'p> Issuer<'p> {
                         syncs.push(start.elapsed().into());
                     }
                 }
+                Step::Manage(call) => self.manage(call)?,
                 Step::Compute(time) => compute(time),
                 Step::Signal(semaphore) => others.signal(semaphore),
                 Step::Await(semaphore) => others.take(semaphore)?,
@@ -101,6 +102,7 @@ impl<'p> Issuer<'p> {
                 // A wait with no record before it passes, and a graph holds no step of the host.
                 Step::Wait { .. }
                 | Step::Sync(_)
+                | Step::Manage(_)
                 | Step::Compute(_)
                 | Step::Signal(_)
                 | Step::Await(_)
@@ -137,22 +139,39 @@ impl<'p> Issuer<'p> {
     fn send(&mut self, stream: StreamHandle, work: &Ready) -> Result<(), Error> {
         let (operands, gpu) = (&mut self.operands, self.bound);
         let command = match *work {
-            Ready::Copy(kind, copy) => {
-                let [from, to] = operands.of_copy(gpu, kind, copy.is_pageable(), copy.bytes);
-                Command::Copy { kind, from, to, bytes: copy.bytes.get() }
-            }
+            Ready::Copy(kind, copy) => return self.copy(stream, kind, copy),
             Ready::Kernel(ref prepared) => {
                 Command::Launch(prepared.launch, operands.of_kernel(gpu, prepared))
             }
             Ready::Fill(bytes) => {
                 Command::Fill { start: operands.of_fill(gpu, bytes), value: 1, bytes: bytes.get() }
             }
+            Ready::Callback(time) => Command::Callback(time),
         };
-        self.driver.enqueue(stream, command)?;
-        if matches!(work, Ready::Copy(_, copy) if copy.blocking) {
+        self.driver.enqueue(stream, command)
+    }
+
+    /// A blocking copy waits where `cudaMemcpy` does, but in its own stream.
+    fn copy(&mut self, stream: StreamHandle, kind: CopyKind, copy: &Transfer) -> Result<(), Error> {
+        let [from, to] = self.operands.of_copy(self.bound, kind, copy);
+        let (bytes, arrangement) = (copy.bytes.get(), copy.arrangement);
+        let drains_first = DeviceOp::Copy(copy).returns() == Returns::WhenDrainedAndStaged;
+        if drains_first {
+            self.driver.wait_for(Awaited::Stream(stream))?;
+        }
+        self.driver
+            .enqueue(stream, Command::Copy(Copying { kind, from, to, bytes, arrangement }))?;
+        if copy.blocking && !drains_first {
             self.driver.wait_for(Awaited::Stream(stream))?;
         }
         Ok(())
+    }
+
+    fn manage(&mut self, Management { action, buffer, lane }: Management) -> Result<(), Error> {
+        self.bind(lane.map_or(0, |lane| self.plan.gpu_of(lane)))?;
+        let (buffer, stream) =
+            (self.plan.buffers.get(buffer), lane.map(|lane| self.plan.stream(lane)));
+        if action.releases() { buffer.release(stream) } else { buffer.acquire(stream) }
     }
 
     /// The stream of a lane, with its GPU made current.
@@ -171,7 +190,7 @@ impl<'p> Issuer<'p> {
 }
 
 /// Keeps the thread busy. A sleep would be far too coarse.
-fn compute(time: Time) {
+pub(crate) fn compute(time: Time) {
     let start = Instant::now();
     while Time::from(start.elapsed()) < time {
         std::hint::spin_loop();

@@ -16,6 +16,7 @@
 #![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod bench;
+mod buffers;
 mod capture;
 #[cfg(feature = "cuda")]
 #[allow(unsafe_code, reason = "the driver's interface is C")]
@@ -27,12 +28,14 @@ mod handles;
 mod issue;
 mod machine;
 mod memory;
+mod pinning;
 mod plan;
 #[doc(hidden)]
 pub mod real;
 mod rendezvous;
 mod results;
 mod stand_ins;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod threads;

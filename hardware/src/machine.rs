@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{device::Device, driver::Driver, error::Error};
+use crate::{device::Device, driver::Driver, error::Error, streams::KeptStreams};
 
 pub(crate) struct Machine {
     pub(crate) driver: Arc<dyn Driver>,
     /// The first GPU, and as many more as a schedule has needed.
     pub(crate) devices: Vec<Device>,
+    pub(crate) streams: KeptStreams,
 }
 
 impl Machine {
@@ -15,7 +16,7 @@ impl Machine {
         if driver.gpu_count() == 0 {
             return Err(Error::NoGpu("the driver lists none".into()));
         }
-        Ok(Self { devices: vec![driver.open(0)?], driver })
+        Ok(Self { devices: vec![driver.open(0)?], driver, streams: KeptStreams::default() })
     }
 
     /// Opens the first `needed` GPUs. Without peer access, copies between them go by the host.

@@ -56,6 +56,10 @@ impl Allocation {
         Ok(Self { start, bytes, _owner: Owner::Driver { _memory: memory } })
     }
 
+    pub(crate) fn start(&self) -> Address {
+        self.start
+    }
+
     pub(crate) fn bytes(&self) -> u64 {
         self.bytes
     }

@@ -2,24 +2,28 @@
 
 use index_vec::IndexVec;
 use lanecast_model::{
-    Bytes, Direction, StreamId, Transfer,
-    internal::{Call, CallId, DeviceOp, EventId, GraphId, LaneId, Program, Step},
+    Arrangement, Bytes, Direction, StreamId, Time, Transfer,
+    internal::{Call, CallId, DeviceOp, EventId, GraphId, Lane, LaneId, Program, Step},
 };
 
 use crate::{
+    buffers::Buffers,
+    device::Device,
     driver::{CopyKind, EventHandle, GraphHandle, StreamHandle},
     error::Error,
     handles::{self, Owned},
     machine::Machine,
+    streams::{Settings, SharedStream},
     workload::{Prepared, Workload},
 };
 
-/// A copy, kernel or memset that lacks only its memory.
+/// Work for a stream that lacks only its memory.
 #[derive(Clone, Copy)]
 pub(crate) enum Ready<'s> {
     Copy(CopyKind, &'s Transfer),
     Kernel(Prepared<'s>),
     Fill(Bytes),
+    Callback(Time),
 }
 
 /// A program with its driver objects. Dropping it drains every GPU that it used, and it borrows
@@ -32,9 +36,10 @@ pub(crate) struct Plan<'m> {
     /// Empty until they have been captured.
     pub(crate) graphs: IndexVec<GraphId, Owned<GraphHandle>>,
     pub(crate) gpus: u32,
+    pub(crate) buffers: Buffers,
     events: IndexVec<EventId, Owned<EventHandle>>,
     /// None for the legacy default stream.
-    streams: IndexVec<LaneId, Option<Owned<StreamHandle>>>,
+    streams: IndexVec<LaneId, Option<SharedStream>>,
 }
 
 impl<'m> Plan<'m> {
@@ -50,7 +55,8 @@ impl<'m> Plan<'m> {
             call.step.lowered(ready).map_err(|error| error.at(|| program.schedule.path(call.site)))
         };
         Ok(Self {
-            streams: create_streams(program, machine)?,
+            streams: provide_streams(program, machine)?,
+            buffers: Buffers::of(program, &machine.driver)?,
             events: create_events(program, machine)?,
             steps: program.calls.iter().map(step).collect::<Result<_, _>>()?,
             graphs: IndexVec::new(),
@@ -88,6 +94,9 @@ fn ready<'s>(
 ) -> Result<Ready<'s>, Error> {
     Ok(match work {
         DeviceOp::Copy(copy) => {
+            if let Arrangement::Batched(_) = copy.arrangement {
+                check_batch(copy, &machine.devices[gpu as usize])?;
+            }
             let kind = match (copy.direction, copy.to_device) {
                 (Direction::HostToDevice, _) => CopyKind::ToDevice,
                 (Direction::DeviceToHost, _) => CopyKind::ToHost,
@@ -101,25 +110,42 @@ fn ready<'s>(
             Ready::Kernel(workload.prepare(machine, gpu, kernel)?)
         }
         DeviceOp::Memset(memset) => Ready::Fill(memset.bytes),
+        DeviceOp::Callback(callback) => Ready::Callback(callback.time),
     })
 }
 
-fn create_streams(
+fn check_batch(copy: &Transfer, device: &Device) -> Result<(), lanecast_model::Error> {
+    let refusal = if !device.has_batched_copies() {
+        let version = device.driver_api.unwrap_or_default();
+        format!(
+            "a batched copy needs driver 570 (CUDA 12.8) or later, and this one is for CUDA {}.{}; \
+             update it, or write the pieces as copies of their own",
+            version / 1000,
+            version % 1000 / 10
+        )
+    } else if copy.stream == StreamId::DEFAULT {
+        "CUDA takes no batched copy in the legacy default stream; give it a `stream`".into()
+    } else {
+        return Ok(());
+    };
+    Err(lanecast_model::Error::new(refusal))
+}
+
+fn provide_streams(
     program: &Program,
     machine: &Machine,
-) -> Result<IndexVec<LaneId, Option<Owned<StreamHandle>>>, Error> {
-    let mut streams = IndexVec::new();
-    for lane in &program.lanes {
-        let is_branch = lane.launched_into.is_some();
-        if lane.stream.id == StreamId::DEFAULT && !is_branch {
-            streams.push(None);
-            continue;
-        }
-        machine.driver.bind(lane.stream.device)?;
-        let non_blocking = lane.stream.non_blocking || is_branch;
-        streams.push(Some(handles::stream(&machine.driver, non_blocking, lane.stream.priority)?));
-    }
-    Ok(streams)
+) -> Result<IndexVec<LaneId, Option<SharedStream>>, Error> {
+    let settings = |&Lane { stream, launched_into }: &Lane| {
+        let is_branch = launched_into.is_some();
+        (stream.id != StreamId::DEFAULT || is_branch).then_some(Settings {
+            gpu: stream.device,
+            non_blocking: stream.non_blocking || is_branch,
+            priority: stream.priority,
+        })
+    };
+    let wanted = program.lanes.iter().filter_map(settings);
+    let mut streams = machine.streams.provide(&machine.driver, wanted)?.into_iter();
+    Ok(program.lanes.iter().map(|lane| settings(lane).and_then(|_| streams.next())).collect())
 }
 
 /// An event belongs to the GPU that it is recorded on.

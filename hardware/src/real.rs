@@ -1,7 +1,7 @@
 //! Pipelines of kernels that compute a result, over real data. Not part of the stable interface.
 
 use lanecast_kernels::ptx;
-use lanecast_model::{Bytes, Kernel, Op, Schedule, Time, internal::Program};
+use lanecast_model::{Bytes, Kernel, Op, Schedule, Time, Transfer, internal::Program};
 
 use crate::{
     bench::Bench,
@@ -130,7 +130,7 @@ impl Workload for RealJob<'_> {
         };
         let function = machine.driver.function(gpu, name, Bytes::ZERO)?;
         let launch = Launch { function, blocks, threads: THREADS, shared_memory: 0 };
-        Ok(Prepared { kernel, launch, block_time: Time::ZERO })
+        Ok(Prepared { kernel, launch, hold: 0 })
     }
 
     fn operands(&self) -> Box<dyn Operands> {
@@ -154,9 +154,9 @@ struct Chunks {
 }
 
 impl Operands for Chunks {
-    fn of_copy(&mut self, _: u32, kind: CopyKind, _: bool, bytes: Bytes) -> [Address; 2] {
+    fn of_copy(&mut self, _: u32, kind: CopyKind, copy: &Transfer) -> [Address; 2] {
         let stage = if kind == CopyKind::ToDevice { &mut self.filling } else { &mut self.draining };
-        stage.each_mut().map(|side| side.take(bytes))
+        stage.each_mut().map(|side| side.take(copy.bytes))
     }
 
     fn of_fill(&mut self, _: u32, bytes: Bytes) -> Address {

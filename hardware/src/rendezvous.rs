@@ -6,7 +6,7 @@ use std::{
 };
 
 use index_vec::IndexVec;
-use lanecast_model::internal::{Program, SemaphoreId};
+use lanecast_model::internal::{Program, SemaphoreId, ThreadId};
 
 use crate::error::Error;
 
@@ -15,6 +15,7 @@ pub(crate) struct Rendezvous {
     arrivals: AtomicU64,
     threads: u64,
     failed: AtomicBool,
+    decision: AtomicBool,
 }
 
 impl Rendezvous {
@@ -24,6 +25,7 @@ impl Rendezvous {
             arrivals: AtomicU64::new(0),
             threads: program.threads().len() as u64,
             failed: AtomicBool::new(false),
+            decision: AtomicBool::new(false),
         }
     }
 
@@ -44,6 +46,18 @@ impl Rendezvous {
     pub(crate) fn meet(&self) -> Result<(), Error> {
         let everyone = (self.arrivals.fetch_add(1, SeqCst) + 1).next_multiple_of(self.threads);
         self.spin(|| self.arrivals.load(SeqCst) >= everyone)
+    }
+
+    /// Gives every thread what the main one decides. They must meet before they agree again.
+    pub(crate) fn agree(
+        &self,
+        thread: ThreadId,
+        decide: impl FnOnce() -> bool,
+    ) -> Result<bool, Error> {
+        if thread == ThreadId::MAIN {
+            self.decision.store(decide(), SeqCst);
+        }
+        self.meet().map(|()| self.decision.load(SeqCst))
     }
 
     /// Stops the other threads' waiting. Returns whether this is the first failure.

@@ -2,12 +2,13 @@
 
 use lanecast_kernels::ptx::STAND_INS;
 use lanecast_model::{
-    Bytes, Gpu, Kernel, Time, Work,
+    Bytes, Gpu, Kernel, Time, Transfer, Work,
     internal::{DeviceOp, Program},
 };
 
 use crate::{
-    driver::{Address, Arguments, CopyKind, Launch},
+    device::Device,
+    driver::{Address, Arguments, CopyKind, Launch, extents},
     error::Error,
     machine::Machine,
     memory::{ALIGNMENT, Allocation, Ring},
@@ -18,6 +19,8 @@ use crate::{
 const POOL: u64 = 512 << 20;
 /// A stand-in moves words of this size.
 const WORD: u64 = 16;
+/// With a timer that steps by more than this, short blocks would be rounded too much.
+const COARSEST_TICK_NS: u64 = 100;
 /// An SM hands out shared memory in units of at most this size.
 const SHARED_MEMORY_UNIT: u64 = 256;
 
@@ -39,16 +42,20 @@ impl StandIns {
     ) -> Result<(), Error> {
         let (mut pinned, mut pageable, mut device) = (Bytes::ZERO, None, Bytes::ZERO);
         for work in program.work() {
-            device = device.max(match work {
-                DeviceOp::Copy(copy) if work.is_host_copy() => copy.bytes,
-                DeviceOp::Copy(copy) => copy.bytes * 2,
-                DeviceOp::Kernel(kernel) => kernel.device_bytes,
-                DeviceOp::Memset(memset) => memset.bytes,
-            });
+            let [on_host, on_device] = match work {
+                DeviceOp::Copy(copy) if work.is_host_copy() => {
+                    extents(copy.bytes, copy.arrangement)
+                }
+                DeviceOp::Copy(copy) => [Bytes::ZERO, extents(copy.bytes, copy.arrangement)[1] * 2],
+                DeviceOp::Kernel(kernel) => [work.host_bytes(), kernel.device_bytes],
+                DeviceOp::Memset(memset) => [Bytes::ZERO, memset.bytes],
+                DeviceOp::Callback(_) => continue,
+            };
+            device = device.max(on_device);
             if matches!(work, DeviceOp::Copy(copy) if copy.is_pageable()) {
-                pageable = pageable.max(Some(work.host_bytes()));
+                pageable = pageable.max(Some(on_host));
             } else {
-                pinned = pinned.max(work.host_bytes());
+                pinned = pinned.max(on_host);
             }
         }
         let driver = &machine.driver;
@@ -102,7 +109,7 @@ impl Workload for StandIns {
             threads,
             shared_memory: shared_memory(kernel, per_sm, &gpu) as u32,
         };
-        Ok(Prepared { kernel, launch, block_time })
+        Ok(Prepared { kernel, launch, hold: hold(block_time, &machine.devices[index as usize]) })
     }
 
     fn operands(&self) -> Box<dyn Operands> {
@@ -113,6 +120,16 @@ impl Workload for StandIns {
             pageable: ring(&self.pageable),
             device: self.device.iter().map(ring).collect(),
         })
+    }
+}
+
+/// A block's time in nanoseconds, or where the timer is coarse, in negated cycles of the SM's clock.
+fn hold(block_time: Time, device: &Device) -> i64 {
+    match (device.timer_tick_ns, device.clock_mhz) {
+        (Some(tick), Some(clock_mhz)) if tick > COARSEST_TICK_NS => {
+            -(block_time.micros() * clock_mhz).round() as i64
+        }
+        _ => (block_time.picos() / 1000) as i64,
     }
 }
 
@@ -148,14 +165,15 @@ struct Regions {
 }
 
 impl Operands for Regions {
-    fn of_copy(&mut self, gpu: u32, kind: CopyKind, pageable: bool, bytes: Bytes) -> [Address; 2] {
-        let host = if pageable { &mut self.pageable } else { &mut self.pinned };
-        let here = self.device[gpu as usize].take(bytes);
+    fn of_copy(&mut self, gpu: u32, kind: CopyKind, copy: &Transfer) -> [Address; 2] {
+        let host = if copy.is_pageable() { &mut self.pageable } else { &mut self.pinned };
+        let [on_host, on_device] = extents(copy.bytes, copy.arrangement);
+        let here = self.device[gpu as usize].take(on_device);
         match kind {
-            CopyKind::ToDevice => [host.take(bytes), here],
-            CopyKind::ToHost => [here, host.take(bytes)],
-            CopyKind::WithinDevice => [here, self.device[gpu as usize].take(bytes)],
-            CopyKind::Peer { to_gpu, .. } => [here, self.device[to_gpu as usize].take(bytes)],
+            CopyKind::ToDevice => [host.take(on_host), here],
+            CopyKind::ToHost => [here, host.take(on_host)],
+            CopyKind::WithinDevice => [here, self.device[gpu as usize].take(on_device)],
+            CopyKind::Peer { to_gpu, .. } => [here, self.device[to_gpu as usize].take(on_device)],
         }
     }
 
@@ -163,10 +181,10 @@ impl Operands for Regions {
         self.device[gpu as usize].take(bytes)
     }
 
-    fn of_kernel(&mut self, gpu: u32, Prepared { kernel, block_time, .. }: &Prepared) -> Arguments {
+    fn of_kernel(&mut self, gpu: u32, Prepared { kernel, hold, .. }: &Prepared) -> Arguments {
         let words = |bytes: Bytes| bytes.get().div_ceil(WORD);
         Arguments::StandIn([
-            block_time.picos() / 1000,
+            hold.cast_unsigned(),
             self.pinned.take(kernel.host_read),
             words(kernel.host_read),
             self.pinned.take(kernel.host_write),

@@ -5,14 +5,14 @@ mod recording_driver;
 use std::sync::Arc;
 
 use lanecast_model::{
-    Bytes, Kernel, Memory, Memset, Op, Schedule, Stream, SyncTarget, Time, Transfer,
-    internal::Program,
+    Buffer, BufferAction, BufferCall, Bytes, Callback, Kernel, Location, Memory, Memset, Op,
+    Schedule, Stream, SyncTarget, Time, Transfer, internal::Program,
 };
 
 use self::recording_driver::RecordingDriver;
 use crate::{
     Bench, Error,
-    driver::{Arguments, Command},
+    driver::{Arguments, Command, Copying, Resource},
     real::{RealJob, RealKernel},
     timing,
 };
@@ -162,6 +162,10 @@ fn what_cannot_run_is_refused_with_its_place() {
             on_two(vec![spin(1), Kernel::new(1, 1 << 31, 32, Time::ZERO).into()]),
             "ops[1]: a stand-in's grid",
         ),
+        (
+            on_two(vec![Transfer::h2d(0, bytes(8)).batched(2).into()]),
+            "ops[0]: CUDA takes no batched copy",
+        ),
         (on_two(vec![Op::Await("go".into()), Op::Signal("go".into())]), "ops[0]: deadlock"),
     ];
     for (schedule, cause) in cases {
@@ -173,7 +177,10 @@ fn what_cannot_run_is_refused_with_its_place() {
 
 #[test]
 fn a_failure_in_any_call_is_reported_and_leaves_nothing_behind() {
-    let schedule = on_three_gpus()
+    let mut schedule = on_three_gpus();
+    schedule.buffers = buffers();
+    schedule.ops.extend(calls_on_buffers());
+    let schedule = schedule
         .with_thread([Op::Await("go".into()), spin(1)])
         .with_thread([spin(2), Op::Signal("go".into())]);
     let program = Program::compile(&schedule).unwrap();
@@ -221,9 +228,9 @@ fn a_real_chunk_flows_from_stage_to_stage_and_its_output_is_checked() {
     let commands = driver.state().commands.clone();
     let sources = commands[commands.len() - 6..].chunks(3).map(|chunk| {
         let [
-            Command::Copy { from: source, to, .. },
+            Command::Copy(Copying { from: source, to, .. }),
             Command::Launch(launch, arguments),
-            Command::Copy { from, .. },
+            Command::Copy(Copying { from, .. }),
         ] = *chunk
         else {
             panic!("{chunk:?}")
@@ -233,4 +240,116 @@ fn a_real_chunk_flows_from_stage_to_stage_and_its_output_is_checked() {
     });
     let sources: Vec<u64> = sources.collect();
     assert_eq!(sources[1] - sources[0], half.get());
+}
+
+fn described(properties: &'static str) -> (Bench, Arc<RecordingDriver>) {
+    let driver = Arc::new(RecordingDriver::new(1));
+    driver.state().properties = properties;
+    (Bench::on(driver.clone()).unwrap(), driver)
+}
+
+fn buffers() -> Vec<Buffer> {
+    let declared = [
+        ("device", 10, Location::Device),
+        ("pinned", 20, Location::Pinned),
+        ("plain", 30, Location::Pageable),
+    ];
+    declared.map(|(name, size, location)| Buffer::new(name, bytes(size)).located(location)).into()
+}
+
+fn calls_on_buffers() -> [Op; 8] {
+    use BufferAction::{Allocate, Free, Pin, Unpin};
+    [
+        BufferCall::new(Allocate, "device"),
+        BufferCall::new(Free, "device"),
+        BufferCall::new(Allocate, "device").in_stream(1),
+        BufferCall::new(Free, "device").in_stream(1),
+        BufferCall::new(Allocate, "pinned"),
+        BufferCall::new(Free, "pinned"),
+        BufferCall::new(Pin, "plain"),
+        BufferCall::new(Unpin, "plain"),
+    ]
+    .map(Op::from)
+}
+
+#[test]
+fn rows_pieces_buffers_and_callbacks_become_their_calls() {
+    let work = [
+        Transfer::h2d(1, bytes(64)).strided(4, bytes(4096)).into(),
+        Transfer::d2h(1, bytes(64)).batched(8).into(),
+        Transfer::h2d(1, bytes(5)).with_memory(Memory::Pageable).blocking().into(),
+        Callback::new(1, Time::from_micros(7.0)).into(),
+    ];
+    let mut schedule = Schedule::new(work.into_iter().chain(calls_on_buffers()));
+    schedule.buffers = buffers();
+    let expected = [
+        "gpu0 blocking0: copy 64 pinned to gpu0, ToDevice in 4",
+        "gpu0 blocking0: copy 64 gpu0 to pinned, ToHost in 8",
+        "gpu0 blocking0: sync",
+        "gpu0 blocking0: copy 5 pageable to gpu0, ToDevice",
+        "gpu0 blocking0: callback of 7 µs",
+        "gpu0: allocate 10 Device",
+        "release 10",
+        "gpu0 blocking0: allocate 10 Device",
+        "gpu0 blocking0: free",
+        "gpu0: allocate 20 Pinned",
+        "release 20",
+        "pin 30",
+        "release 30",
+    ];
+    assert_eq!(one_run(1, &schedule).0, expected);
+}
+
+#[test]
+fn each_run_finds_the_buffers_as_the_first_did() {
+    let ops = [
+        BufferCall::new(BufferAction::Free, "device"),
+        BufferCall::new(BufferAction::Pin, "plain"),
+    ];
+    let mut schedule = Schedule::new(ops.map(Op::from));
+    schedule.buffers = buffers();
+    let (mut bench, driver) = bench(1);
+    bench.time(&schedule, 2, 3).unwrap();
+    let count = |line: &str| driver.state().log.iter().filter(|logged| *logged == line).count();
+    let runs = count("pin 30");
+    assert!(runs >= 5);
+    assert_eq!(
+        [count("release 30"), count("gpu0: allocate 10 Device"), count("release 10")],
+        [runs; 3]
+    );
+}
+
+#[test]
+fn streams_are_kept_between_cases_but_no_more_than_a_case_uses() {
+    let (mut bench, driver) = bench(1);
+    let mut streams_after = |count| {
+        bench.time(&Schedule::new((1..=count).map(spin)), 0, 1).unwrap();
+        let state = driver.state();
+        Vec::from_iter(
+            state.live.keys().copied().filter(|live| matches!(live, Resource::Stream(_))),
+        )
+    };
+    let [three, two, four] = [3, 2, 4].map(&mut streams_after);
+    assert_eq!((&two[..], &four[..2], four.len()), (&three[..2], &three[..2], 4));
+}
+
+#[test]
+fn a_driver_without_batches_is_named() {
+    let batch = Schedule::new([Transfer::h2d(1, bytes(8)).batched(2).into()]);
+    let error = described(r#", "driver_api": 12040"#).0.time(&batch, 0, 1).unwrap_err().to_string();
+    let cause = "ops[0]: a batched copy needs driver 570 (CUDA 12.8) or later, and this one is for CUDA 12.4";
+    assert!(error.starts_with(cause), "{error}");
+}
+
+#[test]
+fn stand_ins_count_cycles_where_the_timer_is_coarse() {
+    let hold = |properties| {
+        let (mut bench, driver) = described(properties);
+        bench.time(&Schedule::new([spin(1)]), 0, 1).unwrap();
+        let last = driver.state().commands.last().copied();
+        let Some(Command::Launch(_, Arguments::StandIn([hold, ..]))) = last else { panic!() };
+        hold.cast_signed()
+    };
+    assert_eq!(hold(r#", "timer_tick_ns": 32, "clock_mhz": 1410"#), 5000);
+    assert_eq!(hold(r#", "timer_tick_ns": 1024, "clock_mhz": 1410"#), -5 * 1410);
 }

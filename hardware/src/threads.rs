@@ -1,43 +1,63 @@
 //! Runs a plan's host threads, each pinned to a core and all started together.
 
-use std::{thread, time::Instant};
+use std::{
+    iter, thread,
+    time::{Duration, Instant},
+};
 
 use lanecast_model::internal::{Interleaving, Program, Scope, Step, ThreadId};
 
 use crate::{
     error::Error,
     issue::{Issuer, Stamps},
+    pinning::Pinned,
     plan::Plan,
     rendezvous::Rendezvous,
     results::Run,
 };
 
-/// Runs `plan` `count` times. The caller's own thread stays unpinned.
-pub(crate) fn run(plan: &Plan, count: u32, stamps: &Stamps) -> Result<Vec<Run>, Error> {
+/// The runs that go before those which count. There are as many as meet both limits.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct WarmUp {
+    pub(crate) runs: u32,
+    pub(crate) time: Duration,
+}
+
+/// Warms up, and then runs `plan` `count` times. The main thread is the caller's own, because a
+/// new one would start on an idle core, where calls cost more for a while.
+pub(crate) fn run(
+    plan: &Plan,
+    warm_up: WarmUp,
+    count: u32,
+    stamps: &Stamps,
+) -> Result<Vec<Run>, Error> {
     refuse_deadlock(plan.program)?;
     let rendezvous = Rendezvous::new(plan.program);
+    let all_runs = |id: ThreadId| {
+        let (start, mut done) = (Instant::now(), 0);
+        while rendezvous.agree(id, || done < warm_up.runs || start.elapsed() < warm_up.time)? {
+            run_once(plan, id, stamps, &rendezvous)?;
+            done += 1;
+        }
+        (0..count).map(|_| run_once(plan, id, stamps, &rendezvous)).collect()
+    };
     // A thread that fails because another did reports nothing, so that the cause is not hidden.
     let host_thread = |id: ThreadId| {
-        pin(id);
-        match (0..count).map(|_| run_once(plan, id, stamps, &rendezvous)).collect() {
+        let _pinned = Pinned::to_core(id.index());
+        match all_runs(id) {
             Err(_) if !rendezvous.fail() => Ok(Vec::new()),
             runs => runs,
         }
     };
     let outcomes: Vec<Result<Vec<Run>, Error>> = thread::scope(|scope| {
-        let running: Vec<_> =
-            plan.program.threads().map(|id| scope.spawn(move || host_thread(id))).collect();
-        running.into_iter().map(|thread| thread.join().expect("measuring does not panic")).collect()
+        let others = plan.program.threads().filter(|&id| id != ThreadId::MAIN);
+        // They start before this thread is pinned, or they would inherit its one core.
+        let others: Vec<_> = others.map(|id| scope.spawn(move || host_thread(id))).collect();
+        let joined =
+            others.into_iter().map(|thread| thread.join().expect("measuring does not panic"));
+        iter::once(host_thread(ThreadId::MAIN)).chain(joined).collect()
     });
     Ok(outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.swap_remove(0))
-}
-
-/// Pins the calling thread, counting cores from the last, as the first ones serve interrupts.
-fn pin(thread: ThreadId) {
-    let cores = core_affinity::get_core_ids().unwrap_or_default();
-    if let Some(&core) = cores.iter().rev().cycle().nth(thread.index()) {
-        core_affinity::set_for_current(core);
-    }
 }
 
 fn run_once(
@@ -47,6 +67,9 @@ fn run_once(
     rendezvous: &Rendezvous,
 ) -> Result<Run, Error> {
     let mut issuer = Issuer::new(plan, stamps)?;
+    if id == ThreadId::MAIN {
+        plan.buffers.reset()?;
+    }
     rendezvous.meet()?;
     let start = Instant::now();
     let mut run = issuer.issue_thread(id, start, rendezvous)?;

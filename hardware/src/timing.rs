@@ -1,5 +1,7 @@
 //! Times a program as a whole, or operation by operation.
 
+use std::time::Duration;
+
 use lanecast_model::{
     Site, Time,
     internal::{Cursor, Program, ThreadId},
@@ -12,12 +14,12 @@ use crate::{
     machine::Machine,
     plan::Plan,
     results::{OpTime, Run},
-    threads,
+    threads::{self, WarmUp},
     workload::Workload,
 };
 
-/// A fresh thread makes its calls more slowly for about this long.
-const WARM_UP: Time = Time::from_nanos(2_000_000);
+/// A fresh thread makes its calls more slowly for up to this long.
+const WARM_UP: Duration = Duration::from_millis(5);
 /// Each traced operation takes two events.
 const MOST_TRACED_CALLS: u64 = 100_000;
 /// The events keep the times of the last of this many runs.
@@ -28,7 +30,8 @@ pub(crate) fn run_once(
     machine: &Machine,
     workload: &dyn Workload,
 ) -> Result<(), Error> {
-    threads::run(&with_graphs(Plan::new(program, machine, workload)?)?, 1, &[]).map(drop)
+    threads::run(&with_graphs(Plan::new(program, machine, workload)?)?, WarmUp::default(), 1, &[])
+        .map(drop)
 }
 
 pub(crate) fn time(
@@ -39,11 +42,8 @@ pub(crate) fn time(
     runs: u32,
 ) -> Result<Vec<Run>, Error> {
     let plan = with_graphs(Plan::new(program, machine, workload)?)?;
-    // The first run is slow for reasons of its own, so the second tells how long one takes.
-    let usual = threads::run(&plan, 2, &[])?[1].total;
-    let warm_up = warm_up.max(WARM_UP.ratio(usual) as u32);
-    let mut timed = threads::run(&plan, warm_up.saturating_add(runs), &[])?;
-    Ok(timed.split_off(warm_up as usize))
+    // The first run is slow for reasons of its own.
+    threads::run(&plan, WarmUp { runs: warm_up.max(1), time: WARM_UP }, runs, &[])
 }
 
 pub(crate) fn trace(
@@ -66,7 +66,7 @@ pub(crate) fn trace(
     let events: Vec<_> = sites.iter().map(pair).collect::<Result<_, Error>>()?;
     let stamps: Vec<_> =
         events.iter().map(|[before, after]| [before.handle, after.handle]).collect();
-    threads::run(&plan, TRACED_RUNS, &stamps)?;
+    threads::run(&plan, WarmUp::default(), TRACED_RUNS, &stamps)?;
 
     let mut offsets = Vec::new();
     for &[before, after] in &stamps {

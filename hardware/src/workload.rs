@@ -1,6 +1,6 @@
 //! What a schedule's operations run and move: stand-ins over pools, or real kernels over real data.
 
-use lanecast_model::{Bytes, Kernel, Time};
+use lanecast_model::{Bytes, Kernel, Transfer};
 
 use crate::{
     driver::{Address, Arguments, CopyKind, Launch},
@@ -13,8 +13,8 @@ use crate::{
 pub(crate) struct Prepared<'s> {
     pub(crate) kernel: &'s Kernel,
     pub(crate) launch: Launch,
-    /// How long a stand-in holds each block.
-    pub(crate) block_time: Time,
+    /// How long a stand-in holds each block, as `StandIn` in `stand_in.cu` takes it.
+    pub(crate) hold: i64,
 }
 
 pub(crate) trait Workload: Sync {
@@ -33,7 +33,7 @@ pub(crate) trait Workload: Sync {
 /// Gives each operation its memory, in the order of issue.
 pub(crate) trait Operands {
     /// The source and the target.
-    fn of_copy(&mut self, gpu: u32, kind: CopyKind, pageable: bool, bytes: Bytes) -> [Address; 2];
+    fn of_copy(&mut self, gpu: u32, kind: CopyKind, copy: &Transfer) -> [Address; 2];
     fn of_fill(&mut self, gpu: u32, bytes: Bytes) -> Address;
     fn of_kernel(&mut self, gpu: u32, prepared: &Prepared) -> Arguments;
 }

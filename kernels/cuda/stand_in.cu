@@ -2,7 +2,8 @@
 
 // Sizes count 16-byte words.
 struct StandIn {
-    unsigned long long block_ns;
+    // Nanoseconds, or if it is negative, cycles of the SM's clock.
+    long long hold;
     const uint4* host_in;
     unsigned long long host_in_words;
     uint4* host_out;
@@ -20,6 +21,10 @@ static __device__ __forceinline__ unsigned long long now_ns() {
     unsigned long long now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
+}
+
+static __device__ __forceinline__ long long now(bool in_cycles) {
+    return in_cycles ? clock64() : (long long)now_ns();
 }
 
 static __device__ __forceinline__ void move_traffic(const StandIn& job) {
@@ -41,12 +46,13 @@ static __device__ __forceinline__ void move_traffic(const StandIn& job) {
 }
 
 static __device__ __forceinline__ void stand_in_for(const StandIn& job) {
-    const unsigned long long start = job.block_ns ? now_ns() : 0;
+    const bool in_cycles = job.hold < 0;
+    const long long start = job.hold ? now(in_cycles) : 0;
     if (job.host_in_words | job.host_out_words | job.device_words) move_traffic(job);
-    if (job.block_ns == 0) return;
+    if (job.hold == 0) return;
     // One thread watches the clock. The barrier keeps the other warps in their places.
     if (threadIdx.x == 0) {
-        while (now_ns() - start < job.block_ns) {
+        while (now(in_cycles) - start < llabs(job.hold)) {
         }
     }
     __syncthreads();
@@ -61,3 +67,23 @@ STAND_IN stand_in(StandIn job) { stand_in_for(job); }
 STAND_IN stand_in_32(StandIn job, Padding<25>) { stand_in_for(job); }
 STAND_IN stand_in_128(StandIn job, Padding<121>) { stand_in_for(job); }
 STAND_IN stand_in_512(StandIn job, Padding<505>) { stand_in_for(job); }
+
+// Watches %globaltimer for `span_ns`. Gives its smallest step, and the nanoseconds and the cycles
+// between its first step and its last.
+extern "C" __global__ void time_timer(unsigned long long* results, unsigned long long span_ns) {
+    unsigned long long seen = now_ns(), first = 0, tick = ~0ull;
+    long long first_cycle = 0;
+    while (first == 0 || seen - first < span_ns) {
+        const unsigned long long next = now_ns();
+        if (next == seen) continue;
+        if (first == 0) {
+            first = next;
+            first_cycle = clock64();
+        }
+        tick = min(tick, next - seen);
+        seen = next;
+    }
+    results[2] = clock64() - first_cycle;
+    results[1] = seen - first;
+    results[0] = tick;
+}

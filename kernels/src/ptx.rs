@@ -7,6 +7,9 @@ pub const STAND_IN: &str = include_str!("../ptx/stand_in.ptx");
 pub const STAND_INS: [(&str, u32); 4] =
     [("stand_in", 7), ("stand_in_32", 32), ("stand_in_128", 128), ("stand_in_512", 512)];
 
+/// The entry point of [`STAND_IN`] that measures the timer which the others watch.
+pub const TIME_TIMER: &str = "time_timer";
+
 /// The real kernels: `scale`, `hash` and `scale_zero_copy`.
 pub const REAL: &str = include_str!("../ptx/real.ptx");
 

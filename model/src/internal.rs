@@ -3,11 +3,11 @@
 
 pub use crate::{
     keyword::choose,
-    order::{Clock, Issued, Stamp, follow},
+    order::{Clock, Issued, Seen, Stamp, follow},
     profile::parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
     program::{
-        Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId, Program, Scope,
-        SemaphoreId, Step, ThreadId,
+        BufferId, Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId,
+        Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
     refit::{misfit_kernels, refit},
     schedule::{DeviceOp, Effect, Purpose, Returns, ops_by_site, shortened, stream_mut, total_of},

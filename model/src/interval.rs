@@ -6,7 +6,7 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use crate::{
-    Error, Profile, Schedule, Time,
+    Error, Op, Profile, Schedule, Time,
     internal::{Subsystem, json, shortened, slowed},
     simulate,
 };
@@ -53,6 +53,7 @@ impl Interval {
         for (subsystem, direction) in Subsystem::VARIANTS
             .iter()
             .copied()
+            .filter(|&part| can_matter(part, &sample))
             .flat_map(|part| directions.iter().map(move |way| (part, way)))
         {
             let factor = (direction * Z_90 * *subsystem.deviation(&mut uncertainty)).exp();
@@ -73,5 +74,24 @@ impl Interval {
     /// Whether `time` lies within the interval.
     pub fn contains(self, time: Time) -> bool {
         (self.low..=self.high).contains(&time)
+    }
+}
+
+/// Whether a part of the machine is worth the simulations, as most programs never use some.
+fn can_matter(subsystem: Subsystem, schedule: &Schedule) -> bool {
+    let mut ops = schedule.walk().map(|(_, op)| op);
+    match subsystem {
+        Subsystem::Host
+        | Subsystem::Latency
+        | Subsystem::Link
+        | Subsystem::Duplex
+        | Subsystem::Staging => true,
+        Subsystem::System => ops.any(|op| matches!(op, Op::Buffer(_) | Op::Callback(_))),
+        Subsystem::Crowding | Subsystem::Contention => {
+            let is_real = |op: &&Op| matches!(op, Op::Kernel(kernel) if schedule.is_real(kernel));
+            let mut streams = ops.filter(is_real).map(Op::stream);
+            let first = streams.next();
+            streams.any(|stream| Some(stream) != first)
+        }
     }
 }

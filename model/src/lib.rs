@@ -52,12 +52,13 @@ pub use gpu::Gpu;
 pub use interval::Interval;
 pub use outcome::Outcome;
 pub use profile::{
-    Copies, Host, Kernels, Link, Profile, Queues, SharedLink, Source, SourceKind, Staging,
-    Uncertainty,
+    Allocation, Callbacks, Copies, Host, Kernels, Link, Profile, Queues, SharedLink, Source,
+    SourceKind, Staging, Uncertainty,
 };
 pub use schedule::{
-    Access, Buffer, Direction, Kernel, Location, Memory, Memset, Op, Origin, Schedule, Site,
-    Stream, StreamId, SyncTarget, Thread, Transfer, Work,
+    Access, Arrangement, Buffer, BufferAction, BufferCall, Callback, Direction, Kernel, Location,
+    Memory, Memset, Op, Origin, Schedule, Site, Stream, StreamId, SyncTarget, Thread, Transfer,
+    Work,
 };
 pub use sim::{simulate, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};

@@ -6,5 +6,5 @@
 mod guarantees;
 mod rules;
 
-pub use guarantees::{Clock, Issued, Stamp, follow};
+pub use guarantees::{Clock, Issued, Seen, Stamp, follow};
 pub(crate) use rules::{Frontier, StreamOrder};

@@ -20,6 +20,6 @@ pub struct Outcome {
     /// From the start of the first device operation to the end of the last.
     #[serde(rename = "device_span_us", serialize_with = "json::micros")]
     pub device_span: Time,
-    /// The copies, kernels and memsets that ran.
+    /// The copies, kernels, memsets and callbacks that ran.
     pub operations: u64,
 }

@@ -9,10 +9,12 @@ mod number;
 pub(crate) mod parameters;
 mod parts;
 mod provenance;
+mod system;
 
 pub use link::{Link, SharedLink};
 pub use parts::{Copies, Host, Kernels, Queues, Staging};
 pub use provenance::{Source, SourceKind, Uncertainty};
+pub use system::{Allocation, Callbacks};
 
 use std::collections::BTreeMap;
 
@@ -48,6 +50,12 @@ pub struct Profile {
     pub staging: Staging,
     /// Kernel launches and the block scheduler.
     pub kernel: Kernels,
+    /// Allocating, freeing and pinning memory.
+    #[serde(default)]
+    pub allocation: Allocation,
+    /// Host functions in streams.
+    #[serde(default)]
+    pub callback: Callbacks,
     /// Each GPU's own link to the host.
     pub link: Link,
     /// Switches, sockets and host memory: whatever the traffic of several GPUs shares.

@@ -6,7 +6,8 @@ mod code;
 mod compile;
 mod cursor;
 mod ids;
+mod lifetimes;
 
-pub use code::{Call, Graph, Lane, Program, Scope, Step};
+pub use code::{Call, Graph, Lane, Management, Program, Scope, Step};
 pub use cursor::{Cursor, Interleaving};
-pub use ids::{CallId, EventId, GraphId, LaneId, SemaphoreId, ThreadId};
+pub use ids::{BufferId, CallId, EventId, GraphId, LaneId, SemaphoreId, ThreadId};

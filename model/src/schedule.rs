@@ -1,6 +1,8 @@
 //! The description of a CUDA program that both back ends run.
 
 mod buffer;
+mod buffer_call;
+mod callback;
 mod copy;
 #[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
 mod effect;
@@ -12,7 +14,9 @@ mod walk;
 mod write;
 
 pub use buffer::{Access, Buffer, Location};
-pub use copy::{Direction, Memory, Memset, Transfer};
+pub use buffer_call::{BufferAction, BufferCall};
+pub use callback::Callback;
+pub use copy::{Arrangement, Direction, Memory, Memset, Transfer};
 pub use effect::{DeviceOp, Effect, Purpose, Returns, total_of};
 pub use kernel::{Kernel, Work};
 pub use op::{Op, SyncTarget, stream_mut};
@@ -37,13 +41,13 @@ pub struct Schedule {
     schema: Option<String>,
     /// The version of the file format.
     version: Version,
-    /// The GPU on which the kernel times were recorded, if they were.
+    /// The GPU on which the kernel times were recorded, if they were. Such kernels are all real.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded_on: Option<String>,
     /// Streams that need more than the defaults. Others are created on use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub streams: Vec<Stream>,
-    /// The memory that operations name in `reads` and `writes`.
+    /// The memory that operations name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub buffers: Vec<Buffer>,
     /// The calls of the main host thread.
@@ -99,6 +103,10 @@ impl Schedule {
     /// Finds the mistakes that do not depend on the machine, such as an event recorded nowhere.
     pub fn check(&self) -> Result<(), Error> {
         Program::compile(self).map(drop)
+    }
+
+    pub(crate) fn is_real(&self, kernel: &Kernel) -> bool {
+        kernel.real || self.recorded_on.is_some()
     }
 
     /// The settings of a stream: as declared, or the defaults.

@@ -1,6 +1,6 @@
 //! The discrete-event simulator, with one module for each part of the machine.
 //!
-//! [`lower`] turns each copy, kernel and memset into a [`job`], after which nothing here knows their
+//! [`lower`] turns each piece of work in a stream into a [`job`], after which nothing here knows their
 //! kinds. A [`host`] thread pays for each call and hands its job to the [`gpus`], as one of the
 //! [`tasks`]. [`streams`] say which tasks it depends on. It waits in one of the hardware [`queues`]
 //! until these are done, and then runs on one of the copy [`engines`] or as [`blocks`] on the SMs.
@@ -9,7 +9,9 @@
 //! Each part owns its state and returns what has ended. Only [`gpus`] passes that on to the others.
 
 mod agenda;
+mod allocator;
 mod blocks;
+mod callback_thread;
 mod context;
 mod engines;
 mod gpus;

@@ -32,6 +32,8 @@ pub enum Unit {
     CommandStream,
     /// The streaming multiprocessors.
     Sms,
+    /// The driver's thread that runs the host functions of all streams, on all GPUs.
+    Callbacks,
 }
 
 impl Unit {
@@ -48,11 +50,12 @@ impl fmt::Display for Unit {
             Self::CopyEngine(engine) => write!(f, "copy engine {engine}"),
             Self::CommandStream => f.write_str("command stream"),
             Self::Sms => f.write_str("SMs"),
+            Self::Callbacks => f.write_str("callbacks"),
         }
     }
 }
 
-/// One run of a copy, kernel or memset.
+/// One run of a copy, kernel, memset or callback.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Span {
@@ -107,7 +110,7 @@ pub enum Reason {
     DelayedSignal,
     /// It was ahead in a hardware queue that their streams share.
     Queue,
-    /// It held the copy engine.
+    /// It held the copy engine, or the thread that runs callbacks.
     Engine,
     /// Its blocks filled the SMs.
     Sms,
@@ -132,6 +135,8 @@ pub enum HostActivity {
     Staging,
     /// Waiting for the GPU or for another thread.
     Blocked,
+    /// Allocating, freeing, pinning or unpinning memory.
+    Allocation,
 }
 
 crate::read_as_keyword!(HostActivity, "activity");

@@ -120,3 +120,11 @@ fn equal_origins_are_read_as_one() {
     assert!(std::sync::Arc::ptr_eq(first, second));
     assert_eq!(first.to_string(), "aten::item in train.py:7");
 }
+
+#[test]
+fn a_shared_links_name_keeps_its_case_in_a_change() {
+    let text = "version = 1\nextends = 'h100'\n[shared.Switch]\nh2d = '5 GB/s'";
+    let changed = Profile::parse(text).unwrap().with("Shared.Switch.H2D", "50 GB/s").unwrap();
+    assert_eq!(changed.shared.len(), 1);
+    assert_eq!(changed.shared["Switch"].h2d.unwrap().bytes_per_second(), 50e9);
+}

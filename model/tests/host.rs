@@ -86,3 +86,27 @@ fn a_deadlock_names_its_await() {
         simulate(&schedule, &ideal(&[])).unwrap_err().to_string().starts_with("ops[0]: deadlock")
     );
 }
+
+#[test]
+fn a_blocking_pageable_input_waits_for_its_stream_and_returns_once_it_is_staged() {
+    let copy = Transfer::h2d(1, mb(1)).with_memory(Memory::Pageable).blocking();
+    let ops = || [spin(1, 500), copy.clone().into()];
+    assert_eq!((issued(ops(), &[]), total(ops(), &[])), (500 + 200, 500 + 200 + 100));
+}
+
+#[test]
+fn a_device_sync_looks_at_each_stream_before_it_waits() {
+    let after = |micros| {
+        total((1..=40).map(|stream| spin(stream, micros)), &[("host.live_stream", "0.5 us")])
+    };
+    assert_eq!([after(0), after(100)], [20, 100]);
+}
+
+#[test]
+fn launches_cost_more_with_each_queue_in_use_and_for_taking_one_over() {
+    let on = |streams, costs: &[(&str, &str)]| {
+        issued((1..=streams).map(|stream| spin(stream, 0)), costs)
+    };
+    assert_eq!(on(5, &[("host.live_queue", "1 us")]), 1 + 2 + 3);
+    assert_eq!(on(11, &[("host.queue_takeover", "1 us")]), 3);
+}

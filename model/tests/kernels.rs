@@ -129,3 +129,47 @@ fn a_kernel_waits_for_an_sm_whose_shared_memory_is_set_too_low() {
     assert_eq!(second_ends_at((256, 2), (256, 6)), 30);
     assert_eq!(second_ends_at((256, 6), (256, 20)), 230);
 }
+
+#[test]
+fn a_small_real_kernel_crawls_beside_one_that_fills_the_gpu() {
+    let small = Kernel::grid(1, 33, 1024, us(1000));
+    let large = Kernel::grid(2, 264 * 231, 1024, us(2310));
+    let pair = |[small, large]: [Kernel; 2]| Schedule::new([small.into(), large.into()]);
+    // The large one has 231 of the 264 places, so it takes 264 waves of 10 µs.
+    let stand_ins = pair([small.clone(), large.clone()]);
+    assert!(times(&stand_ins, &[])[0] < 2640);
+    // Meanwhile the small one takes 5 / (1 + 4 / 64) times as long, and gets through 561 µs.
+    let real = pair([small.real(), large.real()]);
+    assert_eq!(times(&real, &[]), [2640 + 1000 - 561]);
+    let mut recorded = stand_ins;
+    recorded.recorded_on = Some("any GPU".into());
+    assert_eq!(times(&recorded, &[]), times(&real, &[]));
+}
+
+#[test]
+fn real_kernels_side_by_side_gain_less_the_more_they_fill() {
+    let kernel = |stream, blocks| Op::from(Kernel::grid(stream, blocks, 1024, us(1200)).real());
+    let together = |blocks| total([kernel(1, blocks), kernel(2, blocks)], &[]);
+    // Each fills an eighth: (1 + 4 / 16) / (1 + 4 / 64). At a half each, they take turns in effect.
+    assert_eq!([1, 33, 132, 264, 2640].map(together), [1200, 1412, 2400, 2400, 2400]);
+    assert_eq!([1, 200, 1000].map(|blocks| total([kernel(1, blocks)], &[])), [1200; 3]);
+}
+
+#[test]
+fn the_interval_is_wider_where_real_kernels_compete() {
+    let width = |second_stream| {
+        let kernel = |stream| Op::from(Kernel::grid(stream, 64, 1024, us(1000)).real());
+        let (schedule, profile) = (Schedule::new([kernel(1), kernel(second_stream)]), ideal(&[]));
+        let total = lanecast_model::simulate(&schedule, &profile).unwrap().total;
+        let interval = lanecast_model::Interval::around(total, &schedule, &profile).unwrap();
+        interval.high.ratio(interval.low)
+    };
+    assert!(width(1) < 1.1 && width(2) > 1.3, "{} {}", width(1), width(2));
+}
+
+#[test]
+fn a_zero_copy_kernel_reads_before_it_writes() {
+    let kernel = Kernel::new(1, 8, 256, us(0)).with_host_traffic(mb(1), mb(1));
+    let with = |lead| total([kernel.clone().into()], &[("link.zero_copy_lead", lead)]);
+    assert_eq!(["0", "1 MB", "1 TB"].map(with), [100, 150, 200]);
+}

@@ -92,3 +92,24 @@ fn a_stream_that_lost_its_queue_takes_the_one_used_least_recently() {
     let time = total([Op::repeat(8, bursts)], &[]);
     assert!((8 * 1000..=9 * 1000).contains(&time), "{time}");
 }
+
+#[test]
+fn dependent_kernels_start_later_once_more_than_two_queues_wait() {
+    let chains = |streams| {
+        let turns = Op::repeat(11, (1..=streams).map(|stream| spin(stream, 100)));
+        total([turns], &[("queues.reload", "2 us")])
+    };
+    assert_eq!([2, 3, 4, 8].map(chains), [1100, 1110, 1120, 1120]);
+}
+
+#[test]
+fn a_graphs_nodes_take_the_priority_of_the_stream_that_it_is_launched_into() {
+    let nodes = [
+        lanecast_model::Kernel::new(2, 26_400, 1024, us(100)).into(),
+        lanecast_model::Kernel::timed(3, us(100)).into(),
+        Transfer::d2h(3, mb(90)).into(),
+    ];
+    let schedule =
+        Schedule::new([Op::graph(1, nodes)]).with_stream(Stream::new(3).with_priority(-5));
+    assert_eq!(times(&schedule, &[]), [10_000 + 100 + 9000]);
+}

@@ -7,7 +7,7 @@ use std::{
 };
 
 use lanecast_model::{
-    internal::{Program, follow},
+    internal::{Program, Seen, follow},
     *,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -26,6 +26,18 @@ fn launch() -> impl Strategy<Value = Op> {
         (stream(), 1..9000u64, threads, time()).prop_map(|(stream, blocks, threads, time)| {
             Kernel::new(stream, blocks, threads, time).into()
         }),
+        (stream(), 1..900u64, time()).prop_map(|(stream, blocks, time)| Kernel::grid(
+            stream, blocks, 512, time
+        )
+        .real()
+        .into()),
+        (stream(), time()).prop_map(|(stream, time)| Callback::new(stream, time).into()),
+        (stream(), 1..300u64, 1..5000u64).prop_map(|(stream, rows, row)| {
+            Transfer::d2h(stream, Bytes::new(rows * row)).strided(rows, Bytes::kib(8)).into()
+        }),
+        (stream(), 1..40u64, 1..40_000u64).prop_map(|(stream, pieces, piece)| {
+            Transfer::h2d(stream, Bytes::new(pieces * piece)).batched(pieces).into()
+        }),
         (stream(), time(), bytes(), bytes()).prop_map(|(stream, time, read, write)| Kernel::timed(
             stream, time
         )
@@ -43,6 +55,7 @@ fn call() -> impl Strategy<Value = Op> {
         2 => (0..5u32, "[ab]").prop_map(|(stream, event)| Op::record(stream, event)),
         2 => (0..5u32, "[ab]").prop_map(|(stream, event)| Op::wait(stream, event)),
         1 => (0..5u32, 0..3_000_000u64).prop_map(|(stream, bytes)| Transfer::h2d(stream, Bytes::new(bytes)).blocking().into()),
+        1 => (0..5u32, 0..3_000_000u64).prop_map(move |(stream, bytes)| pageable(Transfer::h2d(stream, Bytes::new(bytes)).blocking())),
         1 => (0..5u32).prop_map(Op::sync_stream),
         1 => prop_oneof![Just(SyncTarget::All), (0..2u32).prop_map(SyncTarget::Device), "[ab]".prop_map(SyncTarget::Event)].prop_map(Op::Sync),
         1 => (0..50_000u64).prop_map(|nanos| Op::Host(Time::from_nanos(nanos))),
@@ -54,6 +67,7 @@ fn with_declarations(ops: Vec<Op>) -> Schedule {
     schedule
         .with_stream(Stream::new(3).with_priority(-1).non_blocking())
         .with_stream(Stream::new(4).on_device(1))
+        .with_buffer(Buffer::new("scratch", Bytes::mib(40)))
 }
 
 fn flat_schedule() -> impl Strategy<Value = Schedule> {
@@ -63,6 +77,18 @@ fn flat_schedule() -> impl Strategy<Value = Schedule> {
 fn with_repeats(op: impl Strategy<Value = Op> + 'static) -> impl Strategy<Value = Op> {
     op.prop_recursive(2, 20, 5, |op| {
         (0..4u64, prop::collection::vec(op, 0..5)).prop_map(|(count, ops)| Op::repeat(count, ops))
+    })
+}
+
+/// A buffer's whole life, in a stream or outside them.
+fn allocation() -> impl Strategy<Value = Op> {
+    (prop::option::of(0..5u32), launch()).prop_map(|(stream, work)| {
+        let [allocate, free] = [BufferAction::Allocate, BufferAction::Free].map(|action| {
+            let mut call = BufferCall::new(action, "scratch");
+            call.stream = stream.map(StreamId);
+            Op::from(call)
+        });
+        Op::repeat(1, [allocate, work, free])
     })
 }
 
@@ -79,7 +105,7 @@ fn graph() -> impl Strategy<Value = Op> {
 
 /// Two threads. After each stretch of their work, one may signal the other.
 fn schedule() -> impl Strategy<Value = Schedule> {
-    let op = || with_repeats(prop_oneof![6 => call(), 1 => graph()]);
+    let op = || with_repeats(prop_oneof![12 => call(), 2 => graph(), 1 => allocation()]);
     let stretch = (
         prop::collection::vec(op(), 0..6),
         prop::collection::vec(op(), 0..3),
@@ -183,7 +209,8 @@ proptest! {
     fn what_the_race_check_calls_ordered_never_overlaps(schedule in schedule(), profile in profile()) {
         let mut runs = runs(&schedule, &simulate_timeline(&schedule, &profile).unwrap());
         let mut all = Vec::new();
-        follow(&Program::compile(&schedule).unwrap(), |issued| {
+        follow(&Program::compile(&schedule).unwrap(), |seen, _| {
+            let Seen::Work(_, issued) = seen else { return };
             let run = runs.get_mut(&issued.site).unwrap().pop_front().unwrap();
             all.push((issued.site, issued.stamp, issued.after.clone(), run));
         });

@@ -20,6 +20,8 @@ pub(crate) enum Kind {
     Call,
     Work,
     Load,
+    Allocation,
+    Callback,
 }
 
 #[derive(Clone)]
@@ -74,6 +76,7 @@ pub(crate) struct Lanes {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum RowKey {
     Thread(usize),
+    Callbacks,
     Unit(u32, Unit),
     Link(String),
     Stream(StreamId),
@@ -102,7 +105,13 @@ impl Lanes {
             .filter(|(span, _)| span.activity != HostActivity::Blocked)
         {
             let label = span.site.map_or("final sync".into(), |site| ops[site.index()].to_string());
-            let kind = if span.activity == HostActivity::Call { Kind::Call } else { Kind::Work };
+            let kind = match span.activity {
+                HostActivity::Call => Kind::Call,
+                HostActivity::Allocation => Kind::Allocation,
+                HostActivity::Work | HostActivity::Staging | HostActivity::Blocked | _ => {
+                    Kind::Work
+                }
+            };
             let bar = lanes.bar(
                 [span.start.micros(), span.end.micros()],
                 kind,
@@ -122,7 +131,10 @@ impl Lanes {
                 waited_for(span, timeline, &ops),
                 critical,
             );
-            rows.entry(RowKey::Unit(span.device, span.unit)).or_default().push(bar.clone());
+            let is_callback = span.unit == Unit::Callbacks;
+            let unit =
+                if is_callback { RowKey::Callbacks } else { RowKey::Unit(span.device, span.unit) };
+            rows.entry(unit).or_default().push(bar.clone());
             rows.entry(RowKey::Stream(span.stream)).or_default().push(bar);
         }
         for link in &timeline.links {
@@ -144,6 +156,7 @@ impl Lanes {
         for (key, bars) in rows {
             let name = match key {
                 RowKey::Thread(thread) => format!("host thread {thread}"),
+                RowKey::Callbacks => Unit::Callbacks.to_string(),
                 RowKey::Unit(device, unit) => format!("GPU {device} {unit}"),
                 RowKey::Link(name) => format!("{name} load"),
                 RowKey::Stream(stream) => format!("stream {stream}"),
@@ -222,6 +235,7 @@ fn kind_of(op: &Op) -> Kind {
         Some(Purpose::Input) => Kind::Input,
         Some(Purpose::Output) => Kind::Output,
         Some(Purpose::Compute) => Kind::Kernel,
+        Some(Purpose::HostFunction) => Kind::Callback,
         Some(Purpose::DeviceMemory) | None => Kind::Device,
     }
 }
@@ -234,6 +248,7 @@ fn waited_for(span: &Span, timeline: &Timeline, ops: &[&Op]) -> String {
         Reason::DefaultStream => "the default stream tied it to",
         Reason::DelayedSignal => "held back the signal of the kernels before",
         Reason::Queue => "was ahead in its hardware queue",
+        Reason::Engine if span.unit == Unit::Callbacks => "held the thread for callbacks",
         Reason::Engine => "held the copy engine",
         Reason::Sms => "filled the SMs",
         Reason::Slot => "held a kernel slot",

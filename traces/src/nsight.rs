@@ -253,7 +253,8 @@ impl Export {
             let major = row.int("computeMajor") as u32;
             let small = |column| row.count(column) as u32;
             let capability = (major, small("computeMinor"));
-            let mut gpu = Gpu::of_compute_capability(row.text("name"), capability, small("smCount"));
+            let mut gpu =
+                Gpu::of_compute_capability(row.text("name"), capability, small("smCount"));
             gpu.threads_per_sm = small("maxWarpsPerSm").saturating_mul(32);
             gpu.blocks_per_sm = small("maxBlocksPerSm");
             gpu.registers_per_sm = small("maxRegistersPerSm");

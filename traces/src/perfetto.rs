@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use lanecast_model::{HostActivity, Reason, Schedule, Time, Timeline, internal::ops_by_site};
+use lanecast_model::{HostActivity, Reason, Schedule, Time, Timeline, Unit, internal::ops_by_site};
 use serde_json::{Value, json};
 
 const HOST: u32 = 1;
@@ -46,8 +46,9 @@ pub fn write_perfetto(schedule: &Schedule, timeline: &Timeline, out: impl Write)
         for (category, row) in
             [("engine", span.unit.to_string()), ("stream", format!("stream {}", span.stream))]
         {
-            stream_tracks[index] =
-                writer.track(FIRST_GPU + span.device, row, span.start, span.end)?;
+            let is_on_host = category == "engine" && span.unit == Unit::Callbacks;
+            let process = if is_on_host { HOST } else { FIRST_GPU + span.device };
+            stream_tracks[index] = writer.track(process, row, span.start, span.end)?;
             writer.slice(
                 stream_tracks[index],
                 &label(span.site.index()),

@@ -26,7 +26,8 @@ pub fn measure_real_kernels(
     progress: impl Fn(u64, u64),
 ) -> Result<Vec<Case>, Error> {
     let bytes = Bytes::mib(((bench.free_memory()?.get() >> 20) / 4).clamp(1, 128));
-    let (rounds, runs) = (plan.rounds.max(1), plan.runs.max(1));
+    // Each round makes and checks all of the data again, so there are fewer.
+    let (rounds, runs) = (plan.rounds.div_ceil(2).max(1), plan.runs.max(1));
     let device = bench.device().clone();
     let mut alone = [const { Vec::new() }; KERNELS.len()];
     let mut timed = vec![vec![Vec::new(); CHUNKS.len()]; KERNELS.len()];

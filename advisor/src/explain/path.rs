@@ -52,6 +52,10 @@ pub enum WaitedFor {
     #[serde(rename = "dependency latency")]
     #[strum(serialize = "dependency latency")]
     Handoffs,
+    /// The host allocating, freeing, pinning or unpinning memory.
+    Allocation,
+    /// Host functions in streams.
+    Callbacks,
 }
 
 read_as_keyword!(WaitedFor, "cause");
@@ -162,6 +166,7 @@ impl Walk {
             (Some(Waker::Host(other)), _) => return Some(Place::Host(other)),
             (_, HostActivity::Work) => WaitedFor::HostWork,
             (_, HostActivity::Staging) => WaitedFor::Staging,
+            (_, HostActivity::Allocation) => WaitedFor::Allocation,
             _ => WaitedFor::HostCalls,
         };
         if let Some(step) = self.back_to(span.start, waited_for) {
@@ -181,6 +186,7 @@ impl Walk {
             Some(Purpose::Input) => WaitedFor::InputCopies,
             Some(Purpose::Output) => WaitedFor::OutputCopies,
             Some(Purpose::Compute) => WaitedFor::Kernels,
+            Some(Purpose::HostFunction) => WaitedFor::Callbacks,
             Some(Purpose::DeviceMemory) | None => WaitedFor::DeviceCopies,
         };
         if let Some(step) = self.back_to(span.start, waited_for) {

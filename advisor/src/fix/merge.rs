@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use lanecast_model::{
-    Bytes, Op, Origin, Schedule, StreamId, Time, Transfer,
+    Arrangement, Bytes, Op, Origin, Schedule, StreamId, Time, Transfer,
     internal::{DeviceOp, Effect},
 };
 
@@ -11,6 +11,11 @@ use super::edit::with_lists_edited;
 
 /// A copy is small while its start-up is over a tenth of its time, and never above this.
 pub(crate) const SMALL: Bytes = Bytes::mib(1);
+
+/// A strided or batched copy has been merged already.
+pub(crate) fn is_small(copy: &Transfer) -> bool {
+    copy.bytes < SMALL && copy.arrangement == Arrangement::Contiguous
+}
 
 /// Merges the small copies within each run of copies, stream by stream.
 pub(super) fn merge_copies(schedule: &Schedule) -> Schedule {
@@ -22,13 +27,14 @@ pub(super) fn merge_copies(schedule: &Schedule) -> Schedule {
 
 fn is_mergeable(op: &Op) -> bool {
     match Effect::of(op) {
-        Effect::Issue(DeviceOp::Copy(copy)) => copy.bytes < SMALL,
+        Effect::Issue(DeviceOp::Copy(copy)) => is_small(copy),
         Effect::Compute(_) => true,
         Effect::Repeat { ops, .. } => ops.iter().all(is_mergeable),
         Effect::Issue(_)
         | Effect::Record { .. }
         | Effect::Wait { .. }
         | Effect::Sync(_)
+        | Effect::Manage(_)
         | Effect::Signal(_)
         | Effect::Await(_)
         | Effect::Graph { .. } => false,

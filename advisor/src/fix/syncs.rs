@@ -45,6 +45,7 @@ pub(crate) fn needless(schedule: &Schedule) -> Result<BTreeSet<Site>, Error> {
                 }
                 Step::Signal(_) => needed.extend(open.drain(..)),
                 Step::Compute(_)
+                | Step::Manage(_)
                 | Step::Record { .. }
                 | Step::Wait { .. }
                 | Step::Await(_)

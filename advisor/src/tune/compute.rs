@@ -14,9 +14,6 @@ const IN_A_PIPELINE: f64 = 1.08;
 const FILLING_MARGIN: f64 = 2.0;
 /// A real kernel's floor may be this long, however little its work.
 const LAUNCH_FLOOR_US: f64 = 5.0;
-/// Real kernels that run side by side slow each other, so each is given this many times the room
-/// that its pace shows it to use.
-const CROWDING: f64 = 2.0;
 
 /// The kernels of one chunk, which are on stream 0 until they are given another.
 #[derive(Clone)]
@@ -73,7 +70,7 @@ impl<'a> Compute<'a> {
                 let each = Time::from_micros(time / f64::from(self.pipeline.kernels));
                 let (blocks, threads) =
                     self.grid(size).unwrap_or_else(|| self.grid_by_pace(size, sampled));
-                self.repeated(Kernel::grid(0, blocks, threads, each))
+                self.repeated(Kernel::grid(0, blocks, threads, each).real())
             }
         }
     }
@@ -149,7 +146,7 @@ impl<'a> Compute<'a> {
     /// A chunk that is on the floor of the curve leaves room on the GPU for those of other streams.
     fn grid_by_pace(&self, size: f64, time: f64) -> (u64, u32) {
         let (all_blocks, threads) = self.profile.gpu.full_grid();
-        let filled = (CROWDING * self.curve.at_full_pace(size) / time).min(1.0);
+        let filled = (self.curve.at_full_pace(size) / time).min(1.0);
         (((all_blocks as f64 * filled).ceil() as u64).max(1), threads)
     }
 

@@ -92,6 +92,8 @@ impl<'s> Recorded<'s> {
     fn add(&mut self, ops: &'s [Op], in_graph: bool) {
         for op in ops {
             match Effect::of(op) {
+                // The job is its copies and kernels, over buffers that are allocated once.
+                Effect::Issue(DeviceOp::Callback(_)) | Effect::Manage(_) => {}
                 Effect::Issue(op) => self.calls.push(TracedCall {
                     op,
                     host_time: std::mem::take(&mut self.host_time),
@@ -119,7 +121,10 @@ fn repetitions(calls: &[TracedCall]) -> usize {
         }
         (DeviceOp::Copy(a), DeviceOp::Copy(b)) => a.direction == b.direction && a.bytes == b.bytes,
         (DeviceOp::Memset(a), DeviceOp::Memset(b)) => a.bytes == b.bytes,
-        (DeviceOp::Kernel(_) | DeviceOp::Copy(_) | DeviceOp::Memset(_), _) => false,
+        (
+            DeviceOp::Kernel(_) | DeviceOp::Copy(_) | DeviceOp::Memset(_) | DeviceOp::Callback(_),
+            _,
+        ) => false,
     };
     let repeats_after = |&length: &usize| {
         calls.len().is_multiple_of(length)
@@ -132,7 +137,9 @@ fn repetitions(calls: &[TracedCall]) -> usize {
 fn bytes_copied(run: &[TracedCall], direction: Direction) -> Bytes {
     let bytes = |call: &TracedCall| match call.op {
         DeviceOp::Copy(copy) if copy.direction == direction => copy.bytes,
-        DeviceOp::Copy(_) | DeviceOp::Kernel(_) | DeviceOp::Memset(_) => Bytes::ZERO,
+        DeviceOp::Copy(_) | DeviceOp::Kernel(_) | DeviceOp::Memset(_) | DeviceOp::Callback(_) => {
+            Bytes::ZERO
+        }
     };
     run.iter().map(bytes).sum()
 }
@@ -149,7 +156,7 @@ fn kernel_of(op: DeviceOp, profile: &Profile) -> Option<TracedKernel> {
         DeviceOp::Copy(copy) if copy.direction == Direction::DeviceToDevice => {
             by_driver(copy.bytes, copy.bytes * 2).named("d2d copy")
         }
-        DeviceOp::Copy(_) => return None,
+        DeviceOp::Copy(_) | DeviceOp::Callback(_) => return None,
     };
     let (blocks, threads) = kernel.work.shape().unwrap_or_else(|| profile.gpu.full_grid());
     Some(TracedKernel {
@@ -167,7 +174,7 @@ fn issue_time(run: &[TracedCall], profile: &Profile) -> Time {
         let bare = match call.op {
             _ if call.in_graph => Time::ZERO,
             DeviceOp::Kernel(_) => profile.host.kernel,
-            DeviceOp::Copy(_) | DeviceOp::Memset(_) => profile.host.copy,
+            DeviceOp::Copy(_) | DeviceOp::Memset(_) | DeviceOp::Callback(_) => profile.host.copy,
         };
         let time = bare + call.host_time.scaled(1.0 / PROFILER_SLOWDOWN);
         let is_cold = index < COLD_CALLS || call.host_time > LONGEST_COLD_CALL;

@@ -76,7 +76,7 @@ impl TracedKernel {
             None => Kernel::timed(0, time),
         };
         kernel.name = self.name.as_deref().map(Into::into);
-        kernel
+        kernel.real()
     }
 
     fn with_grid(&self, blocks: u64, time: Time) -> Kernel {

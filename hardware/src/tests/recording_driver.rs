@@ -6,7 +6,7 @@ use std::{
     thread::{self, ThreadId},
 };
 
-use lanecast_model::Bytes;
+use lanecast_model::{Arrangement, Bytes};
 
 use crate::{Device, Error, driver::*};
 
@@ -30,6 +30,8 @@ pub(super) struct State {
     /// The call of this number fails, counted from 1.
     pub(super) failing_call: Option<u64>,
     pub(super) capturing: bool,
+    /// Further fields of each GPU's description, in JSON.
+    pub(super) properties: &'static str,
     functions: Vec<(u32, String)>,
     streams: HashMap<usize, String>,
     pinned: HashMap<Address, Vec<u32>>,
@@ -103,12 +105,30 @@ impl State {
 
     fn describe(&mut self, command: Command) -> String {
         match command {
-            Command::Copy { kind, from, to, bytes } => {
-                format!(
+            Command::Copy(Copying { kind, from, to, bytes, arrangement }) => {
+                let [on_host, on_device] = extents(Bytes::new(bytes), arrangement).map(Bytes::get);
+                let [source, target] = if kind == CopyKind::ToDevice {
+                    [on_host, on_device]
+                } else {
+                    [on_device, on_host]
+                };
+                let copy = format!(
                     "copy {bytes} {} to {}, {kind:?}",
-                    self.place(from, bytes),
-                    self.place(to, bytes)
-                )
+                    self.place(from, source),
+                    self.place(to, target)
+                );
+                if arrangement == Arrangement::Contiguous {
+                    copy
+                } else {
+                    format!("{copy} in {}", arrangement.parts())
+                }
+            }
+            Command::Callback(time) => format!("callback of {time}"),
+            Command::Free(start) => {
+                self.live
+                    .remove(&Resource::Memory(Space::Device, start))
+                    .expect("it is freed once");
+                "free".into()
             }
             Command::Fill { start, bytes, .. } => {
                 format!("fill {bytes} {}", self.place(start, bytes))
@@ -146,11 +166,11 @@ impl Driver for RecordingDriver {
     }
 
     fn open(&self, _: u32) -> Result<Device, Error> {
-        drop(self.call("open")?);
+        let further = self.call("open")?.properties;
         let device = r#"{"name": "Recorder", "compute_capability": "9.0", "sms": 10,
             "max_threads_per_sm": 2048, "max_blocks_per_sm": 32, "shared_memory_per_sm": 102400,
-            "registers_per_sm": 65536, "async_engines": 3, "memory": 1073741824}"#;
-        Ok(lanecast_model::Format::Json.parse(device)?)
+            "registers_per_sm": 65536, "async_engines": 3, "memory": 1073741824"#;
+        Ok(lanecast_model::Format::Json.parse(&format!("{device}{further}}}"))?)
     }
 
     fn bind(&self, gpu: u32) -> Result<(), Error> {
@@ -181,10 +201,27 @@ impl Driver for RecordingDriver {
         let start = FIRST_ADDRESS + ((state.handles as u64) << 40);
         let gpu = state.gpu();
         state.live.insert(Resource::Memory(space, start), (gpu, bytes));
+        state.log.push(format!("gpu{gpu}: allocate {bytes} {space:?}"));
         if space == Space::Pinned && bytes <= LARGEST_KEPT {
             state.pinned.insert(start, vec![0; bytes as usize / 4]);
         }
         Ok(start)
+    }
+
+    fn allocate_in(&self, stream: StreamHandle, bytes: u64) -> Result<Address, Error> {
+        let start = self.allocate(Space::Device, bytes)?;
+        let mut state = self.state();
+        let line =
+            state.log.pop().unwrap().replace(':', &format!(" {}:", state.stream_name(stream)));
+        state.log.push(line);
+        Ok(start)
+    }
+
+    fn register(&self, start: Address, bytes: u64) -> Result<(), Error> {
+        let mut state = self.call("register")?;
+        assert!(state.live.insert(Resource::Registration(start), (0, bytes)).is_none());
+        state.log.push(format!("pin {bytes}"));
+        Ok(())
     }
 
     fn visit_pinned(&self, start: Address, words: usize, visit: &mut dyn FnMut(&mut [u32])) {
@@ -206,7 +243,11 @@ impl Driver for RecordingDriver {
     }
 
     fn release(&self, resource: Resource) {
-        self.state().live.remove(&resource).expect("it is released once");
+        let mut state = self.state();
+        let (_, bytes) = state.live.remove(&resource).expect("it is released once");
+        if bytes > 0 {
+            state.log.push(format!("release {bytes}"));
+        }
     }
 
     fn enqueue(&self, stream: StreamHandle, command: Command) -> Result<(), Error> {

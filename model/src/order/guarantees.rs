@@ -10,7 +10,10 @@ use index_vec::{IndexVec, index_vec};
 use super::rules::{Frontier, StreamOrder};
 use crate::{
     Reason, Site,
-    program::{Call, EventId, Interleaving, LaneId, Program, Scope, SemaphoreId, Step, ThreadId},
+    program::{
+        Call, EventId, Interleaving, LaneId, Management, Program, Scope, SemaphoreId, Step,
+        ThreadId,
+    },
     schedule::{DeviceOp, Returns},
 };
 
@@ -53,19 +56,23 @@ impl Frontier for Clock {
     }
 }
 
-/// A copy, kernel or memset as it is issued.
+/// Something that takes a place in a stream, as it is issued.
 pub struct Issued<'a> {
     pub site: Site,
-    pub work: DeviceOp<'a>,
     pub stamp: Stamp,
     /// What ends before it starts.
     pub after: &'a Clock,
-    /// What its thread knows to have ended.
-    pub host: &'a Clock,
 }
 
-/// Shows `visit` each copy, kernel and memset of all threads, with what is ordered before it.
-pub fn follow(program: &Program, mut visit: impl FnMut(Issued)) {
+/// A call that touches memory.
+pub enum Seen<'a> {
+    Work(DeviceOp<'a>, Issued<'a>),
+    /// With its place in a stream, if it is stream-ordered.
+    Management(Management, Option<Issued<'a>>),
+}
+
+/// Shows `visit` each such call of all threads, and what its thread knows to have ended by then.
+pub fn follow(program: &Program, mut visit: impl FnMut(Seen, &Clock)) {
     let view = View {
         streams: StreamOrder::new(program),
         ended: Clock::default(),
@@ -106,6 +113,22 @@ struct View {
     issued: BTreeMap<LaneId, u64>,
 }
 
+impl View {
+    fn issue(&mut self, call: &Call, lane: LaneId, visit: impl FnOnce(Issued, &Clock)) {
+        let count = self.issued.entry(lane).or_default();
+        *count += 1;
+        let stamp = Stamp { lane, thread: call.thread, count: *count };
+        let clock = self.streams.enter(lane, &());
+        clock.learn(&self.ended);
+        visit(Issued { site: call.site, stamp, after: clock }, &self.ended);
+        Rc::make_mut(&mut clock.0).insert((call.thread, lane), stamp.count);
+    }
+
+    fn await_scope(&mut self, scope: Scope) {
+        self.ended.learn(&self.streams.awaited(scope, &()));
+    }
+}
+
 #[derive(Default)]
 struct Semaphore {
     /// By thread: what it knew at each of its signals.
@@ -144,26 +167,39 @@ struct Follower<'p> {
 
 impl Follower<'_> {
     /// Returns false if the thread is blocked.
-    fn make(&mut self, call: &Call, has_its_turn: bool, visit: &mut impl FnMut(Issued)) -> bool {
+    fn make(
+        &mut self,
+        call: &Call,
+        has_its_turn: bool,
+        visit: &mut impl FnMut(Seen, &Clock),
+    ) -> bool {
         let view = &mut self.views[call.thread];
         match call.step {
             Step::Issue { lane, work } => {
-                let count = view.issued.entry(lane).or_default();
-                *count += 1;
-                let stamp = Stamp { lane, thread: call.thread, count: *count };
-                let clock = view.streams.enter(lane, &());
-                clock.learn(&view.ended);
-                visit(Issued { site: call.site, work, stamp, after: clock, host: &view.ended });
-                Rc::make_mut(&mut clock.0).insert((call.thread, lane), stamp.count);
-                if work.returns() == Returns::WhenDone {
-                    view.ended.learn(clock);
+                if work.returns() == Returns::WhenDrainedAndStaged {
+                    view.await_scope(Scope::Lane(lane));
                 }
+                view.issue(call, lane, |issued, ended| visit(Seen::Work(work, issued), ended));
+                if work.returns() == Returns::WhenDone {
+                    view.ended.learn(view.streams.frontier(lane));
+                }
+            }
+            Step::Manage(management @ Management { lane: Some(lane), .. }) => {
+                view.issue(call, lane, |issued, ended| {
+                    visit(Seen::Management(management, Some(issued)), ended)
+                });
+            }
+            Step::Manage(management) => {
+                if management.synchronises() {
+                    view.await_scope(Scope::All);
+                }
+                visit(Seen::Management(management, None), &view.ended);
             }
             Step::Record { lane, event } => view.streams.record(lane, event, &()),
             Step::Wait { event, .. } | Step::Sync(Scope::Event(event))
                 if self.is_contested[event] => {}
             Step::Wait { lane, event } => view.streams.wait(lane, event, &()),
-            Step::Sync(scope) => view.ended.learn(&view.streams.awaited(scope, &())),
+            Step::Sync(scope) => view.await_scope(scope),
             Step::Compute(_) => {}
             Step::Signal(id) => {
                 self.semaphores[id]

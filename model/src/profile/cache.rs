@@ -10,7 +10,9 @@ impl Profile {
         let hits = hit_rate(working_set, self.link.cache);
         warmed.link.d2h_efficiency *= self.link.cached_d2h_gain.powf(hits);
         warmed.link.read_weight *= self.link.cached_read_gain.powf(hits);
-        warmed.copy.inline_write = self.staging.reading(self.copy.inline_write, working_set);
+        let uncached = self.staging.h2d_uncached.scaled(self.copy.inline_uncached);
+        let cached = self.copy.inline_write;
+        warmed.copy.inline_write = self.staging.between(cached, uncached.min(cached), working_set);
         warmed
     }
 }
@@ -18,14 +20,14 @@ impl Profile {
 impl Staging {
     /// How fast the host stages the input of a program that moves `working_set` of host memory.
     pub fn h2d(&self, working_set: Bytes) -> Bandwidth {
-        self.reading(self.h2d_cached, working_set)
+        self.between(self.h2d_cached, self.h2d_uncached, working_set)
     }
 
-    /// The rate of a copy by the host that runs at `cached` while its source is in the cache.
-    fn reading(&self, cached: Bandwidth, working_set: Bytes) -> Bandwidth {
+    /// The rate of a copy by the host, from its rates out of the cache and out of main memory.
+    fn between(&self, cached: Bandwidth, uncached: Bandwidth, working_set: Bytes) -> Bandwidth {
         let hits = hit_rate(working_set, self.cache);
-        let seconds_per_byte = hits / cached.bytes_per_second()
-            + (1.0 - hits) / self.h2d_uncached.min(cached).bytes_per_second();
+        let seconds_per_byte =
+            hits / cached.bytes_per_second() + (1.0 - hits) / uncached.bytes_per_second();
         Bandwidth::from_bytes_per_second(1.0 / seconds_per_byte)
     }
 }

@@ -41,7 +41,7 @@ impl Profile {
     ) -> Result<Self, Error> {
         let mut change = Table::new();
         for (key, value) in changes {
-            let key = key.trim().to_lowercase();
+            let key = in_lower_case(key.trim());
             self.check_key(&key)?;
             // Quantities are typed without their quotes.
             let value = value.trim().parse().unwrap_or_else(|_| Value::from(value.trim()));
@@ -106,6 +106,14 @@ impl Profile {
             .map_err(|error| described(error.inner().message(), error.path()))?;
         profile.check()?;
         Ok(profile)
+    }
+}
+
+/// The name of a shared link is the user's own, and keeps its case.
+fn in_lower_case(key: &str) -> String {
+    match key.split('.').collect::<Vec<_>>()[..] {
+        [section, name, field] => [&section.to_lowercase(), name, &field.to_lowercase()].join("."),
+        _ => key.to_lowercase(),
     }
 }
 

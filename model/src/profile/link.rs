@@ -37,10 +37,16 @@ pub struct Link {
     pub cached_read_gain: f64,
     /// The delay of a command or a copy's start-up behind a saturated link.
     pub loaded_delay: Time,
+    /// The delay of a copy that reads a semaphore, behind the copies before it in its own direction.
+    #[serde(default)]
+    pub loaded_semaphore: Time,
     /// The share of a copy engine's bandwidth that a zero-copy kernel reaches.
     pub zero_copy_efficiency: f64,
     /// As `read_requests`, for a zero-copy kernel, whose reads are smaller.
     pub zero_copy_requests: f64,
+    /// The most that a zero-copy kernel has read from the host before its results flow back.
+    #[serde(default)]
+    pub zero_copy_lead: Bytes,
     /// The share of its bandwidth that an engine keeps while a zero-copy kernel floods the link.
     pub engine_share: f64,
     /// The rate each way of a direct link to the other GPUs, such as NVLink.

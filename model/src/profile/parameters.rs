@@ -3,7 +3,10 @@
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use super::{Copies, Host, Kernels, Link, Profile, Queues, Staging, Uncertainty, number::Number};
+use super::{
+    Allocation, Callbacks, Copies, Host, Kernels, Link, Profile, Queues, Staging, Uncertainty,
+    number::Number,
+};
 use crate::{Bandwidth, Bytes, Error, Gpu, Time, limits};
 
 /// A number in a profile.
@@ -46,6 +49,12 @@ pub enum Subsystem {
     Duplex,
     /// The host's staging of pageable memory.
     Staging,
+    /// Allocating, pinning and callbacks, which go through the operating system.
+    System,
+    /// How much a full GPU slows a small real kernel.
+    Crowding,
+    /// The time of all real kernels while they compete.
+    Contention,
 }
 
 /// How a parameter belongs to a subsystem: more of it is slower, or faster.
@@ -93,6 +102,8 @@ const KIB: f64 = 1024.0;
 const CALL: Option<Part> = Some(Part::Cost(Subsystem::Host));
 const LATENCY: Option<Part> = Some(Part::Cost(Subsystem::Latency));
 const STAGING_RATE: Option<Part> = Some(Part::Speed(Subsystem::Staging));
+const SYSTEM: Option<Part> = Some(Part::Cost(Subsystem::System));
+const SYSTEM_RATE: Option<Part> = Some(Part::Speed(Subsystem::System));
 const LINK_RATE: Option<Part> = Some(Part::Speed(Subsystem::Link));
 
 table! {
@@ -113,6 +124,7 @@ table! {
     }
     host: Host besides () {
         copy: TIMES, Smooth, CALL;
+        piece: TIMES, Smooth, CALL;
         kernel: TIMES, Smooth, CALL;
         argument: TIMES, Smooth, CALL;
         device_copy: TIMES, Smooth, CALL;
@@ -120,19 +132,23 @@ table! {
         record_after_work: TIMES, Smooth, CALL;
         wait: TIMES, Smooth, CALL;
         sync: TIMES, Smooth, CALL;
+        live_stream: TIMES, Smooth, CALL;
+        live_queue: TIMES, Smooth, CALL;
+        queue_takeover: TIMES, Smooth, CALL;
         graph: TIMES, Smooth, CALL;
         graph_copy: TIMES, Smooth, CALL;
-        engine_change: TIMES, Smooth, CALL;
+        engine_change: TIMES, Given, CALL;
         engine_return: TIMES, Smooth, CALL;
         lock_share: SHARES, Share, None;
     }
     queues: Queues besides (delayed_signal) {
         count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]), None;
-        default_copy_count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0]), None;
+        default_copy_count: 1..=1 << 16, Among(&[4.0, 8.0]), None;
         depth: 1..=1 << 20, Among(&[128.0, 256.0, 512.0, 1024.0, 2048.0, 4096.0]), None;
         submit_latency: TIMES, Smooth, LATENCY;
         kernel_handoff: TIMES, Smooth, LATENCY;
         copy_handoff: TIMES, Smooth, LATENCY;
+        reload: TIMES, Smooth, LATENCY;
     }
     kernel: Kernels besides () {
         slots: 1..=1 << 20, Among(&[1.0, 4.0, 16.0, 32.0, 48.0, 64.0, 96.0, 128.0, 256.0]), None;
@@ -141,6 +157,8 @@ table! {
         graph_startup: TIMES, Smooth, LATENCY;
         block_dispatch: TIMES, Smooth, None;
         block_turnaround: TIMES, Smooth, None;
+        crowding: 0.0..=1e6, Given, Some(Part::Cost(Subsystem::Crowding));
+        contention: FACTORS, Given, Some(Part::Cost(Subsystem::Contention));
     }
     copy: Copies besides () {
         engines: 0..=64, Given, None;
@@ -148,6 +166,8 @@ table! {
         d2h_startup: TIMES, Smooth, LATENCY;
         semaphore: TIMES, Smooth, LATENCY;
         stream_switch: TIMES, Smooth, LATENCY;
+        row: TIMES, Smooth, LATENCY;
+        row_page: TIMES, Smooth, LATENCY;
         exclusive_limit: THRESHOLDS, Given, None;
         inline_always: THRESHOLDS, Among(&[0.0, 256.0, 512.0, KIB, 2.0 * KIB, 4.0 * KIB]), None;
         inline_idle: THRESHOLDS,
@@ -156,6 +176,7 @@ table! {
             Among(&[0.0, 16.0 * KIB, 32.0 * KIB, 64.0 * KIB, 128.0 * KIB]), None;
         inline_setup: TIMES, Smooth, CALL;
         inline_write: rates(), Smooth, Some(Part::Speed(Subsystem::Host));
+        inline_uncached: FACTORS, Smooth, None;
         inline_startup: TIMES, Smooth, LATENCY;
         inline_bandwidth: rates(), Smooth, None;
         inline_flush: TIMES, Smooth, LATENCY;
@@ -164,11 +185,39 @@ table! {
         piece: SIZES,
             Among(&[256.0 * KIB, 512.0 * KIB, 1024.0 * KIB, 2048.0 * KIB, 4096.0 * KIB]), None;
         setup: TIMES, Smooth, Some(Part::Cost(Subsystem::Staging));
+        row: TIMES, Smooth, Some(Part::Cost(Subsystem::Staging));
         h2d_cached: rates(), Smooth, STAGING_RATE;
         h2d_uncached: rates(), Smooth, STAGING_RATE;
         cache: SIZES, Smooth, None;
         d2h_first: rates(), Smooth, STAGING_RATE;
         d2h: rates(), Smooth, STAGING_RATE;
+    }
+    allocation: Allocation besides () {
+        page: SIZES, Given, None;
+        small: TIMES, Smooth, SYSTEM;
+        device: TIMES, Smooth, SYSTEM;
+        device_rate: rates(), Smooth, SYSTEM_RATE;
+        device_free: TIMES, Smooth, SYSTEM;
+        device_free_rate: rates(), Smooth, SYSTEM_RATE;
+        pinned_rate: rates(), Smooth, SYSTEM_RATE;
+        pinned_free_rate: rates(), Smooth, SYSTEM_RATE;
+        pin: TIMES, Smooth, SYSTEM;
+        pin_rate: rates(), Smooth, SYSTEM_RATE;
+        unpin: TIMES, Smooth, SYSTEM;
+        unpin_rate: rates(), Smooth, SYSTEM_RATE;
+        ordered: TIMES, Smooth, SYSTEM;
+        pool_change: TIMES, Smooth, SYSTEM;
+        pool_grow: TIMES, Smooth, SYSTEM;
+        pool_shrink: TIMES, Smooth, SYSTEM;
+        time_slice: TIMES, Smooth, None;
+        pool_step: SIZES, Given, None;
+        pool_keeps: THRESHOLDS, Given, None;
+    }
+    callback: Callbacks besides () {
+        call: TIMES, Smooth, CALL;
+        wake: TIMES, Smooth, SYSTEM;
+        deep_sleep: TIMES, Smooth, SYSTEM;
+        turnaround: TIMES, Smooth, SYSTEM;
     }
     link: Link besides (bandwidth, peer, packet_overhead) {
         generation: 1..=6, Given, None;
@@ -179,11 +228,13 @@ table! {
         read_requests: SHARES, Share, None;
         read_weight: FACTORS, Smooth, Some(Part::Speed(Subsystem::Duplex));
         loaded_delay: TIMES, Smooth, LATENCY;
+        loaded_semaphore: TIMES, Smooth, LATENCY;
         cache: SIZES, Smooth, None;
         cached_d2h_gain: FACTORS, Smooth, None;
         cached_read_gain: FACTORS, Smooth, None;
         zero_copy_efficiency: FACTORS, Smooth, None;
         zero_copy_requests: SHARES, Share, None;
+        zero_copy_lead: THRESHOLDS, Smooth, None;
         engine_share: FACTORS, Smooth, None;
     }
     uncertainty: Uncertainty besides () {
@@ -192,6 +243,9 @@ table! {
         link: DEVIATIONS, Given, None;
         duplex: DEVIATIONS, Given, None;
         staging: DEVIATIONS, Given, None;
+        system: DEVIATIONS, Given, None;
+        crowding: DEVIATIONS, Given, None;
+        contention: DEVIATIONS, Given, None;
         residual: DEVIATIONS, Given, None;
     }
 }
@@ -205,6 +259,9 @@ impl Subsystem {
             Self::Link => &mut uncertainty.link,
             Self::Duplex => &mut uncertainty.duplex,
             Self::Staging => &mut uncertainty.staging,
+            Self::System => &mut uncertainty.system,
+            Self::Crowding => &mut uncertainty.crowding,
+            Self::Contention => &mut uncertainty.contention,
         }
     }
 }

@@ -15,6 +15,9 @@ const DEFAULT_CONNECTIONS: u32 = 8;
 pub struct Host {
     /// A copy to or from the host, or a small memset.
     pub copy: Time,
+    /// Each piece of a batched copy.
+    #[serde(default = "picos::<470_000>")]
+    pub piece: Time,
     /// A kernel launch.
     pub kernel: Time,
     /// Each 8-byte argument of a launch.
@@ -29,11 +32,21 @@ pub struct Host {
     pub wait: Time,
     /// A synchronisation, from the moment that its work is done.
     pub sync: Time,
+    /// Each live stream that a synchronisation of a whole GPU looks at, before it waits.
+    #[serde(default = "picos::<15_000>")]
+    pub live_stream: Time,
+    /// Extra on each copy or launch, for each other hardware queue that the program has used.
+    #[serde(default)]
+    pub live_queue: Time,
+    /// Extra on a launch whose stream has to take a hardware queue from another.
+    #[serde(default)]
+    pub queue_takeover: Time,
     /// A graph launch.
     pub graph: Time,
     /// Each copy to or from the host inside a launched graph.
     pub graph_copy: Time,
     /// Extra for a call that moves to another engine the stream of the call just before it.
+    /// Calibration leaves it at 0: only sets that made new streams for each case showed it.
     pub engine_change: Time,
     /// Extra for an input copy after a kernel, or a kernel after an output copy, in one stream.
     pub engine_return: Time,
@@ -59,19 +72,23 @@ pub struct Queues {
     pub kernel_handoff: Time,
     /// A dependency between two copy engines.
     pub copy_handoff: Time,
+    /// Extra before a kernel that waited, while four or more queues hold kernels that wait.
+    #[serde(default)]
+    pub reload: Time,
     /// Whether kernels issued back to back signal their ends together, as on Fermi.
     pub delayed_signal: bool,
 }
 
 impl Queues {
     pub(crate) fn leading_to(&self, unit: Unit) -> usize {
-        let has_fewer = matches!(unit, Unit::CopyEngine(_)) && self.count == DEFAULT_CONNECTIONS;
-        if has_fewer { self.default_copy_count as usize } else { self.count as usize }
+        match unit {
+            Unit::CopyEngine(_) if self.count == DEFAULT_CONNECTIONS => {
+                self.default_copy_count as usize
+            }
+            Unit::CopyEngine(_) | Unit::CommandStream | Unit::Sms => self.count as usize,
+            Unit::Callbacks => usize::MAX,
+        }
     }
-}
-
-fn usual_copy_queues() -> u32 {
-    4
 }
 
 /// The copy engines, and the command stream that small copies use instead.
@@ -90,6 +107,12 @@ pub struct Copies {
     pub semaphore: Time,
     /// Extra for an engine that turns to another stream.
     pub stream_switch: Time,
+    /// The least that each row of a strided copy holds the engine.
+    #[serde(default = "picos::<1_750>")]
+    pub row: Time,
+    /// Extra for each page of host memory that such rows reach into.
+    #[serde(default = "picos::<1_750>")]
+    pub row_page: Time,
     /// Copies up to this size take the whole GPU, as though it had no engine.
     pub exclusive_limit: Bytes,
     /// Input copies and memsets up to this size always travel in the command stream.
@@ -102,6 +125,9 @@ pub struct Copies {
     pub inline_setup: Time,
     /// How fast the host writes data into the command stream.
     pub inline_write: Bandwidth,
+    /// The share of `staging.h2d_uncached` that it reaches with such short data from main memory.
+    #[serde(default = "one")]
+    pub inline_uncached: f64,
     /// How long an inline copy holds the command processor, besides its bytes.
     pub inline_startup: Time,
     /// How fast the command processor moves inline data.
@@ -119,6 +145,9 @@ pub struct Staging {
     pub piece: Bytes,
     /// What each staged copy costs the host besides its bytes.
     pub setup: Time,
+    /// What it costs the host to gather or scatter each row of a strided copy.
+    #[serde(default = "picos::<25_000>")]
+    pub row: Time,
     /// How fast the host stages input that is in its cache.
     pub h2d_cached: Bandwidth,
     /// How fast the host stages input from main memory.
@@ -148,4 +177,30 @@ pub struct Kernels {
     pub block_dispatch: Time,
     /// How long a block's place stays taken after its work.
     pub block_turnaround: Time,
+    /// How much longer a real kernel's block takes on a full GPU than on an empty one: 4 is five times
+    /// as long.
+    #[serde(default = "usual_crowding")]
+    pub crowding: f64,
+    /// A further factor on real kernels' time while they compete, for caches or for power. It depends
+    /// on the kernels, so it is 1 and the interval varies it.
+    #[serde(default = "one")]
+    pub contention: f64,
+}
+
+// What a profile gets for a parameter that it is too old to have. These were measured on H100s.
+
+fn picos<const PICOS: u64>() -> Time {
+    Time::from_picos(PICOS)
+}
+
+fn usual_copy_queues() -> u32 {
+    4
+}
+
+fn usual_crowding() -> f64 {
+    4.0
+}
+
+fn one() -> f64 {
+    1.0
 }

@@ -56,6 +56,28 @@ pub struct Uncertainty {
     pub duplex: f64,
     /// Of the host's staging of pageable memory.
     pub staging: f64,
+    /// Of the cost of allocating, of pinning and of callbacks.
+    #[serde(default = "usual_system")]
+    pub system: f64,
+    /// Of `kernel.crowding`: how much a full GPU slows a small real kernel.
+    #[serde(default = "usual_crowding")]
+    pub crowding: f64,
+    /// Of the time of all real kernels while they compete for a GPU.
+    #[serde(default = "usual_contention")]
+    pub contention: f64,
     /// Of the total, whatever it consists of.
     pub residual: f64,
+}
+
+fn usual_system() -> f64 {
+    0.35
+}
+
+/// It depends on what the kernels are bound by, which neither a trace nor a sample tells.
+fn usual_crowding() -> f64 {
+    1.0
+}
+
+fn usual_contention() -> f64 {
+    0.11
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::ids::BufferId;
 use crate::{
-    Bytes, Direction, Error, Kernel, Op, Schedule, StreamId, Transfer,
+    Arrangement, Buffer, BufferAction, BufferCall, Bytes, Direction, Error, Kernel, Location, Op,
+    Schedule, StreamId, Transfer,
     error::nearest,
     limits,
     schedule::{DeviceOp, Effect},
@@ -13,6 +15,12 @@ use crate::{
 const MAX_ARGUMENTS: u32 = 512;
 /// The product of a grid's three dimensions can be larger, but no GPU would finish it.
 const MAX_BLOCKS: u64 = 1 << 48;
+
+/// A batch lists its pieces in the host's memory.
+const MAX_PIECES: u64 = 1 << 24;
+
+/// The declared buffers, by name.
+pub(super) type Buffers<'s> = HashMap<&'s str, (BufferId, &'s Buffer)>;
 
 /// Checks the declared streams, and the size of the schedule as a whole.
 pub(super) fn declarations(schedule: &Schedule) -> Result<(), Error> {
@@ -36,30 +44,32 @@ pub(super) fn declarations(schedule: &Schedule) -> Result<(), Error> {
     Ok(())
 }
 
-/// The size of each declared buffer.
-pub(super) fn buffers(schedule: &Schedule) -> Result<HashMap<&str, Bytes>, Error> {
-    let mut sizes = HashMap::new();
+pub(super) fn buffers(schedule: &Schedule) -> Result<Buffers<'_>, Error> {
+    let mut by_name = HashMap::new();
     for (index, buffer) in schedule.buffers.iter().enumerate() {
-        if sizes.insert(&*buffer.name, buffer.bytes).is_some() {
+        if by_name.insert(&*buffer.name, (BufferId::new(index), buffer)).is_some() {
             let mistake = format!("buffer `{}` is declared twice", buffer.name);
             return Err(Error::new(mistake).at(format!("buffers[{index}]")));
         }
     }
-    Ok(sizes)
+    Ok(by_name)
 }
 
 /// Checks one operation, apart from what is inside it.
-pub(super) fn op(op: &Op, in_graph: bool, buffers: &HashMap<&str, Bytes>) -> Result<(), String> {
+pub(super) fn op(op: &Op, in_graph: bool, buffers: &Buffers) -> Result<(), String> {
     accesses(op, buffers)?;
     let effect = Effect::of(op);
     if in_graph && let Some(refusal) = effect.capture_refusal() {
         return Err(refusal.into());
     }
+    if let Effect::Manage(call) = effect {
+        return buffer_call(call, declared(&call.buffer, buffers)?);
+    }
     match DeviceOp::of(op) {
         Some(DeviceOp::Copy(transfer)) => copy(transfer),
         Some(DeviceOp::Kernel(launch)) => kernel(launch),
         Some(DeviceOp::Memset(memset)) => size(memset.bytes),
-        None => Ok(()),
+        Some(DeviceOp::Callback(_)) | None => Ok(()),
     }
 }
 
@@ -67,7 +77,49 @@ fn copy(copy: &Transfer) -> Result<(), String> {
     if copy.to_device.is_some() && copy.direction != Direction::DeviceToDevice {
         return Err("`to_device` belongs to a `d2d` copy".into());
     }
-    size(copy.bytes)
+    size(copy.bytes)?;
+    match copy.arrangement {
+        Arrangement::Contiguous => Ok(()),
+        Arrangement::Batched(pieces) if pieces > MAX_PIECES => {
+            Err(format!("{pieces} pieces are over the limit of {MAX_PIECES}"))
+        }
+        Arrangement::Batched(pieces) => equal_parts(copy.bytes, pieces, "pieces"),
+        Arrangement::Strided { .. } if copy.direction == Direction::DeviceToDevice => {
+            Err("`rows` and `pitch` belong to a copy to or from the host".into())
+        }
+        Arrangement::Strided { rows, pitch } => {
+            equal_parts(copy.bytes, rows, "rows")?;
+            if pitch < copy.part() {
+                return Err(format!("a `pitch` of {pitch} is less than a row of {}", copy.part()));
+            }
+            size(pitch * rows)
+        }
+    }
+}
+
+fn equal_parts(bytes: Bytes, parts: u64, field: &str) -> Result<(), String> {
+    if parts == 0 {
+        return Err(format!("`{field}` must be at least 1"));
+    }
+    if bytes.get() < parts || !bytes.get().is_multiple_of(parts) {
+        return Err(format!("{} bytes do not make {parts} equal `{field}`", bytes.get()));
+    }
+    Ok(())
+}
+
+fn buffer_call(call: &BufferCall, buffer: &Buffer) -> Result<(), String> {
+    let (action, name, location) = (call.action, &buffer.name, buffer.location);
+    let pins = matches!(action, BufferAction::Pin | BufferAction::Unpin);
+    if pins != (location == Location::Pageable) {
+        let wanted = if pins { "pageable" } else { "device or pinned" };
+        return Err(format!(
+            "`{action}` takes a {wanted} buffer, and `{name}` is a {location} one"
+        ));
+    }
+    if call.stream.is_some() && location != Location::Device {
+        return Err(format!("only device memory is stream-ordered, and `{name}` is {location}"));
+    }
+    size(buffer.bytes)
 }
 
 fn kernel(kernel: &Kernel) -> Result<(), String> {
@@ -92,20 +144,24 @@ fn size(bytes: Bytes) -> Result<(), String> {
     Ok(())
 }
 
-fn accesses(op: &Op, buffers: &HashMap<&str, Bytes>) -> Result<(), String> {
+fn accesses(op: &Op, buffers: &Buffers) -> Result<(), String> {
     for access in op.reads().iter().chain(op.writes()) {
-        let name = &access.buffer;
-        let Some(&size) = buffers.get(&**name) else {
-            let mut known: Vec<&str> = buffers.keys().copied().collect();
-            known.sort_unstable();
-            return Err(match nearest(name, known) {
-                "" => format!("buffer `{name}` is not declared in `buffers`"),
-                near => format!("buffer `{name}` is not declared; the nearest is `{near}`"),
-            });
-        };
+        let size = declared(&access.buffer, buffers)?.bytes;
         if access.range.as_ref().is_some_and(|range| range.start > range.end || range.end > size) {
             return Err(format!("`{access}` does not lie within the buffer's {size}"));
         }
     }
     Ok(())
+}
+
+fn declared<'s>(name: &str, buffers: &Buffers<'s>) -> Result<&'s Buffer, String> {
+    if let Some(&(_, buffer)) = buffers.get(name) {
+        return Ok(buffer);
+    }
+    let mut known: Vec<&str> = buffers.keys().copied().collect();
+    known.sort_unstable();
+    Err(match nearest(name, known) {
+        "" => format!("buffer `{name}` is not declared in `buffers`"),
+        near => format!("buffer `{name}` is not declared; the nearest is `{near}`"),
+    })
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use index_vec::IndexVec;
 
-use super::ids::{CallId, EventId, GraphId, LaneId, SemaphoreId, ThreadId};
-use crate::{Error, Op, Schedule, Site, Stream, Time, schedule::DeviceOp};
+use super::ids::{BufferId, CallId, EventId, GraphId, LaneId, SemaphoreId, ThreadId};
+use crate::{Buffer, BufferAction, Error, Op, Schedule, Site, Stream, Time, schedule::DeviceOp};
 
 /// A schedule that passed every check that needs no machine.
 #[derive(Debug)]
@@ -64,11 +64,28 @@ pub enum Step<W> {
     Record { lane: LaneId, event: EventId },
     Wait { lane: LaneId, event: EventId },
     Sync(Scope),
+    Manage(Management),
     Compute(Time),
     Signal(SemaphoreId),
     Await(SemaphoreId),
     Fork(GraphId),
     Join(GraphId),
+}
+
+/// A call on a buffer.
+#[derive(Debug, Clone, Copy)]
+pub struct Management {
+    pub action: BufferAction,
+    pub buffer: BufferId,
+    /// The stream that orders it, if one does.
+    pub lane: Option<LaneId>,
+}
+
+impl Management {
+    /// Whether the call waits for all work on all GPUs.
+    pub fn synchronises(self) -> bool {
+        self.action.releases() && self.lane.is_none()
+    }
 }
 
 /// The work that a host thread waits for.
@@ -98,6 +115,7 @@ impl<W: Copy> Step<W> {
             Self::Record { lane, event } => Step::Record { lane, event },
             Self::Wait { lane, event } => Step::Wait { lane, event },
             Self::Sync(scope) => Step::Sync(scope),
+            Self::Manage(call) => Step::Manage(call),
             Self::Compute(time) => Step::Compute(time),
             Self::Signal(semaphore) => Step::Signal(semaphore),
             Self::Await(semaphore) => Step::Await(semaphore),
@@ -113,7 +131,11 @@ impl<'s> Program<'s> {
         (0..self.threads.len()).map(ThreadId::new)
     }
 
-    /// The copies, kernels and memsets, each once.
+    pub fn buffer(&self, id: BufferId) -> &'s Buffer {
+        &self.schedule.buffers[id.index()]
+    }
+
+    /// The work of streams, each piece once.
     pub fn work(&self) -> impl Iterator<Item = DeviceOp<'s>> {
         self.calls.iter().filter_map(|call| {
             if let Step::Issue { work, .. } = call.step { Some(work) } else { None }

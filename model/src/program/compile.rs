@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use index_vec::{Idx, IndexVec};
 
 use super::{
-    check,
-    code::{Call, Graph, Instruction, Lane, Program, Scope, Step},
+    check::{self, Buffers},
+    code::{Call, Graph, Instruction, Lane, Management, Program, Scope, Step},
     ids::{EventId, LaneId, SemaphoreId, ThreadId},
+    lifetimes,
 };
 use crate::{
-    Bytes, Error, Op, Schedule, Site, Stream, StreamId, SyncTarget, Time,
+    Error, Op, Schedule, Site, Stream, StreamId, SyncTarget, Time,
     error::nearest,
     limits,
     schedule::{DeviceOp, Effect},
@@ -51,6 +52,7 @@ impl<'s> Program<'s> {
         let Compiler { program, events, semaphores, .. } = compiler;
         events.all_defined(&program, "event", "recorded nowhere")?;
         semaphores.all_defined(&program, "semaphore", "signalled nowhere")?;
+        lifetimes::check(&program)?;
         Ok(program)
     }
 }
@@ -117,7 +119,7 @@ struct Cost {
 struct Compiler<'s> {
     program: Program<'s>,
     declared: HashMap<StreamId, Stream>,
-    buffers: HashMap<&'s str, Bytes>,
+    buffers: Buffers<'s>,
     /// A branch also has the stream of its graph, and the thread, since two may launch at once.
     lanes: HashMap<(StreamId, Option<(LaneId, ThreadId)>), LaneId>,
     events: Names<'s, EventId>,
@@ -167,9 +169,11 @@ impl<'s> Compiler<'s> {
             Effect::Repeat { count, ops } => return self.repeat(count, ops, depth),
             Effect::Graph { stream, ops } => return self.graph(site, stream, ops, depth),
             Effect::Issue(work) => {
-                if let DeviceOp::Kernel(kernel) = work {
-                    least_time = kernel.work.time();
-                }
+                least_time = match work {
+                    DeviceOp::Kernel(kernel) => kernel.work.time(),
+                    DeviceOp::Callback(callback) => callback.time,
+                    DeviceOp::Copy(_) | DeviceOp::Memset(_) => Time::ZERO,
+                };
                 Step::Issue { lane: self.lane(work.stream()), work }
             }
             Effect::Record { stream, event } => {
@@ -184,6 +188,11 @@ impl<'s> Compiler<'s> {
                 SyncTarget::Stream(stream) => Scope::Lane(self.lane(*stream)),
                 SyncTarget::Event(event) => Scope::Event(self.event(event, site, false)),
             }),
+            Effect::Manage(call) => {
+                let (buffer, _) = self.buffers[&*call.buffer];
+                let lane = call.stream.map(|stream| self.lane(stream));
+                Step::Manage(Management { action: call.action, buffer, lane })
+            }
             Effect::Compute(time) => {
                 least_time = time;
                 Step::Compute(time)
@@ -241,7 +250,11 @@ impl<'s> Compiler<'s> {
         let lane = *self.lanes.entry(key).or_insert_with(|| {
             // A branch runs where its graph was launched, unless it is declared elsewhere.
             let implied = launched_into.map_or(Stream::new(id.0), |outer| lanes[outer].stream);
-            let stream = self.declared.get(&id).copied().unwrap_or(Stream { id, ..implied });
+            let mut stream = self.declared.get(&id).copied().unwrap_or(Stream { id, ..implied });
+            // A graph's nodes all take the priority of the stream that it is launched into.
+            if launched_into.is_some() {
+                stream.priority = implied.priority;
+            }
             lanes.push(Lane { stream, launched_into })
         });
         if let Some(graph) = &mut self.graph {

@@ -2,6 +2,7 @@
 
 use index_vec::define_index_type;
 
+define_index_type! { pub struct BufferId = u32; }
 define_index_type! { pub struct CallId = u32; }
 define_index_type! { pub struct EventId = u32; }
 define_index_type! { pub struct GraphId = u32; }

@@ -25,7 +25,7 @@ pub enum Location {
 
 crate::read_as_keyword!(Location, "location");
 
-/// An allocation. Buffers change no timing: they give peak memory and reveal races.
+/// An allocation. Buffers give peak memory and reveal races. Only a call on one takes time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

@@ -46,6 +46,35 @@ pub enum Memory {
 
 crate::read_as_keyword!(Memory, "memory");
 
+/// How a copy's bytes lie in memory.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Arrangement {
+    /// In one stretch.
+    #[default]
+    Contiguous,
+    /// In equal rows, which are packed on the device, as for `cudaMemcpy2DAsync`.
+    #[non_exhaustive]
+    Strided {
+        /// How many rows.
+        rows: u64,
+        /// From the start of one row to the start of the next, on the host.
+        pitch: Bytes,
+    },
+    /// In this many equal, scattered pieces, as for `cudaMemcpyBatchAsync`.
+    Batched(u64),
+}
+
+impl Arrangement {
+    /// The number of rows or pieces.
+    pub fn parts(self) -> u64 {
+        match self {
+            Self::Contiguous => 1,
+            Self::Strided { rows: parts, .. } | Self::Batched(parts) => parts,
+        }
+    }
+}
+
 /// A copy, as by `cudaMemcpyAsync`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -56,9 +85,11 @@ pub struct Transfer {
     pub direction: Direction,
     /// How much it moves.
     pub bytes: Bytes,
+    /// How those bytes lie in memory.
+    pub arrangement: Arrangement,
     /// The kind of host memory.
     pub memory: Memory,
-    /// Whether the call returns only when the copy is done, as `cudaMemcpy` does.
+    /// Whether the call waits, as `cudaMemcpy` does: for the copy, or for pageable input to be staged.
     pub blocking: bool,
     /// The destination of a peer copy.
     pub to_device: Option<u32>,
@@ -79,6 +110,7 @@ impl Transfer {
             stream: StreamId(stream),
             direction,
             bytes,
+            arrangement: Arrangement::Contiguous,
             memory: Memory::Pinned,
             blocking: false,
             to_device: None,
@@ -113,6 +145,23 @@ impl Transfer {
     #[must_use]
     pub fn with_memory(self, memory: Memory) -> Self {
         Self { memory, ..self }
+    }
+
+    /// Cuts the bytes into equal rows that lie `pitch` apart on the host.
+    #[must_use]
+    pub fn strided(self, rows: u64, pitch: Bytes) -> Self {
+        Self { arrangement: Arrangement::Strided { rows, pitch }, ..self }
+    }
+
+    /// Cuts the bytes into equal, scattered pieces.
+    #[must_use]
+    pub fn batched(self, pieces: u64) -> Self {
+        Self { arrangement: Arrangement::Batched(pieces), ..self }
+    }
+
+    /// The size of each row or piece, or else of the whole.
+    pub fn part(&self) -> Bytes {
+        Bytes::new(self.bytes.get() / self.arrangement.parts().max(1))
     }
 
     /// Makes the call wait for the copy.

@@ -3,7 +3,9 @@
 //! [`Op`] is stable and may grow, so other crates cannot match on it exhaustively. They match on
 //! these enums, and the compiler then finds every place that a new kind must touch.
 
-use super::{Access, Direction, Kernel, Memset, Op, StreamId, SyncTarget, Transfer};
+use super::{
+    Access, BufferCall, Callback, Direction, Kernel, Memset, Op, StreamId, SyncTarget, Transfer,
+};
 use crate::{Bytes, Time};
 
 /// An operation, without its origin.
@@ -17,6 +19,8 @@ pub enum Effect<'s> {
     Wait { stream: StreamId, event: &'s str },
     /// Holds the host for the GPU.
     Sync(&'s SyncTarget),
+    /// Gets memory from the driver, or gives it back.
+    Manage(&'s BufferCall),
     /// Keeps the host busy.
     Compute(Time),
     /// Lets another thread go on.
@@ -29,12 +33,13 @@ pub enum Effect<'s> {
     Graph { stream: StreamId, ops: &'s [Op] },
 }
 
-/// Work that runs on a GPU.
+/// Work in a stream. All but a callback runs on a GPU.
 #[derive(Debug, Clone, Copy)]
 pub enum DeviceOp<'s> {
     Copy(&'s Transfer),
     Kernel(&'s Kernel),
     Memset(&'s Memset),
+    Callback(&'s Callback),
 }
 
 /// What a GPU's work is for, as pictures and findings group it.
@@ -45,6 +50,7 @@ pub enum Purpose {
     Output,
     /// Moving or filling memory within or between GPUs.
     DeviceMemory,
+    HostFunction,
 }
 
 /// When the call that issues some work returns.
@@ -53,6 +59,8 @@ pub enum Returns {
     AtOnce,
     /// Once the driver has taken the data out of pageable memory.
     WhenStaged,
+    /// The same, but it first waits for the work before it in its stream.
+    WhenDrainedAndStaged,
     WhenDone,
 }
 
@@ -63,6 +71,8 @@ impl<'s> Effect<'s> {
             Op::Copy(copy) => Self::Issue(DeviceOp::Copy(copy)),
             Op::Kernel(kernel) => Self::Issue(DeviceOp::Kernel(kernel)),
             Op::Memset(memset) => Self::Issue(DeviceOp::Memset(memset)),
+            Op::Callback(callback) => Self::Issue(DeviceOp::Callback(callback)),
+            Op::Buffer(call) => Self::Manage(call),
             Op::Record { stream, event, .. } => Self::Record { stream: *stream, event },
             Op::Wait { stream, event, .. } => Self::Wait { stream: *stream, event },
             Op::Sync(target) => Self::Sync(target),
@@ -81,6 +91,7 @@ impl<'s> Effect<'s> {
             Self::Record { stream, .. }
             | Self::Wait { stream, .. }
             | Self::Graph { stream, .. } => Some(stream),
+            Self::Manage(call) => call.stream,
             Self::Sync(SyncTarget::Stream(stream)) => Some(*stream),
             Self::Sync(_)
             | Self::Compute(_)
@@ -95,6 +106,7 @@ impl<'s> Effect<'s> {
             Self::Record { event, .. } | Self::Wait { event, .. } => Some(event),
             Self::Sync(SyncTarget::Event(event)) => Some(event),
             Self::Issue(_)
+            | Self::Manage(_)
             | Self::Sync(_)
             | Self::Compute(_)
             | Self::Signal(_)
@@ -108,6 +120,7 @@ impl<'s> Effect<'s> {
         match self {
             Self::Repeat { ops, .. } | Self::Graph { ops, .. } => ops,
             Self::Issue(_)
+            | Self::Manage(_)
             | Self::Record { .. }
             | Self::Wait { .. }
             | Self::Sync(_)
@@ -129,6 +142,7 @@ impl<'s> Effect<'s> {
                 Some("a blocking or pageable copy cannot be captured inside a graph")
             }
             Self::Issue(_) | Self::Record { .. } | Self::Wait { .. } | Self::Repeat { .. } => None,
+            Self::Manage(_) => Some("memory cannot be allocated, freed or pinned inside a graph"),
             Self::Sync(_) => Some("a `sync` cannot be captured inside a graph"),
             Self::Compute(_) | Self::Signal(_) | Self::Await(_) => {
                 Some("a step of the host cannot be captured inside a graph")
@@ -147,20 +161,24 @@ impl<'s> DeviceOp<'s> {
     pub fn stream(self) -> StreamId {
         let (Self::Copy(Transfer { stream, .. })
         | Self::Kernel(Kernel { stream, .. })
-        | Self::Memset(Memset { stream, .. })) = self;
+        | Self::Memset(Memset { stream, .. })
+        | Self::Callback(Callback { stream, .. })) = self;
         *stream
     }
 
     pub fn name(self) -> Option<&'s str> {
         let (Self::Copy(Transfer { name, .. })
         | Self::Kernel(Kernel { name, .. })
-        | Self::Memset(Memset { name, .. })) = self;
+        | Self::Memset(Memset { name, .. })
+        | Self::Callback(Callback { name, .. })) = self;
         name.as_deref()
     }
 
     pub fn reads(self) -> &'s [Access] {
         match self {
-            Self::Copy(Transfer { reads, .. }) | Self::Kernel(Kernel { reads, .. }) => reads,
+            Self::Copy(Transfer { reads, .. })
+            | Self::Kernel(Kernel { reads, .. })
+            | Self::Callback(Callback { reads, .. }) => reads,
             Self::Memset(_) => &[],
         }
     }
@@ -168,7 +186,8 @@ impl<'s> DeviceOp<'s> {
     pub fn writes(self) -> &'s [Access] {
         let (Self::Copy(Transfer { writes, .. })
         | Self::Kernel(Kernel { writes, .. })
-        | Self::Memset(Memset { writes, .. })) = self;
+        | Self::Memset(Memset { writes, .. })
+        | Self::Callback(Callback { writes, .. })) = self;
         writes
     }
 
@@ -181,17 +200,18 @@ impl<'s> DeviceOp<'s> {
             },
             Self::Kernel(_) => Purpose::Compute,
             Self::Memset(_) => Purpose::DeviceMemory,
+            Self::Callback(_) => Purpose::HostFunction,
         }
     }
 
     pub fn returns(self) -> Returns {
-        match self {
-            Self::Copy(copy) if copy.blocking => Returns::WhenDone,
-            Self::Copy(copy) if copy.is_pageable() && self.purpose() == Purpose::Output => {
-                Returns::WhenDone
-            }
-            Self::Copy(copy) if copy.is_pageable() => Returns::WhenStaged,
-            Self::Copy(_) | Self::Kernel(_) | Self::Memset(_) => Returns::AtOnce,
+        let Self::Copy(copy) = self else { return Returns::AtOnce };
+        let is_staged_input = copy.is_pageable() && self.purpose() == Purpose::Input;
+        match (is_staged_input, copy.blocking) {
+            (true, true) => Returns::WhenDrainedAndStaged,
+            (true, false) => Returns::WhenStaged,
+            (false, _) if copy.blocking || copy.is_pageable() => Returns::WhenDone,
+            (false, _) => Returns::AtOnce,
         }
     }
 
@@ -205,6 +225,7 @@ impl<'s> DeviceOp<'s> {
         match self {
             Self::Copy(_) | Self::Memset(_) => self.purpose() == Purpose::Output,
             Self::Kernel(kernel) => !kernel.host_write.is_zero(),
+            Self::Callback(_) => true,
         }
     }
 
@@ -213,7 +234,7 @@ impl<'s> DeviceOp<'s> {
         match self {
             Self::Copy(copy) if self.is_host_copy() => copy.bytes,
             Self::Kernel(kernel) => kernel.host_read + kernel.host_write,
-            Self::Copy(_) | Self::Memset(_) => Bytes::ZERO,
+            Self::Copy(_) | Self::Memset(_) | Self::Callback(_) => Bytes::ZERO,
         }
     }
 
@@ -221,7 +242,7 @@ impl<'s> DeviceOp<'s> {
     pub fn peer(self) -> Option<u32> {
         match self {
             Self::Copy(copy) => copy.to_device,
-            Self::Kernel(_) | Self::Memset(_) => None,
+            Self::Kernel(_) | Self::Memset(_) | Self::Callback(_) => None,
         }
     }
 }

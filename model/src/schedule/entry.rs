@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{
-    Access, Direction, Kernel, Memory, Memset, Op, Origin, StreamId, SyncTarget, Transfer, Work,
-    is_default,
+    Access, Arrangement, BufferAction, BufferCall, Callback, Direction, Kernel, Memory, Memset, Op,
+    Origin, StreamId, SyncTarget, Transfer, Work, is_default,
 };
 use crate::{Bytes, Time};
 
@@ -33,6 +33,11 @@ enum Kind {
     Await,
     Repeat,
     Graph,
+    Allocate,
+    Free,
+    Pin,
+    Unpin,
+    Callback,
 }
 
 crate::read_as_keyword!(Kind, "op");
@@ -60,12 +65,18 @@ macro_rules! entry {
 entry! {
     /// The stream; 0, the legacy default stream, if left out.
     stream: StreamId,
-    /// A label for a copy, kernel or memset; the semaphore of a `signal` or `await`.
+    /// A label for a copy, kernel, memset or callback; the semaphore of a `signal` or `await`.
     name: Arc<str>,
     /// Which way a copy goes.
     direction: Direction,
     /// The size of a copy or memset.
     bytes: Bytes,
+    /// The equal rows of a strided copy.
+    rows: u64,
+    /// From the start of one row to the start of the next, on the host.
+    pitch: Bytes,
+    /// The equal, scattered pieces of a batched copy.
+    pieces: u64,
     /// The host memory of a copy.
     memory: Memory,
     /// Whether a copy call waits for the copy.
@@ -78,10 +89,12 @@ entry! {
     threads: u32,
     /// How long one block holds its place on an SM.
     block_time: Time,
-    /// The time of a whole kernel alone on the GPU, or of host work.
+    /// The time of a whole kernel alone on the GPU, of host work or of a callback.
     time: Time,
     /// Whether a kernel takes its `time` whatever runs beside it.
     opaque: bool,
+    /// Whether a kernel computes for real, so that other real kernels slow it down.
+    real: bool,
     /// Shared memory for each block.
     shared_memory: Bytes,
     /// Registers for each thread.
@@ -98,6 +111,8 @@ entry! {
     reads: Vec<Access>,
     /// The buffers that the operation writes.
     writes: Vec<Access>,
+    /// The buffer that is allocated, freed, pinned or unpinned.
+    buffer: String,
     /// The name of an event.
     event: String,
     /// The GPU that a `sync` waits for.
@@ -141,6 +156,7 @@ impl Entry {
                 stream: optional!(stream),
                 direction: required!(direction),
                 bytes: required!(bytes),
+                arrangement: self.take_arrangement()?,
                 memory: optional!(memory),
                 blocking: optional!(blocking),
                 to_device: self.to_device.take(),
@@ -158,6 +174,7 @@ impl Entry {
                 host_read: optional!(host_read),
                 host_write: optional!(host_write),
                 device_bytes: optional!(device_bytes),
+                real: optional!(real),
                 name: self.name.take(),
                 reads: optional!(reads),
                 writes: optional!(writes),
@@ -170,6 +187,20 @@ impl Entry {
                 writes: optional!(writes),
                 origin: None,
             }),
+            Kind::Callback => Op::Callback(Callback {
+                stream: optional!(stream),
+                time: required!(time),
+                name: self.name.take(),
+                reads: optional!(reads),
+                writes: optional!(writes),
+                origin: None,
+            }),
+            Kind::Allocate => {
+                buffer_call(BufferAction::Allocate, required!(buffer), self.stream.take())
+            }
+            Kind::Free => buffer_call(BufferAction::Free, required!(buffer), self.stream.take()),
+            Kind::Pin => buffer_call(BufferAction::Pin, required!(buffer), None),
+            Kind::Unpin => buffer_call(BufferAction::Unpin, required!(buffer), None),
             Kind::Record => {
                 Op::Record { stream: optional!(stream), event: required!(event), origin: None }
             }
@@ -187,6 +218,16 @@ impl Entry {
                 Op::Graph { stream: optional!(stream), ops: required!(ops), origin: None }
             }
         })
+    }
+
+    fn take_arrangement(&mut self) -> Result<Arrangement, &'static str> {
+        match (self.rows.take(), self.pitch.take(), self.pieces.take()) {
+            (None, None, None) => Ok(Arrangement::Contiguous),
+            (Some(rows), Some(pitch), None) => Ok(Arrangement::Strided { rows, pitch }),
+            (None, None, Some(pieces)) => Ok(Arrangement::Batched(pieces)),
+            (_, _, Some(_)) => Err("a `copy` takes `rows` and `pitch`, or `pieces`, not both"),
+            (_, _, None) => Err("a `copy` needs `rows` and `pitch` together"),
+        }
     }
 
     fn take_work(&mut self) -> Result<Work, &'static str> {
@@ -220,22 +261,32 @@ impl Entry {
     }
 }
 
+fn buffer_call(action: BufferAction, buffer: String, stream: Option<StreamId>) -> Op {
+    Op::Buffer(BufferCall { action, buffer, stream, origin: None })
+}
+
 impl From<Op> for Entry {
     fn from(op: Op) -> Self {
         let base = Self { stream: op.stream(), origin: op.origin().cloned(), ..Self::default() };
         match op {
-            Op::Copy(copy) => Self {
-                op: Kind::Copy,
-                name: copy.name,
-                direction: Some(copy.direction),
-                bytes: Some(copy.bytes),
-                memory: given(copy.memory),
-                blocking: given(copy.blocking),
-                to_device: copy.to_device,
-                reads: given(copy.reads),
-                writes: given(copy.writes),
+            Op::Copy(copy) => Self::from(copy),
+            Op::Callback(Callback { time, name, reads, writes, .. }) => Self {
+                op: Kind::Callback,
+                name,
+                time: Some(time),
+                reads: given(reads),
+                writes: given(writes),
                 ..base
             },
+            Op::Buffer(BufferCall { action, buffer, .. }) => {
+                let op = match action {
+                    BufferAction::Allocate => Kind::Allocate,
+                    BufferAction::Free => Kind::Free,
+                    BufferAction::Pin => Kind::Pin,
+                    BufferAction::Unpin => Kind::Unpin,
+                };
+                Self { op, buffer: Some(buffer), ..base }
+            }
             Op::Kernel(kernel) => Self::from(kernel),
             Op::Attributed { op, origin } => Self { origin: Some(origin), ..Self::from(*op) },
             Op::Memset(Memset { bytes, name, writes, .. }) => {
@@ -255,6 +306,33 @@ impl From<Op> for Entry {
                 Self { op: Kind::Repeat, count: Some(count), ops: Some(ops), ..base }
             }
             Op::Graph { ops, .. } => Self { op: Kind::Graph, ops: Some(ops), ..base },
+        }
+    }
+}
+
+impl From<Transfer> for Entry {
+    fn from(copy: Transfer) -> Self {
+        let (rows, pitch, pieces) = match copy.arrangement {
+            Arrangement::Contiguous => (None, None, None),
+            Arrangement::Strided { rows, pitch } => (Some(rows), Some(pitch), None),
+            Arrangement::Batched(pieces) => (None, None, Some(pieces)),
+        };
+        Self {
+            op: Kind::Copy,
+            stream: Some(copy.stream),
+            name: copy.name,
+            direction: Some(copy.direction),
+            bytes: Some(copy.bytes),
+            rows,
+            pitch,
+            pieces,
+            memory: given(copy.memory),
+            blocking: given(copy.blocking),
+            to_device: copy.to_device,
+            reads: given(copy.reads),
+            writes: given(copy.writes),
+            origin: copy.origin,
+            ..Self::default()
         }
     }
 }
@@ -281,6 +359,7 @@ impl From<Kernel> for Entry {
             host_read: given(kernel.host_read),
             host_write: given(kernel.host_write),
             device_bytes: given(kernel.device_bytes),
+            real: given(kernel.real),
             reads: given(kernel.reads),
             writes: given(kernel.writes),
             origin: kernel.origin,

@@ -85,6 +85,8 @@ pub struct Kernel {
     pub host_write: Bytes,
     /// Device memory read plus written, for the whole kernel.
     pub device_bytes: Bytes,
+    /// Whether it computes for real, so that other real kernels on the GPU slow it down.
+    pub real: bool,
     /// A name for timelines and findings.
     pub name: Option<Arc<str>>,
     /// The buffers that it reads.
@@ -126,11 +128,18 @@ impl Kernel {
             host_read: Bytes::ZERO,
             host_write: Bytes::ZERO,
             device_bytes: Bytes::ZERO,
+            real: false,
             name: None,
             reads: Vec::new(),
             writes: Vec::new(),
             origin: None,
         }
+    }
+
+    /// Marks it as a real kernel, and not a stand-in that only holds its place.
+    #[must_use]
+    pub fn real(self) -> Self {
+        Self { real: true, ..self }
     }
 
     /// Sets the name.

@@ -3,7 +3,10 @@ use std::{fmt, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, DeviceOp, Effect, Kernel, Memset, Origin, StreamId, Transfer, entry::Entry};
+use super::{
+    Access, Arrangement, BufferCall, Callback, DeviceOp, Effect, Kernel, Memset, Origin, StreamId,
+    Transfer, entry::Entry,
+};
 use crate::Time;
 
 /// One step of a host thread.
@@ -77,6 +80,10 @@ pub enum Op {
         /// Where in the program it comes from.
         origin: Arc<Origin>,
     },
+    /// Runs a host function in a stream.
+    Callback(Callback),
+    /// Allocates, frees, pins or unpins a buffer.
+    Buffer(BufferCall),
 }
 
 /// What a host thread waits for.
@@ -145,6 +152,8 @@ impl Op {
             Self::Copy(Transfer { origin, .. })
             | Self::Kernel(Kernel { origin, .. })
             | Self::Memset(Memset { origin, .. })
+            | Self::Callback(Callback { origin, .. })
+            | Self::Buffer(BufferCall { origin, .. })
             | Self::Record { origin, .. }
             | Self::Wait { origin, .. }
             | Self::Repeat { origin, .. }
@@ -161,6 +170,8 @@ impl Op {
             Self::Copy(Transfer { origin, .. })
             | Self::Kernel(Kernel { origin, .. })
             | Self::Memset(Memset { origin, .. })
+            | Self::Callback(Callback { origin, .. })
+            | Self::Buffer(BufferCall { origin, .. })
             | Self::Record { origin, .. }
             | Self::Wait { origin, .. }
             | Self::Repeat { origin, .. }
@@ -191,10 +202,12 @@ pub fn stream_mut(op: &mut Op) -> Option<&mut StreamId> {
         Op::Copy(Transfer { stream, .. })
         | Op::Kernel(Kernel { stream, .. })
         | Op::Memset(Memset { stream, .. })
+        | Op::Callback(Callback { stream, .. })
         | Op::Record { stream, .. }
         | Op::Wait { stream, .. }
         | Op::Graph { stream, .. }
         | Op::Sync(SyncTarget::Stream(stream)) => Some(stream),
+        Op::Buffer(call) => call.stream.as_mut(),
         Op::Attributed { op, .. } => stream_mut(op),
         Op::Sync(_) | Op::Host(_) | Op::Signal(_) | Op::Await(_) | Op::Repeat { .. } => None,
     }
@@ -209,10 +222,17 @@ impl fmt::Display for Op {
         match self {
             Self::Copy(copy) => {
                 let pageable = if copy.is_pageable() { "pageable " } else { "" };
-                write!(f, "{pageable}{} copy of {}", copy.direction, copy.bytes)
+                write!(f, "{pageable}{} copy of {}", copy.direction, copy.bytes)?;
+                match copy.arrangement {
+                    Arrangement::Contiguous => Ok(()),
+                    Arrangement::Strided { rows, .. } => write!(f, " in {rows} rows"),
+                    Arrangement::Batched(pieces) => write!(f, " in {pieces} pieces"),
+                }
             }
             Self::Kernel(_) => f.write_str("kernel"),
             Self::Memset(memset) => write!(f, "memset of {}", memset.bytes),
+            Self::Callback(_) => f.write_str("callback"),
+            Self::Buffer(call) => write!(f, "{} {}", call.action, call.buffer),
             Self::Record { event, .. } => write!(f, "record {event}"),
             Self::Wait { event, .. } => write!(f, "wait for {event}"),
             Self::Sync(SyncTarget::All | SyncTarget::Device(_)) => f.write_str("device sync"),
@@ -243,5 +263,17 @@ impl From<Kernel> for Op {
 impl From<Memset> for Op {
     fn from(memset: Memset) -> Self {
         Self::Memset(memset)
+    }
+}
+
+impl From<Callback> for Op {
+    fn from(callback: Callback) -> Self {
+        Self::Callback(callback)
+    }
+}
+
+impl From<BufferCall> for Op {
+    fn from(call: BufferCall) -> Self {
+        Self::Buffer(call)
     }
 }

@@ -1,6 +1,7 @@
 //! The block scheduler. It hands out the blocks of one kernel at a time, the most urgent first,
 //! and turns to the next when none is left. It interrupts no block.
 
+mod crowding;
 mod grid;
 mod sms;
 
@@ -18,7 +19,7 @@ use super::{
     ids::{GpuId, LaunchId, TaskId, WaveId},
     slab::Slab,
 };
-use crate::{Profile, Time};
+use crate::{Kernels, Profile, Time};
 
 /// A kernel's place in line: its priority, and then the order of arrival.
 type Turn = (i32, u64);
@@ -34,6 +35,9 @@ pub(super) struct BlockScheduler<'a> {
     launches: Slab<LaunchId, Launch<'a>>,
     waves: Slab<WaveId, Wave>,
     leap: Option<Leap>,
+    /// The real kernels that have a slot.
+    crowd: Vec<LaunchId>,
+    settings: &'a Kernels,
 }
 
 /// A kernel that has a slot.
@@ -45,6 +49,8 @@ struct Launch<'a> {
     waves: SmallVec<[WaveId; 2]>,
     /// Its last blocks keep their places until its traffic has moved.
     has_traffic: bool,
+    /// The factor that other real kernels put on the time of its blocks.
+    slowdown: f64,
 }
 
 /// Blocks of one kernel that started together.
@@ -79,7 +85,7 @@ pub(super) struct Retired {
 }
 
 impl<'a> BlockScheduler<'a> {
-    pub(super) fn new(gpu: GpuId, profile: &Profile) -> Self {
+    pub(super) fn new(gpu: GpuId, profile: &'a Profile) -> Self {
         Self {
             gpu,
             sms: Sms::new(&profile.gpu),
@@ -90,6 +96,8 @@ impl<'a> BlockScheduler<'a> {
             launches: Slab::default(),
             waves: Slab::default(),
             leap: None,
+            crowd: Vec::new(),
+            settings: &profile.kernel,
         }
     }
 
@@ -135,10 +143,15 @@ impl<'a> BlockScheduler<'a> {
                 }
             }
             if blocks < unplaced {
-                self.leap_ahead(launch);
                 break;
             }
             self.placing.pop();
+        }
+        if !self.crowd.is_empty() {
+            self.pace_crowd(agenda);
+        }
+        if let Some(&Reverse((_, unfinished))) = self.placing.peek() {
+            self.leap_ahead(unfinished);
         }
         starts
     }
@@ -185,6 +198,7 @@ impl<'a> BlockScheduler<'a> {
         let was_last = resident == 0 && unplaced == 0;
         if was_last {
             self.launches.release(owner);
+            self.crowd.retain(|&other| other != owner);
         }
         let slot_goes_to = if was_last && !grid.is_opaque() { self.pass_slot_on() } else { None };
         Retired { task, was_last, slot_goes_to }
@@ -203,6 +217,7 @@ impl<'a> BlockScheduler<'a> {
         self.free_slots -= 1;
         let launch = self.add_launch(task, grid);
         self.placing.push(Reverse((turn, launch)));
+        self.crowd.extend(grid.fill.map(|_| launch));
     }
 
     #[inline]
@@ -214,6 +229,7 @@ impl<'a> BlockScheduler<'a> {
             resident: 0,
             waves: SmallVec::new(),
             has_traffic: false,
+            slowdown: 1.0,
         })
     }
 
@@ -234,7 +250,7 @@ impl<'a> BlockScheduler<'a> {
         } else {
             launch.grid.period(launch.resident)
         };
-        let end = agenda.now() + time;
+        let end = agenda.now() + stretched(time, launch.slowdown);
         let wave = self.waves.insert(|| Wave {
             launch: id,
             blocks,
@@ -253,6 +269,38 @@ impl<'a> BlockScheduler<'a> {
         agenda.schedule(wave.end, Event::WaveDue(self.gpu, id));
     }
 
+    /// Stretches or shortens what is left of each real kernel's waves, for the blocks now on the GPU.
+    fn pace_crowd(&mut self, agenda: &mut Agenda) {
+        let filled = |launch: &Launch| {
+            launch.grid.fill.map_or(0.0, |fill| fill.per_block * launch.resident as f64)
+        };
+        let total: f64 = self.crowd.iter().map(|&id| filled(&self.launches[id])).sum();
+        let Kernels { crowding, contention, .. } = *self.settings;
+        let contention = if self.crowd.len() > 1 { contention } else { 1.0 };
+        for index in 0..self.crowd.len() {
+            let launch = &mut self.launches[self.crowd[index]];
+            let slowdown =
+                contention * launch.grid.fill.map_or(1.0, |fill| fill.slowdown(total, crowding));
+            let change = slowdown / std::mem::replace(&mut launch.slowdown, slowdown);
+            if change != 1.0 {
+                for id in launch.waves.clone() {
+                    let left = self.waves[id].end - agenda.now();
+                    self.move_end(id, agenda.now() + left.scaled(change), agenda);
+                }
+            }
+        }
+    }
+
+    /// An alarm that is too early will find that out, which is cheaper than a second one.
+    #[inline]
+    fn move_end(&mut self, id: WaveId, end: Time, agenda: &mut Agenda) {
+        let wave = &mut self.waves[id];
+        wave.end = end;
+        if wave.alarm.is_some_and(|alarm| alarm > end) {
+            self.set_alarm(id, agenda);
+        }
+    }
+
     /// Extends each wave of a kernel that has filled its room by all rounds but the last.
     fn leap_ahead(&mut self, id: LaunchId) {
         let launch = &mut self.launches[id];
@@ -260,7 +308,7 @@ impl<'a> BlockScheduler<'a> {
         if rounds == 0 {
             return;
         }
-        let period = launch.grid.period(launch.resident);
+        let period = stretched(launch.grid.period(launch.resident), launch.slowdown);
         launch.unplaced -= rounds * launch.resident;
         launch.waves.iter().for_each(|&wave| self.waves[wave].end += period * rounds);
         self.leap = Some(Leap { launch: id, rounds, period });
@@ -274,11 +322,15 @@ impl<'a> BlockScheduler<'a> {
             let wave = &mut self.waves[id];
             let ahead = (wave.end - agenda.now()).picos();
             let not_begun = ahead.checked_div(period.picos()).unwrap_or(0).min(rounds);
-            wave.end = wave.end - period * not_begun;
+            let end = wave.end - period * not_begun;
             self.launches[launch].unplaced += not_begun * wave.blocks;
-            if wave.alarm.is_some_and(|alarm| alarm > wave.end) {
-                self.set_alarm(id, agenda);
-            }
+            self.move_end(id, end, agenda);
         }
     }
+}
+
+/// Time stays exact for the many kernels that nothing slows.
+#[inline]
+fn stretched(time: Time, factor: f64) -> Time {
+    if factor == 1.0 { time } else { time.scaled(factor) }
 }

@@ -1,10 +1,10 @@
-//! Copy engines, and the command processor that carries out inline copies.
+//! What does one thing at a time: copy engines, the command processor and the callbacks' thread.
 
 use super::{
     ids::{QueueId, Ticket},
     tasks::Task,
 };
-use crate::{Copies, Time};
+use crate::{Copies, Time, program::LaneId};
 
 /// Moves one copy at a time. Work from other streams waits, however small it is.
 ///
@@ -16,6 +16,7 @@ pub(super) struct Engine {
     /// The heads of its queues that are ready.
     ready: Vec<(QueueId, Ticket)>,
     last_queue: Option<QueueId>,
+    last_lane: Option<LaneId>,
 }
 
 impl Engine {
@@ -48,7 +49,8 @@ impl Engine {
         if copy.reads_semaphore {
             time += settings.semaphore;
         }
-        if self.last_queue.replace(copy.queue).is_some_and(|queue| queue != copy.queue) {
+        self.last_queue = Some(copy.queue);
+        if self.last_lane.replace(copy.job.lane).is_some_and(|lane| lane != copy.job.lane) {
             time += settings.stream_switch;
         }
         time

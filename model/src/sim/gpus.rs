@@ -5,11 +5,12 @@ use index_vec::IndexVec;
 use super::{
     agenda::Event,
     blocks::{BlockScheduler, Start},
+    callback_thread::CallbackThread,
     context::Context,
     engines::Engine,
     ids::{EngineId, GpuId, QueueId, RouteId, Serial, TaskId, Ticket, WaveId},
     job::{Activity, Job, Path},
-    links::Links,
+    links::{Links, Traffic},
     lower::Layout,
     queues::Queues,
     sleepers::Sleepers,
@@ -21,6 +22,9 @@ use crate::{
     program::{LaneId, Program, Scope, ThreadId},
 };
 
+/// The host hands a long batch of inline data over as it goes, so at most this much is left at the end.
+const COMMAND_BUFFER: Bytes = Bytes::mib(1);
+
 pub(super) struct Gpus<'a> {
     profile: &'a Profile,
     tasks: Tasks<'a>,
@@ -30,6 +34,7 @@ pub(super) struct Gpus<'a> {
     schedulers: IndexVec<GpuId, BlockScheduler<'a>>,
     links: Links,
     sleepers: Sleepers,
+    callback_thread: CallbackThread,
 }
 
 /// What host threads do to the GPUs.
@@ -51,6 +56,7 @@ impl<'a> Gpus<'a> {
                 .map(|gpu| BlockScheduler::new(GpuId::new(gpu), profile))
                 .collect(),
             links: Links::new(layout.topology, profile, gpus, keeps_use),
+            callback_thread: CallbackThread::default(),
             sleepers: Sleepers::new(program.threads().len()),
         }
     }
@@ -68,6 +74,17 @@ impl<'a> Gpus<'a> {
     #[inline]
     pub(super) fn busy_with(&self, lane: LaneId) -> Option<Activity> {
         self.streams.busy_with(lane, self.tasks.pending())
+    }
+
+    /// What keeping track of the hardware queues adds to the next call on `path`.
+    #[inline]
+    pub(super) fn bookkeeping(&self, path: Path) -> Time {
+        self.queues.bookkeeping(path, &self.profile.host)
+    }
+
+    /// How much longer the copy from `gpu` to the host that is under way will take, if one is.
+    pub(super) fn output_left(&self, gpu: GpuId, now: Time) -> Time {
+        self.links.first_end(gpu, Traffic::Output).map_or(Time::ZERO, |end| end - now)
     }
 
     /// Returns whether `thread` must sleep until the queue has room.
@@ -115,6 +132,9 @@ impl<'a> Gpus<'a> {
             latency += self.profile.kernel.graph_startup;
         }
         let mut delay = self.profile.queues.submit_latency;
+        if path.unit == Unit::Callbacks {
+            delay += self.callback_thread.wake_up(now, &self.profile.callback);
+        }
         let queue = self.queues.choose(path);
         if !self.queues.has_backlog(queue) {
             delay += self.profile.link.loaded_delay.scaled(self.links.congestion(job.gpu, now));
@@ -150,7 +170,6 @@ impl Gpus<'_> {
         let copy = &self.tasks[task];
         match copy.job.route {
             Some(route) if copy.path.unit != Unit::CommandStream => {
-                self.links.end_startup(route);
                 self.start_flow(task, route, copy.bytes, context);
             }
             _ => self.end_copy(task, context),
@@ -162,7 +181,9 @@ impl Gpus<'_> {
         let task = &mut self.tasks[id];
         task.flows -= 1;
         let Some(launch) = task.launch else { return self.end_copy(id, context) };
-        if task.flows == 0 {
+        if std::mem::take(&mut task.is_leading) {
+            self.start_traffic(id, context);
+        } else if task.flows == 0 {
             let gpu = task.job.gpu;
             for wave in self.schedulers[gpu].end_traffic(launch) {
                 self.retire_wave(gpu, wave, context);
@@ -196,13 +217,26 @@ impl Gpus<'_> {
         let (copy, settings) = (&self.tasks[ticket.task], &self.profile.copy);
         let now = context.agenda.now();
         context.recorder.started(ticket.serial, now);
-        let startup = if copy.path.unit == Unit::CommandStream {
-            settings.inline_startup + copy.bytes / self.links.inline_bandwidth()
-        } else {
-            let congestion =
-                copy.job.route.map_or(0.0, |route| self.links.begin_startup(route, now));
-            self.engines[copy.path.engine].set_up(copy, settings)
-                + self.profile.link.loaded_delay.scaled(congestion)
+        let engine = &mut self.engines[copy.path.engine];
+        let startup = match copy.path.unit {
+            Unit::CommandStream => {
+                settings.inline_startup
+                    + copy.bytes.min(COMMAND_BUFFER) / self.links.inline_bandwidth()
+            }
+            Unit::Callbacks => self.callback_thread.run(now, copy.job.startup),
+            Unit::CopyEngine(_) | Unit::Sms => {
+                let [own, other] = copy
+                    .job
+                    .route
+                    .map_or([0.0; 2], |route| self.links.congestion_around(route, now));
+                let link = &self.profile.link;
+                let semaphore = if copy.reads_semaphore {
+                    link.loaded_semaphore.scaled(own)
+                } else {
+                    Time::ZERO
+                };
+                engine.set_up(copy, settings) + link.loaded_delay.scaled(other).max(semaphore)
+            }
         };
         context.agenda.schedule(now + startup, Event::StartupDone(ticket.task));
     }
@@ -250,9 +284,23 @@ impl Gpus<'_> {
         context.recorder.started(self.tasks.ticket(task).serial, context.agenda.now());
         self.tasks[task].launch = Some(launch);
         let job = self.tasks[task].job;
+        if job.route.is_none() && job.traffic.is_empty() {
+            return;
+        }
+        self.schedulers[job.gpu].begin_traffic(launch);
+        match job.lead {
+            Some((route, bytes)) => {
+                self.tasks[task].is_leading = true;
+                self.start_flow(task, route, bytes, context);
+            }
+            None => self.start_traffic(task, context),
+        }
+    }
+
+    fn start_traffic(&mut self, task: TaskId, context: &mut Context) {
+        let job = self.tasks[task].job;
         let own_bytes = job.route.map(|route| (route, self.tasks[task].bytes));
         for (route, bytes) in job.traffic.iter().copied().chain(own_bytes) {
-            self.schedulers[job.gpu].begin_traffic(launch);
             self.start_flow(task, route, bytes, context);
         }
     }
@@ -284,7 +332,8 @@ impl Gpus<'_> {
             match waiter {
                 Waiter::Thread(thread) => self.sleepers.notify(thread, ended.serial, context),
                 Waiter::Task(next, reason) => {
-                    if self.tasks[next].hear(ended.signal, now, self.profile) {
+                    let noticing = self.noticing(self.tasks[next].path, ended.signal.unit, now);
+                    if self.tasks[next].hear(ended.signal, now, noticing, self.profile) {
                         self.held_up(next, reason, ended.serial, context);
                     }
                     self.queues.offer(next, &self.tasks, &mut context.agenda);
@@ -295,6 +344,20 @@ impl Gpus<'_> {
             self.sleepers.notify(thread, ended.serial, context);
         }
         ended.serial
+    }
+
+    /// How long it takes until the end of a task on `unit` is noticed at the head of `path`.
+    #[inline]
+    fn noticing(&self, path: Path, unit: Unit, now: Time) -> Time {
+        match path.unit {
+            Unit::Sms | Unit::CommandStream => {
+                self.profile.queues.reload.scaled(self.queues.rotation(path.pool))
+            }
+            Unit::Callbacks if unit != Unit::Callbacks => {
+                self.callback_thread.wake_up(now, &self.profile.callback)
+            }
+            Unit::Callbacks | Unit::CopyEngine(_) => Time::ZERO,
+        }
     }
 
     #[inline]

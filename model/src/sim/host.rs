@@ -12,7 +12,8 @@ use self::{
     thread::{HostThread, Progress},
 };
 use super::{
-    agenda::Event, context::Context, gpus::Gpus, ids::GpuId, lower::Script, sleepers::wake,
+    agenda::Event, allocator::Allocator, context::Context, gpus::Gpus, ids::GpuId, lower::Script,
+    sleepers::wake,
 };
 use crate::{
     Bytes, HostActivity, Outcome, Profile, Time,
@@ -28,6 +29,7 @@ pub(super) struct Hosts<'a> {
     /// Whether the main thread has exited, and waits for those.
     main_is_joining: bool,
     semaphores: IndexVec<SemaphoreId, Semaphore>,
+    allocator: Allocator<'a>,
     driver_free_at: IndexVec<GpuId, Time>,
     lock_share: f64,
     outcome: Outcome,
@@ -46,6 +48,7 @@ impl<'a> Hosts<'a> {
             others_running: program.threads().len() - 1,
             main_is_joining: false,
             semaphores: (0..program.semaphores).map(|_| Semaphore::default()).collect(),
+            allocator: Allocator::new(program, &profile.allocation),
             driver_free_at: index_vec![Time::ZERO; program.devices() as usize],
             lock_share: profile.host.lock_share,
             outcome: Outcome::default(),
@@ -68,7 +71,7 @@ impl<'a> Hosts<'a> {
         let mut goes_on = true;
         while goes_on {
             let now = context.agenda.now();
-            goes_on = match self.threads[thread].step(gpus, context) {
+            goes_on = match self.threads[thread].step(gpus, &mut self.allocator, context) {
                 Progress::Ready => true,
                 Progress::Busy(time, activity) => spend(thread, activity, now + time, context),
                 Progress::Calling(time, gpu) => {

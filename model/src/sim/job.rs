@@ -4,7 +4,7 @@ use super::{
     blocks::Grid,
     ids::{EngineId, FeederId, GpuId, PoolId, RouteId},
 };
-use crate::{Bytes, Site, StreamId, Time, Unit, program::LaneId};
+use crate::{Bytes, Site, StreamId, Time, Unit, program::LaneId, schedule::Returns};
 
 /// What the driver sees a stream as doing. Changing it costs the host extra.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -26,6 +26,16 @@ pub(super) struct Path {
     pub(super) engine: EngineId,
 }
 
+/// The way through the command stream, for input that may be small enough for it.
+#[derive(Clone, Copy)]
+pub(super) struct Inline {
+    pub(super) path: Path,
+    /// Whether it goes that way behind unfinished work of its stream too.
+    pub(super) when_busy: bool,
+    /// What it costs the host to write the data into the commands.
+    pub(super) embedding: Time,
+}
+
 /// What does not change from one run of an operation to the next.
 pub(super) struct Job {
     pub(super) site: Site,
@@ -39,18 +49,18 @@ pub(super) struct Job {
     pub(super) cost: Time,
     /// Whether the host moves its bytes through the driver's buffers.
     pub(super) staged: bool,
-    /// Whether the call waits for its end.
-    pub(super) blocking: bool,
+    pub(super) returns: Returns,
     pub(super) bytes: Bytes,
     pub(super) path: Path,
-    /// The command stream, if it may be small enough for that.
-    pub(super) inline: Option<Path>,
-    /// The time before the blocks start, or that an engine takes before bytes move.
+    pub(super) inline: Option<Inline>,
+    /// The time before the blocks start, or that it holds its engine besides its bytes.
     pub(super) startup: Time,
     /// Used on the SMs only.
     pub(super) grid: Grid,
     /// The route of `bytes`.
     pub(super) route: Option<RouteId>,
-    /// What its blocks move, by route.
+    /// What its blocks read before they have anything to write.
+    pub(super) lead: Option<(RouteId, Bytes)>,
+    /// What they move after that, by route.
     pub(super) traffic: Vec<(RouteId, Bytes)>,
 }

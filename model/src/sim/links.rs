@@ -90,27 +90,24 @@ impl Links {
         self.inline_bandwidth
     }
 
+    /// When the first flow of this traffic ends at its present rate, if there is one.
+    pub(super) fn first_end(&self, device: GpuId, traffic: Traffic) -> Option<Time> {
+        let route = &self.routes[self.topology.known_route(device, traffic)?];
+        (!route.flows.is_empty()).then_some(route.due)
+    }
+
     /// How congested the worse direction of a GPU's link is, from 0 to 1.
     pub(super) fn congestion(&self, device: GpuId, now: Time) -> f64 {
         let [input, output] = &self.loads[device];
         input.congestion(now).max(output.congestion(now))
     }
 
-    /// Notes that an engine begins to set up a copy on `route`, and gives the congestion that its
-    /// commands meet. Its own direction is idle now, but they cross the other one too.
-    pub(super) fn begin_startup(&mut self, route: RouteId, now: Time) -> f64 {
+    /// The congestion in the direction of `route`, and in the other.
+    pub(super) fn congestion_around(&self, route: RouteId, now: Time) -> [f64; 2] {
         let Some((device, direction)) = self.topology.routes[route].ends() else {
-            return 0.0;
+            return [0.0; 2];
         };
-        let loads = &mut self.loads[device];
-        loads[direction].starting += 1;
-        loads[1 - direction].congestion(now)
-    }
-
-    pub(super) fn end_startup(&mut self, route: RouteId) {
-        if let Some((device, direction)) = self.topology.routes[route].ends() {
-            self.loads[device][direction].starting -= 1;
-        }
+        [direction, 1 - direction].map(|way| self.loads[device][way].congestion(now))
     }
 
     pub(super) fn into_use(self) -> Vec<LinkUse> {

@@ -1,5 +1,7 @@
 //! Turns each kind of work into a [`Job`], and finds the parts of the machine that a program uses.
 
+mod copies;
+
 use std::collections::HashMap;
 
 use index_vec::IndexVec;
@@ -11,9 +13,9 @@ use super::{
     links::{Topology, Traffic},
 };
 use crate::{
-    Bytes, Direction, Error, Kernel, Profile, Site, Time, Transfer, Unit,
+    Bytes, Callback, Error, Kernel, Profile, Site, Time, Unit,
     program::{Call, CallId, Graph, GraphId, LaneId, Program, Step},
-    schedule::{DeviceOp, total_of},
+    schedule::{DeviceOp, Returns, total_of},
 };
 
 /// The driver's own kernels give each thread one 16-byte word at a time.
@@ -25,6 +27,8 @@ pub(super) struct Script {
     pub(super) steps: IndexVec<CallId, Step<Box<Job>>>,
     /// What a launch costs the host.
     pub(super) graph_costs: IndexVec<GraphId, Time>,
+    /// What the live streams add to a synchronisation of whole GPUs.
+    pub(super) look_at_streams: Time,
 }
 
 /// The parts of the machine that a script uses.
@@ -58,7 +62,9 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
     let step = |call: &Call| {
         call.step.lowered(|lane, work| planner.job(call.site, lane, work).map(Box::new))
     };
+    let streams = program.lanes.iter().filter(|lane| lane.launched_into.is_none()).count();
     let script = Script {
+        look_at_streams: profile.host.live_stream * streams as u64,
         steps: program.calls.iter().map(step).collect::<Result<_, _>>()?,
         graph_costs: program.graphs.iter().map(|graph| graph_cost(graph, profile)).collect(),
     };
@@ -69,6 +75,16 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
 fn graph_cost(graph: &Graph, profile: &Profile) -> Time {
     let copies = total_of(graph.ops, &|work| work.is_host_copy().into());
     profile.host.graph + profile.host.graph_copy * copies
+}
+
+/// A small kernel has asked for nearly all of its input before any is there to be written back.
+fn lead_of(kernel: &Kernel, profile: &Profile) -> Bytes {
+    if kernel.host_read.is_zero() || kernel.host_write.is_zero() {
+        return Bytes::ZERO;
+    }
+    let [read, most] =
+        [kernel.host_read, profile.link.zero_copy_lead].map(|bytes| bytes.get() as f64);
+    Bytes::new((read * most / (read + most)) as u64)
 }
 
 struct Planner<'a> {
@@ -84,20 +100,26 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn job(&mut self, site: Site, lane: LaneId, work: DeviceOp) -> Result<Job, Error> {
         Ok(match work {
-            DeviceOp::Copy(copy) => Job { blocking: copy.blocking, ..self.copy(site, lane, copy) },
+            DeviceOp::Copy(copy) => Job { returns: work.returns(), ..self.copy(site, lane, copy) },
             DeviceOp::Kernel(kernel) => self.kernel(site, lane, kernel)?,
             DeviceOp::Memset(memset) => self.memset(site, lane, memset.bytes),
+            DeviceOp::Callback(callback) => self.callback(site, lane, callback),
         })
     }
 
     fn kernel(&mut self, site: Site, lane: LaneId, kernel: &Kernel) -> Result<Job, Error> {
         let Profile { host, .. } = self.profile;
-        let grid =
-            Grid::of_kernel(kernel, self.profile).map_err(|why| self.program.error(site, why))?;
+        let grid = Grid::of_kernel(kernel, self.program.schedule.is_real(kernel), self.profile)
+            .map_err(|why| self.program.error(site, why))?;
         let mut job = self.on_sms(site, lane, grid);
         job.cost = host.kernel + host.argument * kernel.arguments.into();
+        let lead = lead_of(kernel, self.profile);
+        if !lead.is_zero() {
+            job.lead =
+                Some((self.topology.route(job.gpu, Traffic::ZeroCopyRead, self.profile), lead));
+        }
         let traffic = [
-            (Traffic::ZeroCopyRead, kernel.host_read),
+            (Traffic::ZeroCopyRead, kernel.host_read - lead),
             (Traffic::ZeroCopyWrite, kernel.host_write),
             (Traffic::DeviceMemory, kernel.device_bytes),
         ];
@@ -107,48 +129,14 @@ impl Planner<'_> {
         Ok(job)
     }
 
-    fn copy(&mut self, site: Site, lane: LaneId, copy: &Transfer) -> Job {
-        let Profile { host, copy: engines, gpu, .. } = self.profile;
-        let device = self.gpu_of(lane);
-        let peer = copy.to_device.filter(|&peer| GpuId::new(peer as usize) != device);
-        let (traffic, activity, startup, wanted_engine) = match (copy.direction, peer) {
-            (Direction::HostToDevice, _) => {
-                (Traffic::Input, Activity::Input, engines.h2d_startup, 0)
-            }
-            (Direction::DeviceToHost, _) => {
-                (Traffic::Output, Activity::Output, engines.d2h_startup, 1)
-            }
-            (Direction::DeviceToDevice, Some(peer)) => {
-                let spare = peer.checked_rem(engines.engines.saturating_sub(2));
-                (
-                    Traffic::Peer(GpuId::new(peer as usize)),
-                    Activity::Output,
-                    engines.d2h_startup,
-                    spare.map_or(1, |spare| 2 + spare),
-                )
-            }
-            (Direction::DeviceToDevice, None) => {
-                return self.driver_kernel(site, lane, copy.bytes, copy.bytes * 2);
-            }
-        };
-        let mut job = self.on_sms(site, lane, Grid::whole_gpu(gpu));
-        if engines.engines > 0 && (copy.bytes > engines.exclusive_limit || copy.bytes.is_zero()) {
-            job.path = self.path(lane, Unit::CopyEngine(wanted_engine.min(engines.engines - 1)));
-            let limit =
-                if copy.is_pageable() { engines.inline_pageable } else { engines.inline_idle };
-            if activity == Activity::Input && copy.bytes <= limit.max(engines.inline_always) {
-                job.inline = Some(self.path(lane, Unit::CommandStream));
-            }
-        }
-        let route = Some(self.topology.route(device, traffic, self.profile));
+    fn callback(&mut self, site: Site, lane: LaneId, callback: &Callback) -> Job {
+        let Profile { callback: costs, gpu, .. } = self.profile;
         Job {
-            activity,
-            cost: host.copy,
-            staged: copy.is_pageable(),
-            bytes: copy.bytes,
-            startup,
-            route,
-            ..job
+            activity: Activity::Output,
+            cost: costs.call,
+            path: self.path(lane, Unit::Callbacks),
+            startup: costs.turnaround + callback.time,
+            ..self.on_sms(site, lane, Grid::whole_gpu(gpu))
         }
     }
 
@@ -177,7 +165,7 @@ impl Planner<'_> {
             lane,
             stream: settings.stream.id,
             staged: false,
-            blocking: false,
+            returns: Returns::AtOnce,
             gpu: self.gpu_of(lane),
             priority: settings.stream.priority,
             in_graph,
@@ -189,6 +177,7 @@ impl Planner<'_> {
             startup: if in_graph { kernel.graph_latency } else { kernel.latency },
             grid,
             route: None,
+            lead: None,
             traffic: Vec::new(),
         }
     }
@@ -209,12 +198,14 @@ impl Planner<'_> {
         if feeder == new_feeder && self.pool_sizes[pool] < self.profile.queues.leading_to(fed) {
             self.pool_sizes[pool] += 1;
         }
+        // One thread runs the callbacks of all GPUs.
+        let owner = if unit == Unit::Callbacks { GpuId::new(0) } else { device };
         let new_engine = EngineId::new(self.engines.len());
         Path {
             unit,
             pool,
             feeder,
-            engine: *self.engines.entry((device, unit)).or_insert(new_engine),
+            engine: *self.engines.entry((owner, unit)).or_insert(new_engine),
         }
     }
 }

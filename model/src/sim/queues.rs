@@ -13,15 +13,18 @@ use super::{
     job::{Job, Path},
     tasks::Tasks,
 };
-use crate::program::ThreadId;
+use crate::{Host, Time, Unit, program::ThreadId};
 
 /// A graph's commands are laid out beforehand, so this many of its nodes take the room of one call.
 const NODES_PER_ENTRY: u64 = 64;
 /// This many tasks take longer than any delay in fetching the next.
 const BACKLOG: usize = 8;
 
-#[derive(Default)]
+/// The GPU keeps this many of an engine's queues loaded. More than that take turns.
+const LOADED_QUEUES: u32 = 2;
+
 struct Queue {
+    pool: PoolId,
     waiting: VecDeque<TaskId>,
     /// Whether the head is accounted for: an event will wake it, or it is with an engine.
     head_taken: bool,
@@ -30,10 +33,24 @@ struct Queue {
     blocked_threads: Vec<ThreadId>,
 }
 
+impl Queue {
+    fn new(pool: PoolId) -> Self {
+        Self {
+            pool,
+            waiting: VecDeque::new(),
+            head_taken: false,
+            outstanding: 0,
+            blocked_threads: Vec::new(),
+        }
+    }
+}
+
 pub(super) struct Queues {
     queues: IndexVec<QueueId, Queue>,
     pools: IndexVec<PoolId, Pool>,
     last_used: IndexVec<FeederId, Option<QueueId>>,
+    /// The queues that have been used so far.
+    in_use: u64,
     /// In graph nodes.
     capacity: u64,
 }
@@ -46,15 +63,16 @@ impl Queues {
     /// `pools` gives the number of queues in each.
     pub(super) fn new(pools: &IndexVec<PoolId, usize>, feeders: usize, depth: u32) -> Self {
         let mut queues = IndexVec::new();
-        let pool = |&count: &usize| {
+        let pool = |(id, &count): (PoolId, &usize)| {
             let pool = Pool::new(queues.next_idx(), count);
-            queues.extend((0..count).map(|_| Queue::default()));
+            queues.extend((0..count).map(|_| Queue::new(id)));
             pool
         };
         Self {
-            pools: pools.iter().map(pool).collect(),
+            pools: pools.iter_enumerated().map(pool).collect(),
             queues,
             last_used: (0..feeders).map(|_| None).collect(),
+            in_use: 0,
             capacity: u64::from(depth) * NODES_PER_ENTRY,
         }
     }
@@ -62,8 +80,27 @@ impl Queues {
     /// The queue that the driver uses for the next task on `path`.
     #[inline]
     pub(super) fn choose(&mut self, path: Path) -> QueueId {
-        let last_used = &mut self.last_used[path.feeder];
-        *last_used.insert(self.pools[path.pool].take(path.feeder, *last_used))
+        let (pool, last_used) = (&mut self.pools[path.pool], &mut self.last_used[path.feeder]);
+        if last_used.is_none() && pool.has_unused() {
+            self.in_use += 1;
+        }
+        *last_used.insert(pool.take(path.feeder, *last_used))
+    }
+
+    /// What keeping track of the queues adds to the next call on `path`.
+    #[inline]
+    pub(super) fn bookkeeping(&self, path: Path, costs: &Host) -> Time {
+        let takes_over = path.unit.fed_with() == Unit::Sms
+            && self.pools[path.pool].is_exhausted_for(path.feeder, self.last_used[path.feeder]);
+        let takeover = if takes_over { costs.queue_takeover } else { Time::ZERO };
+        takeover + costs.live_queue * self.in_use.saturating_sub(1)
+    }
+
+    /// From 0 to 1, how likely it is that a queue of this pool has to be loaded before its head goes.
+    #[inline]
+    pub(super) fn rotation(&self, pool: PoolId) -> f64 {
+        let left_out = self.pools[pool].occupied.saturating_sub(LOADED_QUEUES);
+        f64::from(left_out.min(LOADED_QUEUES)) / f64::from(LOADED_QUEUES)
     }
 
     /// Whether a queue can take another task. If not, `thread` is noted as waiting until it can.
@@ -86,6 +123,9 @@ impl Queues {
     #[inline]
     pub(super) fn push(&mut self, task: TaskId, tasks: &Tasks, agenda: &mut Agenda) {
         let queue = &mut self.queues[tasks[task].queue];
+        if queue.waiting.is_empty() {
+            self.pools[queue.pool].occupied += 1;
+        }
         queue.waiting.push_back(task);
         queue.outstanding += room_for(tasks[task].job);
         self.offer(task, tasks, agenda);
@@ -126,7 +166,10 @@ impl Queues {
         let queue = &mut self.queues[id];
         queue.waiting.pop_front();
         queue.head_taken = false;
-        let next = *queue.waiting.front()?;
+        let Some(&next) = queue.waiting.front() else {
+            self.pools[queue.pool].occupied -= 1;
+            return None;
+        };
         if tasks[next].is_blocked() || tasks[next].ready_at > agenda.now() {
             self.offer(next, tasks, agenda);
             return None;

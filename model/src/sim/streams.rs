@@ -10,7 +10,7 @@ use super::{
     tasks::{Pending, Tasks},
 };
 use crate::{
-    Reason,
+    Reason, Unit,
     order::{Frontier, StreamOrder},
     program::{EventId, Graph, LaneId, Program, Scope},
 };
@@ -55,6 +55,8 @@ impl Frontier for LastTasks {
 struct History {
     /// What its last task did.
     activity: Activity,
+    /// The unit of its last task, and how many waits of the host came before that.
+    last_unit: Option<(Unit, u64)>,
     worked_since_record: bool,
     at_graph_start: bool,
 }
@@ -69,6 +71,8 @@ struct Batch {
 pub(super) struct Streams {
     order: StreamOrder<LastTasks>,
     histories: IndexVec<LaneId, History>,
+    /// How often the host has waited for work. Only then does the driver learn what has ended.
+    host_waits: u64,
     /// Empty unless signals are delayed.
     batches: IndexVec<GpuId, Batch>,
 }
@@ -79,6 +83,7 @@ impl Streams {
         Self {
             order: StreamOrder::new(program),
             histories: index_vec![History::default(); program.lanes.len()],
+            host_waits: 0,
             batches: index_vec![Batch::default(); batches],
         }
     }
@@ -102,6 +107,11 @@ impl Streams {
             }
             batch.last.clone_from(last);
         }
+        let (task, history) = (&mut tasks[ticket.task], &mut self.histories[job.lane]);
+        let unit = task.path.unit.fed_with();
+        let before = history.last_unit.replace((unit, self.host_waits));
+        task.reads_semaphore |=
+            before.is_some_and(|(other, waits)| other != unit && waits == self.host_waits);
         self.note_work(job.lane, job.activity);
     }
 
@@ -123,6 +133,11 @@ impl Streams {
         self.order.wait(lane, event, pending);
     }
 
+    /// A call that takes a place in a stream and gives the GPU nothing to do.
+    pub(super) fn pass_through(&mut self, lane: LaneId, pending: &Pending) {
+        self.order.enter(lane, pending);
+    }
+
     pub(super) fn fork(&mut self, graph: &Graph, pending: &Pending) {
         self.order.fork(graph, pending);
         graph.branches.iter().for_each(|&branch| self.histories[branch].at_graph_start = true);
@@ -134,6 +149,7 @@ impl Streams {
     }
 
     pub(super) fn awaited(&mut self, scope: Scope, pending: &Pending) -> LastTasks {
+        self.host_waits += 1;
         self.order.awaited(scope, pending)
     }
 

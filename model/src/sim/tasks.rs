@@ -29,10 +29,12 @@ pub(super) struct Task<'a> {
     pub(super) bytes: Bytes,
     /// When the signals that it has had so far will all have arrived.
     pub(super) ready_at: Time,
-    /// Whether it waits for a task of another engine.
+    /// Whether it follows a task of another engine, for all that the driver knows.
     pub(super) reads_semaphore: bool,
     /// The routes on which its bytes are still moving.
     pub(super) flows: u32,
+    /// Whether it is still reading its job's lead.
+    pub(super) is_leading: bool,
     /// Its place in the block scheduler, once it runs there.
     pub(super) launch: Option<LaunchId>,
     pub(super) waiters: SmallVec<[Waiter; 2]>,
@@ -48,12 +50,19 @@ impl Task<'_> {
         self.blockers > 0
     }
 
-    /// Takes the news that a task which it waited for has ended. Returns whether this is now the
-    /// last thing that holds it back.
+    /// Takes the news that a task which it waited for has ended. Its own unit needs `noticing` for that.
+    /// Returns whether this is now the last thing that holds it back.
     #[inline]
-    pub(super) fn hear(&mut self, signal: Signal, now: Time, profile: &Profile) -> bool {
+    pub(super) fn hear(
+        &mut self,
+        signal: Signal,
+        now: Time,
+        noticing: Time,
+        profile: &Profile,
+    ) -> bool {
         let queues = &profile.queues;
         let handoff = match (signal.unit.fed_with(), self.path.unit.fed_with()) {
+            (_, Unit::Callbacks) => Time::ZERO,
             _ if signal.gpu != self.job.gpu => queues.kernel_handoff,
             (from, to) if from == to => Time::ZERO,
             (Unit::CopyEngine(_), Unit::CopyEngine(_)) => queues.copy_handoff,
@@ -61,7 +70,7 @@ impl Task<'_> {
         };
         let flush =
             if signal.unit == Unit::CommandStream { profile.copy.inline_flush } else { Time::ZERO };
-        let ready_at = now + handoff + flush + self.latency;
+        let ready_at = now + noticing + handoff + flush + self.latency;
         self.blockers -= 1;
         self.ready_at = self.ready_at.max(ready_at);
         self.ready_at == ready_at
@@ -72,7 +81,7 @@ impl Task<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Signal {
     gpu: GpuId,
-    unit: Unit,
+    pub(super) unit: Unit,
 }
 
 /// All that is left of a task. Its slot may be reused at once.
@@ -121,6 +130,7 @@ impl<'a> Tasks<'a> {
             ready_at: visible_at + latency,
             reads_semaphore: false,
             flows: 0,
+            is_leading: false,
             launch: None,
             waiters: SmallVec::new(),
             blockers: 0,

@@ -18,6 +18,7 @@ pub fn ideal(changes: &[(&str, &str)]) -> Profile {
         "copy.inline_always",
         "copy.inline_idle",
         "copy.inline_pageable",
+        "link.zero_copy_lead",
     ];
     let one = [
         "link.h2d_efficiency",

@@ -14,8 +14,10 @@ const MOST_ROWS: usize = 28;
 const LOAD: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// A slice that is busy for less than this share shows a dot.
 const SPARSE: f64 = 0.3;
-const LEGEND: &str =
-    "> copy in, █ kernel, < copy out, = device copy, # call, + host work, · under a third busy";
+const LEGEND: &str = "> copy in, █ kernel, < copy out, = device copy, # call, + host work";
+/// These are explained only where they occur.
+const RARER: [(Kind, &str); 2] =
+    [(Kind::Allocation, ", m allocation"), (Kind::Callback, ", f callback")];
 
 pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
     let shown = &lanes.rows[..lanes.rows.len().min(MOST_ROWS)];
@@ -39,7 +41,10 @@ pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
             width,
         ));
     }
-    lines.extend(wrapped(LEGEND, INDENT, width));
+    let occurs = |kind: Kind| shown.iter().flat_map(|row| &row.bars).any(|bar| bar.kind == kind);
+    let rarer: String =
+        RARER.iter().filter(|(kind, _)| occurs(*kind)).map(|(_, text)| *text).collect();
+    lines.extend(wrapped(&format!("{LEGEND}{rarer}, · under a third busy"), INDENT, width));
     lines
 }
 
@@ -77,6 +82,8 @@ fn cell(slice: &BTreeMap<Kind, f64>) -> (char, Style) {
         Kind::Device => ('=', AnsiColor::Magenta.on_default()),
         Kind::Call => ('#', Style::new()),
         Kind::Work => ('+', Style::new()),
+        Kind::Allocation => ('m', AnsiColor::Red.on_default()),
+        Kind::Callback => ('f', AnsiColor::Red.on_default()),
         Kind::Load => return (LOAD[((busy * 8.0) as usize).min(7)], AnsiColor::Cyan.on_default()),
     };
     (if busy < SPARSE { '·' } else { glyph }, style)

@@ -90,6 +90,7 @@ impl Streams {
                     false => Kernel::timed(stream, time),
                 };
                 kernel.name = Some(name.clone());
+                kernel.real = !opaque;
                 kernel.into()
             }
             What::Copy { direction, memory, bytes, to_device } => {

@@ -3,7 +3,7 @@
 use lanecast_model::Op;
 
 use super::{Evidence, FindingKind, Proposal};
-use crate::fix::{Fix, by_kernel, merge::SMALL};
+use crate::fix::{Fix, by_kernel, merge};
 
 pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {
     let sites = evidence.sites_where(|op| matches!(op, Op::Copy(copy) if copy.is_pageable()));
@@ -43,7 +43,7 @@ pub(super) fn small(evidence: &Evidence) -> Vec<Proposal> {
     let profile = evidence.profile;
     vec![Proposal {
         kind: FindingKind::SmallCopies,
-        sites: evidence.sites_where(|op| matches!(op, Op::Copy(copy) if copy.bytes < SMALL)),
+        sites: evidence.sites_where(|op| matches!(op, Op::Copy(copy) if merge::is_small(copy))),
         cause: format!(
             "Each copy costs the host {} and its engine up to {}, whatever its size, and these move too little to pay for that.",
             profile.host.copy,

@@ -1,5 +1,6 @@
 //! A kernel as the block scheduler sees it.
 
+use super::crowding::Fill;
 use crate::{
     Gpu, Kernel, Profile, Time, Work,
     gpu::{CarveOut, Resources, fitting},
@@ -9,6 +10,8 @@ pub(in crate::sim) struct Grid {
     pub(super) blocks: u64,
     pub(super) footprint: Resources,
     pub(super) carve_out: CarveOut,
+    /// None for a stand-in, which neither slows other kernels nor is slowed.
+    pub(super) fill: Option<Fill>,
     /// Whether it starts only on an empty GPU.
     pub(super) all_at_once: bool,
     /// How long a block keeps its place.
@@ -19,7 +22,11 @@ pub(in crate::sim) struct Grid {
 }
 
 impl Grid {
-    pub(in crate::sim) fn of_kernel(kernel: &Kernel, profile: &Profile) -> Result<Self, String> {
+    pub(in crate::sim) fn of_kernel(
+        kernel: &Kernel,
+        is_real: bool,
+        profile: &Profile,
+    ) -> Result<Self, String> {
         let (gpu, footprint) = (&profile.gpu, profile.gpu.footprint(kernel)?);
         // A whole kernel's time already includes the scheduler's overheads.
         let timed = |blocks: u64, time: Time| {
@@ -37,7 +44,10 @@ impl Grid {
             Work::Full(time) => timed(gpu.full_grid().0, time),
             Work::Opaque(time) => Self { hold: time, ..Self::instant(1, [0; 4]) },
         };
-        Ok(Self { carve_out: gpu.carve_out(footprint), ..grid })
+        let per_block = 1.0 / room(footprint, gpu) as f64;
+        let fill = Fill { per_block, alone: (grid.blocks as f64 * per_block).min(1.0) };
+        let fill = (is_real && !grid.is_opaque()).then_some(fill);
+        Ok(Self { carve_out: gpu.carve_out(footprint), fill, ..grid })
     }
 
     /// At most one wave, whose blocks stay for as long as their traffic takes.
@@ -58,6 +68,7 @@ impl Grid {
             blocks,
             footprint,
             carve_out: CarveOut::ANY,
+            fill: None,
             all_at_once: false,
             hold,
             remainder,

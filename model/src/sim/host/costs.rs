@@ -1,14 +1,6 @@
 //! What the driver adds to the price of a call.
 
-use crate::{Bytes, Copies, Host, Time, sim::job::Activity};
-
-/// Data up to this size fits in the command itself, and needs no room opened for it.
-const FITS_IN_COMMAND: Bytes = Bytes::new(128);
-
-/// What it costs the host to write data into the command stream.
-pub(super) fn embedding(bytes: Bytes, copy: &Copies) -> Time {
-    if bytes > FITS_IN_COMMAND { copy.inline_setup + bytes / copy.inline_write } else { Time::ZERO }
-}
+use crate::{Host, Time, sim::job::Activity};
 
 /// What it costs to order work behind unfinished work of its stream, which may be on another engine.
 ///

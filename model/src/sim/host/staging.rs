@@ -25,7 +25,7 @@ pub(super) enum Staged {
     /// It sleeps until a buffer is ready.
     Asleep,
     /// It has done its part. The last piece of an input may still be on its way.
-    Done(Option<Ticket>),
+    Done,
 }
 
 /// One thread's two buffers.
@@ -88,7 +88,7 @@ impl<'a> Stager<'a> {
         } else {
             self.output(job, pieces, gpus, context)
         };
-        if let Staged::Done(_) = staged {
+        if let Staged::Done = staged {
             self.sent = 0;
             self.copied = 0;
         }
@@ -108,7 +108,7 @@ impl<'a> Stager<'a> {
             self.sent += 1;
         }
         if self.copied == pieces.count() {
-            return Staged::Done(self.inputs.back().copied());
+            return Staged::Done;
         }
         if self.inputs.len() == BUFFERS
             && let Some(oldest) = self.inputs.pop_front()
@@ -133,7 +133,7 @@ impl<'a> Stager<'a> {
             self.outputs.push_back(piece);
             self.sent += 1;
         }
-        let Some(&oldest) = self.outputs.front() else { return Staged::Done(None) };
+        let Some(&oldest) = self.outputs.front() else { return Staged::Done };
         if gpus.sleep_until_end(self.thread, oldest) {
             return Staged::Asleep;
         }

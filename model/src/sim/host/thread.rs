@@ -6,12 +6,16 @@ use super::{
 };
 use crate::{
     Bytes, HostActivity, Profile, Time,
-    program::{CallId, Cursor, GraphId, LaneId, Program, Scope, SemaphoreId, Step, ThreadId},
+    program::{
+        CallId, Cursor, GraphId, LaneId, Management, Program, Scope, SemaphoreId, Step, ThreadId,
+    },
+    schedule::Returns,
     sim::{
+        allocator::Allocator,
         context::Context,
         gpus::Gpus,
-        ids::{GpuId, Ticket},
-        job::{Job, Path},
+        ids::GpuId,
+        job::{Inline, Job, Path},
         lower::Script,
     },
 };
@@ -42,22 +46,32 @@ enum Next<'a> {
     Fetch,
     /// Try the call again, after being blocked.
     Retry(CallId),
+    /// Try to issue work again, now that its queue may have room.
+    Issue(&'a Job),
     /// The driver decides how to send a small input copy.
-    Choose(&'a Job, Path),
+    Choose(&'a Job, Inline),
     /// The call has been paid for, and its work goes to the GPU.
     Submit(&'a Job, Path),
     /// Go on with a staged copy.
     Stage(&'a Job),
+    /// The driver is ready to allocate, free, pin or unpin.
+    Manage(Management),
+    /// A synchronisation begins to wait.
+    Sleep(Scope, Wait<'a>),
     /// The awaited work is done, and the call returns.
-    Wake(Wait),
-    Return(Wait),
+    Wake(Scope, Wait<'a>),
+    /// Before it does, memory pools give back what they do not need.
+    ShrinkPools(Scope, Wait<'a>),
+    Return(Wait<'a>),
     FinalSync,
 }
 
 /// Why a thread waits for work to end.
 #[derive(Clone, Copy)]
-enum Wait {
+enum Wait<'a> {
     BlockingCall,
+    BeforeIssue(&'a Job),
+    BeforeRelease(Management),
     Sync,
     FinalSync,
 }
@@ -73,7 +87,7 @@ pub(super) struct HostThread<'a> {
     last_lane: Option<LaneId>,
     in_graph: bool,
     stager: Stager<'a>,
-    /// The copies, kernels and memsets that it has issued.
+    /// The work that it has put into streams.
     operations: u64,
 }
 
@@ -118,7 +132,12 @@ impl<'a> HostThread<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn step(&mut self, gpus: &mut Gpus<'a>, context: &mut Context) -> Progress {
+    pub(super) fn step(
+        &mut self,
+        gpus: &mut Gpus<'a>,
+        allocator: &mut Allocator,
+        context: &mut Context,
+    ) -> Progress {
         match std::mem::replace(&mut self.next, Next::Fetch) {
             Next::Fetch => match self.cursor.next() {
                 Some(call) => self.call(call, gpus, context),
@@ -128,11 +147,27 @@ impl<'a> HostThread<'a> {
             Next::Choose(job, inline) => self.choose_path(job, inline, gpus, context),
             Next::Submit(job, path) => self.submit(job, path, gpus, context),
             Next::Stage(job) => self.stage(job, gpus, context),
-            Next::Wake(wait) => self.then(
-                Next::Return(wait),
-                Progress::Busy(self.profile.host.sync, HostActivity::Call),
-            ),
+            Next::Issue(job) => self.issue(job, gpus, context),
+            Next::Manage(call) => {
+                let time = allocator.call(call, |gpu| gpus.output_left(gpu, context.agenda.now()));
+                Progress::Busy(time, HostActivity::Allocation)
+            }
+            Next::Sleep(scope, wait) => self.sleep(scope, wait, gpus),
+            Next::Wake(scope, wait) => {
+                let waking = Progress::Busy(self.profile.host.sync, HostActivity::Call);
+                self.then(Next::ShrinkPools(scope, wait), waking)
+            }
+            Next::ShrinkPools(scope, wait) => match allocator.shrink_pools(scope) {
+                Time::ZERO => self.then(Next::Return(wait), Progress::Ready),
+                time => {
+                    self.then(Next::Return(wait), Progress::Busy(time, HostActivity::Allocation))
+                }
+            },
             Next::Return(Wait::BlockingCall) => Progress::Ready,
+            Next::Return(Wait::BeforeIssue(job)) => self.issue(job, gpus, context),
+            Next::Return(Wait::BeforeRelease(call)) => {
+                self.then(Next::Manage(call), Progress::Ready)
+            }
             Next::Return(Wait::Sync) => Progress::Synchronised,
             Next::Return(Wait::FinalSync) => Progress::Finished,
             Next::FinalSync => self.synchronise(Scope::All, Wait::FinalSync, gpus),
@@ -144,7 +179,18 @@ impl<'a> HostThread<'a> {
         context.recorder.reached(self.id, Some(self.program.calls[call].site));
         let costs = &self.profile.host;
         let progress = match self.script.steps[call] {
-            Step::Issue { ref work, .. } => return self.issue(call, work, gpus, context),
+            Step::Issue { lane, ref work } if work.returns == Returns::WhenDrainedAndStaged => {
+                self.sleep(Scope::Lane(lane), Wait::BeforeIssue(work), gpus)
+            }
+            Step::Issue { ref work, .. } => return self.issue(work, gpus, context),
+            Step::Manage(call) if call.synchronises() => {
+                self.synchronise(Scope::All, Wait::BeforeRelease(call), gpus)
+            }
+            Step::Manage(call) => {
+                let (streams, pending) = gpus.streams();
+                call.lane.into_iter().for_each(|lane| streams.pass_through(lane, pending));
+                self.then(Next::Manage(call), Progress::Ready)
+            }
             Step::Compute(time) => return Progress::Busy(time, HostActivity::Work),
             Step::Record { lane, event } => {
                 let (streams, pending) = gpus.streams();
@@ -185,57 +231,47 @@ impl<'a> HostThread<'a> {
     }
 
     #[inline(always)]
-    fn issue(
-        &mut self,
-        call: CallId,
-        job: &'a Job,
-        gpus: &mut Gpus<'a>,
-        context: &mut Context,
-    ) -> Progress {
+    fn issue(&mut self, job: &'a Job, gpus: &mut Gpus<'a>, context: &mut Context) -> Progress {
         let profile = self.profile;
+        let unfinished = gpus.busy_with(job.lane);
         let path = match job.inline {
-            Some(inline) if job.staged || job.bytes <= profile.copy.inline_always => inline,
+            Some(inline) if inline.when_busy || (unfinished.is_none() && !job.in_graph) => {
+                inline.path
+            }
             _ => job.path,
         };
+        let bookkeeping = gpus.bookkeeping(path);
         if gpus.sleep_until_room(self.id, path) {
-            return self.then(Next::Retry(call), Progress::Asleep);
+            return self.then(Next::Issue(job), Progress::Asleep);
         }
         self.operations += 1;
         if job.in_graph {
             return self.submit(job, path, gpus, context);
         }
         let back_to_back = self.last_lane.replace(job.lane) == Some(job.lane);
-        let change = costs::engine_change(
-            gpus.busy_with(job.lane),
-            job.activity,
-            back_to_back,
-            &profile.host,
-        );
+        let change = costs::engine_change(unfinished, job.activity, back_to_back, &profile.host);
         let (next, extra) = match job.inline {
-            Some(_) if job.staged => {
-                (Next::Submit(job, path), costs::embedding(job.bytes, &profile.copy))
-            }
+            Some(inline) if job.staged => (Next::Submit(job, path), inline.embedding),
             Some(inline) => (Next::Choose(job, inline), Time::ZERO),
             None if job.staged => (Next::Stage(job), profile.staging.setup),
             None => (Next::Submit(job, path), Time::ZERO),
         };
-        self.then(next, Progress::Calling(job.cost + change + extra, job.gpu))
+        self.then(next, Progress::Calling(job.cost + change + bookkeeping + extra, job.gpu))
     }
 
     /// The host can embed pinned data in the commands only if no earlier work might still change it.
     fn choose_path(
         &mut self,
         job: &'a Job,
-        inline: Path,
+        inline: Inline,
         gpus: &mut Gpus<'a>,
         context: &mut Context,
     ) -> Progress {
-        let copy = &self.profile.copy;
         if gpus.busy_with(job.lane).is_none() {
-            let embedding = Progress::Busy(costs::embedding(job.bytes, copy), HostActivity::Call);
-            return self.then(Next::Submit(job, inline), embedding);
+            let embedding = Progress::Busy(inline.embedding, HostActivity::Call);
+            return self.then(Next::Submit(job, inline.path), embedding);
         }
-        let path = if job.bytes <= copy.inline_always { inline } else { job.path };
+        let path = if inline.when_busy { inline.path } else { job.path };
         self.submit(job, path, gpus, context)
     }
 
@@ -248,7 +284,11 @@ impl<'a> HostThread<'a> {
         context: &mut Context,
     ) -> Progress {
         let ticket = gpus.issue(self.id, job, path, job.bytes, context);
-        self.block_if_asked(job, ticket, gpus)
+        if job.returns == Returns::WhenDone && gpus.sleep_until_end(self.id, ticket) {
+            return self
+                .then(Next::Wake(Scope::Lane(job.lane), Wait::BlockingCall), Progress::Asleep);
+        }
+        Progress::Ready
     }
 
     fn stage(&mut self, job: &'a Job, gpus: &mut Gpus<'a>, context: &mut Context) -> Progress {
@@ -257,23 +297,25 @@ impl<'a> HostThread<'a> {
                 self.then(Next::Stage(job), Progress::Busy(time, HostActivity::Staging))
             }
             Staged::Asleep => self.then(Next::Stage(job), Progress::Asleep),
-            Staged::Done(Some(last)) => self.block_if_asked(job, last, gpus),
-            Staged::Done(None) => Progress::Ready,
+            Staged::Done => Progress::Ready,
         }
     }
 
-    #[inline]
-    fn block_if_asked(&mut self, job: &Job, ticket: Ticket, gpus: &mut Gpus<'a>) -> Progress {
-        if job.blocking && gpus.sleep_until_end(self.id, ticket) {
-            return self.then(Next::Wake(Wait::BlockingCall), Progress::Asleep);
+    /// A synchronisation of whole GPUs looks at each of the program's streams first.
+    fn synchronise(&mut self, scope: Scope, wait: Wait<'a>, gpus: &mut Gpus<'a>) -> Progress {
+        match scope {
+            Scope::Lane(_) | Scope::Event(_) => self.sleep(scope, wait, gpus),
+            Scope::Device(_) | Scope::All => {
+                let looking = Progress::Busy(self.script.look_at_streams, HostActivity::Call);
+                self.then(Next::Sleep(scope, wait), looking)
+            }
         }
-        Progress::Ready
     }
 
-    fn synchronise(&mut self, scope: Scope, wait: Wait, gpus: &mut Gpus<'a>) -> Progress {
+    fn sleep(&mut self, scope: Scope, wait: Wait<'a>, gpus: &mut Gpus<'a>) -> Progress {
         let progress =
             if gpus.sleep_until_idle(self.id, scope) { Progress::Asleep } else { Progress::Ready };
-        self.then(Next::Wake(wait), progress)
+        self.then(Next::Wake(scope, wait), progress)
     }
 
     /// Calls inside a graph were paid for when it was captured.

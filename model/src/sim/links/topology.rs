@@ -95,7 +95,7 @@ impl Topology {
         traffic: Traffic,
         profile: &Profile,
     ) -> RouteId {
-        if let Some(&known) = self.route_by_traffic.get(&(device, traffic)) {
+        if let Some(known) = self.known_route(device, traffic) {
             return known;
         }
         let link = &profile.link;
@@ -141,6 +141,10 @@ impl Topology {
         let id = self.routes.push(route);
         self.route_by_traffic.insert((device, traffic), id);
         id
+    }
+
+    pub(super) fn known_route(&self, device: GpuId, traffic: Traffic) -> Option<RouteId> {
+        self.route_by_traffic.get(&(device, traffic)).copied()
     }
 
     /// The groups of routes that are connected through links.

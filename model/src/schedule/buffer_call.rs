@@ -1,0 +1,57 @@
+use std::sync::Arc;
+
+use strum::Display;
+
+use super::{Origin, StreamId};
+
+/// What a [`BufferCall`] does to its buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum BufferAction {
+    /// `cudaMalloc` or `cudaMallocHost`, or in a stream `cudaMallocAsync`.
+    Allocate,
+    /// `cudaFree` or `cudaFreeHost`, or in a stream `cudaFreeAsync`.
+    Free,
+    /// `cudaHostRegister`.
+    Pin,
+    /// `cudaHostUnregister`.
+    Unpin,
+}
+
+impl BufferAction {
+    /// Whether it frees or unpins. Outside a stream, that first waits for all of the GPUs' work.
+    pub fn releases(self) -> bool {
+        match self {
+            Self::Allocate | Self::Pin => false,
+            Self::Free | Self::Unpin => true,
+        }
+    }
+}
+
+/// A call that allocates, frees, pins or unpins a declared buffer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BufferCall {
+    /// What it does.
+    pub action: BufferAction,
+    /// The buffer's name.
+    pub buffer: String,
+    /// The stream that orders it, if it goes through a GPU's memory pool.
+    pub stream: Option<StreamId>,
+    /// Where in the program it comes from.
+    pub origin: Option<Arc<Origin>>,
+}
+
+impl BufferCall {
+    /// A call outside any stream.
+    pub fn new(action: BufferAction, buffer: impl Into<String>) -> Self {
+        Self { action, buffer: buffer.into(), stream: None, origin: None }
+    }
+
+    /// Makes it stream-ordered.
+    #[must_use]
+    pub fn in_stream(self, stream: u32) -> Self {
+        Self { stream: Some(StreamId(stream)), ..self }
+    }
+}

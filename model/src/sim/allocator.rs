@@ -1,0 +1,143 @@
+//! What it costs the host to allocate, free, pin and unpin memory.
+
+use std::collections::BTreeSet;
+
+use index_vec::{IndexVec, index_vec};
+
+use super::ids::GpuId;
+use crate::{
+    Allocation, Buffer, Bytes, Location, Time,
+    program::{BufferId, LaneId, Management, Program, Scope},
+};
+
+/// A GPU's memory for stream-ordered calls.
+#[derive(Clone, Default)]
+struct MemoryPool {
+    used: Bytes,
+    /// What it has from the driver, in steps.
+    held: u64,
+}
+
+pub(super) struct Allocator<'a> {
+    program: &'a Program<'a>,
+    costs: &'a Allocation,
+    pools: IndexVec<GpuId, MemoryPool>,
+    /// The pool that each buffer has its memory from at present.
+    homes: IndexVec<BufferId, Option<GpuId>>,
+    /// The streams that have freed memory since the host last waited for them.
+    freed_in: BTreeSet<Option<LaneId>>,
+    /// The device memory in buffers that share pages.
+    in_shared_pages: Bytes,
+}
+
+impl<'a> Allocator<'a> {
+    pub(super) fn new(program: &'a Program, costs: &'a Allocation) -> Self {
+        Self {
+            program,
+            costs,
+            pools: index_vec![MemoryPool::default(); program.devices() as usize],
+            homes: index_vec![None; program.schedule.buffers.len()],
+            freed_in: BTreeSet::new(),
+            in_shared_pages: Bytes::ZERO,
+        }
+    }
+
+    /// Makes a call, and gives its time apart from any wait for the GPUs' work to end.
+    ///
+    /// New memory is mapped by the engine for output, and `engine_busy` gives how long it is taken.
+    pub(super) fn call(&mut self, call: Management, engine_busy: impl Fn(GpuId) -> Time) -> Time {
+        let Management { action, buffer, lane } = call;
+        let (costs, &Buffer { bytes, location, .. }) = (self.costs, self.program.buffer(buffer));
+        let gpu =
+            GpuId::new(lane.map_or(0, |lane| self.program.lanes[lane].stream.device) as usize);
+        let mapping = engine_busy(gpu).min(costs.time_slice);
+        if action.releases() {
+            return match self.homes[buffer].take() {
+                Some(home) => {
+                    self.pools[home].used = self.pools[home].used - bytes;
+                    self.freed_in.insert(lane);
+                    costs.ordered
+                }
+                None if lane.is_some() => costs.ordered,
+                None => self.release(location, bytes),
+            };
+        }
+        if lane.is_some() {
+            self.homes[buffer] = Some(gpu);
+            let growth = self.pools[gpu].take(bytes, costs);
+            return costs.ordered + growth.map_or(Time::ZERO, |time| time + mapping);
+        }
+        self.acquire(location, bytes).map_or(costs.small, |time| time + mapping)
+    }
+
+    /// Once the host has waited for `scope`, pools give back what was freed there. Gives the time.
+    #[inline]
+    pub(super) fn shrink_pools(&mut self, scope: Scope) -> Time {
+        let has_freed = match scope {
+            Scope::Lane(lane) => self.freed_in.remove(&Some(lane)),
+            Scope::Event(_) => false,
+            Scope::Device(_) | Scope::All => !std::mem::take(&mut self.freed_in).is_empty(),
+        };
+        if has_freed {
+            self.pools.iter_mut().map(|pool| pool.shrink(self.costs)).sum()
+        } else {
+            Time::ZERO
+        }
+    }
+
+    /// Gives nothing if there is room in a page that is mapped already.
+    fn acquire(&mut self, location: Location, bytes: Bytes) -> Option<Time> {
+        let (costs, pages) = (self.costs, self.whole_pages(bytes));
+        match location {
+            Location::Device if bytes < costs.page => {
+                self.set_shared(self.in_shared_pages + bytes).then_some(costs.device)
+            }
+            Location::Device => Some(costs.device + pages / costs.device_rate),
+            Location::Pinned => Some(costs.pin + bytes.max(costs.page) / costs.pinned_rate),
+            Location::Pageable => Some(costs.pin + bytes / costs.pin_rate),
+        }
+    }
+
+    fn release(&mut self, location: Location, bytes: Bytes) -> Time {
+        let (costs, pages) = (self.costs, self.whole_pages(bytes));
+        match location {
+            Location::Device if bytes < costs.page => {
+                if self.set_shared(self.in_shared_pages - bytes) {
+                    costs.device_free
+                } else {
+                    costs.small
+                }
+            }
+            Location::Device => costs.device_free + pages / costs.device_free_rate,
+            Location::Pinned => costs.unpin + bytes.max(costs.page) / costs.pinned_free_rate,
+            Location::Pageable => costs.unpin + bytes / costs.unpin_rate,
+        }
+    }
+
+    /// Returns whether the number of shared pages changes. A process has the first from its start.
+    fn set_shared(&mut self, bytes: Bytes) -> bool {
+        let before = std::mem::replace(&mut self.in_shared_pages, bytes);
+        before.get() / self.costs.page.get() != bytes.get() / self.costs.page.get()
+    }
+
+    fn whole_pages(&self, bytes: Bytes) -> Bytes {
+        self.costs.page * bytes.get().div_ceil(self.costs.page.get())
+    }
+}
+
+impl MemoryPool {
+    /// Gives the time to grow, if it has to.
+    fn take(&mut self, bytes: Bytes, costs: &Allocation) -> Option<Time> {
+        self.used = self.used + bytes;
+        let steps = self.used.get().div_ceil(costs.pool_step.get()).saturating_sub(self.held);
+        self.held += steps;
+        (steps > 0).then(|| costs.pool_change + costs.pool_grow * steps)
+    }
+
+    fn shrink(&mut self, costs: &Allocation) -> Time {
+        let kept = self.used.max(costs.pool_keeps).get().div_ceil(costs.pool_step.get());
+        let steps = self.held.saturating_sub(kept);
+        self.held -= steps;
+        if steps == 0 { Time::ZERO } else { costs.pool_change + costs.pool_shrink * steps }
+    }
+}

@@ -1,0 +1,25 @@
+//! The driver's thread for callbacks. The longer it has had nothing to do, the deeper it sleeps.
+
+use crate::{Callbacks, Time};
+
+/// After this long, waking takes half of the extra for a deep sleep.
+const DOZE: Time = Time::from_nanos(400_000);
+
+#[derive(Default)]
+pub(super) struct CallbackThread {
+    idle_since: Time,
+}
+
+impl CallbackThread {
+    /// How long it takes to learn of a callback that is ready now.
+    pub(super) fn wake_up(&self, now: Time, costs: &Callbacks) -> Time {
+        let idle = now - self.idle_since;
+        costs.wake + costs.deep_sleep.scaled(idle.ratio(idle + DOZE))
+    }
+
+    /// Keeps it busy for `time`, which it gives back.
+    pub(super) fn run(&mut self, now: Time, time: Time) -> Time {
+        self.idle_since = now + time;
+        time
+    }
+}

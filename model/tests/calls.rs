@@ -1,0 +1,206 @@
+//! Strided and batched copies, allocation, pinning and callbacks.
+
+mod common;
+
+use common::*;
+use lanecast_model::{
+    Buffer,
+    BufferAction::{self, Allocate, Free, Pin, Unpin},
+    BufferCall, Bytes, Callback, Format, Location, Memory, Op, Profile, Schedule, Stream,
+    SyncTarget, Transfer,
+};
+
+const SYNC: Op = Op::Sync(SyncTarget::All);
+/// 1 MB takes 10 µs more in each of these.
+const COSTS: [(&str, &str); 18] = [
+    ("allocation.page", "2 MB"),
+    ("allocation.small", "1 us"),
+    ("allocation.device", "50 us"),
+    ("allocation.device_free", "30 us"),
+    ("allocation.pin", "40 us"),
+    ("allocation.unpin", "20 us"),
+    ("allocation.device_rate", "100 GB/s"),
+    ("allocation.device_free_rate", "100 GB/s"),
+    ("allocation.pinned_rate", "100 GB/s"),
+    ("allocation.pinned_free_rate", "100 GB/s"),
+    ("allocation.pin_rate", "100 GB/s"),
+    ("allocation.unpin_rate", "100 GB/s"),
+    ("allocation.ordered", "1 us"),
+    ("allocation.pool_step", "32 MB"),
+    ("allocation.pool_change", "0 us"),
+    ("allocation.pool_grow", "100 us"),
+    ("allocation.pool_shrink", "200 us"),
+    ("allocation.time_slice", "1 ms"),
+];
+const PROMPT: [(&str, &str); 3] =
+    [("callback.wake", "50 us"), ("callback.deep_sleep", "0 us"), ("callback.turnaround", "10 us")];
+
+fn call(action: BufferAction) -> Op {
+    BufferCall::new(action, "x").into()
+}
+
+fn ordered(action: BufferAction) -> Op {
+    BufferCall::new(action, "x").in_stream(1).into()
+}
+
+fn with_buffer(location: Location, size: u64, ops: impl IntoIterator<Item = Op>) -> Schedule {
+    Schedule::new(ops).with_buffer(Buffer::new("x", mb(size)).located(location))
+}
+
+fn callback(stream: u32, micros: u64) -> Op {
+    Callback::new(stream, us(micros)).into()
+}
+
+#[test]
+fn a_short_row_takes_the_engine_longer_than_the_link() {
+    let costs = [("copy.row", "2 ns"), ("copy.row_page", "4 ns")];
+    let time = |row: u64, pitch| {
+        let copy = Transfer::h2d(1, Bytes::new(row * 100_000)).strided(100_000, Bytes::new(pitch));
+        total([copy.into()], &costs)
+    };
+    assert_eq!(
+        [time(4, 4096), time(40, 8192), time(4, 1024), time(100, 4096)],
+        [600, 600, 300, 1000]
+    );
+}
+
+#[test]
+fn the_host_gathers_pageable_rows() {
+    let copy = Transfer::h2d(1, mb(1)).with_memory(Memory::Pageable).strided(1000, Bytes::kib(4));
+    assert_eq!(total([copy.into()], &[("staging.row", "30 ns")]), 30 + 200 + 100);
+}
+
+#[test]
+fn a_batch_costs_the_host_by_the_piece_and_the_engine_once() {
+    let costs = [("host.copy", "2 us"), ("host.piece", "0.5 us"), ("copy.d2h_startup", "3 us")];
+    let batch = || [Transfer::d2h(1, mb(1)).batched(100).into()];
+    assert_eq!((issued(batch(), &costs), total(batch(), &costs)), (52, 52 + 3 + 100));
+}
+
+#[test]
+fn small_input_pieces_are_embedded_unless_their_stream_is_busy() {
+    let costs = [
+        ("copy.inline_idle", "16 KiB"),
+        ("copy.inline_setup", "1 us"),
+        ("copy.inline_uncached", "100"),
+    ];
+    let batch = Op::from(Transfer::h2d(1, Bytes::new(20_000)).batched(100));
+    assert_eq!([issued([batch.clone()], &costs), issued([spin(1, 500), batch], &costs)], [100, 0]);
+}
+
+#[test]
+fn memory_costs_by_its_size_and_only_releasing_it_waits_for_the_gpu() {
+    let times_of = |location, [acquire, release]: [BufferAction; 2]| {
+        let ops = [spin(1, 1000), call(acquire), Op::sync_stream(2), call(release)];
+        times(&with_buffer(location, 3, ops), &COSTS)
+    };
+    assert_eq!(times_of(Location::Device, [Allocate, Free]), [50 + 40, 1000 + 30 + 40]);
+    assert_eq!(times_of(Location::Pinned, [Allocate, Free]), [40 + 30, 1000 + 20 + 30]);
+    assert_eq!(times_of(Location::Pageable, [Pin, Unpin]), [40 + 30, 1000 + 20 + 30]);
+}
+
+#[test]
+fn small_buffers_share_pages() {
+    let ops = [call(Allocate), SYNC, BufferCall::new(Allocate, "y").into(), SYNC];
+    let schedule = with_buffer(Location::Device, 1, ops).with_buffer(Buffer::new("y", mb(1)));
+    assert_eq!(times(&schedule, &COSTS), [1, 51, 51]);
+}
+
+#[test]
+fn new_memory_waits_for_a_copy_to_the_host_for_one_time_slice_at_most() {
+    let behind = |copy: Transfer| {
+        let ops = [copy.into(), Op::Host(us(10)), call(Allocate), Op::sync_stream(2)];
+        times(&with_buffer(Location::Device, 2, ops), &COSTS)[0]
+    };
+    let copies = [Transfer::h2d(1, mb(5)), Transfer::d2h(1, mb(5)), Transfer::d2h(1, mb(50))];
+    assert_eq!(copies.map(behind), [10 + 70, 500 + 70, 10 + 1000 + 70]);
+}
+
+#[test]
+fn a_pool_grows_once_and_shrinks_when_the_host_has_waited_for_the_free() {
+    let turns = Op::repeat(5, [ordered(Allocate), spin(1, 100), ordered(Free)]);
+    let schedule =
+        with_buffer(Location::Device, 40, [turns, Op::sync_stream(2), Op::sync_stream(1)]);
+    assert_eq!(times(&schedule, &COSTS), [200 + 10, 201 + 500 + 400, 1101]);
+    let keeping = [&COSTS[..], &[("allocation.pool_keeps", "1 GB")]].concat();
+    assert_eq!(times(&schedule, &keeping), [210, 701, 701]);
+}
+
+#[test]
+fn a_callback_holds_its_stream_and_not_the_host() {
+    let ops = || [spin(1, 100), callback(1, 200), spin(1, 100)];
+    assert_eq!((issued(ops(), &PROMPT), total(ops(), &PROMPT)), (0, 100 + 50 + 210 + 100));
+    assert_eq!(total([callback(1, 200), spin(2, 300)], &PROMPT), 300);
+}
+
+#[test]
+fn callbacks_of_all_streams_and_gpus_run_one_at_a_time() {
+    let schedule = Schedule::new((1..=3).map(|stream| callback(stream, 200)))
+        .with_stream(Stream::new(3).on_device(1));
+    assert_eq!(times(&schedule, &[&PROMPT[..], &[("gpu.count", "2")]].concat()), [50 + 3 * 210]);
+}
+
+#[test]
+fn the_thread_for_callbacks_wakes_more_slowly_after_a_long_sleep() {
+    let costs = [
+        ("callback.wake", "0 us"),
+        ("callback.deep_sleep", "200 us"),
+        ("callback.turnaround", "0 us"),
+    ];
+    let after = |micros| total([spin(1, micros), callback(1, 0)], &costs) - micros;
+    assert_eq!([after(100), after(400), after(3600)], [40, 100, 180]);
+}
+
+#[test]
+fn mistakes_in_these_calls_are_refused_with_their_place() {
+    let cases = [
+        (r#"{op="copy",direction="h2d",bytes=10,rows=2}"#, "`rows` and `pitch` together"),
+        (r#"{op="copy",direction="h2d",bytes=10,rows=2,pitch=5,pieces=2}"#, "not both"),
+        (
+            r#"{op="copy",direction="h2d",bytes=10,rows=3,pitch=8}"#,
+            "ops[0]: 10 bytes do not make 3 equal `rows`",
+        ),
+        (
+            r#"{op="copy",direction="h2d",bytes=10,rows=2,pitch=4}"#,
+            "ops[0]: a `pitch` of 4 B is less than a row of 5 B",
+        ),
+        (
+            r#"{op="copy",direction="d2d",bytes=10,rows=2,pitch=5}"#,
+            "ops[0]: `rows` and `pitch` belong to a copy to or from",
+        ),
+        (r#"{op="copy",direction="d2h",bytes=10,pieces=0}"#, "ops[0]: `pieces` must be at least 1"),
+        (
+            r#"{op="allocate",buffer="devise"}"#,
+            "ops[0]: buffer `devise` is not declared; the nearest is `device`",
+        ),
+        (r#"{op="allocate",buffer="plain"}"#, "ops[0]: `allocate` takes a device or pinned buffer"),
+        (r#"{op="pin",buffer="device"}"#, "ops[0]: `pin` takes a pageable buffer"),
+        (r#"{op="pin",buffer="plain",stream=1}"#, "`stream` does not belong to a `pin`"),
+        (r#"{op="free",buffer="locked",stream=1}"#, "ops[0]: only device memory is stream-ordered"),
+        (r#"{op="graph",ops=[{op="free",buffer="device"}]}"#, "ops[0].ops[0]: memory cannot be"),
+        (
+            r#"{op="free",buffer="device"},{op="free",buffer="device"}"#,
+            "ops[1]: buffer `device` is freed twice",
+        ),
+        (
+            r#"{op="repeat",count=2,ops=[{op="pin",buffer="plain"}]}"#,
+            "ops[0].ops[0]: buffer `plain` is pinned twice",
+        ),
+        (r#"{op="callback"}"#, "needs the field `time`"),
+    ];
+    let buffers = r#"[{name="device",bytes=8},{name="locked",bytes=8,location="pinned"},{name="plain",bytes=8,location="pageable"}]"#;
+    for (ops, cause) in cases {
+        let text = format!("version=1\nbuffers={buffers}\nops=[{ops}]");
+        let error = Schedule::parse(&text, Format::Toml).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_profile_from_before_these_calls_gets_their_costs() {
+    let old = Profile::parse(include_str!("../profiles/gtx280.toml")).unwrap();
+    let schedule = with_buffer(Location::Pinned, 64, [call(Allocate), callback(1, 0)]);
+    // An H100's host took 0.44 ms a MiB.
+    let millis = lanecast_model::simulate(&schedule, &old).unwrap().total.micros() / 1e3;
+    assert!((24.0..30.0).contains(&millis), "{millis}");
+}
