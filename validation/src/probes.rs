@@ -1,5 +1,8 @@
 //! The schedules that calibration measures. Each isolates one mechanism.
 
+mod calls;
+mod scheduling;
+
 use std::time::Duration;
 
 use lanecast_hardware::{Bench, Device, Error};
@@ -37,6 +40,16 @@ pub fn probes(device: &Device, free_memory: Bytes) -> Vec<(String, Schedule)> {
     probes.blocks();
     probes.kernel_traffic();
     probes.queues();
+    probes.shared_queues();
+    probes.waiting_queues();
+    probes.carve_outs();
+    probes.strided();
+    if device.has_batched_copies() {
+        probes.batched();
+    }
+    probes.allocation();
+    probes.allocation_of_all_kinds();
+    probes.callbacks();
     probes.all
 }
 
@@ -66,25 +79,37 @@ fn dealt<I: IntoIterator<Item = Op>>(count: u32, streams: u32, ops: impl Fn(u32)
 
 impl Probes {
     fn add(&mut self, name: String, ops: impl IntoIterator<Item = Op>) {
-        self.all.push((name.replace(' ', ""), Schedule::new(ops)));
+        self.add_schedule(name, Schedule::new(ops));
+    }
+
+    fn add_schedule(&mut self, name: String, schedule: Schedule) {
+        self.all.push((name.replace(' ', ""), schedule));
     }
 
     fn launches(&mut self) {
         for count in [1, 10, 100, 400] {
             self.add(format!("launch/empty-{count}"), [Op::repeat(count, [spin(1, 0.0)])]);
         }
-        self.add("launch/empty-s4".into(), [dealt(200, 4, |stream| [spin(stream, 0.0)])]);
+        for streams in [4, 8, 16] {
+            self.add(
+                format!("launch/empty-s{streams}"),
+                [dealt(320, streams, |stream| [spin(stream, 0.0)])],
+            );
+        }
         self.add("launch/back-to-back".into(), [Op::repeat(100, [spin(1, 10.0)])]);
         self.add("launch/queue-full".into(), [spin(1, 8000.0), Op::repeat(1500, [spin(1, 5.0)])]);
         let wide = Kernel::new(1, 1, 32, Time::ZERO).with_arguments(512);
         self.add("launch/arguments".into(), [Op::repeat(200, [wide.into()])]);
         let launches = |stream| [Op::repeat(100, [spin(stream, 0.0)])];
-        self.all.push((
-            "launch/two-threads".into(),
-            Schedule::new(launches(1)).with_thread(launches(2)),
-        ));
+        let two_threads = Schedule::new(launches(1)).with_thread(launches(2));
+        self.add_schedule("launch/two-threads".into(), two_threads);
         self.add("sync/stream".into(), [Op::repeat(40, [spin(1, 5.0), Op::sync_stream(1)])]);
         self.add("sync/device".into(), [Op::repeat(40, [spin(1, 5.0), Op::Sync(SyncTarget::All)])]);
+        for streams in [1, 64] {
+            let syncs = Op::repeat(200, [Op::Sync(SyncTarget::All)]);
+            let ops = (1..=streams).map(|stream| spin(stream, 0.0)).chain([syncs]);
+            self.add(format!("sync/{streams}-live-streams"), ops);
+        }
     }
 
     fn lone_copies(&mut self) {
@@ -117,6 +142,11 @@ impl Probes {
                 self.add(format!("train/{direction}-{bytes}-s{streams}"), [train]);
             }
         }
+        // The host reads inline data itself, and here it is more than its cache holds.
+        let inline = |stream| [copy(stream, BOTH_WAYS[0], Bytes::kib(16))];
+        self.add("train/inline-beyond-cache".into(), [dealt(2048, 8, inline)]);
+        let inline = pageable(BOTH_WAYS[0], Bytes::kib(56));
+        self.add("pageable/inline-beyond-cache".into(), [Op::repeat(700, [inline])]);
         for direction in BOTH_WAYS {
             let queued = Op::repeat(100, [copy(1, direction, Bytes::new(4))]);
             self.add(format!("train/{direction}-queued"), [spin(1, 300.0), queued]);
@@ -253,6 +283,17 @@ impl Probes {
                 let ops = [zero_copy.clone(), copy(2, direction, large), Op::sync_stream(1)];
                 self.add(format!("zero-copy/{name}-beside-{direction}"), ops);
             }
+        }
+        for (bytes, streams) in [(256, 1), (1024, 1), (4096, 1), (768, 4), (3072, 4)] {
+            let both_ways = |stream| {
+                let (blocks, threads) = self.full_grid;
+                let bytes = Bytes::kib(bytes);
+                [Kernel::new(stream, blocks, threads, Time::ZERO)
+                    .with_host_traffic(bytes, bytes)
+                    .into()]
+            };
+            let train = dealt(24, streams, both_ways);
+            self.add(format!("zero-copy/both-{bytes}KiB-s{streams}"), [train]);
         }
         for count in [2, 6] {
             let streaming = kernel.clone().with_device_bytes(large * 4);

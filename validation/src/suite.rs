@@ -1,5 +1,7 @@
 //! Programs to score a profile on. None of them is a probe, and none is ever fitted.
 
+mod calls;
+
 use lanecast_hardware::Device;
 use lanecast_model::{Bytes, Kernel, Memory, Op, Schedule, Time, Transfer};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
@@ -16,7 +18,10 @@ const FAMILIES: [(&str, u32, Generate); 6] = [
     ("serving", 10, Generator::serving),
 ];
 
-/// The built-in suite for `device`: random programs of six kinds. A seed always gives the same.
+/// They come last, so that a seed gives the other families as it always has.
+const PROGRAMS_WITH_CALLS: u32 = 16;
+
+/// The built-in suite for `device`: random programs of seven kinds. A seed always gives the same.
 pub fn suite(device: &Device, seed: u64) -> Vec<(String, Schedule)> {
     let mut generator =
         Generator { random: ChaCha8Rng::seed_from_u64(seed), full_grid: device.gpu().full_grid() };
@@ -27,6 +32,10 @@ pub fn suite(device: &Device, seed: u64) -> Vec<(String, Schedule)> {
                 (format!("{family}/{index}"), Schedule::new(generate(&mut generator)))
             }),
         );
+    }
+    for index in 0..PROGRAMS_WITH_CALLS {
+        programs
+            .push((format!("calls/{index}"), generator.with_calls(device.has_batched_copies())));
     }
     programs
 }
