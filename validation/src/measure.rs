@@ -1,13 +1,20 @@
 //! Measures many schedules in rounds, so that a machine's drift falls on all of them alike.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use lanecast_hardware::{Bench, Error, Run};
-use lanecast_model::{Schedule, Time};
+use lanecast_model::{Op, Schedule, Time};
+use rand::{SeedableRng, seq::SliceRandom};
+use rand_chacha::ChaCha8Rng;
 
 use crate::{Case, MeasurementSet, statistics::median};
 
 const MOST_SYNCS: usize = 8;
+/// Once a process has used more streams than this at a time, each launch costs it a sixth more for good.
+const HARMLESS_STREAMS: usize = 64;
 
 /// How often each schedule is run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,7 +32,7 @@ pub struct Rounds {
 
 impl Default for Rounds {
     fn default() -> Self {
-        Self { rounds: 5, runs: 5, warm_up: 2, time_limit: None }
+        Self { rounds: 12, runs: 3, warm_up: 1, time_limit: None }
     }
 }
 
@@ -39,13 +46,23 @@ pub fn measure(
     let (rounds, runs) = (plan.rounds.max(1), plan.runs.max(1));
     let visits = u64::from(rounds) * schedules.len() as u64;
     let mut timed = vec![Vec::new(); schedules.len()];
-    let (start, mut rounds_done) = (Instant::now(), 0);
-    while rounds_done < rounds {
-        for (index, (name, schedule)) in schedules.iter().enumerate() {
-            progress(u64::from(rounds_done) * schedules.len() as u64 + index as u64, visits);
+    let (mut random, mut visits_done) = (ChaCha8Rng::seed_from_u64(0), 0);
+    let mut round = |order: &mut Vec<usize>| -> Result<(), Error> {
+        // A case leaves the caches and the driver in some state, so each round has its own order.
+        order.shuffle(&mut random);
+        for &index in &*order {
+            progress(visits_done, visits);
+            let (name, schedule) = &schedules[index];
             let runs = bench.time(schedule, plan.warm_up, runs);
             timed[index].push(runs.map_err(|error| within(name, error))?);
+            visits_done += 1;
         }
+        Ok(())
+    };
+    let [mut first, mut last] = batches(&schedules);
+    let (start, mut rounds_done) = (Instant::now(), 0);
+    while rounds_done < rounds {
+        round(&mut first)?;
         rounds_done += 1;
         if plan
             .time_limit
@@ -54,18 +71,40 @@ pub fn measure(
             break;
         }
     }
+    (0..rounds_done).try_for_each(|_| round(&mut last))?;
     let cases = schedules
         .into_iter()
         .zip(&timed)
-        .map(|((name, schedule), runs)| case(name, schedule, runs));
+        .map(|((name, schedule), runs)| case(name, with_stand_ins(schedule), runs));
     let method = method(rounds_done, runs, plan.warm_up);
     Ok(MeasurementSet::new(bench.device().clone(), method, cases.collect()))
 }
 
+/// The cases to measure first, and those which would spoil them, by their indices.
+fn batches(schedules: &[(String, Schedule)]) -> [Vec<usize>; 2] {
+    let is_harmless = |&index: &usize| {
+        let streams = schedules[index].1.walk().filter_map(|(_, op)| op.stream());
+        BTreeSet::from_iter(streams).len() <= HARMLESS_STREAMS
+    };
+    let (harmless, others): (Vec<_>, _) = (0..schedules.len()).partition(is_harmless);
+    if harmless.is_empty() { [others, harmless] } else { [harmless, others] }
+}
+
+/// The schedule as it ran: stand-ins took the place of any real kernels.
+fn with_stand_ins(mut schedule: Schedule) -> Schedule {
+    schedule.recorded_on = None;
+    schedule.edit(|_, op| {
+        if let Op::Kernel(kernel) = op {
+            kernel.real = false;
+        }
+    });
+    schedule
+}
+
 fn method(rounds: u32, runs: u32, warm_up: u32) -> String {
     format!(
-        "lanecast {}, CUDA driver API, pinned host threads; {rounds} rounds over all cases, {runs} \
-         timed runs a round, after at least {warm_up} warm-up runs",
+        "lanecast {}, CUDA driver API, pinned host threads; {rounds} rounds over all cases, each in a \
+         new order, on streams kept between cases, {runs} timed runs a round, after at least {warm_up} warm-up runs",
         env!("CARGO_PKG_VERSION")
     )
 }
@@ -90,4 +129,16 @@ pub(crate) fn case(name: String, schedule: Schedule, rounds: &[Vec<Run>]) -> Cas
 /// Names the case that a schedule's mistake is in.
 fn within(case: &str, error: Error) -> Error {
     if let Error::Schedule(mistake) = error { Error::Schedule(mistake.within(case)) } else { error }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cases_on_very_many_streams_come_last() {
+        let on = |streams| (String::new(), Schedule::new((1..=streams).map(Op::sync_stream)));
+        assert_eq!(batches(&[on(65), on(64), on(1)]), [vec![1, 2], vec![0]]);
+        assert_eq!(batches(&[on(65)]), [vec![0], vec![]]);
+    }
 }

@@ -4,10 +4,10 @@ use lanecast_library::request::Measuring;
 #[derive(Args)]
 #[command(next_help_heading = "Measuring")]
 pub struct RoundOptions {
-    /// Visits to each schedule; machines drift, so several short ones beat one long one [default: 5]
+    /// Visits to each schedule; machines drift, so several short ones beat one long one [default: 12]
     #[arg(long, value_name = "N",  value_parser = value_parser!(u32).range(1..=1000))]
     rounds: Option<u32>,
-    /// Timed runs on each visit [default: 5]
+    /// Timed runs on each visit [default: 3]
     #[arg(long, value_name = "N",  value_parser = value_parser!(u32).range(1..=100_000))]
     runs: Option<u32>,
     /// Also time each operation, in a separate run
