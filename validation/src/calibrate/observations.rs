@@ -42,7 +42,9 @@ impl<'s> Observations<'s> {
             let place = |error: Error| error.within(&format!("cases[{index}].schedule"));
             let syncs = simulate(&case.schedule, start).map_err(place)?.syncs.len();
             let syncs_us = if case.syncs_us.len() == syncs { &case.syncs_us[..] } else { &[] };
-            let mut weights = vec![1.0, PARTIAL_WEIGHT];
+            // Calls are slower after a long wait for the GPU, where their cost also matters least.
+            let issuing_share = (case.issued_us / case.measured_us()).min(1.0);
+            let mut weights = vec![1.0, PARTIAL_WEIGHT * issuing_share];
             weights.resize(2 + syncs_us.len(), PARTIAL_WEIGHT / (syncs as f64).sqrt());
             let times_us = [&[case.measured_us(), case.issued_us], syncs_us].concat();
             cases.push(Observed { schedule: &case.schedule, times_us, weights });

@@ -20,7 +20,7 @@ const ITERATIONS: usize = 200;
 const WORST: f64 = 3.0;
 /// Probes run one mechanism at a time and have been fitted, so their errors understate those of
 /// programs. This allows for that, and the coverage that `validate` reports is its check.
-const UNSEEN: f64 = 1.6;
+const UNSEEN: f64 = 1.35;
 
 /// `errors` are those of `profile`, whose own uncertainty counts as one more case for each part.
 pub(super) fn estimate(
@@ -62,8 +62,13 @@ pub(super) fn estimate(
 
     let deviation = |variance: f64| ((variance.sqrt() * UNSEEN).min(2.0) * 1e4).round() / 1e4;
     for (part, subsystem) in Subsystem::VARIANTS.iter().copied().enumerate() {
-        *subsystem.deviation(&mut uncertainty) = deviation(variances[part]);
+        // A part that no case uses keeps the deviation that it had.
+        if cases[..errors.len()].iter().any(|(loading, _)| loading[part] > 0.0) {
+            *subsystem.deviation(&mut uncertainty) = deviation(variances[part]);
+        }
     }
+    // A probe repeats its system calls while their code is in the caches, and a program does not.
+    uncertainty.system = uncertainty.system.max(profile.uncertainty.system);
     uncertainty.residual = deviation(variances[PARTS - 1]);
     uncertainty
 }
