@@ -116,13 +116,13 @@ fn options_override_a_trace() {
     let trace =
         "tune -p h100 --trace validation/data/library-jobs/pipeline-gemm.json.gz --chunks 1";
     let total = |options: &str| number(&json(&format!("{trace} {options}"))["best"]["total_us"]);
-    // The traced kernels take 2.92 ms, and each copy of 128 MiB takes 2.44 ms.
-    assert_near(total(""), 2920.0 + 2.0 * 2440.0, 1.0);
-    assert_near(total("--output 0"), 2920.0 + 2440.0, 1.0);
-    assert_near(total("--input 256MiB"), 2.0 * 2920.0 + 3.0 * 2440.0, 1.0);
-    assert_near(total("--kernel-time 10ms"), 10_000.0 + 2.0 * 2440.0, 1.0);
-    assert_near(total("--sample 128MiB=1ms --kernels 2"), 1000.0 + 2.0 * 2440.0, 1.0);
-    assert_near(total("--issue-time 50ms"), 50_000.0 + 2440.0, 1.0);
+    // The traced kernels take 2.92 ms, and 128 MiB take 2.53 ms in and 2.47 ms out.
+    assert_near(total(""), 2920.0 + 2530.0 + 2470.0, 1.0);
+    assert_near(total("--output 0"), 2920.0 + 2530.0, 1.0);
+    assert_near(total("--input 256MiB"), 2.0 * 2920.0 + 2.0 * 2530.0 + 2470.0, 1.0);
+    assert_near(total("--kernel-time 10ms"), 10_000.0 + 2530.0 + 2470.0, 1.0);
+    assert_near(total("--sample 128MiB=1ms --kernels 2"), 1000.0 + 2530.0 + 2470.0, 1.0);
+    assert_near(total("--issue-time 50ms"), 50_000.0 + 2470.0, 1.0);
 }
 
 #[test]

@@ -8,7 +8,7 @@
 //! use lanecast_model::Profile;
 //! use lanecast_validation::{MeasurementSet, validate};
 //!
-//! let programs = MeasurementSet::parse(include_str!("../data/h100-programs.json"))?;
+//! let programs = MeasurementSet::parse(include_str!("../data/h100-steady-programs.json"))?;
 //! let validation = validate(&programs, &Profile::built_in("h100")?)?;
 //! assert!(validation.errors.median_error_percent < 2.0);
 //! # Ok::<(), lanecast_model::Error>(())

@@ -45,7 +45,23 @@ fn a_quiet_machine_is_predicted_from_its_probes() {
         calibration.undetermined.contains(&"host.lock_share")
             && !calibration.undetermined.contains(&"host.kernel")
     );
-    assert_is_built_in(&calibration.profile, "h100");
+}
+
+#[test]
+fn steady_probes_predict_steady_programs() {
+    let h100 = fit("h100-steady-probes").profile;
+    let validation = validate(&set("h100-steady-programs"), &h100).unwrap();
+    assert_within(&validation, 1.0, 5.0);
+    assert!((85.0..=95.0).contains(&validation.coverage_percent));
+    assert_is_built_in(&h100, "h100");
+}
+
+#[test]
+fn each_family_of_the_other_calls_is_within_a_tenth() {
+    let h100 = Profile::built_in("h100").unwrap();
+    let families = validate(&set("h100-steady-calls"), &h100).unwrap().families;
+    assert_eq!(families.len(), 6);
+    assert!(families.iter().all(|family| family.errors.median_error_percent <= 10.0));
 }
 
 #[test]
@@ -65,6 +81,10 @@ fn our_own_probes_predict_the_suite_and_the_real_kernels() {
     let h200 = fit("h200-probes").profile;
     assert_within(&validate(&set("h200-suite"), &h200).unwrap(), 3.0, 12.0);
     assert_is_built_in(&h200, "h200");
+    let h100 = fit("h100-live-probes").profile;
+    assert_within(&validate(&set("h100-live-suite"), &h100).unwrap(), 1.5, 7.0);
+    let slow = fit("h100-slow-link-probes").profile;
+    assert_within(&validate(&set("h100-slow-link-suite"), &slow).unwrap(), 2.0, 12.0);
 }
 
 #[test]
@@ -134,10 +154,10 @@ fn outliers_and_drift_are_each_a_warning() {
 
 #[test]
 fn the_suite_follows_its_seed_and_shares_nothing_with_the_probes() {
-    let device = set("h100-probes").device;
+    let device = set("h200-suite").device;
     let (programs, probes) = (suite(&device, 7), probes(&device, lanecast_model::Bytes::mib(300)));
     let recorded = set("h200-suite").cases.into_iter().map(|case| case.schedule);
-    assert!(suite(&device, 1).into_iter().zip(recorded).all(|((_, made), kept)| made == kept));
+    assert!(suite(&device, 7003).into_iter().zip(recorded).all(|((_, made), kept)| made == kept));
     assert_ne!(programs, suite(&device, 8));
     assert!(programs.iter().all(|(_, program)| probes.iter().all(|(_, probe)| probe != program)));
 }
