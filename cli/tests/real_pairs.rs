@@ -1,0 +1,64 @@
+//! Pairs of real kernels, built from the trace of each: their time on two streams over that on one.
+
+mod common;
+
+use common::*;
+use lanecast_library::{
+    model::{Interval, Op, Profile, Schedule, StreamId, internal::stream_mut, simulate},
+    traces::{Selection, import},
+};
+
+/// The GPU's work in one call of an operator.
+fn work(folder: &str, name: &str) -> Vec<Op> {
+    let path = format!("{ROOT}/validation/data/{folder}/kernel-{name}.json.gz");
+    let mut ops = import(path.as_ref(), &Selection::default()).unwrap().schedule.ops;
+    ops.retain(|op| matches!(op, Op::Kernel(_) | Op::Memset(_)));
+    ops
+}
+
+/// One graph in which the calls of both sides are spread evenly.
+fn graph(sides: &[(Vec<Op>, u64)], streams: [u32; 2]) -> Schedule {
+    let mut calls = Vec::new();
+    for ((ops, count), stream) in sides.iter().zip(streams) {
+        let mut ops = ops.clone();
+        ops.iter_mut().for_each(|op| *stream_mut(op).unwrap() = StreamId(stream));
+        calls.extend((0..*count).map(|turn| ((turn as f64 + 0.5) / *count as f64, ops.clone())));
+    }
+    calls.sort_by(|(one, _), (other, _)| one.total_cmp(other));
+    Schedule::new([Op::graph(1, calls.into_iter().flat_map(|(_, ops)| ops))])
+}
+
+/// The median error and its 90th percentile, in percent, and how many of the 28 intervals hold.
+fn scores(folder: &str) -> (f64, f64, usize) {
+    let h100 = Profile::built_in("h100").unwrap();
+    let (mut errors, mut held) = (Vec::new(), 0);
+    for (names, pair) in file(&format!("validation/data/{folder}/pairs.json")).as_object().unwrap()
+    {
+        let counts = list(&pair["counts"]).iter().map(|count| count.as_u64().unwrap());
+        let sides: Vec<_> = names.split('+').map(|name| work(folder, name)).zip(counts).collect();
+        let schedules = [[1, 1], [1, 2]].map(|streams| graph(&sides, streams));
+        let [serial, together] =
+            schedules.each_ref().map(|one| simulate(one, &h100).unwrap().total);
+        let measured = serial.scaled(number(&pair["together_us"]) / number(&pair["serial_us"]));
+        errors.push((together.ratio(measured) - 1.0).abs() * 100.0);
+        let interval = Interval::around(together, &schedules[1], &h100).unwrap();
+        held += usize::from(interval.contains(measured));
+    }
+    assert_eq!(errors.len(), 28);
+    errors.sort_by(f64::total_cmp);
+    let (median, p90) = (errors[13].midpoint(errors[14]), errors[25]);
+    println!("{folder}: median {median:.1}%, p90 {p90:.1}%, worst {:.1}%, {held} held", errors[27]);
+    (median, p90, held)
+}
+
+#[test]
+fn library_kernels_slow_each_other_as_predicted() {
+    let (median, p90, held) = scores("library-pairs");
+    assert!(median <= 5.0 && p90 <= 20.0 && held >= 24);
+}
+
+#[test]
+fn other_kernels_are_predicted_less_well_and_the_interval_owns_up() {
+    let (median, p90, held) = scores("other-pairs");
+    assert!(median <= 6.0 && p90 <= 35.0 && held >= 24);
+}
