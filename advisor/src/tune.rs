@@ -32,6 +32,8 @@ use crate::{Usage, usage};
 const GOOD: f64 = 1.05;
 /// Choices this close to the fastest are a tie, which the simplest wins.
 const TIE: f64 = 1.005;
+/// Each stream needs buffers of its own, so more streams must gain more than the model's usual error.
+const TIE_OF_STREAMS: f64 = 1.01;
 /// Candidates are pruned against the batches before them, so threads cannot change the result.
 const BATCH: usize = 32;
 
@@ -76,7 +78,7 @@ pub struct CurvePoint {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Tuning {
-    /// The simplest of the candidates within 0.5% of the fastest.
+    /// The simplest of the candidates within 0.5% of the fastest, or it on fewer streams within 1%.
     pub best: Candidate,
     /// Where its measured time is expected.
     #[serde(flatten)]
@@ -245,12 +247,18 @@ impl<'a> Tuner<'a> {
 
     fn simplest_near_fastest(&self, candidates: &[Candidate]) -> Candidate {
         let fastest = candidates.iter().map(|candidate| candidate.total).min().unwrap_or_default();
-        let tied = candidates
-            .iter()
-            .filter(|candidate| candidate.total <= fastest.scaled(TIE).max(fastest));
-        *tied
+        let within = |margin: f64| {
+            let limit = fastest.scaled(margin).max(fastest);
+            candidates.iter().filter(move |candidate| candidate.total <= limit)
+        };
+        let simplest = within(TIE)
             .min_by_key(|candidate| candidate.plan.complexity(self.pipeline.prefer))
-            .expect("a search has at least one plan")
+            .expect("a search has at least one plan");
+        let Plan { streams, buffers, .. } = simplest.plan;
+        *within(TIE_OF_STREAMS)
+            .filter(|candidate| Plan { streams, buffers, ..candidate.plan } == simplest.plan)
+            .min_by_key(|candidate| candidate.plan.buffers)
+            .unwrap_or(simplest)
     }
 }
 

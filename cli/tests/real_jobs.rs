@@ -155,3 +155,11 @@ fn the_header_is_printed_whole() {
         std::fs::read_to_string(format!("{ROOT}/kernels/include/lanecast.hpp")).unwrap()
     );
 }
+
+#[test]
+fn many_more_streams_are_not_chosen_for_under_one_percent() {
+    let tuning = json("tune --trace validation/data/library-jobs/pipeline-gemm.json.gz");
+    let totals = list(&tuning["candidates"]).iter().map(|plan| number(&plan["total_us"]));
+    assert_near(number(&tuning["best"]["total_us"]), totals.fold(f64::MAX, f64::min), 1.0);
+    assert_eq!(tuning["best"]["streams"], 3);
+}
