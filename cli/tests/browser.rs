@@ -51,7 +51,7 @@ fn a_timeline_zooms_pans_and_says_what_an_operation_waited_for() {
     assert!(seen["answer"].as_str().unwrap().contains("issue-order"));
     // Zooming in halves the window about its middle, and an arrow key moves it by a fifth.
     let total_ms = total_us("examples/weights.toml -p h100") / 1000.0;
-    let at = |share: f64| format!("{:.1} ms", share * total_ms);
+    let at = |share: f64| format!("{} ms", (share * total_ms * 10.0).round() / 10.0);
     let windows = [
         format!("0 µs to {total_ms:.0} ms"),
         format!("{} to {}", at(0.25), at(0.75)),
