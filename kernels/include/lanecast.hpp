@@ -620,6 +620,14 @@ std::vector<Chunk> chunks_to_sample(const Job<In, Out>& job) {
     return chunks;
 }
 
+inline std::string gpu_model() {
+    int device = 0;
+    cudaDeviceProp properties{};
+    LANECAST_CALL(cudaGetDevice, &device);
+    LANECAST_CALL(cudaGetDeviceProperties, &properties, device);
+    return properties.name;
+}
+
 // The file appears whole or not at all.
 inline void write_file(const std::string& path, const std::string& text) {
     const std::string draft = path + ".draft";
@@ -659,6 +667,7 @@ void sample(const std::string& path, const Job<In, Out>& job, Compute&& compute)
     issue_times.erase(issue_times.begin(), issue_times.begin() + issue_times.size() / 2);
 
     std::string text = "# Sampled by lanecast.hpp. Sizes are in bytes.\nversion = 1\n";
+    text += "recorded_on = \"" + detail::gpu_model() + "\"\n";
     text += "input = " + input_bytes(job.input_count) + "\n";
     text += "output = " + std::to_string(job.output_count * sizeof(Out)) + "\n";
     text += "align = " + input_bytes(detail::Cuts<In, Out>(job).step()) + "\n";

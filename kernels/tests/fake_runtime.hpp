@@ -97,6 +97,10 @@ cudaError_t cudaGetDevice(int* device) {
 
 cudaError_t cudaSetDevice(int device) { return fake::device = device, cudaSuccess; }
 
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+    return fake::call([=] { std::strcpy(properties->name, "NVIDIA H200"); });
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
     return fake::call([=] { *free = *total = fake::free_bytes; });
 }

@@ -136,6 +136,7 @@ static void sampling_halves_the_chunk_from_what_fits_down_to_the_halo(const std:
     lanecast::sample(path, sums.job, sums);
     std::ifstream file(path);
     const std::string text(std::istreambuf_iterator<char>(file), {});
+    assert(text.find("recorded_on = \"NVIDIA H200\"\n") != std::string::npos);
     assert(text.find("input = 808\noutput = 808\nalign = 8\nhalo = 80\n") != std::string::npos);
     assert(text.find("samples = [\n"
                      "  { input = 408, kernel_time = \"102000000 ns\" },\n"
