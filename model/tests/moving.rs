@@ -132,3 +132,12 @@ fn a_recorded_machine_that_cannot_exist_is_refused() {
     let mistake = schedule.check().unwrap_err();
     assert_eq!(mistake.path(), Some("recorded_machine.gpu.shared_memory_unit"));
 }
+
+#[test]
+fn attention_is_a_product_and_a_long_function_is_not_bound_by_memory_alone() {
+    let h100 = Profile::built_in("h100").unwrap();
+    let faster = h100.with("gpu.memory_bandwidth", "6 TB/s").unwrap();
+    let factor = |name| factors(&long(name), &h100, &faster)[1];
+    assert_eq!(factor("cudnn_native_sdpa_sm90_flash_fprop_wgmma_f16"), factor(PRODUCT));
+    assert!(factor("triton_poi_fused_gelu_1") > 1.2 * factor("triton_poi_fused_relu_1"));
+}

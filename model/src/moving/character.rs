@@ -7,6 +7,8 @@ use crate::Kernel;
 pub(super) enum Kind {
     /// Reads and writes whole vectors in order, with little work on each.
     Streaming,
+    /// The same, with a function that takes dozens of instructions for each element.
+    Evaluating,
     /// Combines what it reads, or passes over it more than once: sums, norms, scans and transforms.
     Reducing,
     /// Works out an address for each element, which takes more instructions than moving it does.
@@ -42,7 +44,7 @@ pub(super) struct Character {
 
 /// Words in the names of PyTorch's, cuBLAS's, cuDNN's, CUTLASS's, Triton's and XLA's kernels and
 /// operators. The first kind that has one of them wins.
-const KINDS: [(Kind, &str); 9] = [
+const KINDS: [(Kind, &str); 10] = [
     // Unlike a tiled product, these need many blocks on each SM to keep memory busy.
     (Kind::Reducing, "gemv gemmsn"),
     (Kind::NarrowProduct, "splitkv paged_attention decode"),
@@ -52,6 +54,8 @@ const KINDS: [(Kind, &str); 9] = [
          catarraybatchedcopy triton_poi loop_ transform_abc memcpy memset axpy",
     ),
     (Kind::Indexing, "nchwtonhwc nhwctonchw im2col col2im depthwise transform_input"),
+    // cuDNN calls the passes of attention what it calls a convolution's.
+    (Kind::Product, "_sdpa_"),
     (Kind::Convolution, "fprop dgrad wgrad winograd convol conv1d conv2d conv3d scudnn"),
     (Kind::Reducing, "reduce triton_red triton_per"),
     (Kind::Product, "gemm nvjet matmul flash fmha attention sdpa triton_tem ::mm addmm bmm linear"),
@@ -69,6 +73,8 @@ const PRODUCTS: [(Arithmetic, &str); 4] = [
     (Arithmetic::TensorTf32, "tf32 tensorop_s1688gemm cutlassf_f32 cutlassb_f32"),
     (Arithmetic::TensorBf16, "bf16 bfloat16 _tst_"),
 ];
+/// Functions that no unit of an SM computes, so that they are long polynomials.
+const LONG_FUNCTIONS: &str = "gelu _erf ::erf gamma_kernel";
 const DOUBLES: &str = "double f64 dgemm zgemm d884";
 /// Libraries choose a tile this narrow only for a matrix that is no wider.
 const NARROW_TILE: u32 = 32;
@@ -85,6 +91,7 @@ impl Character {
                 Kind::PointwiseConvolution
             }
             Some(Kind::Product) if has_narrow_tile(&name) => Kind::NarrowProduct,
+            Some(Kind::Streaming) if has_any(&name, LONG_FUNCTIONS) => Kind::Evaluating,
             kind => kind.unwrap_or(Kind::Unknown),
         };
         let arithmetic = if kind.multiplies() {
@@ -101,7 +108,7 @@ impl Character {
         let on_tensor_cores = !matches!(self.arithmetic, Arithmetic::Plain | Arithmetic::Double);
         let [low, likely, high] = match self.kind {
             Kind::Streaming => [2.0, 6.0, 16.0],
-            Kind::Reducing | Kind::NarrowProduct => [5.0, 15.0, 45.0],
+            Kind::Evaluating | Kind::Reducing | Kind::NarrowProduct => [5.0, 15.0, 45.0],
             Kind::Indexing => [14.0, 32.0, 150.0],
             Kind::Product if on_tensor_cores => [200.0, 700.0, 10_000.0],
             Kind::Convolution if on_tensor_cores => [150.0, 500.0, 10_000.0],
