@@ -4,7 +4,7 @@
 pub use crate::{
     interval::Z_90,
     keyword::choose,
-    moving::{Cases, Move, Reference, grid_follows_gpu, load},
+    moving::{Cases, Move, Reference, grid_follows_gpu, load, uses_tensor_cores},
     order::{Clock, Issued, Seen, Stamp, follow},
     profile::{
         HOST_PAGE, MOST_QUEUES,

@@ -11,6 +11,7 @@ mod roofline;
 
 use std::{collections::HashMap, sync::Arc};
 
+pub use character::uses_tensor_cores;
 pub use grid::{grid_follows_gpu, load};
 pub use reference::Reference;
 

@@ -122,12 +122,13 @@ fn read(path: &Path, selection: &Selection) -> Result<Recorded, Error> {
     Recorded::of(usable, selection)
 }
 
-fn finish(Corrected { mut schedule, profile, warning }: Corrected, recorded: Recorded) -> Import {
+fn finish(corrected: Corrected, recorded: Recorded) -> Import {
+    let Corrected { mut schedule, profile, warnings: on_correction } = corrected;
     let Recorded { replay, total, operations, mut warnings, .. } = recorded;
     if !replay.is_close() {
         schedule.uncertainty.widen(replay.replayed.ratio(replay.recorded).ln().abs());
     }
-    warnings.extend(warning);
+    warnings.extend(on_correction);
     if !profile.source.guesses_gpu() {
         schedule.recorded_machine = Some(RecordedMachine::of(&profile).into());
     }

@@ -94,3 +94,21 @@ fn a_chosen_step_keeps_its_wait_for_data_and_not_the_backlog_of_the_step_before(
         read(&json!({ "traceEvents": events.concat() }), &step, Overhead::Estimated).unwrap();
     assert_takes(total(&trace), 9000.0);
 }
+
+#[test]
+fn a_short_burst_on_tensor_cores_may_be_slower_in_a_loop() {
+    let import =
+        |name, length, overhead| with_overhead(&[kernel(name, 1, 10, 7, [20, length])], overhead);
+    let (product, sum) = ("nvjet_tst_128x256_64x4", "reduce_kernel");
+    let burst = import(product, 20_000, Overhead::Estimated);
+    let [quicker, slower] = burst.schedule.uncertainty.kernels;
+    assert!(warns(&burst, "power limit") && quicker == 0.0 && slower > 0.05);
+    for (name, length) in [(product, 2_000_000), (sum, 20_000)] {
+        let steady = import(name, length, Overhead::Estimated);
+        assert!(!warns(&steady, "power limit") && steady.schedule.uncertainty.kernels == [0.0; 2]);
+    }
+
+    let in_a_loop = Overhead::WallTime(Time::from_micros(25_000.0));
+    assert_takes(total(&import(product, 20_000, in_a_loop)), 25_000.0);
+    assert!(warns(&import(sum, 20_000, in_a_loop), "is not used"));
+}

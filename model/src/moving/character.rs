@@ -120,6 +120,12 @@ impl Character {
     }
 }
 
+/// As far as its name and its operator tell.
+pub fn uses_tensor_cores(kernel: &Kernel) -> bool {
+    use Arithmetic::{Tensor, TensorBf16, TensorTf32};
+    matches!(Character::of(kernel).arithmetic, Tensor | TensorBf16 | TensorTf32)
+}
+
 impl Arithmetic {
     fn of_product(name: &str) -> Self {
         let named = PRODUCTS.into_iter().find(|(_, words)| has_any(name, words));

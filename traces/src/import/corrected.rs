@@ -1,9 +1,11 @@
 //! The program as it runs without the profiler, and how sure that is.
 
+mod power;
 mod wall_time;
 
 use lanecast_model::{Error, Profile, Schedule, Time, simulate};
 
+use self::power::Burst;
 use super::{draft::Correction, recorded::Recorded};
 
 // Standard deviations of the logarithm of a time.
@@ -20,7 +22,7 @@ const NOTABLE_SLOWDOWN: f64 = 1.05;
 pub(super) struct Corrected {
     pub(super) schedule: Schedule,
     pub(super) profile: Profile,
-    pub(super) warning: Option<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Corrected {
@@ -28,17 +30,17 @@ impl Corrected {
     pub(super) fn plainly(recorded: &Recorded, correction: Correction) -> Self {
         let (schedule, profile) =
             (recorded.draft.schedule(correction), recorded.machine.profile.clone());
-        Self { schedule, profile, warning: None }
+        Self { schedule, profile, warnings: Vec::new() }
     }
 
     pub(super) fn by_estimate(recorded: &Recorded) -> Result<Self, Error> {
         let (mut corrected, without) = Self::estimate(recorded)?;
         let with = recorded.total;
-        corrected.warning = (with.ratio(without) > NOTABLE_SLOWDOWN).then(|| {
+        corrected.warnings.extend((with.ratio(without) > NOTABLE_SLOWDOWN).then(|| {
             format!(
                 "The program takes {with} as it was recorded, and about {without} without the profiler's overhead. That estimate is rough, as the interval shows. To settle it, time the traced part without the profiler and give --wall-time."
             )
-        });
+        }));
         Ok(corrected)
     }
 
@@ -47,13 +49,13 @@ impl Corrected {
             wall_time::fit(&recorded.draft, &recorded.machine.without_profiler(), wall)?
         {
             schedule.uncertainty.host_work = FITTED_HOST_WORK;
-            return Ok(Self { schedule, profile, warning: None });
+            return Ok(Self { schedule, profile, warnings: Vec::new() });
         }
         let (mut corrected, total) = Self::estimate(recorded)?;
         corrected.schedule.uncertainty.widen(wall.ratio(total).ln().abs());
-        corrected.warning = Some(format!(
+        corrected.warnings = vec![format!(
             "The wall time of {wall} is not used, as no likely speed of the host brings the traced program there from about {total}. Time the very part that was traced, up to a synchronisation."
-        ));
+        )];
         Ok(corrected)
     }
 
@@ -64,6 +66,8 @@ impl Corrected {
         schedule.uncertainty.widen(RUN_TO_RUN);
         let profile = recorded.machine.without_profiler();
         let total = simulate(&schedule, &profile)?.total;
-        Ok((Self { schedule, profile, warning: None }, total))
+        let burst = Burst::of(&schedule, total, profile.gpu.count);
+        schedule.uncertainty.widen_kernels([0.0, burst.deviation()]);
+        Ok((Self { schedule, profile, warnings: burst.warning().into_iter().collect() }, total))
     }
 }

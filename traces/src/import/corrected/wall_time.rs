@@ -2,10 +2,11 @@
 
 use lanecast_model::{
     Error, Op, Profile, Schedule, Time,
-    internal::{Subsystem, slowed},
+    internal::{Subsystem, Z_90, slowed},
     simulate,
 };
 
+use super::power::Burst;
 use crate::import::draft::{Correction, Draft};
 
 /// The range of the dial of [`correction`].
@@ -13,7 +14,7 @@ const DIAL: [f64; 2] = [-6.0, 3.0];
 const HALVINGS: u32 = 12;
 /// The host matters if half a turn of the dial each way moves the total by this factor.
 const HOST_MATTERS: f64 = 1.05;
-/// Two runs of the same work on a GPU differ by less than this factor.
+/// Two runs of the same work on a GPU differ by less than this factor, at the same clock.
 const LARGEST_DRIFT: f64 = 1.15;
 const NOTABLE_DRIFT: f64 = 0.02;
 const MOST_EXTRA_STRETCH: f64 = 2.0;
@@ -37,8 +38,11 @@ pub(super) fn fit(
         }
     }
     let schedule = draft.schedule(correction(dial));
-    let mut drift = wall.ratio(simulate(&schedule, profile)?.total);
-    if !(1.0 / LARGEST_DRIFT..=LARGEST_DRIFT).contains(&drift) {
+    let traced = simulate(&schedule, profile)?.total;
+    let at_the_power_limit =
+        (Z_90 * Burst::of(&schedule, traced, profile.gpu.count).deviation()).exp();
+    let mut drift = wall.ratio(traced);
+    if !(1.0 / LARGEST_DRIFT..=LARGEST_DRIFT * at_the_power_limit).contains(&drift) {
         return Ok(None);
     }
     if (drift - 1.0).abs() > NOTABLE_DRIFT {

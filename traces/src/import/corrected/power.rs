@@ -1,0 +1,52 @@
+//! How much slower a program's kernels may get when it runs for longer than it was traced.
+//!
+//! Busy tensor cores draw more power than a GPU may. It lowers its clock in answer, but only after a
+//! while, and a profiler's own start has given it a rest.
+
+use std::collections::HashMap;
+
+use lanecast_model::{Kernel, Op, Schedule, Time, internal::uses_tensor_cores};
+
+/// A trace this long shows the lowered clock itself.
+const SETTLED: Time = Time::from_nanos(1_000_000_000);
+/// The standard deviation of the logarithm of the slowdown, if tensor cores work all the time.
+const AT_FULL_LOAD: f64 = 0.1;
+/// A slowdown is likely enough for a warning above this load.
+const NOTABLE_LOAD: f64 = 0.5;
+
+/// The share of a short program's time in which tensor cores work.
+#[derive(Clone, Copy)]
+pub(super) struct Burst(f64);
+
+impl Burst {
+    pub(super) fn of(schedule: &Schedule, total: Time, gpus: u32) -> Self {
+        if total >= SETTLED || total == Time::ZERO {
+            return Self(0.0);
+        }
+        // A trace has a few long names, each thousands of times.
+        let mut by_name: HashMap<Option<&str>, (&Kernel, Time)> = HashMap::new();
+        for (_, op) in schedule.walk() {
+            if let Op::Kernel(kernel) = op {
+                by_name.entry(kernel.name.as_deref()).or_insert((kernel, Time::ZERO)).1 +=
+                    kernel.work.time();
+            }
+        }
+        let products = by_name.into_values().filter(|(kernel, _)| uses_tensor_cores(kernel));
+        let busy: Time = products.map(|(_, time)| time).sum();
+        Self((busy.ratio(total) / f64::from(gpus)).min(1.0))
+    }
+
+    /// Of the kernels' time, and only towards slower.
+    pub(super) fn deviation(self) -> f64 {
+        AT_FULL_LOAD * self.0
+    }
+
+    pub(super) fn warning(self) -> Option<String> {
+        (self.0 > NOTABLE_LOAD).then(|| {
+            format!(
+                "Tensor cores work for {:.0}% of this short trace. Under such a load a GPU soon reaches its power limit and slows down, so the program may take longer in a loop, as the interval shows. To settle it, time the traced part in that loop and give --wall-time.",
+                self.0 * 100.0
+            )
+        })
+    }
+}
