@@ -192,13 +192,56 @@ def streamed_products() -> Program:
     return run
 
 
+def spectral_solver() -> Program:
+    field = torch.randn(384, 384, 384, device="cuda")
+    decay = torch.rand(384, 384, 193, device="cuda")
+    return inference(lambda: field.copy_(torch.fft.irfftn(torch.fft.rfftn(field) * decay)), 10)
+
+
+def large_decoding() -> Program:
+    """Each step reads 6 GB of weights for a few tokens."""
+    with torch.device("cuda"):
+        layer = nn.TransformerEncoderLayer(4096, 32, 16384, batch_first=True, dtype=torch.bfloat16)
+        state = torch.randn(4, 1, 4096, dtype=torch.bfloat16)
+    model, graph = nn.TransformerEncoder(layer, 16).eval(), torch.cuda.CUDAGraph()
+    step = inference(lambda: state.copy_(model(state)), 1)
+    step()
+    with torch.cuda.graph(graph):
+        step()
+    return lambda: [graph.replay() for _ in range(8)]
+
+
+def long_attention() -> Program:
+    heads = torch.randn(3, 2, 16, 16384, 128, device="cuda", dtype=torch.bfloat16)
+    return inference(lambda: nn.functional.scaled_dot_product_attention(*heads, is_causal=True), 6)
+
+
+def retrieval() -> Program:
+    table = torch.randn(4_000_000, 128, device="cuda")
+    bags = torch.randint(len(table), (500_000, 32), device="cuda")
+
+    def rank() -> None:
+        nn.functional.embedding_bag(bags, table).flatten().sort()
+
+    return inference(rank, 4)
+
+
+def compiled_blocks() -> Program:
+    def block() -> list[nn.Module]:
+        return [nn.LayerNorm(512), nn.Linear(512, 2048), nn.GELU(), nn.Linear(2048, 512)]
+
+    model = torch.compile(nn.Sequential(*block(), *block()).cuda().bfloat16())
+    batch = torch.randn(500_000, 512, device="cuda", dtype=torch.bfloat16)
+    return inference(lambda: model(batch), 4)
+
+
 PROGRAMS: dict[str, tuple[Callable[[], Program], list[str]]] = {
     "bert-inference": (bert_inference, ["plain", "stack"]),
     "qwen-decoding": (qwen_decoding, ["plain", "cuda", "stack"]),
     "mlp-training": (mlp_training, ["plain", "shapes"]),
     "conjugate-gradients": (conjugate_gradients, ["plain"]),
     "slow-input": (slow_input, ["plain"]),
-    "wide-transformer": (wide_transformer, ["plain"]),
+    "wide-transformer": (wide_transformer, ["plain", "shapes"]),
     "spectra": (spectra, ["plain"]),
     "t5-training": (t5_training, ["plain", "cuda"]),
     "vit-inference": (vit_inference, ["plain", "stack"]),
@@ -208,4 +251,9 @@ PROGRAMS: dict[str, tuple[Callable[[], Program], list[str]]] = {
     "graph-decoding": (graph_decoding, ["plain"]),
     "large-convolutions": (large_convolutions, ["plain"]),
     "streamed-products": (streamed_products, ["plain"]),
+    "spectral-solver": (spectral_solver, ["plain"]),
+    "large-decoding": (large_decoding, ["plain"]),
+    "long-attention": (long_attention, ["plain"]),
+    "retrieval": (retrieval, ["plain"]),
+    "compiled-blocks": (compiled_blocks, ["plain"]),
 }

@@ -1,7 +1,8 @@
 """Records programs with and without the PyTorch profiler, to show what it costs.
 
-Usage: python record.py probes|programs FOLDER [NAME...]
+Usage: PYTORCH_NVML_BASED_CUDA_CHECK=1 python record.py probes|programs FOLDER [NAME...]
 
+The variable keeps imports from starting CUDA, which would stop the forks from using it.
 Each case is a trace `NAME.SETTING.json.gz`, and `times.json` gives its wall time.
 """
 

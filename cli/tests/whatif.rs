@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 const RESNET: &str = "traces/tests/pytorch/resnet18-prefetch.json.gz";
 const DECODING: &str = "traces/tests/recorded/decoding-eager.json.gz";
+const BOTH_WAYS: [(&str, &str); 2] = [("h100", "h200"), ("h200", "h100")];
 
 fn points(arguments: &str, input: &str) -> Vec<Value> {
     let answer: Value =
@@ -33,14 +34,42 @@ fn assert_predicts(trace: &str, gpu: &str, wall: &Value) {
     assert_near(total_us(&format!("'{trace}' -p {gpu}")), number(&point["total_us"]), 1e-6);
 }
 
+/// A trace in `validation/data`, and its wall time.
+fn recorded(folder: &str, gpu: &str, case: &str) -> (String, Value) {
+    let folder = format!("validation/data/{folder}/{gpu}");
+    let times = file(&format!("{folder}/times.json"));
+    (format!("{folder}/{case}.json.gz"), times[case]["wall_us"].clone())
+}
+
 #[test]
 fn an_h100s_traces_predict_an_h200_and_the_other_way_round() {
-    for program in ["large-convolutions", "streamed-products", "graph-decoding"] {
-        for (from, to) in [("h100", "h200"), ("h200", "h100")] {
-            let times = file(&format!("validation/data/profiled/{to}/times.json"));
-            let trace = format!("validation/data/profiled/{from}/{program}.plain.json.gz");
-            assert_predicts(&trace, to, &times[format!("{program}.plain")]["wall_us"]);
+    let cases = [
+        ("profiled", "large-convolutions.plain"),
+        ("profiled", "streamed-products.plain"),
+        ("profiled", "graph-decoding.plain"),
+        ("paired", "wide-transformer.shapes"),
+        ("paired", "spectral-solver.plain"),
+        ("paired", "large-decoding.plain"),
+        ("paired", "retrieval.plain"),
+        ("paired", "compiled-blocks.plain"),
+    ];
+    for (folder, case) in cases {
+        for (from, to) in BOTH_WAYS {
+            assert_predicts(&recorded(folder, from, case).0, to, &recorded(folder, to, case).1);
         }
+    }
+}
+
+#[test]
+fn a_program_at_the_power_limit_is_warned_of_and_needs_its_wall_time() {
+    for (from, to) in BOTH_WAYS {
+        let [(trace, own), (_, wall)] =
+            [from, to].map(|gpu| recorded("paired", gpu, "long-attention.plain"));
+        let unsettled = json(&format!("simulate {trace} -p {to}"));
+        assert!(unsettled["warnings"].to_string().contains("power limit"));
+        let interval = number(&unsettled["low_us"])..=number(&unsettled["high_us"]);
+        assert!(interval.contains(&number(&wall)));
+        assert_near(total_us(&format!("{trace} -p {to} --wall-time {own}us")), number(&wall), 10.0);
     }
 }
 
@@ -49,7 +78,7 @@ fn an_h100s_traces_predict_an_h200_and_the_other_way_round() {
 fn so_do_those_of_the_larger_programs() {
     let (folder, times) = program_traces();
     for program in ["field-update", "resnet-large-batch"] {
-        for (from, to) in [("h100", "h200"), ("h200", "h100")] {
+        for (from, to) in BOTH_WAYS {
             let wall = &times[format!("{to}-{program}")]["wall_us"];
             assert_predicts(&format!("{folder}/{from}-{program}.json.gz"), to, wall);
         }
