@@ -36,12 +36,13 @@ pub(crate) struct TraceCheck {
 
 impl TraceCheck {
     pub(crate) fn of(trace: &Import, overhead: Overhead) -> Self {
-        let overhead = match overhead {
-            Overhead::Kept => "The profiler's overhead is left in.".into(),
-            Overhead::WallTime(_) => {
-                format!("With the profiler's overhead, the program takes {}.", trace.profiled_total)
-            }
-            Overhead::Estimated | _ => {
+        let profiled =
+            format!("With the profiler's overhead, the program takes {}.", trace.profiled_total);
+        let overhead = match (overhead, trace.wall_time) {
+            (Overhead::Kept, _) => "The profiler's overhead is left in.".into(),
+            (Overhead::WallTime(_), _) => profiled,
+            (_, Some(wall)) => format!("The trace holds a wall time of {wall}. {profiled}"),
+            (_, None) => {
                 "The profiler's overhead is estimated and taken out; --wall-time settles it.".into()
             }
         };

@@ -7,8 +7,9 @@ mod xla;
 
 use std::{fmt, io::Read};
 
+use lanecast_model::Time;
 use serde::{
-    Deserializer,
+    Deserialize, Deserializer,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
@@ -38,6 +39,21 @@ pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
             Err(Error::BrokenJson(error.to_string()))
         }
         Err(error) => Err(Error::Foreign(error.to_string())),
+    }
+}
+
+/// What was measured beside the profiler, and saved in its file.
+#[derive(Deserialize)]
+struct Saved {
+    wall_us: f64,
+}
+
+impl Saved {
+    fn wall_time<E: de::Error>(&self) -> Result<Time, E> {
+        match Time::from_micros(self.wall_us) {
+            Time::ZERO => Err(E::custom("`lanecast.wall_us` must be above 0")),
+            time => Ok(time),
+        }
     }
 }
 
@@ -96,6 +112,9 @@ impl<'de> Visitor<'de> for &mut Reader {
                     let all = map.next_value::<Option<Vec<DeviceProperties>>>()?;
                     let numbered = (0..).zip(all.unwrap_or_default());
                     self.recording.gpus = numbered.filter_map(|(n, gpu)| gpu.traced(n)).collect();
+                }
+                "lanecast" => {
+                    self.recording.wall_time = Some(map.next_value::<Saved>()?.wall_time()?)
                 }
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }

@@ -56,7 +56,7 @@ pub struct Selection {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Overhead {
-    /// Estimate it from the trace's records, and take it out.
+    /// Take it out: by the wall time that is saved in the trace, or else by an estimate from its records.
     #[default]
     Estimated,
     /// Leave it in.
@@ -81,6 +81,8 @@ pub struct Import {
     pub replay: Replay,
     /// How long it takes as it was recorded, with the profiler's overhead.
     pub profiled_total: Time,
+    /// How long it takes without, if that was given or is saved in the trace.
+    pub wall_time: Option<Time>,
     /// What was inferred, left out or taken out. If the replay is not close, the first says so.
     pub warnings: Vec<String>,
 }
@@ -105,11 +107,14 @@ pub fn import_with(
     selection: &Selection,
     overhead: Overhead,
 ) -> Result<Import, Error> {
-    let recorded = read(path, selection)?;
-    let corrected = match overhead {
-        Overhead::Kept => Corrected::plainly(&recorded, Correction::NONE),
-        Overhead::Estimated => Corrected::by_estimate(&recorded)?,
-        Overhead::WallTime(wall) => Corrected::to_wall_time(&recorded, wall)?,
+    let mut recorded = read(path, selection)?;
+    if let Overhead::WallTime(given) = overhead {
+        recorded.wall_time = Some(given);
+    }
+    let corrected = match recorded.wall_time {
+        _ if overhead == Overhead::Kept => Corrected::plainly(&recorded, Correction::NONE),
+        Some(wall) => Corrected::to_wall_time(&recorded, wall)?,
+        None => Corrected::by_estimate(&recorded)?,
     };
     Ok(finish(corrected, recorded))
 }
@@ -124,7 +129,7 @@ fn read(path: &Path, selection: &Selection) -> Result<Recorded, Error> {
 
 fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     let Corrected { mut schedule, profile, warnings: on_correction } = corrected;
-    let Recorded { replay, total, operations, mut warnings, .. } = recorded;
+    let Recorded { replay, total, wall_time, operations, mut warnings, .. } = recorded;
     if !replay.is_close() {
         schedule.uncertainty.widen(replay.replayed.ratio(replay.recorded).ln().abs());
     }
@@ -139,6 +144,7 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
         recorded_span: replay.recorded,
         replay,
         profiled_total: total,
+        wall_time,
         warnings,
     }
 }

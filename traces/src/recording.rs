@@ -11,7 +11,7 @@ use std::{
 
 pub(crate) use calls::{ApiCall, CallKind, Management};
 pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind};
-use lanecast_model::{Bandwidth, Direction, Gpu, Memory, limits};
+use lanecast_model::{Bandwidth, Direction, Gpu, Memory, Time, limits};
 
 use crate::Error;
 
@@ -115,6 +115,8 @@ pub(crate) enum Profiler {
 #[derive(Default)]
 pub(crate) struct Recording {
     pub(crate) profiler: Profiler,
+    /// The time of all of it without the profiler, if the file has that.
+    pub(crate) wall_time: Option<Time>,
     pub(crate) activities: Vec<Activity>,
     pub(crate) calls: Vec<ApiCall>,
     pub(crate) scopes: Vec<Scope>,

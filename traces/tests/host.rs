@@ -112,3 +112,20 @@ fn a_short_burst_on_tensor_cores_may_be_slower_in_a_loop() {
     assert_takes(total(&import(product, 20_000, in_a_loop)), 25_000.0);
     assert!(warns(&import(sum, 20_000, in_a_loop), "is not used"));
 }
+
+#[test]
+fn a_wall_time_in_the_file_holds_for_the_whole_trace_unless_another_is_given() {
+    let events = kernel("sum", 1, 10, 7, [20, 10_000]);
+    let saved = |wall| json!({ "lanecast": { "wall_us": wall }, "traceEvents": events });
+    let (whole, mut part) = (Selection::default(), Selection::default());
+    part.device = Some(0);
+    let takes = |selection, overhead| total(&read(&saved(11_000), selection, overhead).unwrap());
+    assert_takes(takes(&whole, Overhead::Estimated), 11_000.0);
+    assert_takes(takes(&part, Overhead::Estimated), 10_000.0);
+    assert_takes(takes(&whole, Overhead::Kept), 10_000.0);
+    let given = Overhead::WallTime(Time::from_micros(9000.0));
+    assert_takes(takes(&whole, given), 9000.0);
+
+    let refusal = read(&saved(-1), &whole, Overhead::Estimated).unwrap_err();
+    assert!(refusal.to_string().contains("`lanecast.wall_us` must be above 0"), "{refusal}");
+}

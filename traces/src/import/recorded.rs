@@ -34,6 +34,8 @@ pub(super) struct Recorded {
     pub(super) replay: Replay,
     /// The time of the whole replay.
     pub(super) total: Time,
+    /// The time without the profiler that the file gives, if the whole of it was chosen.
+    pub(super) wall_time: Option<Time>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -65,6 +67,7 @@ impl Recorded {
         reading: Reading,
     ) -> Result<Self, Error> {
         let mut warnings = Vec::new();
+        let wall_time = if *selection == Selection::default() { recording.wall_time } else { None };
         recording.scopes.sort_by_key(|scope| (scope.thread, scope.time.start, -scope.time.end));
         recording.locate_syncs();
         let device_memory = memory::peak(&recording, selection.device);
@@ -87,7 +90,7 @@ impl Recorded {
         let replay =
             Replay { recorded: duration(span.end - span.start), replayed: outcome.device_span };
         warnings.splice(..0, caveats::unexplained(&draft, replay.recorded));
-        Ok(Self { draft, machine, operations, replay, total: outcome.total, warnings })
+        Ok(Self { draft, machine, operations, replay, total: outcome.total, wall_time, warnings })
     }
 }
 
