@@ -151,3 +151,11 @@ fn a_name_is_suggested_only_if_it_is_near() {
         assert!(mistake(far).contains("the known ones are"), "{far}");
     }
 }
+
+#[test]
+fn a_profile_is_read_from_json_too() {
+    let h100 = Profile::built_in("h100").unwrap();
+    assert_eq!(Profile::parse(&Format::Json.write(&h100).unwrap()), Ok(h100));
+    let narrow = Profile::parse(r#" {"version": 1, "extends": "h100", "link": {"lanes": 8}}"#);
+    assert_eq!(narrow.unwrap().link.lanes, 8);
+}

@@ -22,10 +22,12 @@ const OPTIONAL_KEYS: &[&str] = &[
 ];
 
 impl Profile {
-    /// Reads a profile from TOML. With `extends = "NAME"` it need only give what differs from
+    /// Reads a profile from TOML or JSON. With `extends = "NAME"` it need only give what differs from
     /// that built-in profile.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut own: Table = Format::Toml.parse(text)?;
+        // A file's ending cannot tell, as a profile is written as TOML under any name.
+        let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
+        let mut own: Table = if is_json { Format::Json } else { Format::Toml }.parse(text)?;
         own.remove("$schema");
         let mut whole = match own.remove("extends") {
             None => Table::new(),
