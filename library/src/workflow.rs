@@ -2,6 +2,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
+use lanecast_model::internal::Cancelled;
 use lanecast_report::Report;
 use lanecast_traces::Import;
 use lanecast_validation::Warning;
@@ -18,9 +19,6 @@ pub(crate) struct Workflow<'o> {
     warnings: Vec<Warning>,
     trace: Option<TraceCheck>,
 }
-
-/// Unwinds out of a progress callback, which has no way to return an error.
-struct Cancelled;
 
 impl<'o> Workflow<'o> {
     pub(crate) fn run<T>(
@@ -98,8 +96,10 @@ impl<'o> Workflow<'o> {
     }
 }
 
+/// A progress callback has no way to return an error, so this unwinds.
 fn tell(observer: &dyn Observer, progress: Progress) {
+    Cancelled::checkpoint();
     if observer.observe(progress).is_break() {
-        panic::resume_unwind(Box::new(Cancelled));
+        Cancelled::unwind();
     }
 }

@@ -49,3 +49,20 @@ fn a_cancelled_command_stops_early_and_writes_nothing() {
     assert!(log.seen.lock().unwrap().len() < 1000);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_flag_stops_a_simulation_that_tells_no_progress() {
+    use lanecast_library::model::{
+        Kernel, Op, Profile, Schedule, Time, internal::Cancelled, simulate,
+    };
+    let run = |is_cancelled| {
+        let work = move || {
+            Cancelled::when(std::sync::Arc::new(std::sync::atomic::AtomicBool::new(is_cancelled)));
+            let kernel = Op::from(Kernel::new(1, 1, 32, Time::from_micros(5.0)));
+            simulate(&Schedule::new([kernel]), &Profile::built_in("h100").unwrap())
+        };
+        std::thread::spawn(work).join()
+    };
+    assert!(run(false).is_ok());
+    assert!(run(true).unwrap_err().is::<Cancelled>());
+}

@@ -2,6 +2,7 @@
 #![allow(missing_docs, reason = "the items are documented where they are defined")]
 
 pub use crate::{
+    cancelling::Cancelled,
     interval::Z_90,
     keyword::choose,
     moving::{Cases, Move, Reference, grid_follows_gpu, load, uses_tensor_cores},

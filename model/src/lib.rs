@@ -26,6 +26,7 @@
 //! ```
 #![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
+mod cancelling;
 mod document;
 mod error;
 mod gpu;

@@ -28,7 +28,12 @@ mod streams;
 mod tasks;
 
 use self::{agenda::Event, context::Context, gpus::Gpus, host::Hosts, lower::lower};
-use crate::{Error, Outcome, Profile, Schedule, Time, Timeline, limits, program::Program};
+use crate::{
+    Error, Outcome, Profile, Schedule, Time, Timeline, cancelling::Cancelled, limits,
+    program::Program,
+};
+
+const EVENTS_BETWEEN_CHECKPOINTS: u64 = 256;
 
 /// Runs `schedule` on the machine that `profile` describes.
 ///
@@ -64,7 +69,12 @@ fn run(program: &Program, profile: &Profile, keeps_spans: bool) -> Result<Timeli
     let mut hosts = Hosts::new(program, &script, &warmed, working_set);
 
     program.threads().for_each(|thread| context.agenda.schedule(Time::ZERO, Event::Thread(thread)));
+    let mut events = 0_u64;
     while let Some(event) = context.agenda.advance() {
+        if events.is_multiple_of(EVENTS_BETWEEN_CHECKPOINTS) {
+            Cancelled::checkpoint();
+        }
+        events += 1;
         match event {
             Event::Thread(thread) => hosts.run(thread, &mut gpus, &mut context),
             Event::QueueReady(queue) => gpus.drain_queue(queue, &mut context),

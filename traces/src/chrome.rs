@@ -7,7 +7,7 @@ mod xla;
 
 use std::{fmt, io::Read};
 
-use lanecast_model::Time;
+use lanecast_model::{Time, internal::Cancelled};
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
@@ -125,6 +125,7 @@ impl<'de> Visitor<'de> for &mut Reader {
     fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<(), A::Error> {
         self.has_events = true;
         while let Some(event) = events.next_element::<Event>()? {
+            Cancelled::checkpoint();
             self.add(event);
             if let Err(failure) = self.recording.check_size() {
                 self.failure = Some(failure);

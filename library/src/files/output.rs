@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lanecast_model::{Format, Schedule, internal::write_or_abridge};
+use lanecast_model::{
+    Format, Schedule,
+    internal::{Cancelled, write_or_abridge},
+};
 use lanecast_report::Report;
 use serde::Serialize;
 
@@ -60,6 +63,7 @@ impl Output {
         let fill = |sink: &mut dyn Write| {
             let mut buffered = BufWriter::new(sink);
             write(&mut buffered)?;
+            Cancelled::checkpoint();
             buffered.flush()
         };
         self.target.write(&self.path, fill).map_err(|error| Error::unwritable(&self.path, error))
