@@ -23,6 +23,7 @@
 
 mod answer;
 mod commands;
+mod default_profile;
 mod error;
 mod files;
 mod job;
@@ -47,6 +48,7 @@ pub use commands::{
     validate::validate,
     whatif::{Study, whatif},
 };
+pub use default_profile::default_profile;
 pub use error::{Error, ErrorKind, Excerpt};
 pub use files::{abandon_drafts, is_standard_output};
 pub use lanecast_advisor as advisor;

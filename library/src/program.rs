@@ -26,7 +26,7 @@ impl LoadedProgram {
         workflow: &mut Workflow,
     ) -> Result<(Self, Profile), Error> {
         let mut program = Self::read(path, tracing, workflow)?;
-        let mut profile = machine.load(program.traced_machine.clone(), &mut workflow.files)?;
+        let mut profile = machine.load(program.traced_machine.clone(), workflow)?;
         workflow.warn(note_on_unknown_gpu(&profile));
         workflow.warn(program.give_enough_gpus(&mut profile));
         workflow.warn(note_on_memory(&program.schedule, &profile));

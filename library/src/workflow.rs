@@ -1,6 +1,9 @@
 //! What one run of a command keeps: its observer, its files and its warnings.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::{
+    collections::BTreeSet,
+    panic::{self, AssertUnwindSafe},
+};
 
 use lanecast_model::internal::Cancelled;
 use lanecast_report::Report;
@@ -16,6 +19,7 @@ use crate::{
 pub(crate) struct Workflow<'o> {
     observer: &'o dyn Observer,
     pub(crate) files: Files,
+    notes: BTreeSet<String>,
     warnings: Vec<Warning>,
     trace: Option<TraceCheck>,
 }
@@ -25,8 +29,13 @@ impl<'o> Workflow<'o> {
         observer: &'o dyn Observer,
         command: impl FnOnce(&mut Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut workflow =
-            Self { observer, files: Files::default(), warnings: Vec::new(), trace: None };
+        let mut workflow = Self {
+            observer,
+            files: Files::default(),
+            notes: BTreeSet::new(),
+            warnings: Vec::new(),
+            trace: None,
+        };
         match panic::catch_unwind(AssertUnwindSafe(|| command(&mut workflow))) {
             Ok(result) => result,
             Err(payload) if payload.is::<Cancelled>() => {
@@ -46,6 +55,11 @@ impl<'o> Workflow<'o> {
         self.begin(stage);
         let observer = self.observer;
         move |done, all| tell(observer, Progress { stage, steps: Some((done, all)) })
+    }
+
+    /// Adds a line under the answer.
+    pub(crate) fn note(&mut self, note: String) {
+        self.notes.insert(note);
     }
 
     pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<Warning>>) {
@@ -81,6 +95,7 @@ impl<'o> Workflow<'o> {
 
     /// `report` with every warning so far, as its page shows them.
     pub(crate) fn warned(&self, mut report: Report) -> Report {
+        self.notes.iter().for_each(|note| report.note(note));
         if let Some(check) = &self.trace {
             check.add_to(&mut report, "");
         }

@@ -13,13 +13,17 @@ use crate::console::Console;
 Without --from or --nvbandwidth it needs a GPU and a build with `--features cuda`.
 
 Examples:
+  lanecast calibrate --default
   lanecast calibrate -o mine.toml --save-set probes.json
   lanecast calibrate --from probes.json -o mine.toml
   lanecast calibrate --nvbandwidth output.txt --base a100 -o theirs.toml")]
 pub struct Calibrate {
     /// The profile to write
-    #[arg(short, long, value_name = "PROFILE")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "PROFILE", required_unless_present = "default")]
+    output: Option<PathBuf>,
+    /// Save it as this machine's default, which is used where no profile is named
+    #[arg(long)]
+    default: bool,
     /// Fit to a recorded measurement set; repeat it for several of one machine
     #[arg(long, value_name = "SET", group = "source")]
     from: Vec<PathBuf>,
@@ -39,7 +43,7 @@ pub struct Calibrate {
 
 impl Calibrate {
     pub fn run(self, console: &mut Console) -> Result<(), Error> {
-        console.make_way_for(&[Some(&self.output), self.save_set.as_ref()])?;
+        console.make_way_for(&[self.output.as_ref(), self.save_set.as_ref()])?;
         let mut request = request::Calibrate::default();
         request.input = match self.nvbandwidth.zip(self.base) {
             Some((file, base)) => CalibrationInput::Nvbandwidth { file, base },
@@ -47,6 +51,7 @@ impl Calibrate {
             None => CalibrationInput::Sets(self.from),
         };
         request.output = self.output;
+        request.as_default = self.default;
         request.name = self.name;
         console.show(&calibrate(&request, console.observer())?)
     }

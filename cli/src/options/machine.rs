@@ -4,8 +4,8 @@ use lanecast_library::request::Machine;
 #[derive(Args)]
 #[command(next_help_heading = "Machine")]
 pub struct MachineOptions {
-    /// A built-in profile (see `lanecast profiles`) or a profile file; for a trace, derived from it
-    /// if left out
+    /// A built-in profile (see `lanecast profiles`) or a profile file [default: derived from a
+    /// trace, or else the one saved by `calibrate --default`]
     #[arg(short, long, value_name = "NAME|FILE")]
     profile: Option<String>,
     /// Override a parameter, such as link.lanes=8

@@ -8,7 +8,8 @@ use lanecast_validation::{
 use serde::Serialize;
 
 use crate::{
-    Answer, Error, Observer, is_standard_output, machine::named_profile, workflow::Workflow,
+    Answer, Error, Observer, default_profile, is_standard_output, machine::named_profile,
+    workflow::Workflow,
 };
 
 /// The name of a profile that has no file to be named after.
@@ -21,7 +22,9 @@ pub struct Calibrate {
     /// What the profile is made from.
     pub input: CalibrationInput,
     /// Where to write the profile.
-    pub output: PathBuf,
+    pub output: Option<PathBuf>,
+    /// Whether to save it as this machine's [default](crate::default_profile()).
+    pub as_default: bool,
     /// The profile's name, if not the stem of its file.
     pub name: Option<String>,
 }
@@ -90,7 +93,9 @@ pub fn calibrate(
     observer: &dyn Observer,
 ) -> Result<Answer<Calibrated>, Error> {
     Workflow::run(observer, |workflow| {
-        let output = workflow.files.claim(&request.output)?;
+        let output = workflow.files.claim_optional(&request.output)?;
+        let default_place = request.as_default.then(default_profile::place).transpose()?;
+        let default = workflow.files.claim_optional(&default_place)?;
         let name = request.profile_name();
         let calibrated = match &request.input {
             CalibrationInput::Probes { save_set } => {
@@ -122,7 +127,12 @@ pub fn calibrate(
                 Calibrated::Estimated { profile: estimate.profile }
             }
         };
-        output.write_as(Format::Toml, calibrated.profile())?;
+        for file in output.into_iter().chain(default) {
+            file.write_as(Format::Toml, calibrated.profile())?;
+        }
+        if let Some(place) = default_place {
+            workflow.note(format!("Saved as this machine's default, in {}.", place.display()));
+        }
         let report = calibrated.report();
         Ok(workflow.answer(calibrated, report))
     })
@@ -130,12 +140,12 @@ pub fn calibrate(
 
 impl Calibrate {
     fn profile_name(&self) -> String {
-        match (&self.name, self.output.file_stem()) {
+        let file = self.output.as_deref().filter(|output| !is_standard_output(output));
+        match (&self.name, file.and_then(Path::file_stem)) {
             (Some(name), _) => name.clone(),
-            (None, Some(stem)) if !is_standard_output(&self.output) => {
-                stem.to_string_lossy().into()
-            }
-            (None, _) => UNNAMED.into(),
+            (None, Some(stem)) => stem.to_string_lossy().into(),
+            (None, None) if self.as_default => default_profile::NAME.into(),
+            (None, None) => UNNAMED.into(),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::{Answer, Error, files::Files, machine::named_profile};
+use crate::{Answer, Error, default_profile, files::Files, machine::named_profile};
 
 /// The result of [`profiles()`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -52,7 +52,11 @@ pub fn profiles() -> Result<Answer<ProfileList>, Error> {
         let Profile { name, description, source, .. } = Profile::built_in(name)?;
         profiles.push(ProfileSummary { name, description, source });
     }
-    Ok(Answer::new(ProfileList { profiles }, Report::of_profiles()?, Vec::new()))
+    let mut report = Report::of_profiles()?;
+    if let Some(file) = default_profile() {
+        report.note(format!("`default` names this machine's default, in {}.", file.display()));
+    }
+    Ok(Answer::new(ProfileList { profiles }, report, Vec::new()))
 }
 
 /// The built-in profile of this name, or else the one in this file.

@@ -44,7 +44,7 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let pictures = request.pictures.claim(&mut workflow.files)?;
         let LoadedJob { mut pipeline, traced_machine, trace_doubt } =
             request.job.load(&request.tracing, workflow)?;
-        let mut profile = request.machine.load(traced_machine, &mut workflow.files)?;
+        let mut profile = request.machine.load(traced_machine, workflow)?;
         workflow.warn(request.machine.receive_job(&mut pipeline, &profile));
         // The job is known no better than the trace that it is read from.
         profile.uncertainty.residual = profile.uncertainty.residual.max(trace_doubt);

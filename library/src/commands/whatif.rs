@@ -112,8 +112,7 @@ fn study_program(
     workflow: &mut Workflow,
 ) -> Result<(Study, Profile), Error> {
     let mut program = LoadedProgram::read(path, &request.tracing, workflow)?;
-    let mut machines =
-        Machines::load(request, program.traced_machine.clone(), &mut workflow.files)?;
+    let mut machines = Machines::load(request, program.traced_machine.clone(), workflow)?;
     for profile in machines.all() {
         workflow.warn(program.give_enough_gpus(profile));
     }
@@ -133,7 +132,7 @@ fn study_program(
 
 fn study_job(request: &Whatif, workflow: &mut Workflow) -> Result<(Study, Profile), Error> {
     let job = request.job.load(&request.tracing, workflow)?;
-    let machines = Machines::load(request, job.traced_machine, &mut workflow.files)?;
+    let machines = Machines::load(request, job.traced_machine, workflow)?;
     let Pipeline { recorded_on, recorded_machine, .. } = &job.pipeline;
     workflow.warn(machines.notes_on_moving(recorded_on.as_deref(), recorded_machine.as_deref()));
     if job.pipeline.recorded_on.is_none() && machines.vary_the_gpu() {

@@ -4,7 +4,7 @@ use lanecast_advisor::{Axis, Baseline, Subject};
 use lanecast_model::{Op, Profile, RecordedMachine, Schedule, internal::Reference};
 
 use super::{Study, Whatif};
-use crate::{Error, files::Files, machine::named_profile, workflow::Workflow};
+use crate::{Error, machine::named_profile, workflow::Workflow};
 
 /// The machine that a study starts from, and its axes with every profile that they name loaded.
 pub(super) struct Machines {
@@ -19,23 +19,25 @@ impl Machines {
     pub(super) fn load(
         request: &Whatif,
         traced: Option<Profile>,
-        files: &mut Files,
+        workflow: &mut Workflow,
     ) -> Result<Self, Error> {
         let mut axes = request.vary.clone();
-        let base_is_current = traced.is_some() || request.machine.profile.is_some();
+        let base_is_current = traced.is_some()
+            || request.machine.profile.is_some()
+            || !axes.iter().any(Axis::is_of_profiles);
         let mut fallback = traced;
         for axis in axes.iter_mut().filter(|axis| axis.is_of_profiles()) {
             for name in &axis.values {
                 let profile = match axis.profiles.get(name) {
                     Some(given) => given.clone(),
-                    None => named_profile(name, files)?,
+                    None => named_profile(name, &mut workflow.files)?,
                 };
                 axis.profiles.insert(name.clone(), request.machine.overridden(&profile)?);
                 fallback.get_or_insert(profile);
             }
         }
         Ok(Self {
-            base: request.machine.load(fallback, files)?,
+            base: request.machine.load(fallback, workflow)?,
             base_is_current,
             axes,
             keeps_kernel_times: request.machine.keep_kernel_times,
