@@ -152,10 +152,10 @@ fn findings_count_their_operations_by_origin_or_say_how_to_record_one() {
     );
     let alike = text("explain traces/tests/pytorch/resnet18-pageable.json.gz", "");
     assert!(
-        alike.contains("Where: 4 operations, such as pageable h2d copy of 73.5 MiB on stream 0.")
+        alike.contains("Where: 4 operations, such as pageable h2d copy of 73.5 MiB on stream 7.")
     );
     let many = text("explain traces/tests/pytorch/offload4k-serial.json.gz", "");
-    assert!(many.contains("Where: 12 operations, such as h2d copy of 32 MiB on stream 0."));
+    assert!(many.contains("Where: 12 operations, such as h2d copy of 32 MiB on stream 7."));
 }
 
 #[test]

@@ -33,6 +33,8 @@ pub use write::write_or_abridge;
 
 use std::fmt;
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -186,12 +188,15 @@ pub struct Stream {
     /// The GPU that runs the stream's work, counted from 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub device: u32,
+    /// Its number in the trace that it comes from, if that is another. Reports show this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded_as: Option<u32>,
 }
 
 impl Stream {
     /// A blocking stream of normal priority on the first GPU.
     pub fn new(id: u32) -> Self {
-        Self { id: StreamId(id), priority: 0, non_blocking: false, device: 0 }
+        Self { id: StreamId(id), priority: 0, non_blocking: false, device: 0, recorded_as: None }
     }
 
     /// Sets the priority.
@@ -211,6 +216,16 @@ impl Stream {
     pub fn on_device(self, device: u32) -> Self {
         Self { device, ..self }
     }
+}
+
+/// Gives the number by which a reader knows each stream of `schedule`.
+pub fn shown_streams(schedule: &Schedule) -> impl Fn(StreamId) -> u32 + use<> {
+    let recorded: HashMap<StreamId, u32> = schedule
+        .streams
+        .iter()
+        .filter_map(|stream| Some((stream.id, stream.recorded_as?)))
+        .collect();
+    move |stream| recorded.get(&stream).copied().unwrap_or(stream.0)
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

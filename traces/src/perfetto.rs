@@ -5,7 +5,10 @@ use std::{
     io::{self, Write},
 };
 
-use lanecast_model::{HostActivity, Reason, Schedule, Time, Timeline, Unit, internal::ops_by_site};
+use lanecast_model::{
+    HostActivity, Reason, Schedule, Time, Timeline, Unit,
+    internal::{ops_by_site, shown_streams},
+};
 use serde_json::{Value, json};
 
 const HOST: u32 = 1;
@@ -20,7 +23,7 @@ type Track = (u32, usize);
 /// There are tracks for host threads, streams and engines, arrows from each call to its operation
 /// and from whatever another stream's operation held up, and counters for the links.
 pub fn write_perfetto(schedule: &Schedule, timeline: &Timeline, out: impl Write) -> io::Result<()> {
-    let ops = ops_by_site(schedule);
+    let (ops, shown) = (ops_by_site(schedule), shown_streams(schedule));
     let label = |site: usize| ops.get(site).map(ToString::to_string).unwrap_or_default();
     let mut writer = Writer { out, events: 0, rows: BTreeMap::new(), tracks: 0 };
     writer.out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
@@ -43,9 +46,10 @@ pub fn write_perfetto(schedule: &Schedule, timeline: &Timeline, out: impl Write)
             format!("{} ({})", label(timeline.spans[wait.span].site.index()), wait.reason)
         });
         let details = json!({ "bytes": span.bytes.get(), "issued_us": span.issued.micros(), "waited_for": waited_for });
-        for (category, row) in
-            [("engine", span.unit.to_string()), ("stream", format!("stream {}", span.stream))]
-        {
+        for (category, row) in [
+            ("engine", span.unit.to_string()),
+            ("stream", format!("stream {}", shown(span.stream))),
+        ] {
             let is_on_host = category == "engine" && span.unit == Unit::Callbacks;
             let process = if is_on_host { HOST } else { FIRST_GPU + span.device };
             stream_tracks[index] = writer.track(process, row, span.start, span.end)?;

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use lanecast_model::{
     Op, Profile, Reason, Schedule, Site, Span, Time, Timeline,
-    internal::{DeviceOp, ops_by_site},
+    internal::{DeviceOp, ops_by_site, shown_streams},
 };
 use rayon::prelude::*;
 
@@ -135,10 +135,13 @@ impl<'a> Evidence<'a> {
         cause: String,
         change: String,
     ) -> Finding {
+        let shown = shown_streams(self.schedule);
         let describe = |&site: &Site| {
             let op = self.ops[site.index()];
-            let stream =
-                op.stream().map(|stream| format!(" on stream {stream}")).unwrap_or_default();
+            let stream = op
+                .stream()
+                .map(|stream| format!(" on stream {}", shown(stream)))
+                .unwrap_or_default();
             match op.origin() {
                 Some(origin) => format!("{origin}: {op}{stream}"),
                 // A position in a trace's schedule is of no file that the user has.

@@ -45,7 +45,11 @@ pub(super) fn with_lists_edited(
 
 /// Non-blocking streams that `schedule` does not use yet.
 pub(super) fn unused_streams(schedule: &Schedule) -> impl Iterator<Item = Stream> + use<> {
-    let declared = schedule.streams.iter().map(|stream| stream.id);
+    let declared = schedule
+        .streams
+        .iter()
+        .flat_map(|stream| [Some(stream.id), stream.recorded_as.map(StreamId)])
+        .flatten();
     let used: std::collections::HashSet<StreamId> =
         schedule.walk().filter_map(|(_, op)| op.stream()).chain(declared).collect();
     (1..)

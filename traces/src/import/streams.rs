@@ -33,7 +33,7 @@ impl Streams {
         let default = traced.iter().copied().find(|&stream| is_default(stream, recording));
         let mut taken = BTreeSet::from([0]);
         for stream in traced {
-            let declared = if Some(stream) == default {
+            let mut declared = if Some(stream) == default {
                 Stream::new(0)
             } else {
                 // Streams keep their numbers, unless processes use the same ones.
@@ -52,6 +52,7 @@ impl Streams {
                     && default.is_some_and(shares_context));
                 declared
             };
+            declared.recorded_as = Some(stream.id).filter(|&recorded| recorded != declared.id.0);
             let device = streams.device(stream.device).unwrap_or_default();
             streams.declared.insert(stream, declared.on_device(device));
         }

@@ -1,6 +1,6 @@
 //! Findings about copies.
 
-use lanecast_model::{Bytes, Op, Transfer, simulate};
+use lanecast_model::{Bytes, Op, Transfer, internal::shown_streams, simulate};
 
 use super::{Evidence, FindingKind, Proposal};
 use crate::{
@@ -49,7 +49,7 @@ pub(super) fn behind_copy(evidence: &Evidence) -> Vec<Proposal> {
             small.bytes,
             large.end - large.start.max(small.issued),
             large.bytes,
-            large.stream
+            shown_streams(evidence.schedule)(large.stream)
         ),
         change: "Move the small data with a kernel that reads or writes mapped pinned memory (cudaHostAllocMapped), which needs no engine.".into(),
         sites: stuck.iter().map(|(small, _)| small.site).collect(),
