@@ -33,7 +33,7 @@ pub use lanecast_hardware::{Bench, Device, Error as HardwareError};
 pub use measure::{Rounds, measure};
 
 pub use nvbandwidth::{BandwidthEstimate, estimate_from_nvbandwidth, from_nvbandwidth};
-pub use operations::{OperationComparison, measure_operations};
+pub use operations::{OperationComparison, first_departure, measure_operations};
 pub use probes::{measure_probes, probes};
 pub use real::measure_real_kernels;
 pub use set::{Case, MeasurementSet};

@@ -190,3 +190,20 @@ fn a_bad_fit_is_never_called_measured() {
         );
     }
 }
+
+#[test]
+fn the_first_departure_is_an_operation_that_adds_its_own_error() {
+    let text = include_str!("../data/h200-operations.json");
+    let mut set = MeasurementSet::parse(text).unwrap();
+    let departure = |set: &MeasurementSet| {
+        let validation = validate(set, &Profile::built_in("h200").unwrap()).unwrap();
+        let case = validation.cases.iter().find(|case| case.operations.len() == 400).unwrap();
+        lanecast_validation::first_departure(&case.operations)
+    };
+    // Its events cost 3 µs more than predicted, each time.
+    assert_eq!(departure(&set), None);
+
+    let case = set.cases.iter_mut().find(|case| case.operations_us.len() == 400).unwrap();
+    case.operations_us.as_flattened_mut()[2 * 101 + 1..].iter_mut().for_each(|time| *time += 500.0);
+    assert_eq!(departure(&set), Some(101));
+}
