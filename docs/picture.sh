@@ -11,5 +11,5 @@ cargo run -q --release -- tune --profile h100 --input 256MiB --output 256MiB --k
 sandbox=()
 [[ $EUID -ne 0 ]] || sandbox=(--no-sandbox)
 chromium --headless "${sandbox[@]}" --disable-gpu --disable-background-networking --no-first-run \
-    --hide-scrollbars --user-data-dir="$scratch/profile" --window-size=1100,1480 \
+    --hide-scrollbars --user-data-dir="$scratch/profile" --window-size=1100,720 \
     --screenshot=docs/tune.png "$scratch/tune.html"

@@ -31,7 +31,8 @@ use self::{
 use crate::{PeakMemory, Usage, memory, races, touches, usage};
 
 /// A longer program is explained from its first turns.
-pub(crate) const SAMPLE_CALLS: u64 = 300_000;
+#[doc(hidden)]
+pub const SAMPLE_CALLS: u64 = 300_000;
 
 /// The answer of [`explain`].
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -7,7 +7,10 @@ use lanecast_validation::Warning;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::Error;
+use crate::{
+    Error,
+    page::{Page, Undrawn},
+};
 
 /// A command's result, with all that a reader needs to judge it.
 #[derive(Debug)]
@@ -27,6 +30,7 @@ pub struct Answer<T> {
     pub failed_check: Option<Error>,
     /// The result in words, tables and pictures.
     pub report: Report,
+    pub(crate) undrawn: Vec<Undrawn>,
 }
 
 /// Which profile was used, and where its values come from.
@@ -65,7 +69,13 @@ impl<T> Answer<T> {
             warnings,
             failed_check: None,
             report,
+            undrawn: Vec::new(),
         }
+    }
+
+    /// Keeps only what its page needs.
+    pub fn into_page(self) -> Page {
+        Page { report: self.report, undrawn: self.undrawn }
     }
 
     pub(crate) fn resting_on(self, profile: &Profile) -> Self {

@@ -23,6 +23,8 @@ use identity::Identity;
 pub(crate) struct Files {
     outputs: Vec<(Identity, PathBuf)>,
     has_read_standard_input: bool,
+    /// All that were opened.
+    pub(crate) inputs: Vec<PathBuf>,
 }
 
 impl Files {
@@ -58,6 +60,7 @@ impl Files {
                 "this is an input; choose another file for the output",
             ));
         }
+        self.inputs.push(path.into());
         Input::open(path)
     }
 

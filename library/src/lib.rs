@@ -30,6 +30,8 @@ mod job;
 mod machine;
 mod measuring;
 mod observer;
+mod options;
+mod page;
 mod pictures;
 mod program;
 mod tracing;
@@ -58,6 +60,7 @@ pub use lanecast_report as report;
 pub use lanecast_traces as traces;
 pub use lanecast_validation::{self as validation, Warning};
 pub use observer::{Observer, Progress, Unobserved};
+pub use page::Page;
 
 /// What each command is asked. Start from `default()`, and set the fields that you need.
 ///

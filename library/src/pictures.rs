@@ -1,19 +1,19 @@
 //! Draws a schedule's timeline: in the text, on a page and for Perfetto.
 
-use std::path::PathBuf;
+use std::{borrow::Cow, path::PathBuf};
 
-use lanecast_model::{Profile, Schedule, internal::shortened, simulate_timeline};
+use lanecast_advisor::SAMPLE_CALLS;
+use lanecast_model::{Profile, Schedule, Timeline, internal::shortened, simulate_timeline};
 use lanecast_report::Report;
 use lanecast_traces::write_perfetto;
 
 use crate::{
     Error,
     files::{Files, Output},
+    page::{Page, Undrawn, illustrate},
     workflow::Workflow,
 };
 
-/// Pictures show the first turns of loops that make more calls than this.
-const MOST_PICTURED: u64 = 400_000;
 /// The timeline of a program with up to this many calls is drawn in no noticeable time.
 const SHORT: u64 = 20_000;
 
@@ -60,42 +60,59 @@ impl Pictures {
 }
 
 impl ClaimedPictures {
-    /// Writes the files, and gives the report for the answer.
+    /// Writes the files, and gives the page for the answer.
     pub(crate) fn draw(
         self,
         report: impl Fn() -> Report,
-        schedule: &Schedule,
+        schedule: Schedule,
         profile: &Profile,
         workflow: &mut Workflow,
-    ) -> Result<Report, Error> {
+    ) -> Result<Page, Error> {
         let is_in_text = match self.timeline {
             TextTimeline::Never => false,
             TextTimeline::IfShort => schedule.calls() <= SHORT,
             TextTimeline::Always => true,
         };
-        if self.html.is_none() && self.perfetto.is_none() && !is_in_text {
-            return Ok(report());
+        let mut in_text = report();
+        if self.html.is_some() || self.perfetto.is_some() || is_in_text {
+            workflow.begin("drawing");
+            let drawing = Drawing::of(&schedule, profile)?;
+            let Drawing { pictured, timeline, caveat } = &drawing;
+            workflow.warn(caveat.clone());
+            if let Some(file) = self.html {
+                let mut on_page = workflow.warned(report());
+                illustrate(&mut on_page, None, &drawing, profile)?;
+                file.write_page(&on_page)?;
+            }
+            if let Some(file) = self.perfetto {
+                file.write_with(|sink| write_perfetto(pictured, timeline, sink))?;
+            }
+            if is_in_text {
+                in_text.show_timeline(pictured, timeline);
+            }
         }
-        workflow.begin("drawing");
-        let pictured = shortened(schedule, MOST_PICTURED);
+        let run = Undrawn { title: None, schedule, profile: profile.clone() };
+        Ok(Page { report: in_text, undrawn: vec![run] })
+    }
+}
+
+/// The timeline of as much of a schedule as a picture can hold.
+pub(crate) struct Drawing<'s> {
+    pub(crate) pictured: Cow<'s, Schedule>,
+    pub(crate) timeline: Timeline,
+    pub(crate) caveat: Option<String>,
+}
+
+impl<'s> Drawing<'s> {
+    pub(crate) fn of(schedule: &'s Schedule, profile: &Profile) -> Result<Self, Error> {
+        let pictured = shortened(schedule, SAMPLE_CALLS);
         let timeline = simulate_timeline(&pictured, profile)?;
-        if pictured.calls() < schedule.calls() {
+        let caveat = (pictured.calls() < schedule.calls()).then(|| {
             let operations = timeline.outcome.operations;
-            workflow.warn([format!(
+            format!(
                 "The timeline shows the first turns of the long loops: {operations} operations."
-            )]);
-        }
-        let illustrated = || {
-            let mut report = report();
-            report.show_timeline(&pictured, &timeline);
-            report
-        };
-        if let Some(file) = self.html {
-            file.write_page(&workflow.warned(illustrated()))?;
-        }
-        if let Some(file) = self.perfetto {
-            file.write_with(|sink| write_perfetto(&pictured, &timeline, sink))?;
-        }
-        Ok(if is_in_text { illustrated() } else { report() })
+            )
+        });
+        Ok(Self { pictured, timeline, caveat })
     }
 }

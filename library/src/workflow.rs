@@ -11,14 +11,16 @@ use lanecast_traces::Import;
 use lanecast_validation::Warning;
 
 use crate::{
-    Answer, Error, ErrorKind, Observer, Progress,
+    Answer, Error, ErrorKind, Observer, Page, Progress,
     files::{Files, Input},
+    options::Options,
     tracing::{TraceCheck, Tracing},
 };
 
 pub(crate) struct Workflow<'o> {
     observer: &'o dyn Observer,
     pub(crate) files: Files,
+    pub(crate) options: Options,
     notes: BTreeSet<String>,
     warnings: Vec<Warning>,
     trace: Option<TraceCheck>,
@@ -32,6 +34,7 @@ impl<'o> Workflow<'o> {
         let mut workflow = Self {
             observer,
             files: Files::default(),
+            options: Options::default(),
             notes: BTreeSet::new(),
             warnings: Vec::new(),
             trace: None,
@@ -93,8 +96,15 @@ impl<'o> Workflow<'o> {
         (result, self.trace.take())
     }
 
-    /// `report` with every warning so far, as its page shows them.
+    /// `report` with the request and every warning so far, as its page shows them.
     pub(crate) fn warned(&self, mut report: Report) -> Report {
+        for input in &self.files.inputs {
+            let name =
+                if input == "-" { "standard input".into() } else { input.display().to_string() };
+            report.rests_on("Input", vec![name]);
+        }
+        report.rests_on("Options", self.options.in_words());
+        self.options.hypothesis().into_iter().for_each(|hypothesis| report.suppose(hypothesis));
         self.notes.iter().for_each(|note| report.note(note));
         if let Some(check) = &self.trace {
             check.add_to(&mut report, "");
@@ -108,6 +118,10 @@ impl<'o> Workflow<'o> {
     pub(crate) fn answer<T>(&self, result: T, report: Report) -> Answer<T> {
         let answer = Answer::new(result, self.warned(report), self.warnings.clone());
         Answer { replay: self.trace.as_ref().map(|check| check.replay), ..answer }
+    }
+
+    pub(crate) fn answer_on<T>(&self, result: T, Page { report, undrawn }: Page) -> Answer<T> {
+        Answer { undrawn, ..self.answer(result, report) }
     }
 }
 

@@ -1,31 +1,58 @@
 //! Charts as plain data. Times are in microseconds.
 
-pub(crate) struct Chart {
-    pub(crate) x_title: String,
-    pub(crate) y_title: &'static str,
-    pub(crate) x: XAxis,
-    pub(crate) series: Vec<Series>,
-    /// For each x: the low and the high end of an interval.
-    pub(crate) band: Vec<(f64, [f64; 2])>,
-    /// The point to single out.
-    pub(crate) best: Option<(f64, f64)>,
+use lanecast_model::{Interval, Time};
+
+/// A named bar for each point, all on one scale.
+pub(crate) struct Bars {
+    /// Heads the points' names.
+    pub(crate) key: String,
+    pub(crate) groups: Vec<BarGroup>,
 }
 
-pub(crate) enum XAxis {
-    /// An x is an index into these.
-    Labels(Vec<String>),
-    /// An x is a time, and both axes are logarithmic.
-    Times,
-}
-
-pub(crate) struct Series {
+pub(crate) struct BarGroup {
+    /// Empty if it is the only one.
     pub(crate) name: String,
-    pub(crate) points: Vec<(f64, f64)>,
-    pub(crate) joined: bool,
+    pub(crate) points: Vec<BarPoint>,
+}
+
+pub(crate) struct BarPoint {
+    pub(crate) name: String,
+    /// With the ends of its interval. None for a machine that the job does not fit.
+    pub(crate) time: Option<(f64, [f64; 2])>,
+    pub(crate) measured: Option<f64>,
+    /// A word that singles it out, such as `best`.
+    pub(crate) mark: Option<&'static str>,
+    /// What pointing at it adds.
+    pub(crate) detail: String,
+}
+
+/// Each case's error against its measured time. They are in the order of the rows of a table.
+pub(crate) struct Scatter {
+    pub(crate) cases: Vec<ScatterCase>,
+}
+
+pub(crate) struct ScatterCase {
+    pub(crate) name: String,
+    pub(crate) measured: f64,
+    pub(crate) error_percent: f64,
+    pub(crate) detail: String,
 }
 
 pub(crate) struct HeatMap {
     pub(crate) corner: String,
     pub(crate) columns: Vec<String>,
     pub(crate) rows: Vec<(String, Vec<f64>)>,
+}
+
+impl Bars {
+    pub(crate) fn points(&self) -> impl Iterator<Item = &BarPoint> {
+        self.groups.iter().flat_map(|group| &group.points)
+    }
+}
+
+impl BarPoint {
+    pub(crate) fn new(name: String, time: Time, interval: Interval) -> Self {
+        let time = Some((time.micros(), [interval.low.micros(), interval.high.micros()]));
+        Self { name, time, measured: None, mark: None, detail: String::new() }
+    }
 }

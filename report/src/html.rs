@@ -1,13 +1,23 @@
 //! Renders a report as one page that needs nothing else.
 
-mod svg;
+mod bars;
+mod scatter;
+mod script;
 
 use askama::Template;
+use serde::Serialize;
 
-use crate::{Content, Report, chart::HeatMap, text::micros};
+use crate::{Content, Fix, Report, RowLink, chart::HeatMap, text::micros};
 
-const STYLE: &str = include_str!("../templates/style.css");
-const SCRIPT: &str = include_str!("../templates/timeline.js");
+const STYLE: &str = concat!(
+    include_str!("../style/page.css"),
+    include_str!("../style/charts.css"),
+    include_str!("../style/timeline.css")
+);
+/// On a narrow screen, a table with more columns becomes a list.
+const NARROW_COLUMNS: usize = 3;
+/// A table with more rows scrolls by itself.
+const SHORT_ROWS: usize = 20;
 
 /// A page could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +34,29 @@ impl Report {
     /// A self-contained HTML page, with the answer at the top.
     pub fn to_html(&self) -> Result<String, RenderError> {
         Page { report: self }.render().map_err(|error| RenderError(error.to_string()))
+    }
+}
+
+/// As `script/store.js` knows it. It names runs by their keys.
+#[derive(Serialize)]
+struct ShownFix<'r> {
+    name: &'r str,
+    sites: &'r [usize],
+    before: String,
+    after: Option<String>,
+}
+
+impl Page<'_> {
+    fn fixes(&self) -> Vec<ShownFix<'_>> {
+        let fixes = self.report.fixes.iter();
+        fixes
+            .map(|fix| ShownFix {
+                name: &fix.name,
+                sites: &fix.sites,
+                before: Fix::key(&fix.before),
+                after: fix.after().map(|rewrites| Fix::key(&rewrites)),
+            })
+            .collect()
     }
 }
 

@@ -26,7 +26,8 @@ pub use csv::{sweep_csv, upgrades_csv};
 pub use html::RenderError;
 pub use text::printable;
 
-use chart::{Chart, HeatMap};
+use chart::{Bars, HeatMap, Scatter};
+use lanecast_advisor::Rewrite;
 use lanecast_validation::Warning;
 use lanes::Lanes;
 
@@ -39,6 +40,12 @@ pub struct Report {
     notes: Vec<String>,
     warnings: Vec<Warning>,
     sections: Vec<Section>,
+    /// The rest is only for a page, whose reader did not type the command.
+    request: Vec<(&'static str, Vec<String>)>,
+    hypothesis: Option<String>,
+    fixes: Vec<Fix>,
+    /// The runs after those fixes.
+    rewritten: Vec<Lanes>,
 }
 
 impl fmt::Debug for Report {
@@ -50,6 +57,7 @@ impl fmt::Debug for Report {
 struct Section {
     heading: String,
     content: Content,
+    is_in_text: bool,
 }
 
 enum Content {
@@ -58,8 +66,10 @@ enum Content {
     Paragraphs(Vec<String>),
     /// One line to be pasted into a program.
     Code(String),
-    Timeline(Lanes),
-    Chart(Chart),
+    /// Runs on one axis of time.
+    Timeline(Vec<Lanes>),
+    Bars(Bars),
+    Scatter(Scatter),
     HeatMap(HeatMap),
 }
 
@@ -68,6 +78,31 @@ struct Item {
     paragraphs: Vec<String>,
     /// Lines to be pasted into a program.
     code: Option<String>,
+    /// All the places of which the paragraphs name the first few.
+    places: Vec<String>,
+    /// Its index among the report's fixes.
+    fix: usize,
+}
+
+/// A finding, as a timeline shows it.
+struct Fix {
+    name: String,
+    /// The rewrites that are made before it is found.
+    before: Vec<Rewrite>,
+    /// Its operations in the schedule after those.
+    sites: Vec<usize>,
+    rewrite: Option<Rewrite>,
+}
+
+impl Fix {
+    fn after(&self) -> Option<Vec<Rewrite>> {
+        Some([&self.before[..], &[self.rewrite?]].concat())
+    }
+
+    /// What `--rewrite` calls them.
+    fn key(rewrites: &[Rewrite]) -> String {
+        rewrites.iter().map(<&str>::from).collect::<Vec<_>>().join(",")
+    }
 }
 
 struct Table {
@@ -75,6 +110,17 @@ struct Table {
     rows: Vec<Vec<String>>,
     /// A terminal shows this many rows.
     brief: usize,
+    link: RowLink,
+}
+
+/// What the rows of a table lead to, on a page.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum RowLink {
+    Nothing,
+    /// Those of its name, in the timeline.
+    Operations,
+    /// Its point in the scatter.
+    Case,
 }
 
 struct Column {
@@ -91,6 +137,10 @@ impl Report {
             notes: Vec::new(),
             warnings: Vec::new(),
             sections: Vec::new(),
+            request: Vec::new(),
+            hypothesis: None,
+            fixes: Vec::new(),
+            rewritten: Vec::new(),
         }
     }
 
@@ -106,13 +156,29 @@ impl Report {
 
     /// Adds a warning to the page. The text for a terminal leaves it out, for standard error.
     pub fn warn(&mut self, warning: Warning) {
-        if !self.lead.contains(&warning.seen) {
+        if !self.lead.contains(&warning.seen) && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
+    /// Says on the page what was asked, such as the `Input` or the `Options`.
+    #[doc(hidden)]
+    pub fn rests_on(&mut self, label: &'static str, given: Vec<String>) {
+        self.request.push((label, given));
+    }
+
+    /// Says above the page's answer that it is not about the program as it is.
+    #[doc(hidden)]
+    pub fn suppose(&mut self, hypothesis: String) {
+        self.hypothesis = Some(hypothesis);
+    }
+
     fn section(&mut self, heading: impl Into<String>, content: Content) {
-        self.sections.push(Section { heading: heading.into(), content });
+        self.sections.push(Section { heading: heading.into(), content, is_in_text: true });
+    }
+
+    fn page_section(&mut self, heading: impl Into<String>, content: Content) {
+        self.sections.push(Section { heading: heading.into(), content, is_in_text: false });
     }
 }
 
@@ -130,10 +196,15 @@ impl Table {
             columns: titles.into_iter().map(column).collect(),
             rows: rows.into_iter().collect(),
             brief: usize::MAX,
+            link: RowLink::Nothing,
         }
     }
 
     fn brief(self, brief: usize) -> Self {
         Self { brief, ..self }
+    }
+
+    fn with_rows(self, link: RowLink) -> Self {
+        Self { link, ..self }
     }
 }

@@ -20,7 +20,7 @@ impl Report {
         let headlines = self.lead.iter().chain([&self.answer]);
         let mut lines = styled(BOLD, headlines.flat_map(|text| wrapped(text, "", width)).collect());
         lines.extend(self.notes.iter().flat_map(|note| wrapped(note, INDENT, width)));
-        for section in &self.sections {
+        for section in self.sections.iter().filter(|section| section.is_in_text) {
             let body = match &section.content {
                 Content::Table(table) => table_lines(table, width),
                 Content::Items(items) => items
@@ -32,10 +32,12 @@ impl Report {
                     all.iter().flat_map(|text| wrapped(text, INDENT, width)).collect()
                 }
                 Content::Code(line) => wrapped(line, INDENT, width),
-                Content::Timeline(lanes) => timeline::lines(lanes, width),
-                Content::Chart(chart) => curve::lines(chart, width),
-                // Its figures are all in the table beside it.
-                Content::HeatMap(_) => Vec::new(),
+                Content::Timeline(runs) => {
+                    runs.iter().flat_map(|run| timeline::lines(run, width)).collect()
+                }
+                Content::Bars(bars) => curve::lines(bars, width),
+                // Their figures are all in the table beside them.
+                Content::Scatter(_) | Content::HeatMap(_) => Vec::new(),
             };
             if !body.is_empty() {
                 lines.push(String::new());
@@ -75,7 +77,7 @@ fn fitted(text: &str, width: usize) -> String {
 
 fn item_lines(
     number: usize,
-    Item { headline, paragraphs, code }: &Item,
+    Item { headline, paragraphs, code, .. }: &Item,
     width: usize,
 ) -> Vec<String> {
     let mut lines = styled(BOLD, wrapped(&format!("{number}. {headline}"), INDENT, width));

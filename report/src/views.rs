@@ -4,21 +4,16 @@ mod compare;
 mod explain;
 mod profiles;
 mod simulate;
+mod timeline;
 mod tune;
 mod validate;
 mod whatif;
 
 use lanecast_advisor::Usage;
-use lanecast_model::{Schedule, Timeline};
 
-use crate::{Content, Report, Table, lanes::Lanes};
+use crate::{Content, Report, Table};
 
 impl Report {
-    /// Adds a picture of `timeline`, which is a run of `schedule`.
-    pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline) {
-        self.section("Timeline", Content::Timeline(Lanes::of(schedule, timeline)));
-    }
-
     fn show_usage(&mut self, usage: &[Usage]) {
         let rows = usage
             .iter()

@@ -156,6 +156,7 @@ impl<'a> Evidence<'a> {
             saving: Time::ZERO,
             operations,
             operation_count: sites.len(),
+            sites: sites.iter().copied().collect(),
             sources,
             cause,
             change,

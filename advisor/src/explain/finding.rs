@@ -1,6 +1,6 @@
 //! Something to change in a program.
 
-use lanecast_model::{Time, internal::json, read_as_keyword};
+use lanecast_model::{Site, Time, internal::json, read_as_keyword};
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
@@ -62,6 +62,10 @@ pub struct Finding {
     pub operations: Vec<String>,
     /// How many operations of the schedule are concerned.
     pub operation_count: usize,
+    /// All of them. For a step of a plan, they are in the schedule after the steps before it.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub sites: Vec<Site>,
     /// Where in the program they come from, the commonest place first.
     pub sources: Vec<Source>,
     /// Why time is lost.

@@ -1,14 +1,16 @@
 use std::path::{Path, PathBuf};
 
 use lanecast_advisor::{Breakdown, Comparison};
-use lanecast_model::{Profile, Time};
+use lanecast_model::{Profile, Schedule, Time};
 use lanecast_report::Report;
 use lanecast_traces::{Overhead, Replay};
 use serde::Serialize;
 
 use crate::{
-    Answer, Basis, Error, ErrorKind, Observer,
+    Answer, Basis, Error, ErrorKind, Observer, Page,
     machine::Machine,
+    options::Options,
+    page::Undrawn,
     program::LoadedProgram,
     tracing::{TraceCheck, Tracing},
     workflow::Workflow,
@@ -61,6 +63,7 @@ pub struct Version {
 struct Side {
     label: &'static str,
     breakdown: Breakdown,
+    schedule: Schedule,
     profile: Profile,
     trace: Option<TraceCheck>,
 }
@@ -68,6 +71,10 @@ struct Side {
 /// Says what changed between two versions of a program.
 pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Compared>, Error> {
     Workflow::run(observer, |workflow| {
+        workflow.options = Options::default()
+            .machine(&request.machine)
+            .tracing(&request.tracing)
+            .amounts("wall-time", request.wall_times.into_iter().flatten());
         let html = workflow.files.claim_optional(&request.html)?;
         let [wall_before, wall_after] =
             request.wall_times.map_or([None; 2], |times| times.map(Some));
@@ -84,11 +91,20 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
         }
         let failed_check = request.check(&comparison).err();
         let compared = Compared { comparison, before: before.version(), after: after.version() };
-        let answer = Answer { failed_check, ..workflow.answer(compared, report) };
-        if let Some(file) = html {
-            file.write_page(&answer.report)?;
-        }
-        Ok(answer)
+        let run = |Side { label, schedule, profile, .. }| Undrawn {
+            title: Some(label),
+            schedule,
+            profile,
+        };
+        let page = Page { report, undrawn: vec![run(before), run(after)] };
+        let answer = Answer { failed_check, ..workflow.answer_on(compared, page) };
+        let Some(file) = html else { return Ok(answer) };
+
+        workflow.begin("drawing");
+        let mut page = Page { report: answer.report, undrawn: answer.undrawn };
+        let text = page.render()?;
+        file.write_with(|sink| sink.write_all(text.as_bytes()))?;
+        Ok(Answer { report: page.report, undrawn: page.undrawn, ..answer })
     })
 }
 
@@ -109,7 +125,7 @@ impl Compare {
         workflow.begin("simulating");
         let breakdown = Breakdown::of(&program.schedule, &profile)
             .map_err(|mistake| program.blame(&mistake))?;
-        Ok(Side { label, breakdown, profile, trace })
+        Ok(Side { label, breakdown, schedule: program.schedule, profile, trace })
     }
 
     fn check(&self, comparison: &Comparison) -> Result<(), Error> {

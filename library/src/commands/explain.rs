@@ -5,7 +5,7 @@ use lanecast_model::Time;
 use lanecast_report::Report;
 
 use crate::{
-    Answer, Error, ErrorKind, Observer, machine::Machine, pictures::Pictures,
+    Answer, Error, ErrorKind, Observer, machine::Machine, options::Options, pictures::Pictures,
     program::LoadedProgram, tracing::Tracing, workflow::Workflow,
 };
 
@@ -33,6 +33,7 @@ pub struct Explain {
 pub fn explain(request: &Explain, observer: &dyn Observer) -> Result<Answer<Explanation>, Error> {
     Workflow::run(observer, |workflow| {
         let Explain { schedule: path, tracing, rewrites, machine, pictures, .. } = request;
+        workflow.options = Options::default().rewrites(rewrites).machine(machine).tracing(tracing);
         let pictures = pictures.claim(&mut workflow.files)?;
         let (program, profile) = LoadedProgram::load(path, tracing, rewrites, machine, workflow)?;
 
@@ -42,8 +43,9 @@ pub fn explain(request: &Explain, observer: &dyn Observer) -> Result<Answer<Expl
         let interval = explanation.interval;
 
         let report = || Report::of_explanation(&explanation, &profile);
-        let report = pictures.draw(report, &program.schedule, &profile, workflow)?;
-        let mut answer = workflow.answer(explanation, report).within(interval).resting_on(&profile);
+        let page = pictures.draw(report, program.schedule, &profile, workflow)?;
+        let mut answer =
+            workflow.answer_on(explanation, page).within(interval).resting_on(&profile);
         answer.failed_check = request.check(&answer.result).err();
         Ok(answer)
     })

@@ -5,8 +5,8 @@ use lanecast_model::{Interval, Outcome};
 use lanecast_report::Report;
 
 use crate::{
-    Answer, Error, Observer, machine::Machine, pictures::Pictures, program::LoadedProgram,
-    tracing::Tracing, workflow::Workflow,
+    Answer, Error, Observer, machine::Machine, options::Options, pictures::Pictures,
+    program::LoadedProgram, tracing::Tracing, workflow::Workflow,
 };
 
 /// What [`simulate()`] is asked.
@@ -29,6 +29,7 @@ pub struct Simulate {
 pub fn simulate(request: &Simulate, observer: &dyn Observer) -> Result<Answer<Outcome>, Error> {
     Workflow::run(observer, |workflow| {
         let Simulate { schedule: path, tracing, rewrites, machine, pictures } = request;
+        workflow.options = Options::default().rewrites(rewrites).machine(machine).tracing(tracing);
         let pictures = pictures.claim(&mut workflow.files)?;
         let (program, profile) = LoadedProgram::load(path, tracing, rewrites, machine, workflow)?;
 
@@ -38,7 +39,7 @@ pub fn simulate(request: &Simulate, observer: &dyn Observer) -> Result<Answer<Ou
         let interval = Interval::around(outcome.total, &program.schedule, &profile)?;
 
         let report = || Report::of_simulation(&outcome, interval, &profile);
-        let report = pictures.draw(report, &program.schedule, &profile, workflow)?;
-        Ok(workflow.answer(outcome, report).within(interval).resting_on(&profile))
+        let page = pictures.draw(report, program.schedule, &profile, workflow)?;
+        Ok(workflow.answer_on(outcome, page).within(interval).resting_on(&profile))
     })
 }

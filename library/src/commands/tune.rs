@@ -9,6 +9,7 @@ use crate::{
     Answer, Error, Observer,
     job::{Job, LoadedJob},
     machine::Machine,
+    options::Options,
     pictures::Pictures,
     tracing::Tracing,
     workflow::Workflow,
@@ -40,6 +41,12 @@ pub struct Tune {
 /// Finds the best chunk size, stream count and issue order for a job.
 pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, Error> {
     Workflow::run(observer, |workflow| {
+        workflow.options = Options::default()
+            .machine(&request.machine)
+            .job(&request.job)
+            .search(&request.search)
+            .tracing(&request.tracing)
+            .flag("verify", request.verify);
         let emit = workflow.files.claim_optional(&request.emit)?;
         let pictures = request.pictures.claim(&mut workflow.files)?;
         let LoadedJob { mut pipeline, traced_machine, trace_doubt } =
@@ -58,12 +65,12 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
 
         let winner = pipeline.schedule(&tuning.best.plan, &profile);
         let report = || Report::of_tuning(&tuning, &profile);
-        let report = pictures.draw(report, &winner, &profile, workflow)?;
+        let page = pictures.draw(report, winner.clone(), &profile, workflow)?;
         if let Some(file) = emit {
             workflow.warn(file.write_schedule(winner)?);
         }
         let interval = tuning.interval;
-        Ok(workflow.answer(tuning, report).within(interval).resting_on(&profile))
+        Ok(workflow.answer_on(tuning, page).within(interval).resting_on(&profile))
     })
 }
 

@@ -9,6 +9,7 @@ use crate::{
     files::Files,
     machine::Machine,
     measuring::{Measuring, named_schedules},
+    options::Options,
     workflow::Workflow,
 };
 
@@ -40,6 +41,12 @@ pub struct Validate {
 pub fn validate(request: &Validate, observer: &dyn Observer) -> Result<Answer<Validation>, Error> {
     Workflow::run(observer, |workflow| {
         request.refuse_ignored_options()?;
+        workflow.options = Options::default()
+            .machine(&request.machine)
+            .with("seed", request.seed)
+            .with("rounds", request.measuring.rounds)
+            .with("runs", request.measuring.runs)
+            .flag("operations", request.measuring.operations);
         let html = workflow.files.claim_optional(&request.html)?;
         let set_file = workflow.files.claim_optional(&request.save_set)?;
         let profile = request.machine.load(None, workflow)?;

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use self::machines::Machines;
 use crate::{
-    Answer, Error, Observer, job::Job, machine::Machine, program::LoadedProgram, tracing::Tracing,
-    workflow::Workflow,
+    Answer, Error, Observer, job::Job, machine::Machine, options::Options, program::LoadedProgram,
+    tracing::Tracing, workflow::Workflow,
 };
 
 /// What [`whatif()`] is asked.
@@ -67,6 +67,7 @@ impl Study {
 pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>, Error> {
     Workflow::run(observer, |workflow| {
         request.refuse_ignored_options()?;
+        workflow.options = request.options();
         let html = workflow.files.claim_optional(&request.html)?;
         let (study, profile) = match &request.schedule {
             Some(path) => study_program(path, request, workflow)?,
@@ -82,6 +83,16 @@ pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>
 }
 
 impl Whatif {
+    fn options(&self) -> Options {
+        let axes = self.vary.iter().map(|axis| format!("{}={}", axis.key, axis.values.join(",")));
+        axes.fold(Options::default(), |options, axis| options.with("vary", [axis]))
+            .rewrites(&self.rewrites)
+            .machine(&self.machine)
+            .job(&self.job)
+            .search(&self.search)
+            .tracing(&self.tracing)
+    }
+
     fn refuse_ignored_options(&self) -> Result<(), Error> {
         let has_job = self.job != Job::default() || self.search != Search::default();
         if self.schedule.is_some() && has_job {

@@ -28,7 +28,7 @@ pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
         shown.iter().map(|row| row.name.chars().count()).max().unwrap_or(0).min(width / 3);
     let columns = width - INDENT.len() - label_width - 3;
     let draw = |row: &Row| {
-        format!("{INDENT}{} │{}│", fitted(&row.name, label_width), cells(row, lanes.total, columns))
+        format!("{INDENT}{} │{}│", fitted(&row.name, label_width), cells(lanes, row, columns))
     };
     let mut lines: Vec<String> = shown.iter().map(draw).collect();
     lines.push(format!(
@@ -44,7 +44,8 @@ pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
             width,
         ));
     }
-    let occurs = |kind: Kind| shown.iter().flat_map(|row| &row.bars).any(|bar| bar.kind == kind);
+    let occurs =
+        |kind: Kind| shown.iter().flat_map(|row| lanes.bars_of(row)).any(|bar| bar.kind == kind);
     let rarer: String =
         RARER.iter().filter(|(kind, _)| occurs(*kind)).map(|(_, text)| *text).collect();
     lines.extend(wrapped(&format!("{LEGEND}{rarer}, · under a third busy"), INDENT, width));
@@ -52,11 +53,13 @@ pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
 }
 
 /// Each slice shows what took most of it.
-fn cells(row: &Row, total: f64, columns: usize) -> String {
+fn cells(lanes: &Lanes, row: &Row, columns: usize) -> String {
     let mut slices = vec![BTreeMap::<Kind, f64>::new(); columns];
-    for bar in &row.bars {
+    let stretches =
+        lanes.bars_of(row).flat_map(|bar| bar.stretches().iter().map(move |time| (bar, time)));
+    for (bar, time) in stretches {
         let [start, end] =
-            [bar.start, bar.end].map(|time| time / total.max(f64::MIN_POSITIVE) * columns as f64);
+            time.map(|time| time / lanes.total.max(f64::MIN_POSITIVE) * columns as f64);
         for (column, slice) in
             slices.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize)
         {

@@ -1,12 +1,12 @@
 use std::collections::HashSet;
 
 use lanecast_advisor::{
-    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, Source, WaitedFor,
+    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, Rewrite, Source, WaitedFor,
 };
 use lanecast_model::{Profile, Time};
 
 use crate::{
-    Content, Item, Report, Table,
+    Content, Fix, Item, Report, Table,
     text::{confidence, count, percent},
 };
 
@@ -77,21 +77,45 @@ impl Report {
             .copied()
             .filter(|finding| !is_planned(finding))
             .partition(|finding| finding.kind == FindingKind::DataRace);
-        let alone = |finding: &Finding| item(finding, headline(finding, total));
-        let in_turn = |FixStep { finding, total: after, .. }: &FixStep| {
-            item(
-                finding,
-                format!("{}, leaving {after}", headline(finding, *after + finding.saving)),
-            )
-        };
-        let sections: [(&str, Vec<_>); 3] = [
-            ("Races", races.into_iter().map(alone).collect()),
-            ("Plan: what to change, in this order", plan.steps.iter().map(in_turn).collect()),
-            ("Other findings, each on its own", others.into_iter().map(alone).collect()),
+        let races: Vec<Item> =
+            races.iter().map(|race| self.item(race, &[], headline(race, total))).collect();
+        let (mut steps, mut made) = (Vec::new(), Vec::new());
+        for FixStep { finding, total: after, .. } in &plan.steps {
+            let headline =
+                format!("{}, leaving {after}", headline(finding, *after + finding.saving));
+            steps.push(self.item(finding, &made, headline));
+            made.extend(finding.rewrite);
+        }
+        let others =
+            others.iter().map(|other| self.item(other, &[], headline(other, total))).collect();
+        let sections = [
+            ("Races", races),
+            ("Plan: what to change, in this order", steps),
+            ("Other findings, each on its own", others),
         ];
         for (heading, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
             self.section(heading, Content::Items(items));
         }
+    }
+
+    /// `finding` is found once the rewrites `before` it are made.
+    fn item(&mut self, finding: &Finding, before: &[Rewrite], headline: String) -> Item {
+        self.fixes.push(Fix {
+            name: finding.kind.to_string(),
+            before: before.into(),
+            sites: finding.sites.iter().map(|site| site.index()).collect(),
+            rewrite: finding.rewrite,
+        });
+        let mut paragraphs = vec![
+            format!("Cause: {}", finding.cause),
+            format!("Where: {}.", first_places(finding).join("; ")),
+            format!("Change: {}", finding.change),
+        ];
+        paragraphs.extend(finding.check.clone());
+        let has_more = finding.sources.len() > SOURCES_SHOWN;
+        let places =
+            if has_more { finding.sources.iter().map(place).collect() } else { Vec::new() };
+        Item { headline, paragraphs, code: finding.code.clone(), places, fix: self.fixes.len() - 1 }
     }
 }
 
@@ -156,17 +180,11 @@ fn headline(finding: &Finding, total: Time) -> String {
     format!("{}: saves {} ({})", finding.kind, finding.saving, percent(finding.saving, total))
 }
 
-fn item(finding: &Finding, headline: String) -> Item {
-    let mut paragraphs = vec![
-        format!("Cause: {}", finding.cause),
-        format!("Where: {}.", places(finding).join("; ")),
-        format!("Change: {}", finding.change),
-    ];
-    paragraphs.extend(finding.check.clone());
-    Item { headline, paragraphs, code: finding.code.clone() }
+fn place(source: &Source) -> String {
+    format!("{} ({})", source.origin, count(source.count, "operation"))
 }
 
-fn places(finding: &Finding) -> Vec<String> {
+fn first_places(finding: &Finding) -> Vec<String> {
     let listed = &finding.operations;
     let (mut places, shown): (Vec<String>, usize) = match &finding.sources[..] {
         // Only the first few are listed, so alike ones cannot be counted.
@@ -179,9 +197,6 @@ fn places(finding: &Finding) -> Vec<String> {
         _ if finding.kind == FindingKind::DataRace => (listed.clone(), listed.len()),
         all => {
             let first = &all[..all.len().min(SOURCES_SHOWN)];
-            let place = |source: &Source| {
-                format!("{} ({})", source.origin, count(source.count, "operation"))
-            };
             (first.iter().map(place).collect(), first.iter().map(|source| source.count).sum())
         }
     };

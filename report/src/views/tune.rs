@@ -3,8 +3,8 @@ use lanecast_model::Profile;
 
 use crate::{
     Content, Report, Table,
-    chart::{Chart, Series, XAxis},
-    text::{confidence, micros},
+    chart::{BarGroup, BarPoint, Bars},
+    text::{confidence, micros, range},
 };
 
 impl Report {
@@ -12,12 +12,12 @@ impl Report {
     pub fn of_tuning(tuning: &Tuning, profile: &Profile) -> Self {
         let best = &tuning.best;
         let mut report = Self::new("Tuning", format!("Use {}.", best.plan));
-        let range = match tuning.good_chunks {
+        let good = match tuning.good_chunks {
             [fewest, most] if fewest == most => "No neighbouring chunk count is within 5%.".into(),
             [fewest, most] => format!("From {fewest} to {most} chunks is within 5%."),
         };
         report.note(format!(
-            "{}, {:.1}x as fast as one chunk ({}). {range}",
+            "{}, {:.1}x as fast as one chunk ({}). {good}",
             best.total,
             tuning.serial.ratio(best.total),
             tuning.serial
@@ -35,7 +35,8 @@ impl Report {
             best.device_bytes, best.pinned_bytes
         ));
         report.note(confidence(profile, tuning.interval));
-        report.section("Time by chunk size", Content::Chart(curve(tuning)));
+        report.section("Time by chunk size", Content::Bars(curve(tuning)));
+        report.page_section("The best plan for each size", Content::Table(plans(tuning)));
         let settle = tuning.next_sample.map(|size| {
             let exact = size.get();
             format!("To settle the choice, time the kernels on one chunk of {size}, and add --sample {exact}=TIME.")
@@ -70,28 +71,30 @@ impl Report {
     }
 }
 
-fn curve(tuning: &Tuning) -> Chart {
-    let points = || (0..).map(f64::from).zip(&tuning.curve);
-    let label = |point: &CurvePoint| {
-        format!("{} × {}", point.candidate.plan.chunks, point.candidate.plan.chunk_bytes)
+fn curve(tuning: &Tuning) -> Bars {
+    let bar = |CurvePoint { candidate, interval, measured_us, .. }: &CurvePoint| {
+        let name = format!("{} × {}", candidate.plan.chunks, candidate.plan.chunk_bytes);
+        BarPoint {
+            measured: *measured_us,
+            mark: (*candidate == tuning.best).then_some("best"),
+            detail: format!("{}.", candidate.plan),
+            ..BarPoint::new(name, candidate.total, *interval)
+        }
     };
-    let predicted = points().map(|(x, point)| (x, point.candidate.total.micros()));
-    let measured = points().filter_map(|(x, point)| Some((x, point.measured_us?)));
-    let mut series = vec![
-        Series { name: "predicted".into(), points: predicted.collect(), joined: true },
-        Series { name: "measured".into(), points: measured.collect(), joined: false },
-    ];
-    series.retain(|series| !series.points.is_empty());
-    Chart {
-        x_title: "chunks × size".into(),
-        y_title: "total time",
-        x: XAxis::Labels(tuning.curve.iter().map(label).collect()),
-        series,
-        band: points()
-            .map(|(x, point)| (x, [point.interval.low.micros(), point.interval.high.micros()]))
-            .collect(),
-        best: points()
-            .find(|(_, point)| point.candidate == tuning.best)
-            .map(|(x, _)| (x, tuning.best.total.micros())),
-    }
+    let points = tuning.curve.iter().map(bar).collect();
+    Bars { key: "chunks × size".into(), groups: vec![BarGroup { name: String::new(), points }] }
+}
+
+fn plans(tuning: &Tuning) -> Table {
+    let row = |CurvePoint { candidate, interval, .. }: &CurvePoint| {
+        vec![
+            candidate.plan.to_string(),
+            candidate.total.to_string(),
+            format!("{:+.1}%", (candidate.total.ratio(tuning.best.total) - 1.0) * 100.0),
+            range(*interval),
+            candidate.device_bytes.to_string(),
+        ]
+    };
+    let titles = ["plan", ">time", ">over the best", ">90% interval", ">device memory"];
+    Table::new(titles, tuning.curve.iter().map(row))
 }

@@ -1,9 +1,12 @@
 use lanecast_model::Profile;
-use lanecast_validation::{Calibration, Comparison, Errors, MeasurementSet, Validation};
+use lanecast_validation::{
+    Calibration, Comparison, Errors, MeasurementSet, OperationComparison, Validation,
+    first_departure,
+};
 
 use crate::{
-    Content, Report, Table,
-    chart::{Chart, Series, XAxis},
+    Content, Report, RowLink, Table,
+    chart::{Scatter, ScatterCase},
     lanes::Lanes,
     text::{count, micros, provenance, range},
 };
@@ -42,21 +45,8 @@ impl Report {
             validation.coverage_percent
         ));
 
-        let points = cases.iter().map(|case| (case.measured_us, case.predicted_us)).collect();
-        let series = vec![Series {
-            name: "one case; the line is a perfect prediction".into(),
-            points,
-            joined: false,
-        }];
-        let chart = Chart {
-            x_title: "measured".into(),
-            y_title: "predicted",
-            x: XAxis::Times,
-            series,
-            band: Vec::new(),
-            best: None,
-        };
-        report.section("Predicted against measured", Content::Chart(chart));
+        let scatter = Scatter { cases: cases.iter().map(point).collect() };
+        report.page_section("Error of each case", Content::Scatter(scatter));
         let families = validation.families.iter().map(|family| {
             let errors = &family.errors;
             let [median, p90] = [errors.median_error_percent, errors.p90_error_percent]
@@ -73,14 +63,19 @@ impl Report {
         let titles = ["case", ">predicted", ">90% interval", ">measured", ">error"];
         report.section(
             "Cases, worst first",
-            Content::Table(Table::new(titles, cases.iter().map(row)).brief(CASES_IN_BRIEF)),
+            Content::Table(
+                Table::new(titles, cases.iter().map(row))
+                    .brief(CASES_IN_BRIEF)
+                    .with_rows(RowLink::Case),
+            ),
         );
         if let Some(case) = cases.iter().find(|case| !case.operations.is_empty()) {
-            report.note(divergence(case));
-            report.section(
-                format!("Operations of {}", case.name),
-                Content::Timeline(Lanes::comparing(&case.operations)),
-            );
+            let departs = first_departure(&case.operations);
+            report.note(divergence(case, departs));
+            let why = Content::Paragraphs(vec![why_totals_differ(case)]);
+            report.section(format!("Operations of {}", case.name), why);
+            report
+                .section("", Content::Timeline(vec![Lanes::comparing(&case.operations, departs)]));
         }
         report
     }
@@ -142,17 +137,42 @@ fn row(case: &Comparison) -> Vec<String> {
     ]
 }
 
-fn divergence(case: &Comparison) -> String {
-    let diverging = case.operations.iter().enumerate().filter(|(_, operation)| operation.diverges);
-    match diverging.min_by(|a, b| a.1.measured_us[1].total_cmp(&b.1.measured_us[1])) {
-        None => format!("In {}, every operation ends about when it was predicted to.", case.name),
+fn point(case: &Comparison) -> ScatterCase {
+    let Comparison { predicted_us, measured_us, error_percent, .. } = *case;
+    let (predicted, measured) = (micros(predicted_us), micros(measured_us));
+    ScatterCase {
+        name: case.name.clone(),
+        measured: measured_us,
+        error_percent,
+        detail: format!("{error_percent:+.1}%. Predicted {predicted}, and measured {measured}."),
+    }
+}
+
+fn divergence(Comparison { name, operations, .. }: &Comparison, departs: Option<usize>) -> String {
+    match departs.map(|index| (index, &operations[index])) {
         Some((index, first)) => format!(
-            "{} first goes wrong at operation {index}, {} on stream {}: predicted to end at {}, it ended at {}.",
-            case.name,
+            "{name} first goes wrong at operation {index}, {} on stream {}: predicted to end at {}, it ended at {}.",
             first.label,
             first.stream,
             micros(first.predicted_us[1]),
             micros(first.measured_us[1])
         ),
+        None if operations.iter().any(|operation| operation.diverges) => format!(
+            "In {name}, no one operation is off by more than the events that time it can tell, though the small differences add up."
+        ),
+        None => format!("In {name}, every operation ends about when it was predicted to."),
     }
+}
+
+fn why_totals_differ(case: &Comparison) -> String {
+    let end = |time: fn(&OperationComparison) -> f64| {
+        micros(case.operations.iter().map(time).fold(0.0, f64::max))
+    };
+    format!(
+        "These timelines are of one separate run, with an event on each side of every operation, and they start with the first operation. So they end at {} as measured and {} as predicted, where the table has {} and {} without the events.",
+        end(|operation| operation.measured_us[1]),
+        end(|operation| operation.predicted_us[1]),
+        micros(case.measured_us),
+        micros(case.predicted_us)
+    )
 }

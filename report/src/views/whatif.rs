@@ -1,14 +1,14 @@
-use lanecast_advisor::{Axis, Point, Sweep, Upgrade, Upgrades};
-use lanecast_model::{Interval, Profile};
+use lanecast_advisor::{Axis, Point, Sweep, Upgrade, UpgradeStep, Upgrades};
+use lanecast_model::Profile;
 
 use crate::{
     Content, Report, Table,
-    chart::{Chart, HeatMap, Series, XAxis},
+    chart::{BarGroup, BarPoint, Bars, HeatMap},
     text::{count, percent, provenance, range},
 };
 
-/// More lines than this cannot be told apart, and become a heat map.
-const MOST_LINES: usize = 4;
+/// More groups of bars than this become a heat map.
+const MOST_GROUPS: usize = 4;
 /// More points that tie are counted, and not named.
 const MOST_NAMED: usize = 3;
 const LEAST_SAVING: f64 = 0.01;
@@ -41,7 +41,7 @@ impl Report {
                 .note(format!("{} The varied machines are not measured.", provenance(profile))),
         }
         if let Some(picture) = picture(sweep) {
-            report.section("Time", picture);
+            report.page_section("Time", picture);
         }
         report.section("Every point", Content::Table(table(sweep)));
         report
@@ -95,23 +95,7 @@ impl Report {
                 rows,
             )),
         );
-        let series = upgrades.ranked.iter().map(|upgrade| {
-            let times = [base].into_iter().chain(upgrade.steps.iter().map(|step| step.total));
-            Series {
-                name: upgrade.upgrade.into(),
-                points: (0..).map(f64::from).zip(times.map(|time| time.micros())).collect(),
-                joined: true,
-            }
-        });
-        let steps = upgrades.ranked.iter().map(|upgrade| upgrade.steps.len()).max().unwrap_or(0);
-        report.section(
-            "Time by steps of each upgrade",
-            Content::Chart(lines(
-                "steps".into(),
-                (0..=steps).map(|step| step.to_string()).collect(),
-                series.collect(),
-            )),
-        );
+        report.page_section("Time with each upgrade", Content::Bars(ladders(upgrades, profile)));
         report
     }
 }
@@ -179,12 +163,12 @@ fn table(sweep: &Sweep) -> Table {
     Table::new(titles.chain(has_plans.then_some("best plan")), sweep.points.iter().map(row))
 }
 
-/// The last axis runs across. Each combination of the others is a line, or a row of a heat map. Neither
-/// shows a time for a point that does not fit.
+/// The last axis names the bars. Each combination of the others is a group of them, or a row of a heat map.
+/// Neither shows a time for a point that does not fit.
 fn picture(sweep: &Sweep) -> Option<Content> {
     let (across, others) = sweep.axes.split_last()?;
     let rows = sweep.points.chunks(across.values.len());
-    if rows.len() > MOST_LINES {
+    if rows.len() > MOST_GROUPS {
         let times = |row: &[Point]| row.iter().map(|point| point.total.micros()).collect();
         return sweep.points.iter().all(|point| point.rank.is_some()).then(|| {
             Content::HeatMap(HeatMap {
@@ -194,29 +178,55 @@ fn picture(sweep: &Sweep) -> Option<Content> {
             })
         });
     }
-    let series = rows.map(|row| Series {
-        name: name(others, &row[0]),
-        points: placed(row).map(|(x, point)| (x, point.total.micros())).collect(),
-        joined: true,
-    });
-    let series: Vec<Series> = series.filter(|series| !series.points.is_empty()).collect();
-    if series.is_empty() {
-        return None;
-    }
-    let mut chart = lines(across.key.clone(), across.values.clone(), series);
-    if others.is_empty() {
-        let ends = |Interval { low, high, .. }| [low.micros(), high.micros()];
-        chart.band = placed(&sweep.points).map(|(x, point)| (x, ends(point.interval))).collect();
-    }
-    Some(Content::Chart(chart))
+    let bar = |point: &Point| {
+        let mut bar = BarPoint::new(point.values[&across.key].clone(), point.total, point.interval);
+        bar.time = point.rank.and(bar.time);
+        bar.mark = point.current.then_some("current");
+        let machine = across.profile(&bar.name).ok().filter(|_| across.is_of_profiles());
+        let details = machine
+            .map(|machine| machine.description)
+            .into_iter()
+            .chain(point.best.map(|plan| plan.to_string()));
+        bar.detail = details.map(|detail| format!("{detail}.")).collect::<Vec<_>>().join(" ");
+        bar
+    };
+    let groups = rows
+        .map(|row| BarGroup { name: name(others, &row[0]), points: row.iter().map(bar).collect() });
+    Some(Content::Bars(Bars { key: across.key.clone(), groups: groups.collect() }))
 }
 
-/// The points that may fit, each with its place on the axis.
-fn placed(row: &[Point]) -> impl Iterator<Item = (f64, &Point)> {
-    (0..).map(f64::from).zip(row).filter(|(_, point)| point.rank.is_some())
+/// The machine as it is, and then a group of steps for each upgrade.
+fn ladders(upgrades: &Upgrades, profile: &Profile) -> Bars {
+    let current = BarPoint {
+        mark: Some("current"),
+        detail: format!("{}.", profile.description),
+        ..BarPoint::new(profile.gpu.model.clone(), upgrades.base, upgrades.interval)
+    };
+    let step = |step: &UpgradeStep| BarPoint {
+        detail: format!("It saves {}.", percent(upgrades.base - step.total, upgrades.base)),
+        ..BarPoint::new(hardware(&step.change, profile), step.total, step.interval)
+    };
+    let ladder = |upgrade: &Upgrade| BarGroup {
+        name: upgrade.upgrade.into(),
+        points: upgrade.steps.iter().map(step).collect(),
+    };
+    let first = BarGroup { name: String::new(), points: vec![current] };
+    Bars {
+        key: "machine".into(),
+        groups: [first].into_iter().chain(upgrades.ranked.iter().map(ladder)).collect(),
+    }
 }
 
-fn lines(x_title: String, labels: Vec<String>, series: Vec<Series>) -> Chart {
-    let x = XAxis::Labels(labels);
-    Chart { x_title, y_title: "total time", x, series, band: Vec::new(), best: None }
+/// A step of an upgrade, as someone who buys it would call it.
+fn hardware((key, value): &(&str, String), profile: &Profile) -> String {
+    match *key {
+        "link" => value.clone(),
+        "link.generation" => format!("PCIe {value}.0 x{}", profile.link.lanes),
+        "link.bandwidth" => format!("a link of {value}"),
+        "copy.engines" => format!("{value} copy engines"),
+        "queues.count" => format!("{value} hardware queues"),
+        "host.speed" => format!("a host {value}× as fast"),
+        "kernel.speed" => format!("kernels {value}× as fast"),
+        _ => format!("{value} of the {key}"),
+    }
 }

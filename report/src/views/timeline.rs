@@ -1,0 +1,110 @@
+//! Adds timelines to a report, and the tables that sum them up.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use lanecast_advisor::Rewrite;
+use lanecast_model::{Op, Schedule, Time, Timeline, internal::ops_by_site};
+
+use crate::{
+    Content, Fix, Report, RowLink, Table,
+    lanes::{Lanes, whole_operations},
+    text::percent,
+};
+
+const MOST_ROWS: usize = 1000;
+
+impl Report {
+    /// Adds a picture of `timeline`, which is a run of `schedule`.
+    pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline) {
+        self.section("Timeline", Content::Timeline(vec![Lanes::of(schedule, timeline)]));
+        let by_origin = |op: &Op| op.origin().map(ToString::to_string);
+        let tables = [
+            (
+                "GPU time by kernel and copy",
+                summed("operation", schedule, timeline, |op| Some(op.to_string())),
+            ),
+            ("GPU time by origin", summed("in", schedule, timeline, by_origin)),
+        ];
+        for (heading, table) in tables.into_iter().filter(|(_, table)| !table.rows.is_empty()) {
+            self.page_section(heading, Content::Table(table));
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn has_timeline(&self) -> bool {
+        self.sections.iter().any(|section| matches!(section.content, Content::Timeline(_)))
+    }
+
+    /// Adds one of the runs that a page shows above each other.
+    #[doc(hidden)]
+    pub fn show_version(&mut self, title: &str, schedule: &Schedule, timeline: &Timeline) {
+        let run = Lanes::of(schedule, timeline).called(title, title.into());
+        match self.runs() {
+            Some(runs) => runs.push(run),
+            None => self.page_section("Timelines", Content::Timeline(vec![run])),
+        }
+    }
+
+    /// The rewrites after which a page would show the program, the plan's first.
+    #[doc(hidden)]
+    pub fn rewrites_to_show(&self) -> Vec<Vec<Rewrite>> {
+        let mut all = Vec::new();
+        for rewrites in self.fixes.iter().filter_map(Fix::after) {
+            if !all.contains(&rewrites) {
+                all.push(rewrites);
+            }
+        }
+        all
+    }
+
+    /// Adds a run that a page shows when a finding is chosen.
+    #[doc(hidden)]
+    pub fn show_rewritten(
+        &mut self,
+        rewrites: &[Rewrite],
+        schedule: &Schedule,
+        timeline: &Timeline,
+    ) {
+        let key = Fix::key(rewrites);
+        let title = format!("After --rewrite {key}");
+        self.rewritten.push(Lanes::of(schedule, timeline).called(key, title));
+    }
+
+    fn runs(&mut self) -> Option<&mut Vec<Lanes>> {
+        self.sections.iter_mut().find_map(|section| {
+            if let Content::Timeline(runs) = &mut section.content { Some(runs) } else { None }
+        })
+    }
+}
+
+/// The GPUs' time by what `name_of` calls each operation, the most first.
+fn summed(
+    title: &str,
+    schedule: &Schedule,
+    timeline: &Timeline,
+    name_of: impl Fn(&Op) -> Option<String>,
+) -> Table {
+    let ops = ops_by_site(schedule);
+    let mut by_site = vec![(0, Time::ZERO); ops.len()];
+    for pieces in whole_operations(timeline, &ops) {
+        let spans = pieces.iter().map(|&index| &timeline.spans[index]);
+        let (count, time) = &mut by_site[timeline.spans[pieces[0]].site.index()];
+        *count += 1;
+        *time += spans.map(|span| span.end - span.start).sum();
+    }
+    let all: Time = by_site.iter().map(|&(_, time)| time).sum();
+    let mut by_name: HashMap<String, (u32, Time)> = HashMap::new();
+    for (op, (count, time)) in ops.iter().zip(by_site).filter(|(_, (count, _))| *count > 0) {
+        if let Some(name) = name_of(op) {
+            let sums = by_name.entry(name).or_default();
+            *sums = (sums.0 + count, sums.1 + time);
+        }
+    }
+    let mut sums = Vec::from_iter(by_name);
+    sums.sort_by_cached_key(|(name, (_, time))| (Reverse(*time), name.clone()));
+    let rows = sums.into_iter().take(MOST_ROWS).map(|(name, (count, time))| {
+        let mean = time.scaled(1.0 / f64::from(count));
+        vec![name, time.to_string(), percent(time, all), count.to_string(), mean.to_string()]
+    });
+    Table::new([title, ">time", ">share", ">count", ">mean"], rows).with_rows(RowLink::Operations)
+}
