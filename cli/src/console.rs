@@ -5,13 +5,14 @@ use std::{
     path::PathBuf,
 };
 
+use anstream::adapter::strip_str;
 use lanecast_library::{
     Answer, Error, ErrorKind, Observer, Warning, is_standard_output, report::printable,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{excerpt, progress::Bar};
+use crate::{excerpt, progress::Bar, reply::Reply};
 
 const PIPED_WIDTH: usize = 100;
 
@@ -23,6 +24,8 @@ pub enum View {
     Csv,
     /// An output file, and nothing beside it.
     File,
+    /// Nothing: every view is kept for a program.
+    Kept,
 }
 
 pub struct Console {
@@ -30,15 +33,16 @@ pub struct Console {
     bar: Bar,
     /// With `--json`, one object is printed, whatever happens after it.
     has_printed: bool,
+    pub kept: Reply,
 }
 
 impl Console {
-    pub fn new(json: bool, bar: Bar) -> Self {
-        Self { view: if json { View::Json } else { View::Text }, bar, has_printed: false }
+    pub fn new(view: View, bar: Bar) -> Self {
+        Self { view, bar, has_printed: false, kept: Reply::default() }
     }
 
-    pub fn view(&self) -> View {
-        self.view
+    pub fn has_text(&self) -> bool {
+        matches!(self.view, View::Text | View::Kept)
     }
 
     pub fn observer(&self) -> &dyn Observer {
@@ -63,17 +67,45 @@ impl Console {
 
     /// Refuses `what`, which is text, if something else goes to standard output.
     pub fn require_text(&self, what: &str) -> Result<(), Error> {
-        if self.view == View::Text { Ok(()) } else { Err(self.taken(what)) }
+        if self.has_text() { Ok(()) } else { Err(self.taken(what)) }
     }
 
-    pub fn show<T: Serialize>(&mut self, answer: &Answer<T>) -> Result<(), Error> {
+    pub fn show<T: Serialize>(&mut self, answer: Answer<T>) -> Result<(), Error> {
+        let check = answer.failed_check.clone().map_or(Ok(()), Err);
+        if self.view == View::Kept {
+            self.show_as(&answer.report.to_terminal(PIPED_WIDTH), answer.to_json())?;
+            self.kept.page = Some(answer.into_page());
+            return check;
+        }
         self.warn(&answer.warnings);
         match self.view {
             View::Text => self.print(&answer.report.to_terminal(width()))?,
             View::Json => self.print_json(&answer.to_json())?,
-            View::Csv | View::File => {}
+            View::Csv | View::File | View::Kept => {}
         }
-        answer.failed_check.clone().map_or(Ok(()), Err)
+        check
+    }
+
+    /// For what has no report.
+    pub fn show_as(&mut self, text: &str, json: Value) -> Result<(), Error> {
+        match self.view {
+            View::Json => self.print_json(&json),
+            View::Text | View::Csv | View::File => self.print(text),
+            View::Kept => {
+                self.kept.text = strip_str(text).to_string();
+                self.kept.json = json;
+                Ok(())
+            }
+        }
+    }
+
+    pub fn show_csv(&mut self, csv: String) -> Result<(), Error> {
+        match self.view {
+            View::Csv => return self.print(&csv),
+            View::Kept => self.kept.csv = Some(csv),
+            View::Text | View::Json | View::File => {}
+        }
+        Ok(())
     }
 
     pub fn print_json(&mut self, value: &Value) -> Result<(), Error> {
@@ -81,7 +113,7 @@ impl Console {
     }
 
     /// Styles are dropped in a pipe and under `NO_COLOR`. A reader that has gone is no error.
-    pub fn print(&mut self, text: &str) -> Result<(), Error> {
+    fn print(&mut self, text: &str) -> Result<(), Error> {
         self.bar.clear();
         self.has_printed = true;
         let mut stdout = anstream::stdout().lock();
@@ -133,6 +165,7 @@ impl View {
             Self::Json => "--json",
             Self::Csv => "--csv",
             Self::File => "an output file",
+            Self::Kept => "a result for Python",
         }
     }
 }

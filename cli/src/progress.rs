@@ -16,11 +16,16 @@ pub struct Bar {
 }
 
 impl Bar {
-    pub fn start() -> Self {
+    pub fn hidden() -> Self {
         let style = |template| ProgressStyle::with_template(template).expect("it is valid");
         let spinning = style("{spinner} {msg} ({elapsed})");
         let bar = ProgressBar::hidden().with_style(spinning.clone()).with_message("working");
-        let ticking = bar.clone();
+        Self { bar, spinning, counting: style("{msg} {wide_bar} {pos}/{len} ({elapsed})") }
+    }
+
+    pub fn start() -> Self {
+        let started = Self::hidden();
+        let ticking = started.bar.clone();
         thread::spawn(move || {
             thread::sleep(DELAY);
             ticking.set_draw_target(ProgressDrawTarget::stderr());
@@ -29,7 +34,7 @@ impl Bar {
                 thread::sleep(TICK);
             }
         });
-        Self { bar, spinning, counting: style("{msg} {wide_bar} {pos}/{len} ({elapsed})") }
+        started
     }
 
     pub fn clear(&self) {

@@ -53,6 +53,6 @@ impl Calibrate {
         request.output = self.output;
         request.as_default = self.default;
         request.name = self.name;
-        console.show(&calibrate(&request, console.observer())?)
+        console.show(calibrate(&request, console.observer())?)
     }
 }

@@ -51,7 +51,7 @@ impl Compare {
         request.machine = self.machine.into();
         request.html = self.html;
         request.max_slowdown = self.max_slowdown;
-        console.show(&compare(&request, console.observer())?)
+        console.show(compare(&request, console.observer())?)
     }
 }
 

@@ -48,6 +48,6 @@ impl Explain {
         request.budget = self.budget;
         request.machine = self.machine.into();
         request.pictures = self.pictures.request(TextTimeline::Never, console)?;
-        console.show(&explain(&request, console.observer())?)
+        console.show(explain(&request, console.observer())?)
     }
 }

@@ -31,6 +31,6 @@ impl Import {
         request.tracing = self.tracing.into();
         request.output = self.output;
         request.save_profile = self.save_profile;
-        console.show(&import(&request, console.observer())?)
+        console.show(import(&request, console.observer())?)
     }
 }

@@ -30,6 +30,6 @@ impl Measure {
         request.schedules = self.schedules;
         request.measuring = self.rounds.into();
         request.output = self.output;
-        console.show(&measure(&request, console.observer())?)
+        console.show(measure(&request, console.observer())?)
     }
 }

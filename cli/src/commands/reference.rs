@@ -4,11 +4,7 @@ use clap::{Args, CommandFactory};
 use lanecast_library::{Error, FileKind, HEADER, model::Format, profile, profiles, schema};
 use serde_json::json;
 
-use crate::{
-    Cli,
-    console::{Console, View},
-    options::keyword,
-};
+use crate::{Cli, console::Console, options::keyword};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -22,13 +18,9 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn run(self, console: &mut Console) -> Result<(), Error> {
-        let Some(name) = self.name else { return console.show(&profiles()?) };
+        let Some(name) = self.name else { return console.show(profiles()?) };
         let profile = profile(&name)?;
-        if console.view() == View::Json {
-            console.print_json(&json!(profile))
-        } else {
-            console.print(&Format::Toml.write(&profile)?)
-        }
+        console.show_as(&Format::Toml.write(&profile)?, json!(profile))
     }
 }
 
@@ -40,11 +32,7 @@ pub struct Header {}
 
 impl Header {
     pub fn run(self, console: &mut Console) -> Result<(), Error> {
-        if console.view() == View::Json {
-            console.print_json(&json!({ "header": HEADER, "warnings": [] }))
-        } else {
-            console.print(HEADER)
-        }
+        console.show_as(HEADER, json!({ "header": HEADER, "warnings": [] }))
     }
 }
 
@@ -60,7 +48,8 @@ pub struct Schema {
 
 impl Schema {
     pub fn run(self, console: &mut Console) -> Result<(), Error> {
-        console.print_json(&schema(self.kind))
+        let schema = schema(self.kind);
+        console.show_as(&format!("{schema:#}\n"), schema)
     }
 }
 
@@ -79,6 +68,6 @@ impl Completions {
         console.require_text("the script")?;
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "lanecast", &mut script);
-        console.print(&String::from_utf8_lossy(&script))
+        console.show_as(&String::from_utf8_lossy(&script), json!({}))
     }
 }

@@ -38,6 +38,6 @@ impl Simulate {
         request.rewrites = self.program.rewrite;
         request.machine = self.machine.into();
         request.pictures = self.pictures.request(TextTimeline::IfShort, console)?;
-        console.show(&simulate(&request, console.observer())?)
+        console.show(simulate(&request, console.observer())?)
     }
 }

@@ -50,6 +50,6 @@ impl Tune {
         request.verify = self.verify;
         request.emit = self.emit;
         request.pictures = self.pictures.request(TextTimeline::Never, console)?;
-        console.show(&tune(&request, console.observer())?)
+        console.show(tune(&request, console.observer())?)
     }
 }

@@ -52,6 +52,6 @@ impl Validate {
         request.max_error = self.max_error;
         request.save_set = self.save_set;
         request.html = self.html;
-        console.show(&validate(&request, console.observer())?)
+        console.show(validate(&request, console.observer())?)
     }
 }

@@ -54,10 +54,8 @@ impl Whatif {
         request.html = self.html;
 
         let answer = whatif(&request, console.observer())?;
-        console.show(&answer)?;
-        if self.csv {
-            console.print(&answer.result.to_csv())?;
-        }
-        Ok(())
+        let csv = answer.result.to_csv();
+        console.show(answer)?;
+        console.show_csv(csv)
     }
 }

@@ -6,7 +6,7 @@ use lanecast_library::{
     request::{Pictures, TextTimeline},
 };
 
-use crate::console::{Console, View};
+use crate::console::Console;
 
 #[derive(Args)]
 #[command(next_help_heading = "Pictures")]
@@ -35,7 +35,7 @@ impl PictureOptions {
         if self.timeline {
             console.require_text("--timeline")?;
             pictures.timeline = TextTimeline::Always;
-        } else if console.view() == View::Text {
+        } else if console.has_text() {
             pictures.timeline = unasked;
         }
         Ok(pictures)
