@@ -22,7 +22,7 @@ USUAL_ENTRY, SLOWEST_ENTRY, LARGEST_SHARE, EVICTION_REACH = 0.1, 0.22, 0.8, 4.0
 
 @dataclass
 class Probe:
-    """The stretches between a probe's launches. Its GPU is nearly idle, so they add up to its time."""
+    """The stretches between a probe's launches. With its GPU idle, they add up to its time."""
 
     wall_us: float
     stretches_us: Any

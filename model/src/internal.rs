@@ -10,7 +10,7 @@ pub use crate::{
     profile::{
         HOST_PAGE, MOST_QUEUES,
         edit::in_lower_case,
-        likeness::{complete_rates, is_same_product, namesake, of_model, relative},
+        likeness::{complete_rates, is_same_product, name_for_model, namesake, of_model, relative},
         parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
     },
     program::{

@@ -22,6 +22,11 @@ pub fn of_model(model: &str) -> Option<Profile> {
     namesakes(model).into_iter().find(|profile| profile.gpu.model.eq_ignore_ascii_case(model))
 }
 
+/// The name of a built-in profile for a GPU of which only the `model` is known.
+pub fn name_for_model(model: &str) -> Option<String> {
+    of_model(model).or_else(|| namesakes(model).into_iter().next()).map(|profile| profile.name)
+}
+
 /// The built-in profile that shares its name with `gpu`, and comes closest to its memory.
 pub fn namesake(gpu: &Gpu) -> Option<Profile> {
     let distance = |profile: &Profile| profile.gpu.memory.get().abs_diff(gpu.memory.get());

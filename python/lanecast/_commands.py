@@ -1,0 +1,146 @@
+"""One function for each command."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from lanecast import _options, results
+from lanecast._call import R, call, refuse_unknown, reply
+from lanecast._options import Document, File
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def simulate(schedule: Document, **options: Unpack[_options.Simulate]) -> results.Simulation:
+    """Predicts the time of a schedule or a trace.
+
+    >>> kernel = {"op": "kernel", "time": "5ms"}
+    >>> round(simulate({"ops": [kernel, kernel]}, profile="h100").total_us / 1000)
+    10
+    """
+    refuse_unknown("simulate", options, _options.Simulate)
+    return call("simulate", {"schedule": schedule}, options, results.Simulation)
+
+
+def tune(**options: Unpack[_options.Tune]) -> results.Tuning:
+    """Finds the best chunk size, stream count and issue order for a job.
+
+    Describe it by `input`, `output` and `kernel_time` or `sample={"8MiB": "192us"}`, by a
+    `pipeline`, or by a `trace` of the unchunked program.
+    """
+    refuse_unknown("tune", options, _options.Tune)
+    return call("tune", {}, options, results.Tuning)
+
+
+def explain(schedule: Document, **options: Unpack[_options.Explain]) -> results.Explanation:
+    """Says where the time of a schedule or a trace goes, and what to change.
+
+    With `fail_on` or `budget`, it may raise CheckError.
+    """
+    refuse_unknown("explain", options, _options.Explain)
+    return call("explain", {"schedule": schedule}, options, results.Explanation)
+
+
+def compare(
+    before: Document, after: Document, **options: Unpack[_options.Compare]
+) -> results.Comparison:
+    """Says what changed between two schedules or traces.
+
+    With `max_slowdown`, in percent, it may raise CheckError.
+    """
+    refuse_unknown("compare", options, _options.Compare)
+    return call("compare", {"before": before, "after": after}, options, results.Comparison)
+
+
+def whatif(schedule: Document | None = None, **options: Unpack[_options.Whatif]) -> results.Study:
+    """Predicts what other hardware would buy, for a schedule, a trace or a job as `tune` takes it.
+
+    `vary={"profile": ["a100", "h100"]}` tries each value. Without it, single upgrades are ranked.
+    """
+    refuse_unknown("whatif", options, _options.Whatif)
+    return call("whatif", {"schedule": schedule}, options, results.Study)
+
+
+def import_(trace: Document, output: File, **options: Unpack[_options.Import]) -> results.Import:
+    """Turns a trace into the schedule file `output`."""
+    refuse_unknown("import_", options, _options.Import)
+    return call("import", {"trace": trace}, {**options, "output": output}, results.Import)
+
+
+def measure(
+    schedules: Document | Sequence[Document],
+    output: File | None = None,
+    **options: Unpack[_options.Measure],
+) -> results.MeasurementSet:
+    """Times schedules on this machine's GPU, and writes the set to `output` if that is given."""
+    refuse_unknown("measure", options, _options.Measure)
+    inputs = {"schedules": schedules}
+    return call_with_output("measure", inputs, options, output, results.MeasurementSet)
+
+
+def calibrate(
+    output: File | None = None, **options: Unpack[_options.Calibrate]
+) -> results.Calibration:
+    """Fits a profile to this machine's GPU, or to the measurements in `from_`.
+
+    It is written to `output` if that is given, and `default=True` saves it as this machine's
+    default. The result's `profile` can also be passed straight to another function.
+    """
+    refuse_unknown("calibrate", options, _options.Calibrate)
+    return call_with_output("calibrate", {}, options, output, results.Calibration)
+
+
+def validate(
+    schedules: Document | Sequence[Document] = (), **options: Unpack[_options.Validate]
+) -> results.Validation:
+    """Compares a profile's predictions with this machine's GPU, or with the set in `from_`.
+
+    With `max_error`, in percent, it may raise CheckError.
+    """
+    refuse_unknown("validate", options, _options.Validate)
+    return call("validate", {"schedules": schedules}, options, results.Validation)
+
+
+@overload
+def profiles() -> results.ProfileList: ...
+@overload
+def profiles(name: Document) -> results.Profile: ...
+def profiles(name: Document | None = None) -> results.ProfileList | results.Profile:
+    """Lists the built-in profiles, or gives one with every parameter."""
+    if name is None:
+        return call("profiles", {}, {}, results.ProfileList)
+    return results.Profile(reply("profiles", {"name": name}, {})[0]["json"])
+
+
+def header() -> str:
+    """The text of lanecast.hpp, which samples and runs jobs in CUDA C++."""
+    return str(reply("header", {}, {})[0]["text"])
+
+
+def schema(kind: Literal["schedule", "profile", "pipeline"]) -> dict[str, Any]:
+    """The JSON Schema of a kind of file."""
+    return dict(reply("schema", {"kind": kind}, {})[0]["json"])
+
+
+def completions(shell: str) -> str:
+    """A shell's completion script for the command."""
+    return str(reply("completions", {"shell": shell}, {})[0]["text"])
+
+
+def call_with_output(
+    command: str,
+    inputs: Mapping[str, Any],
+    options: Mapping[str, Any],
+    output: File | None,
+    kind: type[R],
+) -> R:
+    """For a command that must write a file, which its result makes needless."""
+    if output is not None or options.get("default"):
+        return call(command, inputs, {**options, "output": output}, kind)
+    with tempfile.TemporaryDirectory(prefix="lanecast-") as folder:
+        # The stem names a profile.
+        return call(command, inputs, {**options, "output": Path(folder, "calibrated")}, kind)

@@ -1,0 +1,72 @@
+//! `lanecast._native`: runs the commands inside a Python process.
+
+mod worker;
+
+use pyo3::pymodule;
+
+#[pymodule]
+mod _native {
+    use std::{
+        ffi::OsString,
+        sync::{Arc, Mutex, PoisonError},
+    };
+
+    use lanecast_library::model::{Bytes, internal::name_for_model};
+    use pyo3::{
+        exceptions::{PyRuntimeError, PyValueError},
+        prelude::*,
+    };
+
+    use crate::worker::interruptibly;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// A result's page, which is drawn when it is first rendered.
+    #[pyclass(frozen)]
+    struct Page(Arc<Mutex<lanecast_library::Page>>);
+
+    #[pymethods]
+    impl Page {
+        fn render(&self, py: Python<'_>) -> PyResult<String> {
+            let page = Arc::clone(&self.0);
+            // Cancelling poisons the lock, and leaves the page as it was.
+            let render = move || page.lock().unwrap_or_else(PoisonError::into_inner).render();
+            interruptibly(py, render)?.map_err(|error| PyRuntimeError::new_err(error.to_string()))
+        }
+    }
+
+    /// Runs a command. Gives its views as JSON, and its page.
+    #[pyfunction]
+    fn reply(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<(String, Option<Page>)> {
+        interruptibly(py, move || {
+            let mut reply = lanecast::reply(&arguments);
+            let page = reply.page.take().map(|page| Page(Arc::new(Mutex::new(page))));
+            (serde_json::json!(reply).to_string(), page)
+        })
+    }
+
+    /// Runs a command as the whole process, and gives its exit status.
+    #[pyfunction]
+    fn run(py: Python<'_>, arguments: Vec<OsString>, how_to_get_gpu: &str) -> u8 {
+        py.detach(|| lanecast::run(arguments, Some(how_to_get_gpu)))
+    }
+
+    /// The built-in profile that is named after a GPU's model.
+    #[pyfunction]
+    fn built_in_for(model: &str) -> Option<String> {
+        name_for_model(model)
+    }
+
+    /// Reads a size as the options do.
+    #[pyfunction]
+    fn size_in_bytes(text: &str) -> PyResult<u64> {
+        text.parse().map(Bytes::get).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    /// The file of this machine's default profile, if one is saved.
+    #[pyfunction]
+    fn default_profile() -> Option<std::path::PathBuf> {
+        lanecast_library::default_profile()
+    }
+}
