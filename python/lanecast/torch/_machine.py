@@ -1,0 +1,68 @@
+"""The profile that a pipeline is tuned for, and the parameters that are timed for it."""
+
+from typing import Any
+
+from torch import Tensor
+
+from lanecast import _native
+from lanecast._commands import profiles
+from lanecast._errors import warn
+from lanecast._options import Document
+from lanecast.torch import _copying
+from lanecast.torch._gpu import Gpu
+from lanecast.torch._runner import Staging
+from lanecast.torch._sampling import Sampler
+
+Parameters = dict[str, Any]
+# Stands in for a GPU that no built-in profile is named after.
+ORDINARY_PROFILE = "a100"
+# The rate of staging that is not needed.
+NO_TIME = "100 TB/s"
+# The host's copies are timed alone, and then share its memory with the GPU's.
+STAGING_DEVIATION = 0.2
+# Of a built-in profile on another host, once its link is timed.
+UNCALIBRATED_DEVIATION = 0.04
+
+
+def profile_for(sampler: Sampler, given: Document | None) -> tuple[Document, Parameters]:
+    gpu = sampler.gpu
+    if given is not None:
+        return given, {}
+    if default := _native.default_profile():
+        saved = profiles(default).gpu.model
+        if saved == gpu.model:
+            return default, {}
+        warn(f"The default profile is not used, as it is of {saved} and not of {gpu.model}.")
+    with sampler.on_own_stream():
+        inwards, outwards, both = _copying.link_rates(gpu, sampler.streams[0])
+    return _native.built_in_for(gpu.model) or ORDINARY_PROFILE, {
+        "uncertainty.residual": UNCALIBRATED_DEVIATION,
+        "gpu.sms": gpu.sms,
+        "link.bandwidth": per_second(inwards),
+        "link.packet_overhead": 0,
+        "link.h2d_efficiency": 1.0,
+        "link.d2h_efficiency": outwards / inwards,
+        # Two copies then get the same rate, which the requests of one take from the other.
+        "link.read_weight": 1.0,
+        "link.cached_read_gain": 1.0,
+        "link.read_requests": min(max(outwards / both - 1, 0.0), 1.0) if both < inwards else 0.0,
+    }
+
+
+def staging(gpu: Gpu, x: Tensor, staged: Staging) -> Parameters:
+    """For the host's own copies, if there are any. PyTorch makes them on many threads."""
+    if not any(staged):
+        return {}
+    inwards = per_second(_copying.staging_in_rate(gpu, x)) if staged.input else NO_TIME
+    outwards = per_second(_copying.staging_out_rate(gpu)) if staged.output else NO_TIME
+    return {
+        "staging.h2d_cached": inwards,
+        "staging.h2d_uncached": inwards,
+        "staging.d2h": outwards,
+        "uncertainty.residual": STAGING_DEVIATION,
+    }
+
+
+def per_second(rate: float) -> str:
+    # A few bytes take mostly the time of the call, and a profile has no rate this low.
+    return f"{max(rate, 1e6):.0f} B/s"

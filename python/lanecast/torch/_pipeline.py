@@ -1,0 +1,223 @@
+"""A function over host tensors, with its copies and kernels overlapped by a tuned plan."""
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from lanecast import results
+from lanecast._errors import InputError, warn
+from lanecast._native import size_in_bytes
+from lanecast._options import Document, Order, Size
+from lanecast.torch import _machine
+from lanecast.torch._checking import check
+from lanecast.torch._gpu import Gpu
+from lanecast.torch._outputs import Outputs
+from lanecast.torch._pinning import Pinning
+from lanecast.torch._planning import Planner
+from lanecast.torch._rows import has_host_rows, is_dense, kind, row_bytes
+from lanecast.torch._runner import Cut, Function, Runner, Staging
+from lanecast.torch._sampling import Sampler
+from lanecast.torch._trial import Trial
+
+
+def pipeline(
+    function: Function,
+    x: Tensor,
+    *,
+    profile: Document | None = None,
+    chunks: int | Sequence[int] | None = None,
+    streams: int | Sequence[int] | None = None,
+    order: Order | Sequence[Order] | None = None,
+    memory: Literal["pinned", "staged"] = "pinned",
+    device_memory: Size | None = None,
+    pinned_memory: Size = "8GiB",
+    sampling_seconds: float = 1.8,
+    tolerance: float | None = 0.05,
+) -> "Pipeline":
+    """Tunes `function(x.cuda()).cpu()`, and gives a callable that runs it in overlapping chunks.
+
+    `x` is on the host, and is cut along its first dimension. `function` takes such a chunk on the
+    current GPU, and returns a tensor with as many rows. It runs without gradients.
+
+    Args:
+        profile: The machine. Without it, this machine's default is used, or else the built-in
+            profile of the GPU with the link's rates as timed.
+        chunks, streams, order: The choices, as for `lanecast.tune`.
+        memory: "pinned" pins `x` where it lies, if that is possible within `pinned_memory`, until
+            the pipeline is closed or collected. "staged" leaves it alone.
+        device_memory: The most to use on the GPU. By default, what is free.
+        pinned_memory: The most to pin for `x` and one output. What is larger is staged.
+        sampling_seconds: The time to sample chunks, and then to time the plans that are
+            predicted to be close. After the first sample, nothing is begun that would end later.
+        tolerance: On the first run, the share by which a row may differ from that of an uncut run.
+            None leaves out all checks.
+    """
+    start = time.perf_counter()
+    refuse_unfit(function, x)
+    if len(x) == 0 or row_bytes(x) == 0:
+        raise InputError(f"x: its shape is {list(x.shape)}, so there is nothing to sample")
+    if memory not in ("pinned", "staged"):
+        raise InputError(f"memory: it is 'pinned' or 'staged', not {memory!r}")
+    device_bytes = None if device_memory is None else in_bytes("device_memory", device_memory)
+    pinned_bytes = in_bytes("pinned_memory", pinned_memory)
+
+    x, gpu = x.detach(), Gpu()
+    pinning = None
+    size = x.untyped_storage().nbytes()
+    if memory == "pinned" and is_dense(x) and not gpu.is_pinned(x) and size <= pinned_bytes:
+        pinning = Pinning(x, gpu)
+        pinned_bytes -= size * gpu.is_pinned(x)
+
+    search = {"chunks": chunks, "streams": streams, "order": order}
+    try:
+        planner = Planner(Sampler(function, gpu), x, profile, device_bytes, search)
+        planner.sample_first(x)
+        outputs = Outputs(gpu, planner.sampler.output, pinned_bytes)
+        made = Pipeline(planner, x, outputs, pinning, tolerance, start + sampling_seconds)
+    except BaseException:
+        # The traceback would keep it pinned.
+        if pinning:
+            pinning.release()
+        raise
+    made.sampling_us = (time.perf_counter() - start) * 1e6
+    for warning in made.tuning.warnings:
+        warn(warning)
+    return made
+
+
+class Pipeline:
+    """What `pipeline` returns. Call it from one thread at a time."""
+
+    #: The plan, and what `tune` says of it.
+    tuning: results.Tuning
+    plan: results.Candidate
+    #: The predicted time of one call on the sampled input, with its 90% interval.
+    predicted_us: float
+    low_us: float
+    high_us: float
+    #: The time of that call while the plans were timed, if there was time for that.
+    measured_us: float | None
+    #: What it took to make this.
+    sampling_us: float
+
+    def __init__(
+        self,
+        planner: Planner,
+        x: Tensor,
+        outputs: Outputs,
+        pinning: Pinning | None,
+        tolerance: float | None,
+        deadline: float,
+    ) -> None:
+        self._planner, self._pinning, self._tolerance = planner, pinning, tolerance
+        self._gpu, self._input = planner.sampler.gpu, torch.empty_like(x, device="meta")
+        self._outputs = outputs
+        self._checked: set[Runner] = set()
+
+        staging = self._staging(x, None)
+        rates = _machine.staging(self._gpu, x, staging)
+        planner.sample_more(x, rates, deadline)
+
+        runner = functools.cache(self._runner)
+        trial = Trial(
+            lambda cut: runner(cut).run(x, outputs, staging),
+            deadline,
+            outputs.first_seconds(len(x)),
+        )
+        cut = trial.fastest(planner.plans(rates), planner.between, planner.sampler.setup_seconds())
+        self._runners = {staging: runner(cut)}
+        self._timed_plans = len(trial.seconds)
+        self.measured_us = trial.median(cut) * 1e6 if trial.seconds else None
+
+        self.tuning = planner.predict(cut, rates)
+        self.plan = self.tuning.best
+        self.predicted_us = self.plan.total_us
+        self.low_us, self.high_us = self.plan.low_us, self.plan.high_us
+
+    def __call__(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        """The function's result on the host, in `out` if that is given.
+
+        `x` may have any number of rows. If it is not pinned, it is staged by a plan of its own. The
+        first runs take longer, as they check the result and fill PyTorch's caches of memory.
+        """
+        if not has_host_rows(x, self._input):
+            raise InputError(f"x: give a tensor on the host, with rows of {kind(self._input)}")
+        if out is not None:
+            self._refuse_unfit_output(out, x)
+        if x.shape[0] == 0:
+            return self._outputs.take(0) if out is None else out
+
+        staging = self._staging(x, out)
+        if staging not in self._runners:
+            best, *_ = self._planner.plans(_machine.staging(self._gpu, x, staging))
+            self._runners[staging] = self._runner(best)
+        runner = self._runners[staging]
+        y = runner.run(x, self._outputs if out is None else out, staging)
+        if runner not in self._checked and self._tolerance is not None and len(x) > runner.cut.rows:
+            planner = self._planner
+            check(planner.sampler, x, y, runner.cut.rows, planner.most_rows, self._tolerance)
+            self._checked.add(runner)
+        return y
+
+    def close(self) -> None:
+        """Unpins the sampled input. Later calls stage it."""
+        self._outputs.spare = None
+        if self._pinning:
+            self._pinning.release()
+
+    def __repr__(self) -> str:
+        advice = str(self.tuning).splitlines()[0]
+        times = (self.predicted_us, self.low_us, self.high_us)
+        predicted, low, high = (f"{time / 1e3:.3g} ms" for time in times)
+        profile = self.tuning.profile.name
+        lines = [
+            advice,
+            f"Predicted: {predicted}, from {low} to {high}, with the profile {profile}.",
+        ]
+        if self.measured_us is not None:
+            measured = f"{self.measured_us / 1e3:.3g} ms"
+            lines.append(f"Measured: {measured}, the least of {self._timed_plans} plans.")
+        return "\n  ".join(lines)
+
+    def _runner(self, cut: Cut) -> Runner:
+        sampler = self._planner.sampler
+        return sampler.runner(sampler.function, cut)
+
+    def _staging(self, x: Tensor, out: Tensor | None) -> Staging:
+        def is_staged(tensor: Tensor) -> bool:
+            return not (is_dense(tensor) and self._gpu.is_pinned(tensor))
+
+        stages_output = not self._outputs.are_pinned(x.shape[0]) if out is None else is_staged(out)
+        return Staging(is_staged(x), stages_output)
+
+    def _refuse_unfit_output(self, out: Tensor, x: Tensor) -> None:
+        like = self._outputs.like
+        if not has_host_rows(out, like) or len(out) != len(x):
+            raise InputError(f"out: give a tensor on the host, with {len(x)} rows of {kind(like)}")
+        if len(x) and out.untyped_storage().data_ptr() == x.untyped_storage().data_ptr():
+            raise InputError("out: it shares its memory with x, which is read while it is written")
+
+
+def refuse_unfit(function: Function, x: Tensor) -> None:
+    if not callable(function):
+        raise InputError("function: give a model, or a function of one tensor")
+    if not isinstance(x, Tensor) or not x.is_cpu or x.dim() == 0 or x.layout != torch.strided:
+        raise InputError("x: give a dense tensor on the host, whose first dimension can be cut")
+    if isinstance(function, torch.nn.Module):
+        for layer in function.modules():
+            if layer.training and getattr(layer, "track_running_stats", False):
+                raise InputError(
+                    f"function: its {type(layer).__name__} is training, so it would mix the rows "
+                    "and sampling would change its statistics; call eval() first"
+                )
+
+
+def in_bytes(name: str, size: Size) -> int:
+    try:
+        return size_in_bytes(str(size))
+    except ValueError as mistake:
+        raise InputError(f"{name}: {mistake}") from None

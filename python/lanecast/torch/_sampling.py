@@ -1,0 +1,116 @@
+"""Times a function on chunks of its input."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lanecast.torch._gpu import Gpu
+from lanecast.torch._rows import layout_of
+from lanecast.torch._runner import STAGES, Cut, Function, Runner, Staging, result_for
+
+# Enough calls are timed together to hide the events' own cost, and too few to fill a queue.
+BATCH_SECONDS = 1e-3
+MOST_CALLS = 16
+ROUNDS = 3
+# A chunk that takes this long is timed once.
+LONG_SECONDS = 0.005
+# Smaller copies cost the host more than a chunk's would, as they travel with the commands.
+SMALL_COPY_BYTES = 128 << 10
+OVERHEAD_CHUNKS = 16
+# With the loading of libraries, a first call takes at least this many times as long as later ones.
+LOADING_FACTOR = 4
+
+
+@dataclass(frozen=True)
+class Sample:
+    kernel_seconds: float
+    host_seconds: float
+    # On the GPU, with its input.
+    peak_bytes: int
+    # What a first call at this size takes.
+    setup_seconds: float
+
+
+class Sampler:
+    def __init__(self, function: Function, gpu: Gpu) -> None:
+        self.function, self.gpu = function, gpu
+        # Runs use them too, and so find the memory that sampling has cached.
+        self.streams = [gpu.stream()]
+        self.by_rows: dict[int, Sample] = {}
+        # It holds no data, and shows the shape, type and layout of the output's rows.
+        self.output = torch.empty(0)
+
+    def runner(self, function: Function, cut: Cut) -> Runner:
+        needed = STAGES if cut.order == "stages" else cut.buffers
+        self.streams += [self.gpu.stream() for _ in range(needed - len(self.streams))]
+        return Runner(function, cut, self.gpu, self.streams[:needed])
+
+    @contextlib.contextmanager
+    def on_own_stream(self) -> Iterator[None]:
+        with self.gpu.borrowed(), torch.no_grad():
+            self.gpu.use(self.streams[0])
+            try:
+                yield
+            finally:
+                self.streams[0].synchronize()
+
+    def sample(self, source: Tensor) -> None:
+        """Times a chunk with the rows of `source`."""
+        with self.on_own_stream():
+            self.by_rows[len(source)] = self.time(on_gpu(source, self.gpu))
+
+    def time(self, chunk: Tensor) -> Sample:
+        def first_call() -> None:
+            result = result_for(self.function, chunk)
+            self.output = torch.empty_like(result, device="meta")
+
+        # It may load code, make a plan and allocate.
+        start = time.perf_counter()
+        peak_bytes = self.gpu.peak_bytes(first_call) + chunk.nbytes
+        setup = time.perf_counter() - start
+        once, host = self.gpu.time(lambda: result_for(self.function, chunk))
+        if once > LONG_SECONDS and once > 2 * host:
+            return Sample(once, host, peak_bytes, setup)
+
+        calls = max(1, min(MOST_CALLS, int(BATCH_SECONDS / max(once, host))))
+
+        def batch() -> None:
+            for _ in range(calls):
+                result_for(self.function, chunk)
+
+        rounds = [self.gpu.time(batch, hold=calls * host) for _ in range(ROUNDS)]
+        kernels, hosts = zip(*rounds)
+        return Sample(
+            statistics.median(kernels) / calls, statistics.median(hosts) / calls, peak_bytes, setup
+        )
+
+    def rows_within(self, room: int) -> int:
+        """The rows of the largest chunk that is expected to need no more than `room`."""
+        rows, sample = max(self.by_rows.items(), key=lambda item: item[0])
+        return room * rows // sample.peak_bytes
+
+    def setup_seconds(self) -> float:
+        """What a new size may take to get ready. The first also loaded the libraries."""
+        first, *later = (sample.setup_seconds for sample in self.by_rows.values())
+        return max(later, default=first / LOADING_FACTOR)
+
+    def overhead_seconds(self) -> float:
+        """The host's time for each chunk, beyond the function's own."""
+        marks: list[float] = []
+
+        def mark(chunk: Tensor) -> Tensor:
+            marks.append(time.perf_counter())
+            return chunk
+
+        x, y = (self.gpu.pinned_bytes(OVERHEAD_CHUNKS, SMALL_COPY_BYTES) for _ in range(2))
+        self.runner(mark, Cut(1, 2, "depth")).run(x, y, Staging())
+        return statistics.median(end - start for start, end in zip(marks, marks[1:]))
+
+
+def on_gpu(source: Tensor, gpu: Gpu) -> Tensor:
+    return source.to(gpu.device, memory_format=layout_of(source), copy=True)

@@ -1,0 +1,56 @@
+"""Every plan gives the uncut result, with no race and no memory freed too early."""
+
+import itertools
+
+import pytest
+import torch
+from fake_gpu import Event, FakeGpu, RaceCheck
+from lanecast.torch._runner import Cut, Staging
+from lanecast.torch._sampling import Sampler
+
+FUNCTIONS = {
+    "new": lambda x: x * 2 + 1,
+    "in place": lambda x: x.mul_(2),
+    "a strided view": lambda x: x[:, ::2],
+}
+CUTS = [
+    Cut(*each) for each in itertools.product([2, 11, 99], [1, 3], ["depth", "breadth", "stages"])
+]
+
+
+def faults_of(function, cut, stages_input=False, stages_output=False):
+    gpu, data = FakeGpu(), torch.arange(23 * 4.0).view(23, 4)
+    expected = function(data.clone())
+    x = data if stages_input else gpu.pinned(data.shape, data).copy_(data)
+    y = torch.empty(expected.shape) if stages_output else gpu.pinned(expected.shape, expected)
+    runner = Sampler(function, gpu).runner(function, cut)
+    with RaceCheck(gpu) as check:
+        for _ in range(2):
+            y.copy_(torch.tensor(-1.0))
+            runner.run(x, y, Staging(stages_input, stages_output))
+        taken = torch.empty(y.shape).copy_(y)
+    assert torch.equal(taken, expected) and gpu.current is gpu.callers
+    return set(check.faults)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
+@pytest.mark.parametrize("staging", list(itertools.product([False, True], repeat=2)))
+def test_every_plan_is_safe(function, staging):
+    for cut in CUTS:
+        assert not faults_of(function, cut, *staging), cut
+
+
+def test_the_check_sees_a_missing_wait(monkeypatch):
+    monkeypatch.setattr(Event, "wait", lambda event, stream: None)
+    assert faults_of(FUNCTIONS["new"], Cut(2, 3, "stages")) == {"a race", "freed while in use"}
+
+
+def test_an_error_leaves_no_work_under_way():
+    gpu, calls = FakeGpu(), itertools.count()
+    x, y = (gpu.pinned((20, 4), torch.empty(0)) for _ in range(2))
+    runner = Sampler(None, gpu).runner(lambda x: x * (1 / (5 - next(calls))), Cut(2, 3, "stages"))
+    with RaceCheck(gpu) as check:
+        with pytest.raises(ZeroDivisionError):
+            runner.run(x, y, Staging())
+        x.copy_(y)
+    assert not check.faults and gpu.current is gpu.callers
