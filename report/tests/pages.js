@@ -15,7 +15,6 @@ const COMMAND = process.env.LANECAST ?? join(ROOT, "target/debug/lanecast");
 const folder = mkdtempSync(join(tmpdir(), "lanecast-pages-"));
 process.on("exit", () => rmSync(folder, { recursive: true }));
 
-export const BROWSERS = ["chromium", "firefox"];
 export const WIDE = { width: 1200, height: 900 };
 export const NARROW = { width: 390, height: 800 };
 
