@@ -17,13 +17,14 @@ impl Report {
     /// Adds a picture of `timeline`, which is a run of `schedule`.
     pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline) {
         self.section("Timeline", Content::Timeline(vec![Lanes::of(schedule, timeline)]));
+        let totals = totals_by_site(schedule, timeline);
         let by_origin = |op: &Op| op.origin().map(ToString::to_string);
         let tables = [
             (
                 "GPU time by kernel and copy",
-                summed("operation", schedule, timeline, |op| Some(op.to_string())),
+                summed("operation", &totals, |op| Some(op.to_string())),
             ),
-            ("GPU time by origin", summed("in", schedule, timeline, by_origin)),
+            ("GPU time by origin", summed("in", &totals, by_origin)),
         ];
         for (heading, table) in tables.into_iter().filter(|(_, table)| !table.rows.is_empty()) {
             self.page_section(heading, Content::Table(table));
@@ -77,24 +78,32 @@ impl Report {
     }
 }
 
-/// The GPUs' time by what `name_of` calls each operation, the most first.
-fn summed(
-    title: &str,
-    schedule: &Schedule,
-    timeline: &Timeline,
-    name_of: impl Fn(&Op) -> Option<String>,
-) -> Table {
+/// How often an operation of the schedule ran on a GPU, and for how long in all.
+struct Total<'s> {
+    op: &'s Op,
+    count: u32,
+    time: Time,
+}
+
+fn totals_by_site<'s>(schedule: &'s Schedule, timeline: &Timeline) -> Vec<Total<'s>> {
     let ops = ops_by_site(schedule);
-    let mut by_site = vec![(0, Time::ZERO); ops.len()];
+    let mut totals: Vec<Total> =
+        ops.iter().map(|&op| Total { op, count: 0, time: Time::ZERO }).collect();
     for pieces in whole_operations(timeline, &ops) {
         let spans = pieces.iter().map(|&index| &timeline.spans[index]);
-        let (count, time) = &mut by_site[timeline.spans[pieces[0]].site.index()];
-        *count += 1;
-        *time += spans.map(|span| span.end - span.start).sum();
+        let total = &mut totals[timeline.spans[pieces[0]].site.index()];
+        total.count += 1;
+        total.time += spans.map(|span| span.end - span.start).sum();
     }
-    let all: Time = by_site.iter().map(|&(_, time)| time).sum();
+    totals.retain(|total| total.count > 0);
+    totals
+}
+
+/// The GPUs' time by what `name_of` calls each operation, the most first.
+fn summed(title: &str, totals: &[Total], name_of: impl Fn(&Op) -> Option<String>) -> Table {
+    let all: Time = totals.iter().map(|total| total.time).sum();
     let mut by_name: HashMap<String, (u32, Time)> = HashMap::new();
-    for (op, (count, time)) in ops.iter().zip(by_site).filter(|(_, (count, _))| *count > 0) {
+    for &Total { op, count, time } in totals {
         if let Some(name) = name_of(op) {
             let sums = by_name.entry(name).or_default();
             *sums = (sums.0 + count, sums.1 + time);
