@@ -28,13 +28,19 @@ pub(crate) struct Undrawn {
 impl Page {
     /// The self-contained page. The first call may have to simulate its timelines.
     pub fn render(&mut self) -> Result<String, Error> {
-        while let Some(run) = self.undrawn.first() {
-            let drawing = Drawing::of(&run.schedule, &run.profile)?;
-            illustrate(&mut self.report, run.title, &drawing, &run.profile)?;
-            self.undrawn.remove(0);
-        }
+        draw_all(&mut self.undrawn, &mut self.report)?;
         self.report.to_html().map_err(|error| Error::new(ErrorKind::Output, error))
     }
+}
+
+/// Moves each run into `report`. One that fails or is cancelled stays, with those after it.
+pub(crate) fn draw_all(undrawn: &mut Vec<Undrawn>, report: &mut Report) -> Result<(), Error> {
+    while let Some(run) = undrawn.first() {
+        let drawing = Drawing::of(&run.schedule, &run.profile)?;
+        illustrate(report, run.title, &drawing, &run.profile)?;
+        undrawn.remove(0);
+    }
+    Ok(())
 }
 
 /// Adds a run to `report`, and the runs after the fixes that the report advises.

@@ -10,7 +10,7 @@ use crate::{
     Answer, Basis, Error, ErrorKind, Observer, Page,
     machine::Machine,
     options::Options,
-    page::Undrawn,
+    page::{Undrawn, draw_all},
     program::LoadedProgram,
     tracing::{TraceCheck, Tracing},
     workflow::Workflow,
@@ -97,14 +97,13 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
             profile,
         };
         let page = Page { report, undrawn: vec![run(before), run(after)] };
-        let answer = Answer { failed_check, ..workflow.answer_on(compared, page) };
-        let Some(file) = html else { return Ok(answer) };
-
-        workflow.begin("drawing");
-        let mut page = Page { report: answer.report, undrawn: answer.undrawn };
-        let text = page.render()?;
-        file.write_with(|sink| sink.write_all(text.as_bytes()))?;
-        Ok(Answer { report: page.report, undrawn: page.undrawn, ..answer })
+        let mut answer = Answer { failed_check, ..workflow.answer_on(compared, page) };
+        if let Some(file) = html {
+            workflow.begin("drawing");
+            draw_all(&mut answer.undrawn, &mut answer.report)?;
+            file.write_page(&answer.report)?;
+        }
+        Ok(answer)
     })
 }
 
