@@ -11,7 +11,6 @@ use crate::{job::Job, machine::Machine, tracing::Tracing};
 #[derive(Default)]
 pub(crate) struct Options {
     words: Vec<String>,
-    rewrites: Option<String>,
 }
 
 impl Options {
@@ -37,21 +36,24 @@ impl Options {
         self.with(name, values.into_iter().map(|value| value.to_string().replace(' ', "")))
     }
 
+    /// Adds the option once for each of its `values`.
+    pub(crate) fn repeated(self, name: &str, values: impl IntoIterator<Item = String>) -> Self {
+        values.into_iter().fold(self, |options, value| options.with(name, [value]))
+    }
+
     pub(crate) fn flag(mut self, name: &str, is_given: bool) -> Self {
         self.words.extend(is_given.then(|| format!("--{name}")));
         self
     }
 
     pub(crate) fn rewrites(self, rewrites: &[Rewrite]) -> Self {
-        let options = self.with("rewrite", rewrites);
-        let given = options.words.last().filter(|_| !rewrites.is_empty()).cloned();
-        Self { rewrites: given, ..options }
+        self.with("rewrite", rewrites)
     }
 
     pub(crate) fn machine(self, Machine { profile, set, keep_kernel_times }: &Machine) -> Self {
         let assignments = set.iter().map(|(key, value)| format!("{key}={value}"));
-        assignments
-            .fold(self.with("profile", profile), |options, each| options.with("set", [each]))
+        self.with("profile", profile)
+            .repeated("set", assignments)
             .flag("keep-kernel-times", *keep_kernel_times)
     }
 
@@ -106,7 +108,7 @@ impl Options {
 
     /// Where the program is not the one that was given.
     pub(crate) fn hypothesis(&self) -> Option<String> {
-        let rewrites = self.rewrites.as_ref()?;
+        let rewrites = self.words.iter().find(|option| option.starts_with("--rewrite "))?;
         Some(format!(
             "this page is about the program after {rewrites}, and not as it was written or recorded."
         ))

@@ -85,7 +85,8 @@ pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>
 impl Whatif {
     fn options(&self) -> Options {
         let axes = self.vary.iter().map(|axis| format!("{}={}", axis.key, axis.values.join(",")));
-        axes.fold(Options::default(), |options, axis| options.with("vary", [axis]))
+        Options::default()
+            .repeated("vary", axes)
             .rewrites(&self.rewrites)
             .machine(&self.machine)
             .job(&self.job)
