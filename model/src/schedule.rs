@@ -31,9 +31,7 @@ pub use unexplained::Unexplained;
 pub use walk::{Site, ops_by_site, shortened};
 pub use write::write_or_abridge;
 
-use std::fmt;
-
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
