@@ -1,6 +1,8 @@
 //! A machine on which the expected times are plain arithmetic.
 #![allow(dead_code, reason = "each test file uses a part of this")]
 
+pub mod arbitrary;
+
 use lanecast_model::{
     Bytes, Kernel, Op, Profile, Schedule, Time,
     internal::{Subsystem, slowed},
