@@ -103,7 +103,8 @@ impl<W: Write> Writer<W> {
     /// A track of `row` that is free from `start` on. Slices on one track must not overlap, so
     /// kernels that run side by side get tracks of their own.
     fn track(&mut self, process: u32, row: String, start: Time, end: Time) -> io::Result<Track> {
-        if !self.rows.keys().any(|&(known, _)| known == process) {
+        let first_row = self.rows.range((process, String::new())..).next();
+        if first_row.is_none_or(|(&(known, _), _)| known != process) {
             self.name_process(process)?;
         }
         let tracks = self.rows.entry((process, row.clone())).or_default();
