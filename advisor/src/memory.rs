@@ -97,7 +97,7 @@ fn live_at_start(program: &Program, lives: &mut [Life]) -> BTreeSet<usize> {
 
 impl Life {
     fn add_use(&mut self, issued: &Issued) {
-        self.last_uses.retain(|&earlier| !issued.after.has_seen(earlier));
+        self.last_uses.retain(|&earlier| !issued.follows(earlier));
         self.last_uses.push(issued.stamp);
         self.uses_left -= 1;
     }

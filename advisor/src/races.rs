@@ -25,7 +25,7 @@ struct Use {
 
 impl Use {
     fn ends_before(&self, later: &Issued) -> bool {
-        self.stamp.lane == later.stamp.lane || later.after.has_seen(self.stamp)
+        self.stamp.lane == later.stamp.lane || later.follows(self.stamp)
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {

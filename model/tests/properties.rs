@@ -90,11 +90,11 @@ proptest! {
         follow(&Program::compile(&schedule).unwrap(), |seen, _| {
             let Seen::Work(_, issued) = seen else { return };
             let run = runs.get_mut(&issued.site).unwrap().pop_front().unwrap();
-            all.push((issued.site, issued.stamp, issued.after.clone(), run));
+            all.push((issued.site, issued.stamp, issued.after.map(Clone::clone), run));
         });
         prop_assert!(runs.values().all(VecDeque::is_empty));
         for (site, _, after, run) in &all {
-            for (earlier, _, _, before) in all.iter().filter(|(_, stamp, ..)| after.has_seen(*stamp)) {
+            for (earlier, _, _, before) in all.iter().filter(|(_, stamp, ..)| after.iter().any(|clock| clock.has_seen(*stamp))) {
                 prop_assert!(before.end <= run.start, "{} overlaps {}", schedule.path(*earlier), schedule.path(*site));
             }
         }

@@ -3,65 +3,35 @@
 //! The calls of two host threads come in no fixed order. So each thread applies the rules to its own
 //! calls, and learns of another's only through a signal.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 
 use index_vec::{IndexVec, index_vec};
 
-use super::rules::{Frontier, StreamOrder};
+use super::{
+    Clock, Stamp,
+    rules::{Holder, StreamOrder},
+    view::{Message, View},
+};
 use crate::{
-    Reason, Site,
+    Site,
     program::{
-        Call, EventId, Interleaving, LaneId, Management, Program, Scope, SemaphoreId, Step,
-        ThreadId,
+        Call, EventId, Interleaving, Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
     schedule::{DeviceOp, Returns},
 };
-
-/// A vector clock: by thread and lane, how many of that thread's operations there have ended.
-#[derive(Clone, Default)]
-pub struct Clock(Rc<BTreeMap<(ThreadId, LaneId), u64>>);
-
-/// One run of an operation.
-#[derive(Clone, Copy)]
-pub struct Stamp {
-    pub lane: LaneId,
-    pub thread: ThreadId,
-    /// Its position among its thread's operations in the lane, counted from 1.
-    count: u64,
-}
-
-impl Clock {
-    pub fn has_seen(&self, stamp: Stamp) -> bool {
-        self.0.get(&(stamp.thread, stamp.lane)).is_some_and(|&seen| seen >= stamp.count)
-    }
-
-    fn learn(&mut self, other: &Self) {
-        for (&key, &count) in other.0.iter() {
-            if self.0.get(&key).is_none_or(|&seen| seen < count) {
-                Rc::make_mut(&mut self.0).insert(key, count);
-            }
-        }
-    }
-}
-
-impl Frontier for Clock {
-    type Context = ();
-
-    fn join(&mut self, other: &Self, _: Reason, (): &()) {
-        self.learn(other);
-    }
-
-    fn is_over(&self, (): &()) -> bool {
-        false
-    }
-}
 
 /// Something that takes a place in a stream, as it is issued.
 pub struct Issued<'a> {
     pub site: Site,
     pub stamp: Stamp,
-    /// What ends before it starts.
-    pub after: &'a Clock,
+    /// What ends before it starts: by its stream's order, and because its thread has waited.
+    pub after: [&'a Clock; 2],
+}
+
+impl Issued<'_> {
+    pub fn follows(&self, earlier: Stamp) -> bool {
+        self.after.iter().any(|clock| clock.has_seen(earlier))
+    }
 }
 
 /// What a thread does.
@@ -86,11 +56,7 @@ impl Seen<'_> {
 
 /// Shows `visit` each call of all threads, and what its thread knows to have ended by then.
 pub fn follow(program: &Program, mut visit: impl FnMut(Seen, &Clock)) {
-    let view = View {
-        streams: StreamOrder::new(program),
-        ended: Clock::default(),
-        issued: BTreeMap::new(),
-    };
+    let view = View::new(StreamOrder::new(program));
     let mut follower = Follower {
         program,
         views: program.threads().map(|_| view.clone()).collect(),
@@ -117,35 +83,10 @@ pub fn follow(program: &Program, mut visit: impl FnMut(Seen, &Clock)) {
     }
 }
 
-/// What one host thread knows.
-#[derive(Clone)]
-struct View {
-    streams: StreamOrder<Clock>,
-    ended: Clock,
-    /// By lane, how many operations the thread has issued.
-    issued: BTreeMap<LaneId, u64>,
-}
-
-impl View {
-    fn issue(&mut self, call: &Call, lane: LaneId, visit: impl FnOnce(Issued, &Clock)) {
-        let count = self.issued.entry(lane).or_default();
-        *count += 1;
-        let stamp = Stamp { lane, thread: call.thread, count: *count };
-        let clock = self.streams.enter(lane, &());
-        clock.learn(&self.ended);
-        visit(Issued { site: call.site, stamp, after: clock }, &self.ended);
-        Rc::make_mut(&mut clock.0).insert((call.thread, lane), stamp.count);
-    }
-
-    fn await_scope(&mut self, scope: Scope) {
-        self.ended.learn(&self.streams.awaited(scope, &()));
-    }
-}
-
 #[derive(Default)]
 struct Semaphore {
     /// By thread: what it knew at each of its signals.
-    signals: BTreeMap<ThreadId, Vec<Rc<View>>>,
+    signals: BTreeMap<ThreadId, Vec<Message>>,
     /// By thread: how many signals it has taken.
     taken: BTreeMap<ThreadId, usize>,
 }
@@ -160,7 +101,7 @@ impl Semaphore {
     }
 
     /// Takes a signal. Gives the last one of each thread without which the taker could not be here.
-    fn take(&mut self, taker: ThreadId) -> impl Iterator<Item = &Rc<View>> {
+    fn take(&mut self, taker: ThreadId) -> impl Iterator<Item = &Message> {
         let taken = self.taken.entry(taker).or_default();
         *taken += 1;
         let needed = *taken;
@@ -186,19 +127,23 @@ impl Follower<'_> {
         has_its_turn: bool,
         visit: &mut impl FnMut(Seen, &Clock),
     ) -> bool {
-        let view = &mut self.views[call.thread];
-        match call.step {
+        let Call { thread, site, step, .. } = *call;
+        let view = &mut self.views[thread];
+        match step {
             Step::Issue { lane, work } => {
                 if work.returns() == Returns::WhenDrainedAndStaged {
                     view.await_scope(Scope::Lane(lane));
                 }
-                view.issue(call, lane, |issued, ended| visit(Seen::Work(work, issued), ended));
+                view.issue(thread, lane, |stamp, before, ended| {
+                    visit(Seen::Work(work, Issued { site, stamp, after: [before, ended] }), ended)
+                });
                 if work.returns() == Returns::WhenDone {
                     view.ended.learn(view.streams.frontier(lane));
                 }
             }
             Step::Manage(management @ Management { lane: Some(lane), .. }) => {
-                view.issue(call, lane, |issued, ended| {
+                view.issue(thread, lane, |stamp, before, ended| {
+                    let issued = Issued { site, stamp, after: [before, ended] };
                     visit(Seen::Management(management, Some(issued)), ended)
                 });
             }
@@ -208,34 +153,59 @@ impl Follower<'_> {
                 }
                 visit(Seen::Management(management, None), &view.ended);
             }
-            Step::Record { lane, event } => view.streams.record(lane, event, &()),
+            Step::Record { lane, event } => view.streams.record(lane, event, &view.ended),
             Step::Wait { event, .. } | Step::Sync(Scope::Event(event))
                 if self.is_contested[event] => {}
-            Step::Wait { lane, event } => view.streams.wait(lane, event, &()),
+            Step::Wait { lane, event } => view.streams.wait(lane, event, &view.ended),
             Step::Sync(scope) => view.await_scope(scope),
             Step::Compute(_) => {}
             Step::Signal(id) => {
-                self.semaphores[id]
-                    .signals
-                    .entry(call.thread)
-                    .or_default()
-                    .push(Rc::new(view.clone()));
+                self.semaphores[id].signals.entry(thread).or_default().push(view.tell(thread));
             }
             Step::Await(id) => {
                 let semaphore = &mut self.semaphores[id];
                 if !semaphore.has_signal() || (semaphore.signals.len() > 1 && !has_its_turn) {
                     return false;
                 }
-                for known in semaphore.take(call.thread) {
-                    view.streams.absorb(&known.streams, &());
-                    view.ended.learn(&known.ended);
+                for message in semaphore.take(thread) {
+                    // A thread learns nothing from itself.
+                    let both = [thread.index(), message.sender.index()];
+                    if let Ok([view, sender]) = self.views.raw.get_disjoint_mut(both) {
+                        view.hear(message, sender);
+                    }
                 }
             }
-            Step::Fork(graph) => view.streams.fork(&self.program.graphs[graph], &()),
-            Step::Join(graph) => view.streams.join(&self.program.graphs[graph], &()),
+            Step::Fork(graph) => view.streams.fork(&self.program.graphs[graph], &view.ended),
+            Step::Join(graph) => view.streams.join(&self.program.graphs[graph], &view.ended),
         }
-        visit(Seen::Returned(call), &view.ended);
+        self.note_changes(call);
+        visit(Seen::Returned(call), &self.views[thread].ended);
         true
+    }
+
+    /// Notes what its thread's next signal must tell.
+    fn note_changes(&mut self, call: &Call) {
+        if self.semaphores.is_empty() {
+            return;
+        }
+        let view = &mut self.views[call.thread];
+        let lane = match call.step {
+            Step::Issue { lane, .. }
+            | Step::Wait { lane, .. }
+            | Step::Manage(Management { lane: Some(lane), .. })
+            | Step::Sync(Scope::Lane(lane)) => lane,
+            Step::Record { lane, event } => {
+                view.note_change(Holder::Event(event));
+                lane
+            }
+            Step::Fork(graph) | Step::Join(graph) => self.program.graphs[graph].lane,
+            Step::Manage(_)
+            | Step::Sync(_)
+            | Step::Compute(_)
+            | Step::Signal(_)
+            | Step::Await(_) => return,
+        };
+        view.note_change(Holder::Lane(lane));
     }
 
     fn has_signal_for(&self, call: &Call) -> bool {

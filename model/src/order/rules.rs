@@ -1,7 +1,10 @@
 //! CUDA's rules for streams, events, the legacy default stream and graphs.
 
-use index_vec::{IndexVec, index_vec};
+use std::rc::Rc;
 
+use index_vec::{Idx, IndexVec};
+
+use super::table::Table;
 use crate::{
     Reason, StreamId,
     program::{EventId, Graph, LaneId, Program, Scope},
@@ -11,6 +14,7 @@ use crate::{
 pub(crate) trait Frontier: Clone + Default {
     /// What it needs to know about that work.
     type Context;
+    type Table<Id: Idx, T: Clone + Default>: Table<Id, T>;
 
     /// Takes in the work of `other`, which it must now wait for because of `reason`.
     fn join(&mut self, other: &Self, reason: Reason, context: &Self::Context);
@@ -19,12 +23,22 @@ pub(crate) trait Frontier: Clone + Default {
     fn is_over(&self, context: &Self::Context) -> bool;
 }
 
-#[derive(Clone, Default)]
-struct LaneState<F> {
-    frontier: F,
+/// What has a frontier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Holder {
+    Lane(LaneId),
+    Event(EventId),
+}
+
+struct LaneKind {
     device: u32,
     /// Whether it and the legacy default stream wait for each other.
     blocking: bool,
+}
+
+#[derive(Clone, Default)]
+struct LaneState<F> {
+    frontier: F,
     /// Whether it has waited for all of the default stream's work so far.
     follows_default: bool,
     /// Whether it is in `ahead_of_default`.
@@ -39,9 +53,10 @@ struct LaneState<F> {
 
 /// What the next work of each stream must wait for.
 #[derive(Clone)]
-pub(crate) struct StreamOrder<F> {
-    lanes: IndexVec<LaneId, LaneState<F>>,
-    events: IndexVec<EventId, F>,
+pub(crate) struct StreamOrder<F: Frontier> {
+    kinds: Rc<IndexVec<LaneId, LaneKind>>,
+    lanes: F::Table<LaneId, LaneState<F>>,
+    events: F::Table<EventId, F>,
     default: Option<LaneId>,
     /// The blocking streams that have been used since the default stream was.
     ahead_of_default: Vec<LaneId>,
@@ -55,16 +70,16 @@ impl<F: Frontier> StreamOrder<F> {
             .lanes
             .position(|lane| lane.launched_into.is_none() && lane.stream.id == StreamId::DEFAULT);
         let default_device = default.map(|lane| program.lanes[lane].stream.device);
-        let lanes = program.lanes.iter().map(|lane| LaneState {
+        let kinds = program.lanes.iter().map(|lane| LaneKind {
             device: lane.stream.device,
             blocking: lane.launched_into.is_none()
                 && !lane.stream.non_blocking
                 && default_device == Some(lane.stream.device),
-            ..LaneState::default()
         });
         Self {
-            lanes: lanes.collect(),
-            events: index_vec![F::default(); program.events],
+            kinds: Rc::new(kinds.collect()),
+            lanes: Table::of(program.lanes.len()),
+            events: Table::of(program.events),
             default,
             ahead_of_default: Vec::new(),
             unfinished: Vec::new(),
@@ -76,18 +91,25 @@ impl<F: Frontier> StreamOrder<F> {
         &self.lanes[lane].frontier
     }
 
+    pub(super) fn held_by(&self, holder: Holder) -> &F {
+        match holder {
+            Holder::Lane(lane) => self.frontier(lane),
+            Holder::Event(event) => &self.events[event],
+        }
+    }
+
     /// Makes a lane wait for more than CUDA's rules ask.
     pub(crate) fn hold(&mut self, lane: LaneId, until: &F, reason: Reason, context: &F::Context) {
         self.lanes[lane].frontier.join(until, reason, context);
     }
 
     /// What something that is added to a lane now must wait for. The caller adds it to that.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, id: LaneId, context: &F::Context) -> &mut F {
         self.list(id);
         self.lanes[id].additions += 1;
         if let Some(default) = self.default
-            && self.lanes[id].blocking
+            && self.kinds[id].blocking
         {
             self.order_with_default(id, default, context);
         }
@@ -139,15 +161,15 @@ impl<F: Frontier> StreamOrder<F> {
         }
     }
 
-    /// Takes in the calls that `other` has seen, as one host thread does from another.
-    pub(crate) fn absorb(&mut self, other: &Self, context: &F::Context) {
-        for (id, theirs) in other.lanes.iter_enumerated() {
-            self.lanes[id].frontier.join(&theirs.frontier, Reason::Stream, context);
-            self.lanes[id].follows_default = false;
-            self.note_addition(id);
-        }
-        for (ours, theirs) in self.events.iter_mut().zip(&other.events) {
-            ours.join(theirs, Reason::Event, context);
+    /// Takes in calls that another host thread has made.
+    pub(super) fn absorb(&mut self, holder: Holder, theirs: &F, context: &F::Context) {
+        match holder {
+            Holder::Lane(id) => {
+                self.lanes[id].frontier.join(theirs, Reason::Stream, context);
+                self.lanes[id].follows_default = false;
+                self.note_addition(id);
+            }
+            Holder::Event(event) => self.events[event].join(theirs, Reason::Event, context),
         }
     }
 
@@ -155,7 +177,7 @@ impl<F: Frontier> StreamOrder<F> {
         let mut all = F::default();
         self.unfinished.retain(|&id| {
             let lane = &mut self.lanes[id];
-            if is_awaited(lane.device) {
+            if is_awaited(self.kinds[id].device) {
                 all.join(&lane.frontier, Reason::Stream, context);
             }
             lane.is_listed = !lane.frontier.is_over(context);
@@ -185,7 +207,7 @@ impl<F: Frontier> StreamOrder<F> {
             self.ahead_of_default
                 .iter()
                 .for_each(|&other| self.lanes[other].follows_default = false);
-        } else if self.lanes[id].blocking {
+        } else if self.kinds[id].blocking {
             self.list_as_ahead(id);
         }
     }
@@ -204,11 +226,8 @@ impl<F: Frontier> StreamOrder<F> {
     }
 
     fn follow(&mut self, lane: LaneId, leader: LaneId, reason: Reason, context: &F::Context) {
-        let [lane, leader] = self
-            .lanes
-            .raw
-            .get_disjoint_mut([lane.index(), leader.index()])
-            .expect("a lane does not follow itself");
-        lane.frontier.join(&leader.frontier, reason, context);
+        let mut frontier = std::mem::take(&mut self.lanes[lane].frontier);
+        frontier.join(&self.lanes[leader].frontier, reason, context);
+        self.lanes[lane].frontier = frontier;
     }
 }

@@ -1,7 +1,7 @@
 //! Streams, events and graphs. None of them takes time on the device: they only say which tasks
 //! a new task must wait for. CUDA's rules do most of that, and the driver's habits the rest.
 
-use index_vec::{IndexVec, index_vec};
+use index_vec::{Idx, IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Reason, Unit,
-    order::{Frontier, StreamOrder},
+    order::{Dense, Frontier, StreamOrder},
     program::{EventId, Graph, LaneId, Program, Scope},
 };
 
@@ -31,6 +31,7 @@ impl LastTasks {
 
 impl Frontier for LastTasks {
     type Context = Pending;
+    type Table<Id: Idx, T: Clone + Default> = Dense<Id, T>;
 
     fn join(&mut self, other: &Self, reason: Reason, pending: &Pending) {
         let unfinished = other.tickets().filter(|&ticket| pending.contains(ticket));
