@@ -2,16 +2,16 @@
 
 mod need;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use lanecast_model::{
-    Bytes, Error, Location, Schedule,
+    Buffer, Bytes, Error, Location, Schedule,
     internal::{Clock, Issued, Program, Seen, Stamp, Step, follow, json},
 };
 pub use need::MemoryNeed;
 use serde::Serialize;
 
-use crate::touches::Touches;
+use crate::touches::{Touch, Touches};
 
 /// The most memory in use at once. Unless the schedule allocates and frees a buffer, it lives from
 /// its first use until the host has waited for its last.
@@ -28,10 +28,8 @@ pub struct PeakMemory {
 
 #[derive(Default)]
 struct Life {
-    /// The uses that no later one follows.
-    last_uses: Vec<Stamp>,
+    /// The uses that the host has yet to wait for, issued or not.
     uses_left: u64,
-    device: u32,
     /// Whether the schedule's own calls begin and end it.
     is_managed: bool,
 }
@@ -47,47 +45,50 @@ pub(crate) fn peak(schedule: &Schedule) -> Result<PeakMemory, Error> {
         touches.of(&seen).iter().for_each(|touch| lives[touch.buffer].uses_left += 1)
     });
 
-    let mut live = live_at_start(&program, &mut lives);
-    let mut peak = in_use(schedule, &live, &lives);
-    follow(&program, |seen, ended| {
-        let touched: Vec<usize> = touches.of(&seen).iter().map(|touch| touch.buffer).collect();
-        let begun = match seen {
-            Seen::Work(..) => {
-                touched.iter().copied().filter(|&buffer| !lives[buffer].is_managed).collect()
-            }
-            Seen::Management(call, _) if call.action.releases() => {
-                live.remove(&call.buffer.index());
-                Vec::new()
-            }
-            Seen::Management(call, _) => vec![call.buffer.index()],
-            Seen::Returned(_) => return,
-        };
-        for buffer in begun {
-            if live.insert(buffer) {
-                let device_of = |issued: &Issued| program.lanes[issued.stamp.lane].stream.device;
-                lives[buffer].device = seen.issued().map_or(0, device_of);
-                live.retain(|&other| !lives[other].is_over(ended));
-                let now = in_use(schedule, &live, &lives);
-                peak.device_bytes = peak.device_bytes.max(now.device_bytes);
-                peak.pinned_bytes = peak.pinned_bytes.max(now.pinned_bytes);
+    let mut ledger = Ledger::new(schedule);
+    for buffer in live_at_start(&program, &mut lives) {
+        ledger.begin(buffer, 0, lives[buffer].is_managed);
+    }
+    let mut in_flight: BTreeMap<Stamp, Vec<usize>> = BTreeMap::new();
+    let mut known = vec![Clock::default(); program.threads().len()];
+    let device_of = |issued: &Issued| program.lanes[issued.stamp.lane].stream.device;
+    follow(&program, |seen, ended| match seen {
+        Seen::Work(_, ref issued) => {
+            for Touch { buffer, .. } in touches.of(&seen) {
+                if !lives[buffer].is_managed {
+                    ledger.begin(buffer, device_of(issued), false);
+                    in_flight.entry(issued.stamp).or_default().push(buffer);
+                }
             }
         }
-        if let Some(issued) = seen.issued() {
-            touched.into_iter().for_each(|buffer| lives[buffer].add_use(issued));
+        Seen::Management(call, _) if call.action.releases() => ledger.end(call.buffer.index()),
+        Seen::Management(call, issued) => {
+            ledger.begin(call.buffer.index(), issued.as_ref().map_or(0, device_of), true);
+        }
+        Seen::Returned(call) => {
+            let earlier = std::mem::replace(&mut known[call.thread.index()], ended.clone());
+            ended.gains_over(&earlier, |stamps| {
+                for buffer in in_flight.extract_if(stamps, |_, _| true).flat_map(|(_, used)| used) {
+                    lives[buffer].uses_left -= 1;
+                    if lives[buffer].uses_left == 0 {
+                        ledger.end(buffer);
+                    }
+                }
+            });
         }
     });
-    Ok(peak)
+    Ok(ledger.peak)
 }
 
 /// Marks the buffers that the schedule manages. Gives those that it releases before anything else,
 /// and those that nothing touches, which are there all along.
-fn live_at_start(program: &Program, lives: &mut [Life]) -> BTreeSet<usize> {
-    let mut live = BTreeSet::new();
+fn live_at_start(program: &Program, lives: &mut [Life]) -> Vec<usize> {
+    let mut live = Vec::new();
     for call in &program.calls {
         let Step::Manage(call) = call.step else { continue };
         let is_first = !std::mem::replace(&mut lives[call.buffer.index()].is_managed, true);
         if is_first && call.action.releases() {
-            live.insert(call.buffer.index());
+            live.push(call.buffer.index());
         }
     }
     let is_untouched = |&buffer: &usize| !lives[buffer].is_managed && lives[buffer].uses_left == 0;
@@ -95,33 +96,48 @@ fn live_at_start(program: &Program, lives: &mut [Life]) -> BTreeSet<usize> {
     live
 }
 
-impl Life {
-    fn add_use(&mut self, issued: &Issued) {
-        self.last_uses.retain(|&earlier| !issued.follows(earlier));
-        self.last_uses.push(issued.stamp);
-        self.uses_left -= 1;
-    }
-
-    /// Whether the host could have freed the buffer by now.
-    fn is_over(&self, ended: &Clock) -> bool {
-        !self.is_managed
-            && self.uses_left == 0
-            && !self.last_uses.is_empty()
-            && self.last_uses.iter().all(|&stamp| ended.has_seen(stamp))
-    }
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Pool {
+    Device(u32),
+    Pinned,
 }
 
-fn in_use(schedule: &Schedule, live: &BTreeSet<usize>, lives: &[Life]) -> PeakMemory {
-    let (mut by_device, mut pinned_bytes) = (BTreeMap::<u32, Bytes>::new(), Bytes::ZERO);
-    for &index in live {
-        let buffer = &schedule.buffers[index];
-        let total = match buffer.location {
-            Location::Device => by_device.entry(lives[index].device).or_default(),
-            Location::Pinned => &mut pinned_bytes,
-            Location::Pageable if lives[index].is_managed => &mut pinned_bytes,
-            Location::Pageable | _ => continue,
-        };
-        *total = *total + buffer.bytes;
+/// The memory in use.
+struct Ledger<'s> {
+    buffers: &'s [Buffer],
+    /// By buffer, what it is taken from while it lives.
+    pools: Vec<Option<Pool>>,
+    in_use: BTreeMap<Pool, Bytes>,
+    peak: PeakMemory,
+}
+
+impl<'s> Ledger<'s> {
+    fn new(Schedule { buffers, .. }: &'s Schedule) -> Self {
+        let (in_use, peak) = Default::default();
+        Self { buffers, pools: vec![None; buffers.len()], in_use, peak }
     }
-    PeakMemory { device_bytes: by_device.into_values().max().unwrap_or_default(), pinned_bytes }
+
+    fn begin(&mut self, buffer: usize, device: u32, is_managed: bool) {
+        if self.pools[buffer].is_some() {
+            return;
+        }
+        let (pool, peak) = match self.buffers[buffer].location {
+            Location::Device => (Pool::Device(device), &mut self.peak.device_bytes),
+            Location::Pinned => (Pool::Pinned, &mut self.peak.pinned_bytes),
+            Location::Pageable if is_managed => (Pool::Pinned, &mut self.peak.pinned_bytes),
+            Location::Pageable | _ => return,
+        };
+        self.pools[buffer] = Some(pool);
+        let in_use = self.in_use.entry(pool).or_default();
+        *in_use = *in_use + self.buffers[buffer].bytes;
+        *peak = (*peak).max(*in_use);
+    }
+
+    fn end(&mut self, buffer: usize) {
+        if let Some(pool) = self.pools[buffer].take() {
+            self.in_use
+                .entry(pool)
+                .and_modify(|bytes| *bytes = *bytes - self.buffers[buffer].bytes);
+        }
+    }
 }
