@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use lanecast_model::{
     Bytes, Error, Location, Schedule, Site, Time,
     internal::{
-        Call, Clock, DeviceOp, Issued, LaneId, Program, Purpose, Returns, Scope, Seen, Stamp, Step,
+        Call, Clock, DeviceOp, Issued, Program, Purpose, Returns, Scope, Seen, Stamp, Step,
         ThreadId, follow,
     },
 };
@@ -70,38 +70,34 @@ pub(super) fn refilled(schedule: &Schedule) -> BTreeSet<&str> {
     again.map(|buffer| buffer.name.as_str()).collect()
 }
 
-/// The operations that one thread has issued into one lane end in order.
-type Queue = (ThreadId, LaneId);
-
 #[derive(Default)]
 struct Watcher {
     view: HostView,
     /// The operations of interest, with their bytes.
-    queues: BTreeMap<Queue, Vec<(Stamp, u64)>>,
+    issued: BTreeMap<Stamp, u64>,
     threads: HashMap<ThreadId, Thread>,
 }
 
 #[derive(Default)]
 struct Thread {
-    /// How many of each queue's operations it knows to have ended.
-    ended: HashMap<Queue, usize>,
+    /// What it knew to have ended at its last wait.
+    ended: Clock,
     available: u64,
-    /// The waits that have made something available since its last work, with what they wait for.
-    fruitful: Vec<(Site, Option<Scope>)>,
+    /// The waits that have made something available since its last work, by what they wait for.
+    fruitful: BTreeMap<Option<Scope>, Vec<Site>>,
     /// Its waits since it last issued work.
     latest: BTreeSet<Site>,
 }
 
 impl Watcher {
     fn issue(&mut self, work: DeviceOp, issued: &Issued) {
-        let Stamp { thread, lane, .. } = issued.stamp;
         let bytes = work.host_bytes().get().max(1);
         if matches!(work.returns(), Returns::WhenStaged | Returns::WhenDrainedAndStaged) {
-            let thread = self.threads.entry(thread).or_default();
+            let thread = self.threads.entry(issued.stamp.thread).or_default();
             thread.available = thread.available.saturating_add(bytes);
-            thread.fruitful.push((issued.site, None));
+            thread.fruitful.entry(None).or_default().push(issued.site);
         } else {
-            self.queues.entry((thread, lane)).or_default().push((issued.stamp, bytes));
+            self.issued.insert(issued.stamp, bytes);
         }
     }
 
@@ -119,7 +115,9 @@ impl Watcher {
             Step::Compute(Time::ZERO) => None,
             Step::Compute(_) | Step::Signal(_) => {
                 self.view.available.entry(call.site).or_default().push(thread.available);
-                self.view.needed.extend(thread.fruitful.drain(..).map(|(site, _)| site));
+                self.view
+                    .needed
+                    .extend(std::mem::take(&mut thread.fruitful).into_values().flatten());
                 // Another thread may rely on any wait before the signal.
                 if matches!(call.step, Step::Signal(_)) {
                     self.view.needed.extend(&thread.latest);
@@ -127,19 +125,15 @@ impl Watcher {
                 None
             }
             Step::Await(_) => {
-                thread.learn(&self.queues, ended);
+                thread.learn(&self.issued, ended);
                 None
             }
             Step::Record { .. } | Step::Wait { .. } | Step::Fork(_) | Step::Join(_) => None,
         };
         if let Some(scope) = scope {
-            let has_learnt = thread.learn(&self.queues, ended);
-            let earlier = thread.fruitful.len();
-            thread
-                .fruitful
-                .retain(|&(_, before)| !before.is_some_and(|before| covers(scope, before)));
-            if has_learnt || thread.fruitful.len() < earlier {
-                thread.fruitful.push((call.site, Some(scope)));
+            let has_learnt = thread.learn(&self.issued, ended);
+            if thread.drop_waits_covered_by(scope) || has_learnt {
+                thread.fruitful.entry(Some(scope)).or_default().push(call.site);
             }
             thread.latest.insert(call.site);
         }
@@ -148,28 +142,24 @@ impl Watcher {
 
 impl Thread {
     /// Whether anything new has become available.
-    fn learn(&mut self, queues: &BTreeMap<Queue, Vec<(Stamp, u64)>>, ended: &Clock) -> bool {
+    fn learn(&mut self, issued: &BTreeMap<Stamp, u64>, ended: &Clock) -> bool {
         let mut has_learnt = false;
-        for (queue, operations) in queues {
-            let known = self.ended.entry(*queue).or_default();
-            while let Some(&(_, bytes)) =
-                operations.get(*known).filter(|(stamp, _)| ended.has_seen(*stamp))
-            {
+        ended.gains_over(&self.ended, |stamps| {
+            for (_, &bytes) in issued.range(stamps) {
                 self.available = self.available.saturating_add(bytes);
-                *known += 1;
                 has_learnt = true;
             }
-        }
+        });
+        self.ended = ended.clone();
         has_learnt
     }
-}
 
-/// Whether a `later` wait is sure to include all that an `earlier` one waited for.
-fn covers(later: Scope, earlier: Scope) -> bool {
-    match (later, earlier) {
-        (Scope::All, _) => true,
-        (Scope::Lane(later), Scope::Lane(earlier)) => later == earlier,
-        (Scope::Device(later), Scope::Device(earlier)) => later == earlier,
-        _ => false,
+    /// Drops the fruitful waits that a `later` one is sure to include. Returns whether there were any.
+    fn drop_waits_covered_by(&mut self, later: Scope) -> bool {
+        match later {
+            Scope::All => self.fruitful.extract_if(.., |scope, _| scope.is_some()).count() > 0,
+            Scope::Lane(_) | Scope::Device(_) => self.fruitful.remove(&Some(later)).is_some(),
+            Scope::Event(_) => false,
+        }
     }
 }

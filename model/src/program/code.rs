@@ -91,7 +91,7 @@ impl Management {
 }
 
 /// The work that a host thread waits for.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     Lane(LaneId),
     Event(EventId),
