@@ -1,89 +1,84 @@
 //! Finds the operations that touch a declared buffer in no fixed order, where one of two writes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+mod history;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Bytes, Error, Schedule, Site,
-    internal::{Issued, Program, Stamp, follow},
+    Error, Schedule, Site,
+    internal::{Program, follow},
 };
 
-use crate::touches::{Touch, Touches};
+use self::history::{History, Use};
+use crate::touches::Touches;
+
+/// Beyond this many racing operations on a buffer, not every race among them is looked for.
+pub(crate) const MOST_RACING: usize = 1000;
 
 /// By buffer name: the operations that race on it.
 pub(crate) type Races = BTreeMap<String, BTreeSet<Site>>;
 
-/// One run of an operation on a buffer.
-struct Use {
-    site: Site,
-    stamp: Stamp,
-    range: Range<Bytes>,
-    writes: bool,
-}
-
-impl Use {
-    fn ends_before(&self, later: &Issued) -> bool {
-        self.stamp.lane == later.stamp.lane || later.follows(self.stamp)
-    }
-
-    fn conflicts_with(&self, other: &Self) -> bool {
-        let overlaps =
-            self.range.start.max(other.range.start) < self.range.end.min(other.range.end);
-        overlaps && (self.writes || other.writes)
-    }
-}
-
 /// Follows every turn of every loop, so give it a [`sample`](crate::touches::sample).
 pub(crate) fn find(schedule: &Schedule) -> Result<Races, Error> {
-    let mut races = Races::new();
-    // Whatever races with the earlier use also races with such a later one.
-    let stands_for = |later: &Use, earlier: &Use| later.writes || !earlier.writes;
-    each_race(schedule, stands_for, |buffer, sites| {
-        races.entry(buffer.into()).or_default().extend(sites);
+    let mut races: BTreeMap<&str, BTreeSet<Site>> = BTreeMap::new();
+    each_conflict(schedule, History::by_lane(schedule), |conflict| {
+        if conflict.is_ordered {
+            // Whatever races with the earlier use also races with such a later one.
+            return conflict.is_overwritten;
+        }
+        let racing = races.entry(conflict.buffer).or_default();
+        racing.extend(conflict.sites);
+        racing.len() > MOST_RACING
     })?;
-    Ok(races)
+    Ok(races.into_iter().map(|(buffer, sites)| (buffer.into(), sites)).collect())
 }
 
 /// Each two operations that race, the one that is issued first in front, with a buffer that they share.
 pub(crate) fn pairs(schedule: &Schedule) -> Result<BTreeMap<[Site; 2], String>, Error> {
     let mut pairs = BTreeMap::new();
-    let is_next_turn =
-        |later: &Use, earlier: &Use| (later.site, later.writes) == (earlier.site, earlier.writes);
-    each_race(schedule, is_next_turn, |buffer, sites| {
-        pairs.entry(sites).or_insert_with(|| buffer.into());
+    each_conflict(schedule, History::by_site(schedule), |conflict| {
+        if !conflict.is_ordered {
+            pairs.entry(conflict.sites).or_insert_with(|| conflict.buffer.into());
+        }
+        false
     })?;
     Ok(pairs)
 }
 
-/// A use is forgotten once a later one of the same range follows it and `stands_for` it.
-fn each_race(
-    schedule: &Schedule,
-    stands_for: impl Fn(&Use, &Use) -> bool,
-    mut visit: impl FnMut(&str, [Site; 2]),
+/// Two uses of the same bytes, of which at least one writes.
+struct Conflict<'s> {
+    buffer: &'s str,
+    /// In order of issue.
+    sites: [Site; 2],
+    is_ordered: bool,
+    /// Whether the later writes all that the earlier touches.
+    is_overwritten: bool,
+}
+
+/// `visit` returns whether to forget the earlier of the two.
+fn each_conflict<'s>(
+    schedule: &'s Schedule,
+    mut history: History,
+    mut visit: impl FnMut(Conflict<'s>) -> bool,
 ) -> Result<(), Error> {
     if schedule.buffers.is_empty() {
         return Ok(());
     }
     let touches = Touches::new(schedule);
-    let mut histories: Vec<Vec<Use>> = schedule.buffers.iter().map(|_| Vec::new()).collect();
     follow(&Program::compile(schedule)?, |seen, _| {
         let Some(issued) = seen.issued() else { return };
-        for Touch { buffer, range, writes } in touches.of(&seen) {
-            let this = Use { site: issued.site, stamp: issued.stamp, range, writes };
-            let history = &mut histories[buffer];
-            for earlier in history.iter() {
-                if earlier.conflicts_with(&this) && !earlier.ends_before(issued) {
-                    visit(&schedule.buffers[buffer].name, [earlier.site, this.site]);
-                }
-            }
-            history.retain(|earlier| {
-                !(earlier.range == this.range
-                    && earlier.ends_before(issued)
-                    && stands_for(&this, earlier))
+        for touch in touches.of(&seen).into_iter().filter(|touch| !touch.range.is_empty()) {
+            history.forget_conflicting(&touch, |range, earlier| {
+                let is_within = touch.range.start <= range.start && range.end <= touch.range.end;
+                visit(Conflict {
+                    buffer: &schedule.buffers[touch.buffer].name,
+                    sites: [earlier.site, issued.site],
+                    is_ordered: earlier.stamp.lane == issued.stamp.lane
+                        || issued.follows(earlier.stamp),
+                    is_overwritten: touch.writes && is_within,
+                })
             });
-            history.push(this);
+            history.add(&touch, Use { site: issued.site, stamp: issued.stamp });
         }
     });
     Ok(())
