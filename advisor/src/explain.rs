@@ -28,7 +28,7 @@ use self::{
     judge::Judge,
     prices::{Prices, Rewrites},
 };
-use crate::{PeakMemory, Usage, memory, races, touches, usage};
+use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, usage};
 
 /// A longer program is explained from its first turns.
 #[doc(hidden)]
@@ -71,7 +71,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     let sample = shortened(schedule, SAMPLE_CALLS);
     let timeline = simulate_timeline(&sample, profile)?;
     let scale = total.ratio(timeline.outcome.total);
-    let first_turns = touches::sample(schedule);
+    let first_turns = first_turns(schedule)?;
     let (races, memory) = (races::find(&first_turns)?, memory::peak(&first_turns)?);
 
     let sampled = sample.calls() < schedule.calls();

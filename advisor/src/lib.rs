@@ -18,6 +18,7 @@
 
 mod compare;
 mod explain;
+mod first_turns;
 mod fix;
 mod framework;
 mod memory;

@@ -34,7 +34,7 @@ struct Life {
     is_managed: bool,
 }
 
-/// Follows every turn of every loop, so give it a [`sample`](crate::touches::sample).
+/// Follows every turn of every loop, so give it the [first turns](crate::first_turns).
 pub(crate) fn peak(schedule: &Schedule) -> Result<PeakMemory, Error> {
     if schedule.buffers.is_empty() {
         return Ok(PeakMemory::default());

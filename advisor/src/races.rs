@@ -18,7 +18,7 @@ pub(crate) const MOST_RACING: usize = 1000;
 /// By buffer name: the operations that race on it.
 pub(crate) type Races = BTreeMap<String, BTreeSet<Site>>;
 
-/// Follows every turn of every loop, so give it a [`sample`](crate::touches::sample).
+/// Follows every turn of every loop, so give it the [first turns](crate::first_turns).
 pub(crate) fn find(schedule: &Schedule) -> Result<Races, Error> {
     let mut races: BTreeMap<&str, BTreeSet<Site>> = BTreeMap::new();
     each_conflict(schedule, History::by_lane(schedule), |conflict| {

@@ -1,18 +1,11 @@
 //! Which parts of the declared buffers each call reads and writes.
 
-use std::{borrow::Cow, collections::HashMap, ops::Range};
+use std::{collections::HashMap, ops::Range};
 
 use lanecast_model::{
     Access, Bytes, Op, Schedule,
-    internal::{DeviceOp, Effect, Seen, shortened},
+    internal::{DeviceOp, Effect, Seen},
 };
-
-const SAMPLE_CALLS: u64 = 5_000;
-
-/// `schedule` with its loops cut to the first turns, which show what is ordered and what is not.
-pub(crate) fn sample(schedule: &Schedule) -> Cow<'_, Schedule> {
-    shortened(schedule, SAMPLE_CALLS)
-}
 
 /// By buffer, the bytes that the `counted` operations on it move to or from the host in a whole run.
 pub(crate) fn bytes_moved(

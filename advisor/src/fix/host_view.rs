@@ -13,7 +13,7 @@ use lanecast_model::{
     },
 };
 
-use crate::touches;
+use crate::{first_turns::first_turns, touches};
 
 #[derive(Default)]
 pub(super) struct HostView {
@@ -28,8 +28,7 @@ pub(super) struct HostView {
 impl HostView {
     /// From the first turns of long loops. The host does not look at the results of `unread`.
     pub(super) fn of(schedule: &Schedule, unread: &BTreeSet<Site>) -> Result<Self, Error> {
-        let sample = touches::sample(schedule);
-        Self::of_whole(&sample, &refilled(schedule), unread)
+        Self::of_whole(&*first_turns(schedule)?, &refilled(schedule), unread)
     }
 
     pub(super) fn of_whole(

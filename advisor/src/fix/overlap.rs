@@ -19,7 +19,7 @@ use super::{
     host_view::HostView,
     syncs::{waits_of_operators, without_waits},
 };
-use crate::{framework::Framework, races, touches};
+use crate::{first_turns::first_turns, framework::Framework, races};
 
 /// Next to larger copies, a smaller one is not worth a turn of the buffers.
 const LEAST_MOVED: Bytes = Bytes::kib(64);
@@ -35,7 +35,7 @@ pub(super) fn move_copies(schedule: &Schedule, moved: Moved) -> Result<Schedule,
     let mover = Mover::new(&schedule, moved);
     let changed = mover.schedule(&schedule);
     let [before, after] =
-        [&schedule, &changed].map(|schedule| races::find(&touches::sample(schedule)));
+        [&schedule, &changed].map(|schedule| races::find(&*first_turns(schedule)?));
     let (before, after) = (before?, after?);
     let contested: BTreeSet<String> =
         after.into_keys().filter(|name| !before.contains_key(name)).collect();

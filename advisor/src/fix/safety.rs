@@ -17,10 +17,11 @@ use super::{
     edit::NOTHING,
     host_view::{HostView, is_of_interest, refilled},
 };
-use crate::{Rewrite, races, touches};
-
-/// Races are compared pair by pair, which is too slow for more operations than this.
-const MOST_RACING: usize = 1000;
+use crate::{
+    Rewrite,
+    first_turns::first_turns,
+    races::{self, MOST_RACING},
+};
 
 /// Makes `rewrite` on the first turns of `schedule`, and compares the order before and after.
 pub(super) fn check(
@@ -35,8 +36,9 @@ pub(super) fn check(
     if !schedule.walk().filter_map(|(_, op)| DeviceOp::of(op)).any(is_at_stake) {
         return Ok(());
     }
-    let before = Labelled::new(touches::sample(schedule).into_owned());
-    let Some(after) = changed(rewrite, &before.schedule, Some(profile))? else { return Ok(()) };
+    let before = Labelled::new(first_turns(schedule)?.into_owned());
+    let after = changed(rewrite, &before.schedule, Some(profile))?;
+    let Some(after) = after.filter(|after| *after != before.schedule) else { return Ok(()) };
     let trial =
         Trial { former_sites: before.sites_of(&after), before: &before.schedule, after: &after };
     trial.adds_no_race()?;

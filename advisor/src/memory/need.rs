@@ -6,7 +6,7 @@ use lanecast_model::{
 };
 use serde::Serialize;
 
-use crate::touches::sample;
+use crate::first_turns::first_turns;
 
 /// A caching allocator holds up to about this multiple of what it has handed out.
 const FRAGMENTATION: f64 = 1.15;
@@ -31,7 +31,7 @@ impl MemoryNeed {
         let copies = schedule
             .walk()
             .filter_map(|(_, op)| if let Op::Copy(copy) = op { Some(copy.bytes) } else { None });
-        let declared = super::peak(&sample(schedule))?.device_bytes;
+        let declared = super::peak(&*first_turns(schedule)?)?.device_bytes;
         let least = copies.chain(schedule.device_memory).fold(declared, Bytes::max);
         if schedule.recorded_on.is_none() {
             return Ok(Self { least, most: Some(least) });

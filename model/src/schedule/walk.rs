@@ -92,7 +92,7 @@ impl Schedule {
 
     /// The number of calls in a run, counting every repetition and the nodes of graphs.
     pub fn calls(&self) -> u64 {
-        self.thread_ops().map(|ops| calls(ops)).fold(0, u64::saturating_add)
+        self.thread_ops().map(|ops| calls_of(ops)).fold(0, u64::saturating_add)
     }
 
     /// The host memory that a run moves, counting every repetition.
@@ -140,13 +140,14 @@ pub fn ops_by_site(schedule: &Schedule) -> Vec<&Op> {
     schedule.written_ops().collect()
 }
 
-fn calls(ops: &[Op]) -> u64 {
+/// Counting every repetition and the nodes of graphs.
+pub fn calls_of(ops: &[Op]) -> u64 {
     let of_one = |op: &Op| {
         if let Effect::Repeat { count, ops } = Effect::of(op) {
             // A turn of an empty loop is work too.
-            return count.saturating_mul(calls(ops).max(1));
+            return count.saturating_mul(calls_of(ops).max(1));
         }
-        calls(op.body()).saturating_add(1)
+        calls_of(op.body()).saturating_add(1)
     };
     ops.iter().map(of_one).fold(0, u64::saturating_add)
 }
