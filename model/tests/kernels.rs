@@ -65,6 +65,17 @@ fn a_long_kernel_spreads_into_the_room_that_another_leaves() {
 }
 
 #[test]
+fn kernels_that_compete_for_long_keep_the_sms_full() {
+    let grids = (0..600).map(|index| (5000 + index * 7919 % 15_000, 20 + index * 31 % 47));
+    let kernel = |((blocks, micros), stream)| Kernel::new(stream, blocks, 128, us(micros)).into();
+    let in_turn = grids.clone().zip([1, 2, 3].into_iter().cycle()).map(kernel);
+    let places = 132 * 16;
+    let full = grids.map(|(blocks, micros)| blocks * micros).sum::<u64>() / places;
+    let taken = total(in_turn, &[]);
+    assert!((full..full + full / 200).contains(&taken), "{taken} against {full}");
+}
+
+#[test]
 fn one_kernel_more_than_the_slots_waits() {
     let kernels = |count| total((1..=count).map(|stream| spin(stream, 100)), &[]);
     assert_eq!((kernels(128), kernels(129)), (100, 200));

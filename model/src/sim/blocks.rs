@@ -4,6 +4,7 @@
 mod crowding;
 mod grid;
 mod sms;
+mod wave;
 
 use std::{
     cmp::Reverse,
@@ -12,7 +13,8 @@ use std::{
 
 pub(super) use grid::Grid;
 use smallvec::SmallVec;
-use sms::{Placement, Sms};
+use sms::{Freeing, Placement, Sms};
+use wave::{Wave, most_waves, nearest_pair};
 
 use super::{
     agenda::{Agenda, Event},
@@ -35,6 +37,8 @@ pub(super) struct BlockScheduler<'a> {
     launches: Slab<LaunchId, Launch<'a>>,
     waves: Slab<WaveId, Wave>,
     leap: Option<Leap>,
+    /// That of the wave that has just been retired.
+    freeing: Freeing,
     /// The real kernels that have a slot.
     crowd: Vec<LaunchId>,
     settings: &'a Kernels,
@@ -51,16 +55,6 @@ struct Launch<'a> {
     has_traffic: bool,
     /// The factor that other real kernels put on the time of its blocks.
     slowdown: f64,
-}
-
-/// Blocks of one kernel that started together.
-struct Wave {
-    launch: LaunchId,
-    blocks: u64,
-    placement: Placement,
-    end: Time,
-    /// The time of the event that counts. Others for this wave are out of date.
-    alarm: Option<Time>,
 }
 
 /// While a kernel's blocks only replace each other, many rounds of its waves are taken in one step.
@@ -96,6 +90,7 @@ impl<'a> BlockScheduler<'a> {
             launches: Slab::default(),
             waves: Slab::default(),
             leap: None,
+            freeing: Freeing::AtOnce,
             crowd: Vec::new(),
             settings: &profile.kernel,
         }
@@ -135,7 +130,8 @@ impl<'a> BlockScheduler<'a> {
             if grid.all_at_once && !self.sms.is_empty() {
                 break;
             }
-            let (blocks, placement) = self.sms.place(grid.footprint, grid.carve_out, unplaced);
+            let (blocks, placement) =
+                self.sms.place(grid.footprint, grid.carve_out, unplaced, self.freeing);
             if blocks > 0 {
                 self.start_wave(launch, blocks, &placement, agenda);
                 if unplaced == grid.blocks {
@@ -147,6 +143,7 @@ impl<'a> BlockScheduler<'a> {
             }
             self.placing.pop();
         }
+        self.freeing = Freeing::AtOnce;
         if !self.crowd.is_empty() {
             self.pace_crowd(agenda);
         }
@@ -190,6 +187,7 @@ impl<'a> BlockScheduler<'a> {
         let wave = &self.waves[id];
         let (owner, launch) = (wave.launch, &mut self.launches[wave.launch]);
         self.sms.release(launch.grid.footprint, &wave.placement);
+        self.freeing = wave.freeing;
         launch.resident -= wave.blocks;
         launch.waves.retain(|other| *other != id);
         self.waves.release(id);
@@ -250,16 +248,32 @@ impl<'a> BlockScheduler<'a> {
         } else {
             launch.grid.period(launch.resident)
         };
-        let end = agenda.now() + stretched(time, launch.slowdown);
+        let end = agenda.now() + time.stretched(launch.slowdown);
         let wave = self.waves.insert(|| Wave {
             launch: id,
             blocks,
             placement: Placement::from_slice(placement),
             end,
             alarm: None,
+            freeing: self.freeing,
         });
         launch.waves.push(wave);
         self.set_alarm(wave, agenda);
+        while self.launches[id].waves.len() > most_waves(self.freeing) {
+            self.join_nearest_waves(id, agenda);
+        }
+    }
+
+    #[inline(never)]
+    fn join_nearest_waves(&mut self, id: LaunchId, agenda: &mut Agenda) {
+        let own = &mut self.launches[id].waves;
+        own.sort_by_key(|&wave| self.waves[wave].end);
+        let first = nearest_pair(own.iter().map(|&wave| &self.waves[wave]));
+        let (kept, gone) = (own[first], own.remove(first + 1));
+        let [earlier, later] = self.waves.both_mut(kept, gone);
+        let end = earlier.take_in(later);
+        self.waves.release(gone);
+        self.move_end(kept, end, agenda);
     }
 
     #[inline]
@@ -308,7 +322,7 @@ impl<'a> BlockScheduler<'a> {
         if rounds == 0 {
             return;
         }
-        let period = stretched(launch.grid.period(launch.resident), launch.slowdown);
+        let period = launch.grid.period(launch.resident).stretched(launch.slowdown);
         launch.unplaced -= rounds * launch.resident;
         launch.waves.iter().for_each(|&wave| self.waves[wave].end += period * rounds);
         self.leap = Some(Leap { launch: id, rounds, period });
@@ -327,10 +341,4 @@ impl<'a> BlockScheduler<'a> {
             self.move_end(id, end, agenda);
         }
     }
-}
-
-/// Time stays exact for the many kernels that nothing slows.
-#[inline]
-fn stretched(time: Time, factor: f64) -> Time {
-    if factor == 1.0 { time } else { time.scaled(factor) }
 }

@@ -26,6 +26,10 @@ impl<Id: Idx, T> Slab<Id, T> {
         slot
     }
 
+    pub(super) fn both_mut(&mut self, one: Id, other: Id) -> [&mut T; 2] {
+        self.slots.raw.get_disjoint_mut([one.index(), other.index()]).expect("the slots differ")
+    }
+
     pub(super) fn release(&mut self, slot: Id) {
         self.free.push(slot);
     }

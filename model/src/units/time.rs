@@ -48,6 +48,12 @@ impl Time {
         Self::nearest(self.as_f64() * factor)
     }
 
+    /// As [`Self::scaled`], but a factor of 1 keeps every picosecond of a long time.
+    #[inline]
+    pub(crate) fn stretched(self, factor: f64) -> Self {
+        if factor == 1.0 { self } else { self.scaled(factor) }
+    }
+
     /// How many times `other` this is; zero if `other` is.
     pub fn ratio(self, other: Self) -> f64 {
         if other == Self::ZERO { 0.0 } else { self.0 as f64 / other.0 as f64 }

@@ -60,6 +60,41 @@ pub(super) struct Share {
 
 pub(super) type Placement = SmallVec<[Share; 2]>;
 
+/// The blocks of both. Like them, it is in order of the SMs.
+pub(super) fn overlay(one: &[Share], other: &[Share]) -> Placement {
+    let (mut both, mut lists, mut start) = (Placement::new(), [one, other], 0);
+    while lists.iter().any(|list| !list.is_empty()) {
+        let (mut end, mut each) = (u32::MAX, 0);
+        for share in lists.iter().filter_map(|list| list.first()) {
+            if share.start > start {
+                end = end.min(share.start);
+            } else {
+                end = end.min(share.end);
+                each += share.each;
+            }
+        }
+        match both.last_mut() {
+            Some(last) if (last.end, last.each) == (start, each) => last.end = end,
+            _ if each > 0 => both.push(Share { start, end, each }),
+            _ => {}
+        }
+        for list in lists.iter_mut().filter(|list| list.first().is_some_and(|at| at.end == end)) {
+            *list = &list[1..];
+        }
+        start = end;
+    }
+    both
+}
+
+/// How the room for some blocks has come free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Freeing {
+    /// They spread over the SMs, each to that with room for most.
+    AtOnce,
+    /// They take one SM's room after another, as they would have found it.
+    Piecemeal,
+}
+
 pub(super) struct Sms {
     runs: Vec<Run>,
     whole: Resources,
@@ -81,13 +116,14 @@ impl Sms {
         self.runs.len() == 1 && self.runs[0].free == self.whole
     }
 
-    /// Places up to `wanted` blocks, each on the SM that has room for most. Gives how many fitted.
+    /// Places up to `wanted` blocks. Gives how many fitted.
     #[inline]
     pub(super) fn place(
         &mut self,
         footprint: Resources,
         wish: CarveOut,
         wanted: u64,
+        freeing: Freeing,
     ) -> (u64, Placement) {
         if let [run] = &mut self.runs[..] {
             // The usual case: all SMs are alike, and the kernel fills them.
@@ -107,7 +143,10 @@ impl Sms {
             }
             start = run.end;
         }
-        let (placed, placement) = level_off(&self.room, wanted);
+        let (placed, placement) = match freeing {
+            Freeing::AtOnce => level_off(&self.room, wanted),
+            Freeing::Piecemeal => fill_up(&self.room, wanted),
+        };
         self.change(&placement, |run, each| run.take(footprint, each, wish));
         (placed, placement)
     }
@@ -126,9 +165,10 @@ impl Sms {
             apply(run, share.each);
             return;
         }
+        let mut last = 0;
         for share in placement {
-            let first = self.split_at(share.start);
-            let last = self.split_at(share.end);
+            let first = self.split_at(share.start, last);
+            last = self.split_at(share.end, first);
             for run in &mut self.runs[first..last] {
                 apply(run, share.each);
             }
@@ -142,17 +182,34 @@ impl Sms {
         });
     }
 
-    /// Makes a run start at `sm`, and gives its index.
-    fn split_at(&mut self, sm: u32) -> usize {
-        if sm == 0 {
-            return 0;
+    /// Makes a run start at `sm`, and gives its index, which is not below `from`.
+    #[inline]
+    fn split_at(&mut self, sm: u32, from: usize) -> usize {
+        if sm == from.checked_sub(1).map_or(0, |before| self.runs[before].end) {
+            return from;
         }
-        let index = self.runs.partition_point(|run| run.end < sm);
+        let index = from + self.runs[from..].iter().take_while(|run| run.end < sm).count();
         if self.runs[index].end != sm {
             self.runs.insert(index, Run { end: sm, ..self.runs[index] });
         }
         index + 1
     }
+}
+
+/// Takes up to `wanted` blocks from the first SMs of `room`.
+fn fill_up(room: &[Share], wanted: u64) -> (u64, Placement) {
+    let (mut left, mut placement) = (wanted, Placement::new());
+    for &Share { start, end, each } in room {
+        let filled = (left / u64::from(each)).min((end - start).into()) as u32;
+        left -= u64::from(filled) * u64::from(each);
+        placement.extend((filled > 0).then_some(Share { start, end: start + filled, each }));
+        if start + filled < end {
+            let last = Share { start: start + filled, end: start + filled + 1, each: left as u32 };
+            placement.extend((left > 0).then_some(last));
+            return (wanted, placement);
+        }
+    }
+    (wanted - left, placement)
 }
 
 /// Takes `wanted` blocks from the top of `room`, so that what is left is as level as it can be.
