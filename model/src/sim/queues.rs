@@ -1,12 +1,9 @@
 //! Hardware queues. Streams share them, and a task that must wait blocks those behind it.
 
-mod pool;
-
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use index_vec::IndexVec;
 
-use self::pool::Pool;
 use super::{
     agenda::{Agenda, Event},
     ids::{FeederId, PoolId, QueueId, TaskId},
@@ -23,8 +20,22 @@ const BACKLOG: usize = 8;
 /// The GPU keeps this many of an engine's queues loaded. More than that take turns.
 const LOADED_QUEUES: u32 = 2;
 
+/// The queues that lead to one unit of a GPU.
+///
+/// A stream keeps its queue until another takes it over. One that has none takes that which was
+/// used least recently, even if that is still busy.
+struct Pool {
+    queues: Range<usize>,
+    /// How many of them no stream has had yet, and how many hold a task.
+    unused: usize,
+    occupied: u32,
+}
+
 struct Queue {
     pool: PoolId,
+    /// Who has it, and the count of all uses when it was last used.
+    feeder: Option<FeederId>,
+    used_at: u64,
     waiting: VecDeque<TaskId>,
     /// Whether the head is accounted for: an event will wake it, or it is with an engine.
     head_taken: bool,
@@ -37,6 +48,8 @@ impl Queue {
     fn new(pool: PoolId) -> Self {
         Self {
             pool,
+            feeder: None,
+            used_at: 0,
             waiting: VecDeque::new(),
             head_taken: false,
             outstanding: 0,
@@ -48,7 +61,9 @@ impl Queue {
 pub(super) struct Queues {
     queues: IndexVec<QueueId, Queue>,
     pools: IndexVec<PoolId, Pool>,
-    last_used: IndexVec<FeederId, Option<QueueId>>,
+    /// The queue that each has, unless it has been taken over.
+    kept: IndexVec<FeederId, Option<QueueId>>,
+    uses: u64,
     /// The queues that have been used so far.
     in_use: u64,
     /// In graph nodes.
@@ -64,34 +79,50 @@ impl Queues {
     pub(super) fn new(pools: &IndexVec<PoolId, usize>, feeders: usize, depth: u32) -> Self {
         let mut queues = IndexVec::new();
         let pool = |(id, &count): (PoolId, &usize)| {
-            let pool = Pool::new(queues.next_idx(), count);
+            let first = queues.len();
             queues.extend((0..count).map(|_| Queue::new(id)));
-            pool
+            Pool { queues: first..first + count, unused: count, occupied: 0 }
         };
         Self {
             pools: pools.iter_enumerated().map(pool).collect(),
             queues,
-            last_used: (0..feeders).map(|_| None).collect(),
+            kept: (0..feeders).map(|_| None).collect(),
+            uses: 0,
             in_use: 0,
             capacity: u64::from(depth) * NODES_PER_ENTRY,
         }
     }
 
     /// The queue that the driver uses for the next task on `path`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose(&mut self, path: Path) -> QueueId {
-        let (pool, last_used) = (&mut self.pools[path.pool], &mut self.last_used[path.feeder]);
-        if last_used.is_none() && pool.has_unused() {
-            self.in_use += 1;
+        let id = self.kept[path.feeder].unwrap_or_else(|| self.take_over(path));
+        self.uses += 1;
+        self.queues[id].used_at = self.uses;
+        id
+    }
+
+    #[cold]
+    fn take_over(&mut self, path: Path) -> QueueId {
+        let pool = &mut self.pools[path.pool];
+        let oldest = pool.queues.clone().min_by_key(|&index| self.queues[index].used_at);
+        let id = QueueId::new(oldest.expect("a pool has a queue"));
+        match self.queues[id].feeder.replace(path.feeder) {
+            Some(loser) => self.kept[loser] = None,
+            None => {
+                pool.unused -= 1;
+                self.in_use += 1;
+            }
         }
-        *last_used.insert(pool.take(path.feeder, *last_used))
+        *self.kept[path.feeder].insert(id)
     }
 
     /// What keeping track of the queues adds to the next call on `path`.
     #[inline]
     pub(super) fn bookkeeping(&self, path: Path, costs: &Host) -> Time {
-        let takes_over = path.unit.fed_with() == Unit::Sms
-            && self.pools[path.pool].is_exhausted_for(path.feeder, self.last_used[path.feeder]);
+        let takes_over = self.kept[path.feeder].is_none()
+            && self.pools[path.pool].unused == 0
+            && path.unit.fed_with() == Unit::Sms;
         let takeover = if takes_over { costs.queue_takeover } else { Time::ZERO };
         takeover + costs.live_queue * self.in_use.saturating_sub(1)
     }
@@ -131,16 +162,17 @@ impl Queues {
         self.offer(task, tasks, agenda);
     }
 
-    /// Gives back the room of a task that has ended, and gives the threads that waited for room.
+    /// Gives back the room of a task that has ended, and gives the threads that can now go on.
     #[inline]
     pub(super) fn vacate(&mut self, id: QueueId, job: &Job) -> impl Iterator<Item = ThreadId> {
         let queue = &mut self.queues[id];
         queue.outstanding -= room_for(job);
-        std::iter::from_fn(|| queue.blocked_threads.pop())
+        let has_room = queue.outstanding < self.capacity;
+        std::iter::from_fn(move || queue.blocked_threads.pop_if(|_| has_room))
     }
 
     /// Sets `task` going if it is at the head of its queue and nothing blocks it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer(&mut self, task: TaskId, tasks: &Tasks, agenda: &mut Agenda) {
         let offered = &tasks[task];
         let queue = &mut self.queues[offered.queue];
@@ -156,7 +188,7 @@ impl Queues {
     }
 
     /// Removes the head. Gives the next if it is ready: the caller sends it on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(
         &mut self,
         id: QueueId,
