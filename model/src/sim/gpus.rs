@@ -228,17 +228,8 @@ impl Gpus<'_> {
             Unit::Callbacks => self.callback_thread.run(now, copy.job.startup),
             Unit::Unexplained => copy.job.startup,
             Unit::CopyEngine(_) | Unit::Sms => {
-                let [own, other] = copy
-                    .job
-                    .route
-                    .map_or([0.0; 2], |route| self.links.congestion_around(route, now));
-                let link = &self.profile.link;
-                let semaphore = if copy.reads_semaphore {
-                    link.loaded_semaphore.scaled(own)
-                } else {
-                    Time::ZERO
-                };
-                engine.set_up(copy, settings) + link.loaded_delay.scaled(other).max(semaphore)
+                let delay = |route| self.links.delay(route, copy.reads_semaphore, now);
+                engine.set_up(copy, settings) + copy.job.route.map_or(Time::ZERO, delay)
             }
         };
         context.agenda.schedule(now + startup, Event::StartupDone(ticket.task));

@@ -36,6 +36,8 @@ struct Flows {
     alarm: Option<Time>,
     network: usize,
     position: usize,
+    /// The GPU and the direction that it loads.
+    ends: Option<(GpuId, usize)>,
 }
 
 /// Routes that affect each other.
@@ -43,9 +45,11 @@ struct Network {
     routes: Vec<RouteId>,
     /// A bit for each active route, while there are few enough to remember.
     active: usize,
-    remembered: Vec<Option<Vec<f64>>>,
+    /// The active routes with their rates, by `active`. None until they are needed.
+    rates: Vec<Option<Rates>>,
 }
 
+type Rates = Box<[(RouteId, f64)]>;
 type History = IndexVec<SegmentId, Vec<(Time, f64)>>;
 
 pub(super) struct Links {
@@ -55,26 +59,28 @@ pub(super) struct Links {
     /// Towards each GPU, and away from it.
     loads: IndexVec<GpuId, [Load; 2]>,
     inline_bandwidth: Bandwidth,
+    /// The profile's, in picoseconds.
+    loaded_delay: f64,
+    loaded_semaphore: f64,
     /// The share in use from each time on, when a timeline is recorded.
     history: Option<History>,
 }
 
 impl Links {
     pub(super) fn new(topology: Topology, profile: &Profile, devices: u32, record: bool) -> Self {
-        let mut routes: IndexVec<RouteId, Flows> =
-            topology.routes.iter().map(|_| Flows::default()).collect();
+        let mut routes: IndexVec<RouteId, Flows> = topology
+            .routes
+            .iter()
+            .map(|route| Flows { ends: route.ends(), ..Flows::default() })
+            .collect();
         let mut networks = Vec::new();
         for members in topology.networks() {
             for (position, &route) in members.iter().enumerate() {
                 (routes[route].network, routes[route].position) = (networks.len(), position);
             }
             let combinations =
-                if members.len() <= MOST_REMEMBERED { 1 << members.len() } else { 0 };
-            networks.push(Network {
-                routes: members,
-                active: 0,
-                remembered: vec![None; combinations],
-            });
+                if members.len() <= MOST_REMEMBERED { 1 << members.len() } else { 1 };
+            networks.push(Network { routes: members, active: 0, rates: vec![None; combinations] });
         }
         Self {
             history: record.then(|| index_vec![Vec::new(); topology.segments.len()]),
@@ -83,6 +89,8 @@ impl Links {
             networks,
             loads: index_vec![Default::default(); devices as usize],
             inline_bandwidth: profile.copy.inline_bandwidth.min(profile.link.h2d()),
+            loaded_delay: profile.link.loaded_delay.as_f64(),
+            loaded_semaphore: profile.link.loaded_semaphore.as_f64(),
         }
     }
 
@@ -102,12 +110,17 @@ impl Links {
         input.congestion(now).max(output.congestion(now))
     }
 
-    /// The congestion in the direction of `route`, and in the other.
-    pub(super) fn congestion_around(&self, route: RouteId, now: Time) -> [f64; 2] {
-        let Some((device, direction)) = self.topology.routes[route].ends() else {
-            return [0.0; 2];
-        };
-        [direction, 1 - direction].map(|way| self.loads[device][way].congestion(now))
+    /// What the load on its link adds to the start-up of a copy on `route`.
+    #[inline]
+    pub(super) fn delay(&self, route: RouteId, reads_semaphore: bool, now: Time) -> Time {
+        let Some((device, direction)) = self.routes[route].ends else { return Time::ZERO };
+        let [input, output] = &self.loads[device];
+        let (own, other) = if direction == 0 { (input, output) } else { (output, input) };
+        let mut picos = self.loaded_delay * other.congestion(now);
+        if reads_semaphore {
+            picos = picos.max(self.loaded_semaphore * own.congestion(now));
+        }
+        Time::nearest(picos)
     }
 
     pub(super) fn into_use(self) -> Vec<LinkUse> {
@@ -151,23 +164,17 @@ impl Links {
     /// Shares the links out again, after a route has become active or idle.
     fn toggle(&mut self, index: RouteId, agenda: &mut Agenda) {
         let (now, route) = (agenda.now(), &self.routes[index]);
-        if let Some((device, direction)) = self.topology.routes[index].ends() {
+        if let Some((device, direction)) = route.ends {
             self.loads[device][direction].change(!route.flows.is_empty(), now);
         }
         let network = &mut self.networks[route.network];
-        let solve = || {
-            let active = |&route: &RouteId| !self.routes[route].flows.is_empty();
-            solver::rates(&self.topology, &network.routes, active)
-        };
-        let unremembered;
-        let rates = if network.remembered.is_empty() {
-            unremembered = solve();
-            &unremembered
-        } else {
-            network.active ^= 1 << route.position;
-            network.remembered[network.active].get_or_insert_with(solve)
-        };
-        for (&member, &rate) in network.routes.iter().zip(rates.iter()) {
+        match &mut network.rates[..] {
+            [only] => *only = None,
+            _ => network.active ^= 1 << route.position,
+        }
+        let rates = network.rates[network.active]
+            .get_or_insert_with(|| solve(&self.topology, &network.routes, &self.routes));
+        for &(member, rate) in &*rates {
             let route = &mut self.routes[member];
             if route.rate != rate {
                 route.catch_up(now);
@@ -181,12 +188,19 @@ impl Links {
     }
 }
 
-#[inline(never)]
+#[cold]
+fn solve(topology: &Topology, members: &[RouteId], routes: &IndexVec<RouteId, Flows>) -> Rates {
+    let active = members.iter().copied().filter(|&route| !routes[route].flows.is_empty());
+    let active: Vec<RouteId> = active.collect();
+    active.iter().copied().zip(solver::rates(topology, &active)).collect()
+}
+
+#[cold]
 fn note_shares(
     history: &mut History,
     topology: &Topology,
     routes: &[RouteId],
-    rates: &[f64],
+    rates: &[(RouteId, f64)],
     now: Time,
 ) {
     for (segment, share) in topology.shares(routes, rates) {

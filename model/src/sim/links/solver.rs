@@ -16,16 +16,11 @@ struct Filling {
     directions: [bool; 2],
 }
 
-/// The rate of each of `routes` in bytes a picosecond; 0 for those that are not `active`.
+/// The rate of each of `routes` in bytes a picosecond, while all of them are active.
 #[inline(never)]
-pub(super) fn rates(
-    topology: &Topology,
-    routes: &[RouteId],
-    active: impl Fn(&RouteId) -> bool,
-) -> Vec<f64> {
-    let numbered = routes.iter().enumerate().filter(|(_, route)| active(route));
+pub(super) fn rates(topology: &Topology, routes: &[RouteId]) -> Vec<f64> {
     let mut rising: Vec<(usize, &Route)> =
-        numbered.map(|(position, &route)| (position, &topology.routes[route])).collect();
+        routes.iter().map(|&route| &topology.routes[route]).enumerate().collect();
     let flooded: Vec<GpuId> = rising
         .iter()
         .filter(|(_, route)| route.is_zero_copy())

@@ -165,9 +165,14 @@ impl Topology {
     }
 
     /// The share of each link that `routes` take at these `rates`.
-    pub(super) fn shares(&self, routes: &[RouteId], rates: &[f64]) -> BTreeMap<SegmentId, f64> {
-        let mut shares = BTreeMap::new();
-        for (&route, rate) in routes.iter().zip(rates) {
+    pub(super) fn shares(
+        &self,
+        routes: &[RouteId],
+        rates: &[(RouteId, f64)],
+    ) -> BTreeMap<SegmentId, f64> {
+        let hops = routes.iter().flat_map(|&route| &self.routes[route].hops);
+        let mut shares: BTreeMap<SegmentId, f64> = hops.map(|hop| (hop.segment, 0.0)).collect();
+        for &(route, rate) in rates {
             for hop in &self.routes[route].hops {
                 *shares.entry(hop.segment).or_default() +=
                     rate * hop.cost / self.segments[hop.segment].capacity();
