@@ -15,6 +15,16 @@ fn the_default_stream_serialises_only_blocking_streams() {
 }
 
 #[test]
+fn an_event_behind_very_many_streams_waits_for_the_slowest() {
+    for slowest in [1, 50, 100] {
+        let first = (1..=100).map(|stream| spin(stream, if stream == slowest { 900 } else { 100 }));
+        let then = (101..=110).flat_map(|stream| [Op::wait(stream, "all"), spin(stream, 50)]);
+        let ops = first.chain([Op::record(0, "all")]).chain(then);
+        assert_eq!(total(ops, &[("queues.count", "128")]), 950);
+    }
+}
+
+#[test]
 fn a_wait_refers_to_the_latest_record_before_it() {
     let (record, wait) = (Op::record(1, "e"), Op::wait(2, "e"));
     assert_eq!(

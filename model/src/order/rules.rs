@@ -91,6 +91,11 @@ impl<F: Frontier> StreamOrder<F> {
         &self.lanes[lane].frontier
     }
 
+    #[inline]
+    pub(crate) fn frontier_mut(&mut self, lane: LaneId) -> &mut F {
+        &mut self.lanes[lane].frontier
+    }
+
     pub(super) fn held_by(&self, holder: Holder) -> &F {
         match holder {
             Holder::Lane(lane) => self.frontier(lane),

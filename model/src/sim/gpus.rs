@@ -15,7 +15,7 @@ use super::{
     queues::Queues,
     sleepers::Sleepers,
     streams::Streams,
-    tasks::{Pending, Tasks, Waiter},
+    tasks::{Tasks, Waiter},
 };
 use crate::{
     Bytes, LinkUse, Profile, Reason, Time, Unit,
@@ -66,8 +66,8 @@ impl<'a> Gpus<'a> {
     }
 
     /// For the calls that only order work.
-    pub(super) fn streams(&mut self) -> (&mut Streams, &Pending) {
-        (&mut self.streams, self.tasks.pending())
+    pub(super) fn streams(&mut self) -> (&mut Streams, &mut Tasks<'a>) {
+        (&mut self.streams, &mut self.tasks)
     }
 
     /// What a stream was last given to do, unless it is idle.
@@ -320,10 +320,13 @@ impl Gpus<'_> {
     /// Ends a task, and releases whatever waited for it.
     fn finish(&mut self, task: TaskId, context: &mut Context) -> Serial {
         let now = context.agenda.now();
-        let ended = self.tasks.end(task);
+        let mut ended = self.tasks.end(task);
         context.recorder.ended(ended.serial, ended.signal.unit, now);
-        for &waiter in &ended.waiters {
+        let mut told = 0;
+        while let Some(&waiter) = ended.waiters.get(told) {
+            told += 1;
             match waiter {
+                Waiter::Gate(gate) => ended.waiters.extend(self.tasks.pass_gate(gate)),
                 Waiter::Thread(thread) => self.sleepers.notify(thread, ended.serial, context),
                 Waiter::Task(next, reason) => {
                     let noticing = self.noticing(self.tasks[next].path, ended.signal.unit, now);

@@ -1,31 +1,60 @@
 //! Streams, events and graphs. None of them takes time on the device: they only say which tasks
 //! a new task must wait for. CUDA's rules do most of that, and the driver's habits the rest.
 
+use std::collections::BTreeMap;
+
 use index_vec::{Idx, IndexVec, index_vec};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
-    ids::{GpuId, Ticket},
+    ids::{GpuId, PoolId, Ticket},
     job::{Activity, Job},
-    tasks::{Pending, Tasks},
+    tasks::{Pending, Signal, Tasks},
 };
 use crate::{
-    Reason, Unit,
+    Reason,
     order::{Dense, Frontier, StreamOrder},
     program::{EventId, Graph, LaneId, Program, Scope},
 };
+
+/// More tasks than this are put behind gates, or each of many followers would wait for each of them.
+const WIDE: usize = 32;
 
 /// The tasks whose end means that everything up to some point has ended, each with why it counts.
 #[derive(Clone, Default)]
 pub(super) struct LastTasks {
     marks: SmallVec<[(Ticket, Reason); 2]>,
     /// The length after it was last pruned.
-    pruned: usize,
+    pruned: u32,
+    /// The length after it was last narrowed.
+    narrowed: u32,
 }
 
 impl LastTasks {
     pub(super) fn tickets(&self) -> impl Iterator<Item = Ticket> {
         self.marks.iter().map(|&(ticket, _)| ticket)
+    }
+
+    fn prune(&mut self, pending: &Pending) {
+        self.marks.retain(|(ticket, _)| pending.contains(*ticket));
+        self.marks.sort_by_key(|&(ticket, _)| ticket);
+        self.marks.dedup_by_key(|(ticket, _)| *ticket);
+        self.pruned = self.marks.len() as u32;
+    }
+
+    /// If it is wide, one gate takes the place of all tasks whose ends are signalled alike.
+    #[inline]
+    fn narrow(&mut self, tasks: &mut Tasks) {
+        if self.marks.len() <= WIDE + 2 * self.narrowed as usize {
+            return;
+        }
+        self.prune(tasks.pending());
+        let mut alike: BTreeMap<(Signal, Reason), Vec<Ticket>> = BTreeMap::new();
+        for (ticket, reason) in self.marks.drain(..) {
+            alike.entry((tasks[ticket.task].signal(), reason)).or_default().push(ticket);
+        }
+        self.marks.extend(alike.iter().map(|(&(_, reason), all)| (tasks.add_gate(all), reason)));
+        (self.pruned, self.narrowed) = (self.marks.len() as u32, self.marks.len() as u32);
     }
 }
 
@@ -37,11 +66,8 @@ impl Frontier for LastTasks {
         let unfinished = other.tickets().filter(|&ticket| pending.contains(ticket));
         self.marks.extend(unfinished.map(|ticket| (ticket, reason)));
         // Pruning only once the length has doubled keeps each join cheap.
-        if self.marks.len() > 2 * self.pruned + 4 {
-            self.marks.retain(|(ticket, _)| pending.contains(*ticket));
-            self.marks.sort_by_key(|&(ticket, _)| ticket);
-            self.marks.dedup_by_key(|(ticket, _)| *ticket);
-            self.pruned = self.marks.len();
+        if self.marks.len() > 2 * self.pruned as usize + 4 {
+            self.prune(pending);
         }
     }
 
@@ -56,8 +82,8 @@ impl Frontier for LastTasks {
 struct History {
     /// What its last task did.
     activity: Activity,
-    /// The unit of its last task, and how many waits of the host came before that.
-    last_unit: Option<(Unit, u64)>,
+    /// The queues of its last task, and how many waits of the host came before that.
+    last_pool: Option<(PoolId, u64)>,
     worked_since_record: bool,
     at_graph_start: bool,
 }
@@ -96,10 +122,15 @@ impl Streams {
             self.close_batch(job.gpu, tasks.pending());
         }
         let last = self.order.enter(job.lane, tasks.pending());
-        last.marks.iter().for_each(|&(earlier, reason)| tasks.depend(ticket.task, earlier, reason));
-        last.marks.clear();
-        last.marks.push((ticket, Reason::Stream));
-        last.pruned = 0;
+        let mut follow = |(earlier, reason)| tasks.depend(ticket.task, earlier, reason);
+        match &mut last.marks[..] {
+            [only] => follow(std::mem::replace(only, (ticket, Reason::Stream))),
+            all => {
+                all.iter().copied().for_each(follow);
+                last.marks = smallvec![(ticket, Reason::Stream)];
+            }
+        }
+        (last.pruned, last.narrowed) = (0, 0);
         if job.activity == Activity::Compute
             && let Some(batch) = self.batches.get_mut(job.gpu)
         {
@@ -109,10 +140,10 @@ impl Streams {
             batch.last.clone_from(last);
         }
         let (task, history) = (&mut tasks[ticket.task], &mut self.histories[job.lane]);
-        let unit = task.path.unit.fed_with();
-        let before = history.last_unit.replace((unit, self.host_waits));
+        let pool = task.path.pool;
+        let before = history.last_pool.replace((pool, self.host_waits));
         task.reads_semaphore |=
-            before.is_some_and(|(other, waits)| other != unit && waits == self.host_waits);
+            before.is_some_and(|(other, waits)| other != pool && waits == self.host_waits);
         self.note_work(job.lane, job.activity);
     }
 
@@ -122,30 +153,34 @@ impl Streams {
         lane: LaneId,
         gpu: GpuId,
         event: EventId,
-        pending: &Pending,
+        tasks: &mut Tasks,
     ) -> bool {
         // An event makes the driver signal the kernel before it at once.
-        self.close_batch(gpu, pending);
-        self.order.record(lane, event, pending);
+        self.close_batch(gpu, tasks.pending());
+        self.pass_through(lane, tasks);
+        self.order.record(lane, event, tasks.pending());
         std::mem::take(&mut self.histories[lane].worked_since_record)
     }
 
-    pub(super) fn wait(&mut self, lane: LaneId, event: EventId, pending: &Pending) {
-        self.order.wait(lane, event, pending);
+    pub(super) fn wait(&mut self, lane: LaneId, event: EventId, tasks: &mut Tasks) {
+        self.order.wait(lane, event, tasks.pending());
+        self.order.frontier_mut(lane).narrow(tasks);
     }
 
     /// A call that takes a place in a stream and gives the GPU nothing to do.
-    pub(super) fn pass_through(&mut self, lane: LaneId, pending: &Pending) {
-        self.order.enter(lane, pending);
+    pub(super) fn pass_through(&mut self, lane: LaneId, tasks: &mut Tasks) {
+        self.order.enter(lane, tasks.pending()).narrow(tasks);
     }
 
-    pub(super) fn fork(&mut self, graph: &Graph, pending: &Pending) {
-        self.order.fork(graph, pending);
+    pub(super) fn fork(&mut self, graph: &Graph, tasks: &mut Tasks) {
+        self.pass_through(graph.lane, tasks);
+        self.order.fork(graph, tasks.pending());
         graph.branches.iter().for_each(|&branch| self.histories[branch].at_graph_start = true);
     }
 
-    pub(super) fn join(&mut self, graph: &Graph, pending: &Pending) {
-        self.order.join(graph, pending);
+    pub(super) fn join(&mut self, graph: &Graph, tasks: &mut Tasks) {
+        self.order.join(graph, tasks.pending());
+        self.order.frontier_mut(graph.lane).narrow(tasks);
         self.note_work(graph.lane, Activity::Compute);
     }
 

@@ -6,21 +6,25 @@ use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use super::{
-    ids::{GpuId, LaunchId, QueueId, Serial, TaskId, Ticket},
+    ids::{GpuId, LaunchId, PoolId, QueueId, Serial, TaskId, Ticket},
     job::{Job, Path},
     slab::Slab,
 };
 use crate::{Bytes, Profile, Reason, Time, Unit, program::ThreadId};
 
 const ENDED: Serial = Serial(u64::MAX);
+/// Gates are not on the timeline, so their serials start beyond those of all tasks.
+const FIRST_GATE: u64 = 1 << 63;
 
 /// What goes on when a task ends.
 #[derive(Clone, Copy)]
 pub(super) enum Waiter {
     Task(TaskId, Reason),
     Thread(ThreadId),
+    Gate(TaskId),
 }
 
+#[derive(Clone)]
 pub(super) struct Task<'a> {
     pub(super) job: &'a Job,
     pub(super) path: Path,
@@ -46,6 +50,11 @@ pub(super) struct Task<'a> {
 
 impl Task<'_> {
     #[inline]
+    pub(super) fn signal(&self) -> Signal {
+        Signal { gpu: self.job.gpu, pool: self.path.pool, unit: self.path.unit }
+    }
+
+    #[inline]
     pub(super) fn is_blocked(&self) -> bool {
         self.blockers > 0
     }
@@ -61,11 +70,12 @@ impl Task<'_> {
         profile: &Profile,
     ) -> bool {
         let queues = &profile.queues;
-        let handoff = match (signal.unit.fed_with(), self.path.unit.fed_with()) {
+        let handoff = match (signal.unit, self.path.unit) {
             (_, Unit::Callbacks | Unit::Unexplained) | (Unit::Unexplained, _) => Time::ZERO,
-            _ if signal.gpu != self.job.gpu => queues.kernel_handoff,
-            (from, to) if from == to => Time::ZERO,
-            (Unit::CopyEngine(_), Unit::CopyEngine(_)) => queues.copy_handoff,
+            _ if signal.pool == self.path.pool => Time::ZERO,
+            (Unit::CopyEngine(_), Unit::CopyEngine(_)) if signal.gpu == self.job.gpu => {
+                queues.copy_handoff
+            }
             _ => queues.kernel_handoff,
         };
         let flush =
@@ -78,9 +88,10 @@ impl Task<'_> {
 }
 
 /// Where the news of a task's end comes from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Signal {
     gpu: GpuId,
+    pool: PoolId,
     pub(super) unit: Unit,
 }
 
@@ -109,6 +120,7 @@ pub(super) struct Tasks<'a> {
     slab: Slab<TaskId, Task<'a>>,
     pending: Pending,
     issued: u64,
+    gates: u64,
 }
 
 impl<'a> Tasks<'a> {
@@ -138,6 +150,33 @@ impl<'a> Tasks<'a> {
         });
         let serial = Serial(self.issued);
         self.issued += 1;
+        self.note_pending(task, serial)
+    }
+
+    /// Stands for `members`, which are pending and signal alike. It ends with the last of them.
+    pub(super) fn add_gate(&mut self, members: &[Ticket]) -> Ticket {
+        let (waiters, blockers) = (SmallVec::new(), members.len() as u32);
+        let like = Task { waiters, blockers, flows: 0, launch: None, ..self[members[0].task] };
+        let gate = self.slab.insert(|| like.clone());
+        members.iter().for_each(|member| self[member.task].waiters.push(Waiter::Gate(gate)));
+        self.gates += 1;
+        self.note_pending(gate, Serial(FIRST_GATE + self.gates))
+    }
+
+    /// One of its members has ended. If that was the last, gives what waited for the gate.
+    #[cold]
+    pub(super) fn pass_gate(&mut self, gate: TaskId) -> SmallVec<[Waiter; 2]> {
+        self[gate].blockers -= 1;
+        if self[gate].is_blocked() {
+            return SmallVec::new();
+        }
+        self.slab.release(gate);
+        self.pending.0[gate] = ENDED;
+        std::mem::take(&mut self.slab[gate].waiters)
+    }
+
+    #[inline]
+    fn note_pending(&mut self, task: TaskId, serial: Serial) -> Ticket {
         match self.pending.0.get_mut(task) {
             Some(slot) => *slot = serial,
             None => drop(self.pending.0.push(serial)),
@@ -161,11 +200,11 @@ impl<'a> Tasks<'a> {
 
     #[inline]
     pub(super) fn end(&mut self, id: TaskId) -> Ended<'a> {
-        let Task { job, path, queue, .. } = self[id];
+        let Task { job, queue, .. } = self[id];
+        let signal = self[id].signal();
         let waiters = std::mem::take(&mut self.slab[id].waiters);
         self.slab.release(id);
         let serial = std::mem::replace(&mut self.pending.0[id], ENDED);
-        let signal = Signal { gpu: job.gpu, unit: path.unit };
         Ended { serial, job, queue, signal, waiters }
     }
 

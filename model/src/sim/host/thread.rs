@@ -187,19 +187,19 @@ impl<'a> HostThread<'a> {
                 self.synchronise(Scope::All, Wait::BeforeRelease(call), gpus)
             }
             Step::Manage(call) => {
-                let (streams, pending) = gpus.streams();
-                call.lane.into_iter().for_each(|lane| streams.pass_through(lane, pending));
+                let (streams, tasks) = gpus.streams();
+                call.lane.into_iter().for_each(|lane| streams.pass_through(lane, tasks));
                 self.then(Next::Manage(call), Progress::Ready)
             }
             Step::Compute(time) => return Progress::Busy(time, HostActivity::Work),
             Step::Record { lane, event } => {
-                let (streams, pending) = gpus.streams();
-                let after_work = streams.record(lane, self.gpu_of(lane), event, pending);
+                let (streams, tasks) = gpus.streams();
+                let after_work = streams.record(lane, self.gpu_of(lane), event, tasks);
                 self.pay(if after_work { costs.record_after_work } else { costs.record }, lane)
             }
             Step::Wait { lane, event } => {
-                let (streams, pending) = gpus.streams();
-                streams.wait(lane, event, pending);
+                let (streams, tasks) = gpus.streams();
+                streams.wait(lane, event, tasks);
                 self.pay(costs.wait, lane)
             }
             Step::Sync(scope) => self.synchronise(scope, Wait::Sync, gpus),
@@ -207,8 +207,8 @@ impl<'a> HostThread<'a> {
             Step::Await(semaphore) => Progress::Awaits(semaphore, call),
             Step::Fork(graph) => self.fork(call, graph, gpus),
             Step::Join(graph) => {
-                let (streams, pending) = gpus.streams();
-                streams.join(&self.program.graphs[graph], pending);
+                let (streams, tasks) = gpus.streams();
+                streams.join(&self.program.graphs[graph], tasks);
                 self.in_graph = false;
                 Progress::Ready
             }
@@ -225,8 +225,8 @@ impl<'a> HostThread<'a> {
             self.in_graph = true;
             return self.then(Next::Retry(call), paying);
         }
-        let (streams, pending) = gpus.streams();
-        streams.fork(graph, pending);
+        let (streams, tasks) = gpus.streams();
+        streams.fork(graph, tasks);
         Progress::Ready
     }
 
