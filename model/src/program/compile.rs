@@ -1,7 +1,6 @@
 //! Turns a schedule into a [`Program`].
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use index_vec::{Idx, IndexVec};
 
 use super::{
@@ -21,6 +20,7 @@ impl<'s> Program<'s> {
     /// Checks and flattens `schedule`.
     pub fn compile(schedule: &'s Schedule) -> Result<Self, Error> {
         check::declarations(schedule)?;
+        let written = schedule.thread_ops().map(Vec::len).sum();
         let mut compiler = Compiler {
             program: Program {
                 schedule,
@@ -28,8 +28,8 @@ impl<'s> Program<'s> {
                 events: 0,
                 semaphores: 0,
                 graphs: IndexVec::new(),
-                calls: IndexVec::new(),
-                code: Vec::new(),
+                calls: IndexVec::with_capacity(written),
+                code: Vec::with_capacity(written),
                 threads: IndexVec::new(),
             },
             declared: schedule.streams.iter().map(|stream| (stream.id, *stream)).collect(),

@@ -76,12 +76,8 @@ impl Agenda {
             return;
         }
         let mut place = self.near_count % NEAR;
-        while place > 0 {
-            let (sooner, its_event) = self.near[place - 1];
-            if sooner > at {
-                break;
-            }
-            self.near[place] = (sooner, its_event);
+        while place > 0 && self.near[place - 1].0 <= at {
+            self.near[place] = self.near[place - 1];
             place -= 1;
         }
         self.near[place] = (at, event);
@@ -89,22 +85,22 @@ impl Agenda {
     }
 
     /// Moves the clock to the next event.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self) -> Option<Event> {
         let (at, event) = match self.near_count.checked_sub(1) {
             Some(last) => {
                 self.near_count = last;
-                self.near[last]
+                self.near[last % NEAR]
             }
-            None => self.far.pop().map(|Reverse((at, _, event))| (at, event))?,
+            None => self.pop_far()?,
         };
         self.now = at;
         Some(event.event())
     }
 
     /// Moves the clock to `at` if nothing happens until then, which saves an event.
-    #[inline]
-    pub(super) fn skip_to(&mut self, at: Time) -> bool {
+    #[inline(always)]
+    pub(super) fn advance_to(&mut self, at: Time) -> bool {
         let next =
             self.near[..self.near_count].last().map(|&(next, _)| next).or_else(|| self.next_far());
         let clear = next.is_none_or(|next| next > at);
@@ -114,12 +110,17 @@ impl Agenda {
         clear
     }
 
+    #[cold]
+    fn pop_far(&mut self) -> Option<(Time, Packed)> {
+        self.far.pop().map(|Reverse((at, _, event))| (at, event))
+    }
+
     fn next_far(&self) -> Option<Time> {
         self.far.peek().map(|&Reverse((at, ..))| at)
     }
 
     /// Puts the event in `far` and returns true, or else makes room for it in `near`.
-    #[inline(never)]
+    #[cold]
     fn overflow(&mut self, at: Time, event: Packed) -> bool {
         self.serial += 1;
         let is_full = self.near_count == NEAR;

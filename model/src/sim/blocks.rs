@@ -121,10 +121,15 @@ impl<'a> BlockScheduler<'a> {
         true
     }
 
-    /// Fills the SMs, and gives the kernels that this starts.
-    pub(super) fn place_blocks(&mut self, agenda: &mut Agenda) -> SmallVec<[Start; 2]> {
+    /// Whether there are no blocks to place and no real kernels to pace.
+    #[inline]
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.placing.is_empty() && self.crowd.is_empty() && self.freeing == Freeing::AtOnce
+    }
+
+    /// Fills the SMs, and adds the kernels that this starts to `starts`.
+    pub(super) fn place_blocks(&mut self, starts: &mut Vec<Start>, agenda: &mut Agenda) {
         self.cut_leap_short(agenda);
-        let mut starts = SmallVec::new();
         while let Some(&Reverse((_, launch))) = self.placing.peek() {
             let Launch { task, grid, unplaced, .. } = self.launches[launch];
             if grid.all_at_once && !self.sms.is_empty() {
@@ -150,7 +155,6 @@ impl<'a> BlockScheduler<'a> {
         if let Some(&Reverse((_, unfinished))) = self.placing.peek() {
             self.leap_ahead(unfinished);
         }
-        starts
     }
 
     /// Whether the event at hand means that a wave can be retired.
@@ -210,7 +214,7 @@ impl<'a> BlockScheduler<'a> {
         Some(task)
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, turn: Turn, task: TaskId, grid: &'a Grid) {
         self.free_slots -= 1;
         let launch = self.add_launch(task, grid);
@@ -231,7 +235,7 @@ impl<'a> BlockScheduler<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_wave(
         &mut self,
         id: LaunchId,
@@ -284,6 +288,7 @@ impl<'a> BlockScheduler<'a> {
     }
 
     /// Stretches or shortens what is left of each real kernel's waves, for the blocks now on the GPU.
+    #[inline(never)]
     fn pace_crowd(&mut self, agenda: &mut Agenda) {
         let filled = |launch: &Launch| {
             launch.grid.fill.map_or(0.0, |fill| fill.per_block * launch.resident as f64)
@@ -316,6 +321,7 @@ impl<'a> BlockScheduler<'a> {
     }
 
     /// Extends each wave of a kernel that has filled its room by all rounds but the last.
+    #[inline(never)]
     fn leap_ahead(&mut self, id: LaunchId) {
         let launch = &mut self.launches[id];
         let rounds = launch.unplaced.checked_div(launch.resident).unwrap_or(0).saturating_sub(1);
@@ -329,9 +335,15 @@ impl<'a> BlockScheduler<'a> {
     }
 
     /// Takes back the rounds of a leap that have not begun, because something has changed.
-    #[inline]
+    #[inline(always)]
     fn cut_leap_short(&mut self, agenda: &mut Agenda) {
-        let Some(Leap { launch, rounds, period }) = self.leap.take() else { return };
+        if let Some(leap) = self.leap.take() {
+            self.take_back(leap, agenda);
+        }
+    }
+
+    #[inline(never)]
+    fn take_back(&mut self, Leap { launch, rounds, period }: Leap, agenda: &mut Agenda) {
         for id in self.launches[launch].waves.clone() {
             let wave = &mut self.waves[id];
             let ahead = (wave.end - agenda.now()).picos();

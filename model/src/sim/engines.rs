@@ -31,7 +31,7 @@ impl Engine {
     }
 
     /// Ends a copy, and gives the one whose turn it is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&mut self) -> Option<Ticket> {
         let turn = |&index: &usize| {
             let (queue, copy) = self.ready[index];

@@ -35,6 +35,8 @@ pub(super) struct Gpus<'a> {
     links: Links,
     sleepers: Sleepers,
     callback_thread: CallbackThread,
+    /// Scratch space: the kernels that a scheduler has just started.
+    starts: Vec<Start>,
 }
 
 /// What host threads do to the GPUs.
@@ -57,6 +59,7 @@ impl<'a> Gpus<'a> {
                 .collect(),
             links: Links::new(layout.topology, profile, gpus, keeps_use),
             callback_thread: CallbackThread::default(),
+            starts: Vec::new(),
             sleepers: Sleepers::new(program.threads().len()),
         }
     }
@@ -88,7 +91,7 @@ impl<'a> Gpus<'a> {
     }
 
     /// Returns whether `thread` must sleep until the queue has room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn sleep_until_room(&mut self, thread: ThreadId, path: Path) -> bool {
         let queue = self.queues.choose(path);
         let is_full = !self.queues.has_room(queue, thread);
@@ -168,6 +171,7 @@ impl Gpus<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn end_startup(&mut self, task: TaskId, context: &mut Context) {
         let copy = &self.tasks[task];
         match copy.job.route {
@@ -178,6 +182,7 @@ impl Gpus<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn end_flow(&mut self, route: RouteId, context: &mut Context) {
         let Some(id) = self.links.take_ended(route, &mut context.agenda) else { return };
         let task = &mut self.tasks[id];
@@ -193,6 +198,7 @@ impl Gpus<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn end_wave(&mut self, gpu: GpuId, wave: WaveId, context: &mut Context) {
         if self.schedulers[gpu].is_done(wave, &mut context.agenda) {
             self.retire_wave(gpu, wave, context);
@@ -200,7 +206,7 @@ impl Gpus<'_> {
     }
 
     /// Removes the head of a queue, and gives the next if it is ready.
-    #[inline]
+    #[inline(always)]
     fn advance_queue(
         &mut self,
         queue: QueueId,
@@ -235,6 +241,7 @@ impl Gpus<'_> {
         context.agenda.schedule(now + startup, Event::StartupDone(ticket.task));
     }
 
+    #[inline(always)]
     fn end_copy(&mut self, task: TaskId, context: &mut Context) {
         let (path, queue) = (self.tasks[task].path, self.tasks[task].queue);
         let lane = self.tasks[task].job.lane;
@@ -251,6 +258,7 @@ impl Gpus<'_> {
         }
     }
 
+    #[inline(always)]
     fn launch(&mut self, task: TaskId, context: &mut Context) {
         let job = self.tasks[task].job;
         let scheduler = &mut self.schedulers[job.gpu];
@@ -263,17 +271,24 @@ impl Gpus<'_> {
     }
 
     /// Fills the SMs. `freed_by` is the task that has just made room, if one has.
-    #[inline]
+    #[inline(always)]
     fn place_blocks(&mut self, gpu: GpuId, freed_by: Option<Serial>, context: &mut Context) {
-        for start in self.schedulers[gpu].place_blocks(&mut context.agenda) {
+        let scheduler = &mut self.schedulers[gpu];
+        if scheduler.is_at_rest() {
+            return;
+        }
+        scheduler.place_blocks(&mut self.starts, &mut context.agenda);
+        for index in 0..self.starts.len() {
+            let start = self.starts[index];
             if let Some(by) = freed_by {
                 self.held_up(start.task, Reason::Sms, by, context);
             }
             self.start_kernel(start, context);
         }
+        self.starts.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_kernel(&mut self, Start { task, launch }: Start, context: &mut Context) {
         context.recorder.started(self.tasks.ticket(task).serial, Unit::Sms, context.agenda.now());
         self.tasks[task].launch = Some(launch);
@@ -311,7 +326,7 @@ impl Gpus<'_> {
         self.place_blocks(gpu, Some(serial), context);
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_flow(&mut self, task: TaskId, route: RouteId, bytes: Bytes, context: &mut Context) {
         self.tasks[task].flows += 1;
         self.links.add(route, self.tasks.ticket(task), bytes, &mut context.agenda);

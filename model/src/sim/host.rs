@@ -140,10 +140,10 @@ impl<'a> Hosts<'a> {
 }
 
 /// Keeps a thread busy `until` then. Returns whether it can go straight on, as nothing else is due.
-#[inline]
+#[inline(always)]
 fn spend(thread: ThreadId, activity: HostActivity, until: Time, context: &mut Context) -> bool {
     context.recorder.host(thread, activity, until, None);
-    let goes_on = context.agenda.skip_to(until);
+    let goes_on = context.agenda.advance_to(until);
     if !goes_on {
         context.agenda.schedule(until, Event::Thread(thread));
     }

@@ -52,7 +52,7 @@ pub(super) struct Job {
     pub(super) returns: Returns,
     pub(super) bytes: Bytes,
     pub(super) path: Path,
-    pub(super) inline: Option<Inline>,
+    pub(super) inline: Option<Box<Inline>>,
     /// The time before the blocks start, or that it holds its engine besides its bytes.
     pub(super) startup: Time,
     /// Used on the SMs only.

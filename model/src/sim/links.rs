@@ -128,6 +128,7 @@ impl Links {
         segments.map(|(segment, steps)| segment.used(steps)).collect()
     }
 
+    #[inline(always)]
     pub(super) fn add(
         &mut self,
         index: RouteId,
@@ -213,6 +214,7 @@ fn note_shares(
 }
 
 impl Flows {
+    #[inline(always)]
     fn catch_up(&mut self, now: Time) {
         match self.flows.len() {
             0 => {}
@@ -223,6 +225,7 @@ impl Flows {
     }
 
     /// Works out when the first flow ends. The route has caught up with the clock.
+    #[inline(always)]
     fn plan(&mut self, index: RouteId, agenda: &mut Agenda) {
         let Some(&Reverse((end, _))) = self.flows.peek() else { return };
         let pace = f64::from(self.flows.len() as u32) / self.rate;
@@ -233,6 +236,7 @@ impl Flows {
         }
     }
 
+    #[inline(always)]
     fn set_alarm(&mut self, index: RouteId, agenda: &mut Agenda) {
         self.alarm = Some(self.due);
         agenda.schedule(self.due, Event::FlowDue(index));

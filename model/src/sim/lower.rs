@@ -2,8 +2,7 @@
 
 mod copies;
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use index_vec::IndexVec;
 
 use super::{
@@ -59,13 +58,14 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
         engines: HashMap::new(),
         topology: Topology::default(),
     };
-    let step = |call: &Call| {
-        call.step.lowered(|lane, work| planner.job(call.site, lane, work).map(Box::new))
-    };
+    let mut steps = IndexVec::with_capacity(program.calls.len());
+    for Call { site, step, .. } in &program.calls {
+        steps.push(step.lowered(|lane, work| planner.job(*site, lane, work).map(Box::new))?);
+    }
     let streams = program.lanes.iter().filter(|lane| lane.launched_into.is_none()).count();
     let script = Script {
         look_at_streams: profile.host.live_stream * streams as u64,
-        steps: program.calls.iter().map(step).collect::<Result<_, _>>()?,
+        steps,
         graph_costs: program.graphs.iter().map(|graph| graph_cost(graph, profile)).collect(),
     };
     let Planner { pool_sizes: pools, feeders, engines, topology, .. } = planner;

@@ -21,7 +21,10 @@ impl<Id: Idx, T> Slab<Id, T> {
     /// The value is made once its slot is known, so that it is written in place and not copied.
     #[inline(always)]
     pub(super) fn insert(&mut self, make: impl Fn() -> T) -> Id {
-        let Some(slot) = self.free.pop() else { return self.slots.push(make()) };
+        let Some(slot) = self.free.pop() else {
+            std::hint::cold_path();
+            return self.slots.push(make());
+        };
         self.slots[slot] = make();
         slot
     }

@@ -18,6 +18,7 @@ impl Sleepers {
     }
 
     /// Tells a thread that a task which it waited for has ended.
+    #[inline(always)]
     pub(super) fn notify(&mut self, thread: ThreadId, ended: Serial, context: &mut Context) {
         self.0[thread] -= 1;
         if self.0[thread] == 0 {
@@ -26,6 +27,7 @@ impl Sleepers {
     }
 }
 
+#[inline(always)]
 pub(super) fn wake(thread: ThreadId, by: Option<Waker>, context: &mut Context) {
     let now = context.agenda.now();
     context.recorder.host(thread, HostActivity::Blocked, now, by);

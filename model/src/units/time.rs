@@ -1,4 +1,4 @@
-use std::{fmt, iter::Sum, ops};
+use std::{fmt, hint::cold_path, iter::Sum, ops};
 
 use super::Quantity;
 
@@ -62,14 +62,21 @@ impl Time {
     /// Picoseconds as a float. The detour through a signed number is one instruction on x86.
     #[inline]
     pub(crate) fn as_f64(self) -> f64 {
-        i64::try_from(self.0)
-            .map_or_else(|_| 2.0 * (self.0 / 2) as i64 as f64, |picos| picos as f64)
+        let Ok(picos) = i64::try_from(self.0) else {
+            cold_path();
+            return 2.0 * (self.0 / 2) as i64 as f64;
+        };
+        picos as f64
     }
 
     #[inline]
     pub(crate) fn nearest(picos: f64) -> Self {
         let rounded = picos + 0.5;
-        Self(if (0.0..9e18).contains(&rounded) { rounded as i64 as u64 } else { rounded as u64 })
+        if !(0.0..9e18).contains(&rounded) {
+            cold_path();
+            return Self(rounded as u64);
+        }
+        Self(rounded as i64 as u64)
     }
 
     fn exact(self) -> String {

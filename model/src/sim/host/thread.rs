@@ -49,7 +49,7 @@ enum Next<'a> {
     /// Try to issue work again, now that its queue may have room.
     Issue(&'a Job),
     /// The driver decides how to send a small input copy.
-    Choose(&'a Job, Inline),
+    Choose(&'a Job, &'a Inline),
     /// The call has been paid for, and its work goes to the GPU.
     Submit(&'a Job, Path),
     /// Go on with a staged copy.
@@ -234,7 +234,7 @@ impl<'a> HostThread<'a> {
     fn issue(&mut self, job: &'a Job, gpus: &mut Gpus<'a>, context: &mut Context) -> Progress {
         let profile = self.profile;
         let unfinished = gpus.busy_with(job.lane);
-        let path = match job.inline {
+        let path = match job.inline.as_deref() {
             Some(inline) if inline.when_busy || (unfinished.is_none() && !job.in_graph) => {
                 inline.path
             }
@@ -253,7 +253,7 @@ impl<'a> HostThread<'a> {
         }
         let back_to_back = self.last_lane.replace(job.lane) == Some(job.lane);
         let change = costs::engine_change(unfinished, job.activity, back_to_back, &profile.host);
-        let (next, extra) = match job.inline {
+        let (next, extra) = match job.inline.as_deref() {
             Some(inline) if job.staged => (Next::Submit(job, path), inline.embedding),
             Some(inline) => (Next::Choose(job, inline), Time::ZERO),
             None if job.staged => (Next::Stage(job), profile.staging.setup),
@@ -266,7 +266,7 @@ impl<'a> HostThread<'a> {
     fn choose_path(
         &mut self,
         job: &'a Job,
-        inline: Inline,
+        inline: &Inline,
         gpus: &mut Gpus<'a>,
         context: &mut Context,
     ) -> Progress {

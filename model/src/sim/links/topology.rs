@@ -1,7 +1,8 @@
 //! The links of a machine, and the routes that traffic takes over them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use index_vec::IndexVec;
 
 use crate::{

@@ -46,7 +46,7 @@ impl Planner<'_> {
         let mut job = self.on_sms(site, lane, Grid::whole_gpu(gpu));
         if engines.engines > 0 && (copy.bytes > engines.exclusive_limit || copy.bytes.is_zero()) {
             job.path = self.path(lane, Unit::CopyEngine(wanted_engine.min(engines.engines - 1)));
-            job.inline = self.inline(lane, copy);
+            job.inline = self.inline(lane, copy).map(Box::new);
         }
         Job {
             activity,
