@@ -21,6 +21,8 @@ pub use crate::{
         DeviceOp, Effect, Purpose, Returns, accesses_mut, calls_of, ops_by_site, shortened,
         shown_streams, stream_mut, total_of, write_or_abridge,
     },
+    sim::simulate_abridged,
+    timeline::{SkippedTurns, Skips},
 };
 
 /// For `#[serde(serialize_with)]`: quantities as the plain numbers that answers hold in JSON.

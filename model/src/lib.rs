@@ -61,6 +61,6 @@ pub use schedule::{
     Location, Memory, Memset, Op, Origin, RecordedMachine, Schedule, Site, Stream, StreamId,
     SyncTarget, Thread, Transfer, Unexplained, Work,
 };
-pub use sim::{simulate, simulate_timeline};
+pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
 pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};

@@ -16,6 +16,8 @@ pub const CALLS: u64 = 1_000_000_000;
 pub const GRAPH_CALLS: u64 = 1_000_000;
 /// The most calls of a run whose timeline is kept.
 pub const TIMELINE_CALLS: u64 = 2_000_000;
+/// The most spans of the host and the GPUs in a timeline. A staged copy has some for each piece.
+pub(crate) const TIMELINE_SPANS: usize = 8_000_000;
 /// How deep repeats and graphs may nest.
 pub const NESTING: usize = 16;
 /// The most streams in one schedule.

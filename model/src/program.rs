@@ -7,7 +7,10 @@ mod compile;
 mod cursor;
 mod ids;
 mod lifetimes;
+mod turns;
 
 pub use code::{Call, Graph, Lane, Management, Program, Scope, Step};
 pub use cursor::{Cursor, Interleaving};
+pub(crate) use cursor::{OpenLoop, Place, Stop};
 pub use ids::{BufferId, CallId, EventId, GraphId, LaneId, SemaphoreId, ThreadId};
+pub(crate) use turns::Signals;

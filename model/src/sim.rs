@@ -7,6 +7,7 @@
 //! Its bytes cross [`links`] that it may share.
 //!
 //! Each part owns its state and returns what has ended. Only [`gpus`] passes that on to the others.
+//! The [`machine`] holds them all, and [`skipping`] watches it for loops that have settled.
 
 mod agenda;
 mod allocator;
@@ -20,76 +21,70 @@ mod ids;
 mod job;
 mod links;
 mod lower;
+mod machine;
 mod queues;
 mod recorder;
+mod skipping;
 mod slab;
 mod sleepers;
 mod streams;
 mod tasks;
 
-use self::{agenda::Event, context::Context, gpus::Gpus, host::Hosts, lower::lower};
-use crate::{
-    Error, Outcome, Profile, Schedule, Time, Timeline, cancelling::Cancelled, limits,
-    program::Program,
-};
-
-const EVENTS_BETWEEN_CHECKPOINTS: u64 = 256;
+use self::{lower::lower, machine::Machine, recorder::Record, skipping::Skipper};
+use crate::{Error, Outcome, Profile, Schedule, Timeline, limits, program::Program};
 
 /// Runs `schedule` on the machine that `profile` describes.
 ///
-/// Memory does not grow with the number of repetitions. The same input gives the same outcome.
+/// Once a loop has settled, most of its turns are skipped. The total stays within 0.1% of
+/// [`simulate_exact`]'s. Memory does not grow with the number of repetitions, and the same input
+/// gives the same outcome.
 pub fn simulate(schedule: &Schedule, profile: &Profile) -> Result<Outcome, Error> {
-    Ok(run(&Program::compile(schedule)?, profile, false)?.outcome)
+    let program = Program::compile(schedule)?;
+    Ok(run(&program, profile, Skipper::of(&program), Record::Totals)?.outcome)
 }
 
-/// As [`simulate`], and also records when each operation ran and what it waited for.
+/// As [`simulate`], through every turn of every loop.
+pub fn simulate_exact(schedule: &Schedule, profile: &Profile) -> Result<Outcome, Error> {
+    Ok(run(&Program::compile(schedule)?, profile, None, Record::Totals)?.outcome)
+}
+
+/// As [`simulate_exact`], and also records when each operation ran and what it waited for.
 pub fn simulate_timeline(schedule: &Schedule, profile: &Profile) -> Result<Timeline, Error> {
     let program = Program::compile(schedule)?;
     if schedule.calls() > limits::TIMELINE_CALLS {
         let limit = limits::TIMELINE_CALLS;
         return Err(Error::new(format!("over the limit of {limit} operations for a timeline")));
     }
-    run(&program, profile, true)
+    run(&program, profile, None, Record::Spans)
 }
 
-/// The timeline holds only the outcome, unless `keeps_spans`.
-fn run(program: &Program, profile: &Profile, keeps_spans: bool) -> Result<Timeline, Error> {
+/// As [`simulate`], with a timeline of the turns that it runs. See [`Timeline::skips`].
+pub fn simulate_abridged(schedule: &Schedule, profile: &Profile) -> Result<Timeline, Error> {
+    let program = Program::compile(schedule)?;
+    let mut timeline = run(&program, profile, Skipper::of(&program), Record::Spans)?;
+    if timeline.skips.are_estimated() {
+        let outcome = simulate(schedule, profile)?;
+        timeline.skips.scale(outcome.total.ratio(timeline.outcome.total));
+        timeline.outcome = outcome;
+    }
+    Ok(timeline)
+}
+
+fn run(
+    program: &Program,
+    profile: &Profile,
+    skipper: Option<Skipper>,
+    record: Record,
+) -> Result<Timeline, Error> {
     profile.check()?;
     let working_set = program.schedule.host_bytes();
     // Found now, this spares the wait until the clock gets there.
     let all_links =
         profile.link.h2d().max(profile.link.d2h()).scaled(2.0 * f64::from(program.devices()));
     if working_set / all_links > limits::TIME {
-        return Err(too_long());
+        return Err(machine::too_long());
     }
     let warmed = profile.warmed(working_set);
     let (script, layout) = lower(program, &warmed)?;
-    let mut context = Context::new(program.threads().len(), keeps_spans);
-    let mut gpus = Gpus::new(program, &warmed, layout, keeps_spans);
-    let mut hosts = Hosts::new(program, &script, &warmed, working_set);
-
-    program.threads().for_each(|thread| context.agenda.schedule(Time::ZERO, Event::Thread(thread)));
-    let mut events = 0_u64;
-    while let Some(event) = context.agenda.advance() {
-        if events.is_multiple_of(EVENTS_BETWEEN_CHECKPOINTS) {
-            Cancelled::checkpoint();
-        }
-        events += 1;
-        match event {
-            Event::Thread(thread) => hosts.run(thread, &mut gpus, &mut context),
-            Event::QueueReady(queue) => gpus.drain_queue(queue, &mut context),
-            Event::StartupDone(task) => gpus.end_startup(task, &mut context),
-            Event::FlowDue(route) => gpus.end_flow(route, &mut context),
-            Event::WaveDue(gpu, wave) => gpus.end_wave(gpu, wave, &mut context),
-        }
-        if context.agenda.now() > limits::TIME {
-            return Err(too_long());
-        }
-    }
-    let outcome = hosts.finish().map_err(|stuck| program.never_signalled(stuck))?;
-    Ok(context.recorder.into_timeline(outcome, gpus.into_link_use()))
-}
-
-fn too_long() -> Error {
-    Error::new("the simulated time is over the limit of 100 days")
+    Machine::new(program, &script, layout, &warmed, working_set, record).run(skipper)
 }

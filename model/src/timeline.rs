@@ -1,11 +1,14 @@
 //! When everything ran, and what it waited for.
 
+mod skips;
+
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
 
+pub use self::skips::{SkippedTurns, Skips};
 use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time};
 
 /// The record of one simulated run.
@@ -20,6 +23,18 @@ pub struct Timeline {
     pub host: Vec<HostSpan>,
     /// The use of each link that the schedule touches.
     pub links: Vec<LinkUse>,
+    /// The turns that it leaves out. Its times are without them, and its outcome is with them.
+    #[doc(hidden)]
+    pub skips: Skips,
+}
+
+impl Timeline {
+    /// The outcome's total, less the skipped time.
+    #[doc(hidden)]
+    pub fn end(&self) -> Time {
+        let of_main = self.host.iter().rfind(|span| span.thread == 0);
+        of_main.map_or(Time::ZERO, |span| span.end)
+    }
 }
 
 /// The part of a GPU that carries out an operation.

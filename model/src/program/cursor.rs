@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::{
     code::{Instruction, Program},
     ids::{CallId, GraphId, ThreadId},
@@ -11,8 +13,31 @@ use super::{
 #[derive(Debug, Clone)]
 pub struct Cursor<'p> {
     code: &'p [Instruction],
+    place: Place,
+}
+
+/// Where a cursor is.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
     next: usize,
-    turns_left: Vec<u64>,
+    /// The outermost first.
+    pub(crate) loops: SmallVec<[OpenLoop; 2]>,
+}
+
+/// A loop that a cursor is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct OpenLoop {
+    /// Its start in the code.
+    pub(crate) begin: usize,
+    /// After the one under way.
+    pub(crate) turns_left: u64,
+}
+
+/// What a cursor comes to next.
+pub(crate) enum Stop {
+    Call(CallId),
+    /// It has gone back to the start of its innermost loop.
+    NewTurn,
 }
 
 impl<'p> Cursor<'p> {
@@ -26,12 +51,49 @@ impl<'p> Cursor<'p> {
     }
 
     fn over(program: &'p Program, part: &Range<usize>) -> Self {
-        Self { code: &program.code[..part.end], next: part.start, turns_left: Vec::new() }
+        let place = Place { next: part.start, loops: SmallVec::new() };
+        Self { code: &program.code[..part.end], place }
     }
 
     /// Goes on at the join of the graph that has just forked.
     pub fn skip_graph(&mut self, program: &Program, graph: GraphId) {
-        self.next = program.graphs[graph].body.end;
+        self.place.next = program.graphs[graph].body.end;
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        self.place.clone()
+    }
+
+    pub(crate) fn loops(&self) -> &[OpenLoop] {
+        &self.place.loops
+    }
+
+    pub(crate) fn skip_turns(&mut self, depth: usize, turns: u64) {
+        self.place.loops[depth].turns_left -= turns;
+    }
+
+    #[inline]
+    pub(crate) fn advance(&mut self) -> Option<Stop> {
+        let Place { next, loops } = &mut self.place;
+        loop {
+            let instruction = *self.code.get(*next)?;
+            *next += 1;
+            match instruction {
+                Instruction::Call(call) => return Some(Stop::Call(call)),
+                Instruction::BeginRepeat { count: 0, end } => *next = end + 1,
+                Instruction::BeginRepeat { count, .. } => {
+                    loops.push(OpenLoop { begin: *next - 1, turns_left: count - 1 });
+                }
+                Instruction::EndRepeat { begin } => match loops.last_mut() {
+                    Some(open) if open.turns_left > 0 => {
+                        open.turns_left -= 1;
+                        *next = begin + 1;
+                        return Some(Stop::NewTurn);
+                    }
+                    _ => drop(loops.pop()),
+                },
+            }
+        }
     }
 }
 
@@ -41,21 +103,24 @@ impl Iterator for Cursor<'_> {
     #[inline]
     fn next(&mut self) -> Option<CallId> {
         loop {
-            let instruction = *self.code.get(self.next)?;
-            self.next += 1;
-            match instruction {
-                Instruction::Call(call) => return Some(call),
-                Instruction::BeginRepeat { count: 0, end } => self.next = end + 1,
-                Instruction::BeginRepeat { count, .. } => self.turns_left.push(count - 1),
-                Instruction::EndRepeat { begin } => match self.turns_left.last_mut() {
-                    Some(left) if *left > 0 => {
-                        *left -= 1;
-                        self.next = begin + 1;
-                    }
-                    _ => drop(self.turns_left.pop()),
-                },
+            if let Stop::Call(call) = self.advance()? {
+                return Some(call);
             }
         }
+    }
+}
+
+impl Place {
+    /// The depth of the outermost loop that has turned, and by how many turns, if it is still open.
+    pub(crate) fn turns_since(&self, earlier: &Self) -> Option<(usize, u64)> {
+        let mut both = earlier.loops.iter().zip(&self.loops).enumerate();
+        let (depth, (before, after)) = both.find(|(_, (before, after))| before != after)?;
+        (before.begin == after.begin).then(|| (depth, before.turns_left - after.turns_left))
+    }
+
+    /// Whether both are at the same point of a turn of the loop at `depth`.
+    pub(crate) fn is_like_within(&self, other: &Self, depth: usize) -> bool {
+        self.next == other.next && self.loops[depth + 1..] == other.loops[depth + 1..]
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
-use super::{Effect, Op, Origin, Schedule, total_of};
+use super::{DeviceOp, Effect, Op, Origin, Purpose, Schedule, total_of};
 use crate::Bytes;
 
 /// The place of an operation in a schedule: its position in [`Schedule::walk`].
@@ -93,6 +93,12 @@ impl Schedule {
     /// The number of calls in a run, counting every repetition and the nodes of graphs.
     pub fn calls(&self) -> u64 {
         self.thread_ops().map(|ops| calls_of(ops)).fold(0, u64::saturating_add)
+    }
+
+    /// The copies, kernels, memsets and callbacks of a run, counting every repetition.
+    pub(crate) fn operations(&self) -> u64 {
+        let is_known = |work: DeviceOp| u64::from(work.purpose() != Purpose::Unknown);
+        self.thread_ops().map(|ops| total_of(ops, &is_known)).fold(0, u64::saturating_add)
     }
 
     /// The host memory that a run moves, counting every repetition.

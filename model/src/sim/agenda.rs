@@ -8,7 +8,7 @@ use crate::{Time, program::ThreadId};
 /// The soonest events are kept in a sorted array, which beats a heap at this size.
 const NEAR: usize = 16;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Event {
     /// A host thread continues.
     Thread(ThreadId),
@@ -53,9 +53,18 @@ impl Packed {
     }
 }
 
+/// One instant, by the clock and with the skipped time.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub(super) clock: Time,
+    pub(super) elapsed: Time,
+}
+
 #[derive(Default)]
 pub(super) struct Agenda {
     now: Time,
+    /// The time of the turns that were skipped, for which the clock stood still.
+    skipped: Time,
     /// The first `near_count` are sorted with the soonest last, and all come before those in `far`.
     near: [(Time, Packed); NEAR],
     near_count: usize,
@@ -67,6 +76,43 @@ pub(super) struct Agenda {
 impl Agenda {
     pub(super) fn now(&self) -> Time {
         self.now
+    }
+
+    pub(super) fn skipped(&self) -> Time {
+        self.skipped
+    }
+
+    /// The time since the start of the run.
+    #[inline]
+    pub(super) fn elapsed(&self) -> Time {
+        self.now + self.skipped
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.near_count + self.far.len()
+    }
+
+    /// The events to come, in no order.
+    pub(super) fn events(&self) -> impl Iterator<Item = (Time, Event)> {
+        let far = self.far.iter().map(|&Reverse((at, _, event))| (at, event));
+        let all = self.near[..self.near_count].iter().copied().chain(far);
+        all.map(|(at, event)| (at, event.event()))
+    }
+
+    /// Lets `time` pass without the clock. Only the `timers`, which are sorted, come that much nearer.
+    pub(super) fn skip(&mut self, time: Time, timers: &[(Time, Event)]) {
+        self.skipped += time;
+        if timers.is_empty() {
+            return;
+        }
+        let now = self.now;
+        let in_order: Vec<_> =
+            std::iter::from_fn(|| self.advance().map(|event| (self.now, event))).collect();
+        self.now = now;
+        for (at, event) in in_order {
+            let is_timer = timers.binary_search(&(at, event)).is_ok();
+            self.schedule(if is_timer { at - time } else { at }, event);
+        }
     }
 
     #[inline(always)]

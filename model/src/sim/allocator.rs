@@ -42,6 +42,11 @@ impl<'a> Allocator<'a> {
         }
     }
 
+    /// The memory whose amount bears on the time of later calls.
+    pub(super) fn in_use(&self) -> Bytes {
+        self.pools.iter().map(|pool| pool.used).sum::<Bytes>() + self.in_shared_pages
+    }
+
     /// Makes a call, and gives its time apart from any wait for the GPUs' work to end.
     ///
     /// New memory is mapped by the engine for output, and `engine_busy` gives how long it is taken.

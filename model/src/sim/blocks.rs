@@ -172,6 +172,25 @@ impl<'a> BlockScheduler<'a> {
         launch.unplaced > 0 || !launch.has_traffic
     }
 
+    /// Whether a kernel's blocks do nothing until one of the `timers`, which are sorted.
+    pub(super) fn only_waits(&self, launch: LaunchId, timers: &[(Time, Event)]) -> bool {
+        let is_timed = |&wave: &WaveId| {
+            let timer = self.waves[wave].alarm.map(|due| (due, Event::WaveDue(self.gpu, wave)));
+            timer.is_some_and(|timer| timers.binary_search(&timer).is_ok())
+        };
+        // Others change the pace of a real kernel without an event.
+        let Launch { grid, waves, .. } = &self.launches[launch];
+        grid.fill.is_none() && waves.iter().all(is_timed)
+    }
+
+    /// Follows the wave's event, which was `due` and now comes sooner `by` that much.
+    pub(super) fn bring_forward(&mut self, id: WaveId, due: Time, by: Time) {
+        let wave = &mut self.waves[id];
+        if wave.alarm == Some(due) {
+            (wave.alarm, wave.end) = (Some(due - by), wave.end - by);
+        }
+    }
+
     pub(super) fn begin_traffic(&mut self, launch: LaunchId) {
         self.launches[launch].has_traffic = true;
     }

@@ -5,8 +5,10 @@ use crate::{Callbacks, Time};
 /// After this long, waking takes half of the extra for a deep sleep.
 const DOZE: Time = Time::from_nanos(400_000);
 
+/// Its times include those of skipped turns, through which it may have slept.
 #[derive(Default)]
 pub(super) struct CallbackThread {
+    last_start: Option<Time>,
     idle_since: Time,
 }
 
@@ -19,7 +21,15 @@ impl CallbackThread {
 
     /// Keeps it busy for `time`, which it gives back.
     pub(super) fn run(&mut self, now: Time, time: Time) -> Time {
-        self.idle_since = now + time;
+        (self.last_start, self.idle_since) = (Some(now), now + time);
         time
+    }
+
+    /// Lets `time` pass in which it does as it has done `since` then.
+    pub(super) fn skip(&mut self, since: Time, time: Time) {
+        if let Some(start) = self.last_start.as_mut().filter(|start| **start >= since) {
+            *start += time;
+            self.idle_since += time;
+        }
     }
 }

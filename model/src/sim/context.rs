@@ -1,6 +1,9 @@
 //! What every part of the machine works with.
 
-use super::{agenda::Agenda, recorder::Recorder};
+use super::{
+    agenda::Agenda,
+    recorder::{Record, Recorder},
+};
 
 pub(super) struct Context {
     pub(super) agenda: Agenda,
@@ -8,7 +11,7 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub(super) fn new(threads: usize, keeps_spans: bool) -> Self {
-        Self { agenda: Agenda::default(), recorder: Recorder::new(threads, keeps_spans) }
+    pub(super) fn new(threads: usize, record: Record) -> Self {
+        Self { agenda: Agenda::default(), recorder: Recorder::new(threads, record) }
     }
 }

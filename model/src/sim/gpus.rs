@@ -3,7 +3,7 @@
 use index_vec::IndexVec;
 
 use super::{
-    agenda::Event,
+    agenda::{Agenda, Event, Moment},
     blocks::{BlockScheduler, Start},
     callback_thread::CallbackThread,
     context::Context,
@@ -15,7 +15,7 @@ use super::{
     queues::Queues,
     sleepers::Sleepers,
     streams::Streams,
-    tasks::{Tasks, Waiter},
+    tasks::{Tally, Tasks, Waiter},
 };
 use crate::{
     Bytes, LinkUse, Profile, Reason, Time, Unit,
@@ -50,7 +50,7 @@ impl<'a> Gpus<'a> {
         let gpus = program.devices();
         Self {
             profile,
-            tasks: Tasks::default(),
+            tasks: Tasks::new(program.lanes.len()),
             streams: Streams::new(program, profile.queues.delayed_signal),
             queues: Queues::new(&layout.pools, layout.feeders, profile.queues.depth),
             engines: (0..layout.engines).map(|_| Engine::default()).collect(),
@@ -137,7 +137,7 @@ impl<'a> Gpus<'a> {
         let submit = self.profile.queues.submit_latency;
         let mut delay = match path.unit {
             Unit::CopyEngine(_) | Unit::CommandStream | Unit::Sms => submit,
-            Unit::Callbacks => submit + self.callback_thread.wake_up(now, &self.profile.callback),
+            Unit::Callbacks => submit + self.wake_callbacks(&context.agenda),
             Unit::Unexplained => Time::ZERO,
         };
         let queue = self.queues.choose(path);
@@ -149,6 +149,43 @@ impl<'a> Gpus<'a> {
         self.streams.append(job, ticket, &mut self.tasks);
         self.queues.push(ticket.task, &self.tasks, &mut context.agenda);
         ticket
+    }
+}
+
+/// What it takes to skip turns.
+impl Gpus<'_> {
+    pub(super) fn in_flight(&self) -> u64 {
+        self.tasks.len() as u64
+    }
+
+    pub(super) fn tallies(&self) -> &IndexVec<LaneId, Tally> {
+        self.tasks.tallies()
+    }
+
+    /// Whether the work of `lanes` does nothing until one of the `timers`. Both are sorted.
+    pub(super) fn only_wait(&self, lanes: &[LaneId], timers: &[(Time, Event)]) -> bool {
+        self.tasks.of_lanes(lanes).into_iter().all(|id| {
+            let task = &self.tasks[id];
+            let scheduler = &self.schedulers[task.job.gpu];
+            task.flows == 0 && task.launch.is_none_or(|launch| scheduler.only_waits(launch, timers))
+        })
+    }
+
+    pub(super) fn links(&self) -> &Links {
+        &self.links
+    }
+
+    pub(super) fn bring_forward(&mut self, gpu: GpuId, wave: WaveId, due: Time, by: Time) {
+        self.schedulers[gpu].bring_forward(wave, due, by);
+    }
+
+    /// Lets `time` pass in which the GPUs do as they have done `since` then, and the `idle` lanes wait.
+    pub(super) fn skip(&mut self, since: Moment, time: Time, idle: &[LaneId]) {
+        self.callback_thread.skip(since.elapsed, time);
+        self.links.skip(since.clock, time);
+        for id in self.tasks.of_lanes(idle) {
+            self.tasks[id].ready_at = self.tasks[id].ready_at - time;
+        }
     }
 }
 
@@ -231,7 +268,7 @@ impl Gpus<'_> {
                 settings.inline_startup
                     + copy.bytes.min(COMMAND_BUFFER) / self.links.inline_bandwidth()
             }
-            Unit::Callbacks => self.callback_thread.run(now, copy.job.startup),
+            Unit::Callbacks => self.callback_thread.run(context.agenda.elapsed(), copy.job.startup),
             Unit::Unexplained => copy.job.startup,
             Unit::CopyEngine(_) | Unit::Sms => {
                 let delay = |route| self.links.delay(route, copy.reads_semaphore, now);
@@ -344,7 +381,8 @@ impl Gpus<'_> {
                 Waiter::Gate(gate) => ended.waiters.extend(self.tasks.pass_gate(gate)),
                 Waiter::Thread(thread) => self.sleepers.notify(thread, ended.serial, context),
                 Waiter::Task(next, reason) => {
-                    let noticing = self.noticing(self.tasks[next].path, ended.signal.unit, now);
+                    let noticing =
+                        self.noticing(self.tasks[next].path, ended.signal.unit, &context.agenda);
                     if self.tasks[next].hear(ended.signal, now, noticing, self.profile) {
                         self.held_up(next, reason, ended.serial, context);
                     }
@@ -360,16 +398,18 @@ impl Gpus<'_> {
 
     /// How long it takes until the end of a task on `unit` is noticed at the head of `path`.
     #[inline]
-    fn noticing(&self, path: Path, unit: Unit, now: Time) -> Time {
+    fn noticing(&self, path: Path, unit: Unit, agenda: &Agenda) -> Time {
         match path.unit {
             Unit::Sms | Unit::CommandStream => {
                 self.profile.queues.reload.scaled(self.queues.rotation(path.pool))
             }
-            Unit::Callbacks if unit != Unit::Callbacks => {
-                self.callback_thread.wake_up(now, &self.profile.callback)
-            }
+            Unit::Callbacks if unit != Unit::Callbacks => self.wake_callbacks(agenda),
             Unit::Callbacks | Unit::CopyEngine(_) | Unit::Unexplained => Time::ZERO,
         }
+    }
+
+    fn wake_callbacks(&self, agenda: &Agenda) -> Time {
+        self.callback_thread.wake_up(agenda.elapsed(), &self.profile.callback)
     }
 
     #[inline]

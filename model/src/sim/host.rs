@@ -17,10 +17,19 @@ use super::{
 };
 use crate::{
     Bytes, HostActivity, Outcome, Profile, Time,
-    program::{CallId, Program, SemaphoreId, ThreadId},
+    program::{CallId, Cursor, Program, SemaphoreId, ThreadId},
 };
 
 const SYNCS_KEPT: usize = 64;
+
+/// Why a thread has stopped running.
+#[derive(PartialEq, Eq)]
+pub(super) enum Pause {
+    /// An event will continue it, unless it has ended.
+    UntilEvent,
+    /// It has gone back to the start of a loop, and is to be run on at once.
+    NewTurn,
+}
 
 pub(super) struct Hosts<'a> {
     threads: IndexVec<ThreadId, HostThread<'a>>,
@@ -59,20 +68,25 @@ impl<'a> Hosts<'a> {
     pub(super) fn finish(self) -> Result<Outcome, CallId> {
         match self.threads.iter().find_map(HostThread::stuck_at) {
             Some(call) => Err(call),
-            None => Ok(Outcome {
-                operations: self.threads.iter().map(HostThread::operations).sum(),
-                ..self.outcome
-            }),
+            None => Ok(self.outcome),
         }
     }
 
-    /// Runs a thread until it blocks or something else is due.
-    pub(super) fn run(&mut self, thread: ThreadId, gpus: &mut Gpus<'a>, context: &mut Context) {
+    /// Runs a thread until it blocks, begins a new turn, or something else is due.
+    #[inline(always)]
+    pub(super) fn run(
+        &mut self,
+        thread: ThreadId,
+        gpus: &mut Gpus<'a>,
+        context: &mut Context,
+    ) -> Pause {
+        self.threads[thread].runs += 1;
         let mut goes_on = true;
         while goes_on {
             let now = context.agenda.now();
             goes_on = match self.threads[thread].step(gpus, &mut self.allocator, context) {
                 Progress::Ready => true,
+                Progress::NewTurn => return Pause::NewTurn,
                 Progress::Busy(time, activity) => spend(thread, activity, now + time, context),
                 Progress::Calling(time, gpu) => {
                     let start = self.lock_driver(thread, gpu, time, now);
@@ -80,8 +94,8 @@ impl<'a> Hosts<'a> {
                 }
                 Progress::Asleep => false,
                 Progress::Synchronised => {
-                    if thread == ThreadId::MAIN && self.outcome.syncs.len() < SYNCS_KEPT {
-                        self.outcome.syncs.push(now);
+                    if thread == ThreadId::MAIN && self.syncs_wanted() > 0 {
+                        self.outcome.syncs.push(context.agenda.elapsed());
                     }
                     true
                 }
@@ -100,11 +114,12 @@ impl<'a> Hosts<'a> {
                 }
                 Progress::Exited => self.exit(thread, context),
                 Progress::Finished => {
-                    self.outcome.total = now;
+                    self.outcome.total = context.agenda.elapsed();
                     false
                 }
             };
         }
+        Pause::UntilEvent
     }
 
     /// When a call of this length can begin.
@@ -130,12 +145,43 @@ impl<'a> Hosts<'a> {
         if !self.main_is_joining || self.others_running > 0 {
             return false;
         }
-        self.outcome.issued = context.agenda.now();
+        self.outcome.issued = context.agenda.elapsed();
         self.threads[ThreadId::MAIN].begin_final_sync();
         if !is_main {
             wake(ThreadId::MAIN, context.recorder.waker(thread), context);
         }
         is_main
+    }
+}
+
+/// What it takes to skip turns.
+impl<'a> Hosts<'a> {
+    pub(super) fn cursor(&self, thread: ThreadId) -> &Cursor<'a> {
+        &self.threads[thread].cursor
+    }
+
+    pub(super) fn runs(&self, thread: ThreadId) -> u64 {
+        self.threads[thread].runs
+    }
+
+    pub(super) fn semaphores(&self) -> &IndexVec<SemaphoreId, Semaphore> {
+        &self.semaphores
+    }
+
+    pub(super) fn allocated(&self) -> Bytes {
+        self.allocator.in_use()
+    }
+
+    pub(super) fn syncs_wanted(&self) -> usize {
+        SYNCS_KEPT - self.outcome.syncs.len()
+    }
+
+    pub(super) fn skip_turns(&mut self, thread: ThreadId, depth: usize, turns: u64) {
+        self.threads[thread].cursor.skip_turns(depth, turns);
+    }
+
+    pub(super) fn skip_signals(&mut self, semaphore: SemaphoreId, sent: u64, taken: u64) {
+        self.semaphores[semaphore].skip(sent, taken);
     }
 }
 

@@ -123,6 +123,16 @@ impl Links {
         Time::nearest(picos)
     }
 
+    /// Whether the loads are no longer rising unseen, after turns that have been alike `since` then.
+    pub(super) fn have_settled(&self, since: Time, long: Time) -> bool {
+        self.loads.iter().flatten().all(|load| load.has_settled(since, long))
+    }
+
+    /// Lets `time` pass without the clock, in which the links do as they have done `since` then.
+    pub(super) fn skip(&mut self, since: Time, time: Time) {
+        self.loads.iter_mut().flatten().for_each(|load| load.skip(since, time));
+    }
+
     pub(super) fn into_use(self) -> Vec<LinkUse> {
         let segments = self.topology.segments.into_iter().zip(self.history.unwrap_or_default());
         segments.map(|(segment, steps)| segment.used(steps)).collect()

@@ -1,18 +1,34 @@
 //! Writes the timeline down as a run goes on.
 
+use std::hint::cold_path;
+
 use index_vec::{IndexVec, index_vec};
 
 use super::{ids::Serial, job::Job};
 use crate::{
     Bytes, HostActivity, HostSpan, LinkUse, Outcome, Reason, Site, Span, Time, Timeline, Unit,
-    Wait, Waker, program::ThreadId,
+    Wait, Waker, limits,
+    program::ThreadId,
+    timeline::{SkippedTurns, Skips},
 };
 
+/// Past this many spans, a timeline skips turns even of loops that have not settled.
+const CROWDED: usize = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Record {
+    /// Only the device's span is noted.
+    Totals,
+    Spans,
+}
+
 pub(super) struct Recorder {
-    /// Without it, only the device's span is noted.
     keeps_spans: bool,
+    /// With the skipped time, as is `last_end`.
     first_start: Time,
     last_end: Time,
+    skipped: Time,
+    skips: Vec<SkippedTurns>,
     /// By serial.
     spans: Vec<Span>,
     host: Vec<HostSpan>,
@@ -27,11 +43,13 @@ struct Place {
 }
 
 impl Recorder {
-    pub(super) fn new(threads: usize, keeps_spans: bool) -> Self {
+    pub(super) fn new(threads: usize, record: Record) -> Self {
         Self {
-            keeps_spans,
+            keeps_spans: record == Record::Spans,
             first_start: Time::MAX,
             last_end: Time::ZERO,
+            skipped: Time::ZERO,
+            skips: Vec::new(),
             spans: Vec::new(),
             host: Vec::new(),
             threads: index_vec![Place::default(); threads],
@@ -40,7 +58,30 @@ impl Recorder {
 
     pub(super) fn into_timeline(self, outcome: Outcome, links: Vec<LinkUse>) -> Timeline {
         let outcome = Outcome { device_span: self.last_end - self.first_start, ..outcome };
-        Timeline { outcome, spans: self.spans, host: self.host, links }
+        let skips = Skips::new(self.skips);
+        Timeline { outcome, spans: self.spans, host: self.host, links, skips }
+    }
+
+    pub(super) fn is_crowded(&self) -> bool {
+        self.spans.len() + self.host.len() > CROWDED
+    }
+
+    pub(super) fn is_over_limit(&self) -> bool {
+        self.spans.len() + self.host.len() > limits::TIMELINE_SPANS
+    }
+
+    pub(super) fn skipped(&mut self, skip: SkippedTurns) {
+        self.skipped += skip.time;
+        if self.keeps_spans {
+            self.skips.push(skip);
+        }
+    }
+
+    /// What a thread is busy with ends sooner `by` that much.
+    pub(super) fn bring_forward(&mut self, thread: ThreadId, by: Time) {
+        if let Some(span) = self.threads[thread].latest_span {
+            self.host[span].end = self.host[span].end - by;
+        }
     }
 
     /// A thread turns to another operation, or to none at its end.
@@ -66,6 +107,7 @@ impl Recorder {
         if !self.keeps_spans {
             return;
         }
+        cold_path();
         let Place { site, latest_span } = &mut self.threads[thread];
         let previous = latest_span.replace(self.host.len());
         let start = previous.map_or(Time::ZERO, |previous| self.host[previous].end);
@@ -90,6 +132,7 @@ impl Recorder {
         now: Time,
     ) {
         if self.keeps_spans {
+            cold_path();
             self.spans.push(Span {
                 site: job.site,
                 device: job.gpu.raw().into(),
@@ -119,7 +162,7 @@ impl Recorder {
     #[inline]
     pub(super) fn started(&mut self, task: Serial, unit: Unit, now: Time) {
         if unit != Unit::Unexplained {
-            self.first_start = self.first_start.min(now);
+            self.first_start = self.first_start.min(now + self.skipped);
         }
         if let Some(span) = self.span(task) {
             span.start = now;
@@ -129,7 +172,7 @@ impl Recorder {
     #[inline]
     pub(super) fn ended(&mut self, task: Serial, unit: Unit, now: Time) {
         if unit != Unit::Unexplained {
-            self.last_end = now;
+            self.last_end = now + self.skipped;
         }
         if let Some(span) = self.span(task) {
             span.end = now;
@@ -138,6 +181,10 @@ impl Recorder {
 
     #[inline]
     fn span(&mut self, task: Serial) -> Option<&mut Span> {
+        if !self.keeps_spans {
+            return None;
+        }
+        cold_path();
         self.spans.get_mut(task.0 as usize)
     }
 }

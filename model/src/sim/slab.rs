@@ -29,6 +29,11 @@ impl<Id: Idx, T> Slab<Id, T> {
         slot
     }
 
+    /// The slots in use.
+    pub(super) fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
+    }
+
     pub(super) fn both_mut(&mut self, one: Id, other: Id) -> [&mut T; 2] {
         self.slots.raw.get_disjoint_mut([one.index(), other.index()]).expect("the slots differ")
     }

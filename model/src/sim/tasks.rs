@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use index_vec::IndexVec;
+use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::{
@@ -10,7 +10,10 @@ use super::{
     job::{Job, Path},
     slab::Slab,
 };
-use crate::{Bytes, Profile, Reason, Time, Unit, program::ThreadId};
+use crate::{
+    Bytes, Profile, Reason, Time, Unit,
+    program::{LaneId, ThreadId},
+};
 
 const ENDED: Serial = Serial(u64::MAX);
 /// Gates are not on the timeline, so their serials start beyond those of all tasks.
@@ -115,15 +118,52 @@ impl Pending {
     }
 }
 
-#[derive(Default)]
+/// How many tasks a lane has had so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) issued: u64,
+    pub(super) ended: u64,
+}
+
+impl Tally {
+    pub(super) fn in_flight(self) -> u64 {
+        self.issued - self.ended
+    }
+}
+
 pub(super) struct Tasks<'a> {
     slab: Slab<TaskId, Task<'a>>,
     pending: Pending,
     issued: u64,
     gates: u64,
+    tallies: IndexVec<LaneId, Tally>,
 }
 
 impl<'a> Tasks<'a> {
+    pub(super) fn new(lanes: usize) -> Self {
+        let tallies = index_vec![Tally::default(); lanes];
+        Self { slab: Slab::default(), pending: Pending::default(), issued: 0, gates: 0, tallies }
+    }
+
+    pub(super) fn tallies(&self) -> &IndexVec<LaneId, Tally> {
+        &self.tallies
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slab.len()
+    }
+
+    /// The pending tasks of `lanes`, which are sorted.
+    pub(super) fn of_lanes(&self, lanes: &[LaneId]) -> Vec<TaskId> {
+        if lanes.is_empty() {
+            return Vec::new();
+        }
+        let is_theirs = |&task: &TaskId| {
+            self.pending.0[task] != ENDED && lanes.binary_search(&self[task].job.lane).is_ok()
+        };
+        self.pending.0.indices().filter(is_theirs).collect()
+    }
+
     /// Adds a task that the GPU sees at `visible_at`, and that takes `latency` to start.
     #[inline]
     pub(super) fn add(
@@ -150,6 +190,7 @@ impl<'a> Tasks<'a> {
         });
         let serial = Serial(self.issued);
         self.issued += 1;
+        self.tallies[job.lane].issued += 1;
         self.note_pending(task, serial)
     }
 
@@ -204,6 +245,7 @@ impl<'a> Tasks<'a> {
         let signal = self[id].signal();
         let waiters = std::mem::take(&mut self.slab[id].waiters);
         self.slab.release(id);
+        self.tallies[job.lane].ended += 1;
         let serial = std::mem::replace(&mut self.pending.0[id], ENDED);
         Ended { serial, job, queue, signal, waiters }
     }

@@ -7,7 +7,8 @@ use super::{
 use crate::{
     Bytes, HostActivity, Profile, Time, Unit,
     program::{
-        CallId, Cursor, GraphId, LaneId, Management, Program, Scope, SemaphoreId, Step, ThreadId,
+        CallId, Cursor, GraphId, LaneId, Management, Program, Scope, SemaphoreId, Step, Stop,
+        ThreadId,
     },
     schedule::Returns,
     sim::{
@@ -23,6 +24,8 @@ use crate::{
 /// How a step leaves its thread.
 pub(super) enum Progress {
     Ready,
+    /// It has gone back to the start of a loop.
+    NewTurn,
     Busy(Time, HostActivity),
     /// In the driver, which serves one thread at a time for each GPU.
     Calling(Time, GpuId),
@@ -81,14 +84,14 @@ pub(super) struct HostThread<'a> {
     program: &'a Program<'a>,
     script: &'a Script,
     profile: &'a Profile,
-    cursor: Cursor<'a>,
+    pub(super) cursor: Cursor<'a>,
     next: Next<'a>,
     /// The lane of its last call, if that issued work.
     last_lane: Option<LaneId>,
     in_graph: bool,
     stager: Stager<'a>,
-    /// The work that it has put into streams.
-    operations: u64,
+    /// How often it has been run.
+    pub(super) runs: u64,
 }
 
 impl<'a> HostThread<'a> {
@@ -109,12 +112,8 @@ impl<'a> HostThread<'a> {
             last_lane: None,
             in_graph: false,
             stager: Stager::new(id, profile, working_set),
-            operations: 0,
+            runs: 0,
         }
-    }
-
-    pub(super) fn operations(&self) -> u64 {
-        self.operations
     }
 
     pub(super) fn retry(&mut self, call: CallId) {
@@ -139,8 +138,9 @@ impl<'a> HostThread<'a> {
         context: &mut Context,
     ) -> Progress {
         match std::mem::replace(&mut self.next, Next::Fetch) {
-            Next::Fetch => match self.cursor.next() {
-                Some(call) => self.call(call, gpus, context),
+            Next::Fetch => match self.cursor.advance() {
+                Some(Stop::Call(call)) => self.call(call, gpus, context),
+                Some(Stop::NewTurn) => Progress::NewTurn,
                 None => Progress::Exited,
             },
             Next::Retry(call) => self.call(call, gpus, context),
@@ -244,11 +244,7 @@ impl<'a> HostThread<'a> {
         if gpus.sleep_until_room(self.id, path) {
             return self.then(Next::Issue(job), Progress::Asleep);
         }
-        if path.unit == Unit::Unexplained {
-            return self.submit(job, path, gpus, context);
-        }
-        self.operations += 1;
-        if job.in_graph {
+        if job.in_graph || path.unit == Unit::Unexplained {
             return self.submit(job, path, gpus, context);
         }
         let back_to_back = self.last_lane.replace(job.lane) == Some(job.lane);

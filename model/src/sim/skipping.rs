@@ -1,0 +1,109 @@
+//! Skips the turns of loops that have settled.
+//!
+//! A settled machine looks the same many turns later. So a skip only takes turns off the loops'
+//! counts and notes the time that they would have taken. The clock and the work in flight stay.
+//!
+//! Each open loop is watched for two signs: a [`repetition`] of the very same events, and the
+//! [`convergence`] of its rate. Either gives two [`mark`]s. The [`stride`] between them says how far
+//! each thread has come, and whether that can be taken again and again.
+
+mod convergence;
+mod mark;
+mod pulse;
+mod repetition;
+mod stride;
+
+use index_vec::IndexVec;
+
+use self::{convergence::Convergence, mark::Mark, pulse::Pulse, repetition::Repetition};
+use super::machine::Machine;
+use crate::{
+    Time,
+    program::{OpenLoop, Program, ThreadId},
+};
+
+/// A shorter loop ends before it can be seen to repeat.
+const FEWEST_TURNS: u64 = 5;
+/// With fewer turns than this to go, only a loop of long turns is worth watching.
+const FEWEST_SHORT_TURNS: u64 = 6;
+/// The events of a long turn or period.
+const LONG: u64 = 1000;
+
+pub(super) struct Skipper {
+    pulse: Pulse,
+    /// By thread, and by the depth of the loop.
+    watches: IndexVec<ThreadId, Vec<Watch>>,
+}
+
+/// Follows one run of a loop.
+struct Watch {
+    /// As it was last seen, and the count of events then.
+    open: OpenLoop,
+    seen_at: u64,
+    repetition: Repetition,
+    convergence: Convergence,
+}
+
+impl Watch {
+    fn new(open: OpenLoop, pulse: &Pulse) -> Self {
+        Self {
+            open,
+            seen_at: pulse.events,
+            repetition: Repetition::new(pulse),
+            convergence: Convergence::new(pulse),
+        }
+    }
+}
+
+impl Skipper {
+    /// None if the program has nothing to skip.
+    pub(super) fn of(program: &Program) -> Option<Self> {
+        (program.most_turns() >= FEWEST_TURNS).then(|| Self {
+            pulse: Pulse::default(),
+            watches: program.threads().map(|_| Vec::new()).collect(),
+        })
+    }
+
+    #[inline]
+    pub(super) fn note_event(&mut self, now: Time) {
+        self.pulse.beat(now, 0);
+    }
+
+    /// `thread` has just gone back to the start of its innermost loop.
+    pub(super) fn note_turn(&mut self, thread: ThreadId, machine: &mut Machine) {
+        let loops = machine.hosts.cursor(thread).loops();
+        let (depth, open) = (loops.len() - 1, loops[loops.len() - 1]);
+        self.pulse.beat(machine.context.agenda.now(), open.begin as u64 + 1);
+
+        let watches = &mut self.watches[thread];
+        watches.truncate(depth + 1);
+        // An outer loop that is in its first turn has had no watch yet.
+        watches.extend(loops[watches.len()..].iter().map(|&open| Watch::new(open, &self.pulse)));
+        let watch = &mut watches[depth];
+        let is_long = self.pulse.events - watch.seen_at >= LONG;
+        if watch.open.begin != open.begin || watch.open.turns_left < open.turns_left {
+            *watch = Watch::new(open, &self.pulse);
+        }
+        (watch.open, watch.seen_at) = (open, self.pulse.events);
+        if open.turns_left < if is_long { 1 } else { FEWEST_SHORT_TURNS } {
+            return;
+        }
+
+        let skip = watch
+            .repetition
+            .note_turn(machine, &self.pulse)
+            .or_else(|| watch.convergence.note_turn(thread, machine, &self.pulse));
+        if let Some(skip) = skip {
+            self.pulse.note_skip(skip.time());
+            skip.make(thread, machine);
+            watches.truncate(depth);
+        }
+    }
+}
+
+/// The events that must pass between two marks, for their cost to be small beside the events'.
+///
+/// A mark takes in every thread and lane, and each thread may be making marks.
+fn events_between_marks(machine: &Machine) -> u64 {
+    (Mark::size(machine) * machine.program.threads().len() / 4) as u64
+}
