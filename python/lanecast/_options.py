@@ -92,8 +92,8 @@ class Measure(TypedDict, total=False):
     operations: bool
 
 
-class Simulate(Rewriting, Tracing, Target, Pictures):
-    pass
+class Simulate(Rewriting, Tracing, Target, Pictures, total=False):
+    exact: bool
 
 
 class Advice(Rewriting, Target, Pictures, total=False):

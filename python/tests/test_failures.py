@@ -15,7 +15,7 @@ import pytest
 from lanecast import _gpu_commands
 
 KERNEL = {"op": "kernel", "time": "1 ms"}
-# It would take minutes.
+# Turn by turn, it would take minutes.
 ENDLESS = {"ops": [{"op": "repeat", "count": 900_000_000, "ops": [KERNEL]}]}
 has_no_driver = pytest.mark.skipif(
     bool(ctypes.util.find_library("cuda")), reason="there is a driver"
@@ -104,7 +104,7 @@ def test_ctrl_c_stops_the_work_and_writes_nothing(tmp_path):
     before = threads()
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        lanecast.simulate(ENDLESS, profile="h100", html=tmp_path / "page.html")
+        lanecast.simulate(ENDLESS, profile="h100", exact=True, html=tmp_path / "page.html")
     for _ in range(1000):
         if threads() <= before:
             break

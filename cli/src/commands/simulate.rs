@@ -27,6 +27,9 @@ pub struct Simulate {
     machine: TargetOptions,
     #[command(flatten)]
     pictures: PictureOptions,
+    /// Run every turn of every loop, even once it has settled
+    #[arg(long)]
+    exact: bool,
 }
 
 impl Simulate {
@@ -37,6 +40,7 @@ impl Simulate {
         request.tracing = self.program.trace.into();
         request.rewrites = self.program.rewrite;
         request.machine = self.machine.into();
+        request.exact = self.exact;
         request.pictures = self.pictures.request(TextTimeline::IfShort, console)?;
         console.show(simulate(&request, console.observer())?)
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use lanecast_advisor::Rewrite;
-use lanecast_model::{Interval, Outcome};
+use lanecast_model::{Interval, Outcome, simulate_exact};
 use lanecast_report::Report;
 
 use crate::{
@@ -23,19 +23,26 @@ pub struct Simulate {
     pub machine: Machine,
     /// The pictures to make.
     pub pictures: Pictures,
+    /// Whether to run every turn of every loop, even once it has settled.
+    pub exact: bool,
 }
 
 /// Predicts the time of a schedule or a trace.
 pub fn simulate(request: &Simulate, observer: &dyn Observer) -> Result<Answer<Outcome>, Error> {
     Workflow::run(observer, |workflow| {
-        let Simulate { schedule: path, tracing, rewrites, machine, pictures } = request;
-        workflow.options = Options::default().rewrites(rewrites).machine(machine).tracing(tracing);
+        let Simulate { schedule: path, tracing, rewrites, machine, pictures, exact } = request;
+        workflow.options = Options::default()
+            .rewrites(rewrites)
+            .machine(machine)
+            .tracing(tracing)
+            .flag("exact", *exact);
         let pictures = pictures.claim(&mut workflow.files)?;
         let (program, profile) = LoadedProgram::load(path, tracing, rewrites, machine, workflow)?;
 
         workflow.begin("simulating");
-        let outcome = lanecast_model::simulate(&program.schedule, &profile)
-            .map_err(|mistake| program.blame(&mistake))?;
+        let run = if *exact { simulate_exact } else { lanecast_model::simulate };
+        let outcome =
+            run(&program.schedule, &profile).map_err(|mistake| program.blame(&mistake))?;
         let interval = Interval::around(outcome.total, &program.schedule, &profile)?;
 
         let report = || Report::of_simulation(&outcome, interval, &profile);
