@@ -1,20 +1,18 @@
 //! How far a measured time may lie from its prediction.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 use strum::VariantArray;
 
 use crate::{
     Error, Op, Profile, Schedule, Time,
-    internal::{Subsystem, json, shortened, slowed},
+    internal::{DeviceOp, Subsystem, json, slowed},
     simulate,
 };
 
 /// 90% of a normal distribution lies within this many standard deviations.
 pub const Z_90: f64 = 1.645;
-/// A longer program responds to its parameters as its first turns do.
-const SAMPLE_CALLS: u64 = 20_000;
+/// A larger program, such as a long trace, is only slowed, and the effect mirrored.
+const MOST_OPS_TRIED_BOTH_WAYS: usize = 100_000;
 
 /// A range that holds the measured time nine times in ten.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,14 +38,8 @@ impl Interval {
     /// and so are the host's work and the kernels by the [schedule's](crate::Doubt). The effects add up as independent
     /// errors do. So a program that is bound by its kernels gets a narrow interval even on a noisy host.
     pub fn around(total: Time, schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
-        let sample = shortened(schedule, SAMPLE_CALLS);
-        let usual = match sample {
-            Cow::Borrowed(_) => total,
-            Cow::Owned(ref short) => simulate(short, profile)?.total,
-        };
-        // A long program without loops, such as a trace, is only slowed, and the effect mirrored.
-        let directions: &[f64] =
-            if sample.calls() > 5 * SAMPLE_CALLS { &[1.0] } else { &[-1.0, 1.0] };
+        let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
+        let directions: &[f64] = if is_large { &[1.0] } else { &[-1.0, 1.0] };
         let factors =
             |deviation: f64| directions.iter().map(move |way| (way * Z_90 * deviation).exp());
 
@@ -56,21 +48,21 @@ impl Interval {
         let effect_of = |schedule: &Schedule, profile: &Profile| {
             // At the edge of a parameter's range there is nothing further to try.
             let changed = simulate(schedule, profile);
-            let effect = changed.map_or(0.0, |changed| changed.total.ratio(usual).ln());
+            let effect = changed.map_or(0.0, |changed| changed.total.ratio(total).ln());
             if effect.is_finite() { effect } else { 0.0 }
         };
         let mut add_effect_of = |schedule: &Schedule, profile: &Profile| {
             let effect = effect_of(schedule, profile);
             reach[usize::from(effect > 0.0)] += effect.powi(2);
         };
-        for &part in Subsystem::VARIANTS.iter().filter(|&&part| can_matter(part, &sample)) {
+        for &part in Subsystem::VARIANTS.iter().filter(|&&part| can_matter(part, schedule)) {
             for factor in factors(*part.deviation(&mut uncertainty)) {
-                add_effect_of(&sample, &slowed(profile, part, factor));
+                add_effect_of(schedule, &slowed(profile, part, factor));
             }
         }
         if doubt.host_work > 0.0 {
             for factor in factors(doubt.host_work) {
-                add_effect_of(&with_host_work_scaled(&sample, factor), profile);
+                add_effect_of(&with_host_work_scaled(schedule, factor), profile);
             }
         }
         if let [_] = directions {
@@ -79,7 +71,7 @@ impl Interval {
         for (side, way) in [-1.0, 1.0].into_iter().enumerate() {
             if doubt.kernels[side] > 0.0 {
                 let factor = (way * Z_90 * doubt.kernels[side]).exp();
-                reach[side] += effect_of(&with_kernels_scaled(&sample, factor), profile).powi(2);
+                reach[side] += effect_of(&with_kernels_scaled(schedule, factor), profile).powi(2);
             }
         }
         let [below, above] = reach.map(f64::sqrt);
@@ -122,11 +114,11 @@ fn with_kernels_scaled(schedule: &Schedule, factor: f64) -> Schedule {
 fn can_matter(subsystem: Subsystem, schedule: &Schedule) -> bool {
     let mut ops = schedule.walk().map(|(_, op)| op);
     match subsystem {
-        Subsystem::Host
-        | Subsystem::Latency
-        | Subsystem::Link
-        | Subsystem::Duplex
-        | Subsystem::Staging => true,
+        Subsystem::Host | Subsystem::Latency => true,
+        Subsystem::Link | Subsystem::Duplex | Subsystem::Staging => {
+            let reaches_host = |work: DeviceOp| !work.host_bytes().is_zero();
+            ops.any(|op| matches!(op, Op::Copy(_)) || DeviceOp::of(op).is_some_and(reaches_host))
+        }
         Subsystem::System => ops.any(|op| matches!(op, Op::Buffer(_) | Op::Callback(_))),
         Subsystem::Crowding | Subsystem::Contention => {
             let is_real = |op: &&Op| matches!(op, Op::Kernel(kernel) if schedule.is_real(kernel));
