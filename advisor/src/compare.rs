@@ -4,12 +4,11 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use lanecast_model::{
     Error, HostActivity, Interval, Op, Origin, Profile, Schedule, Site, Time,
-    internal::{json, ops_by_site, shortened},
-    simulate, simulate_timeline,
+    internal::{json, ops_by_site, simulate_abridged},
 };
 use serde::Serialize;
 
-use crate::{CriticalPath, HostShare, explain::SAMPLE_CALLS};
+use crate::{CriticalPath, HostShare};
 
 /// A change of less than this share of the longer program's time is left out.
 const LEAST_SHARE: f64 = 0.001;
@@ -73,33 +72,30 @@ pub struct Change {
 }
 
 impl Breakdown {
-    /// Simulates `schedule`. The parts of long loops are scaled up from their first turns.
+    /// Simulates `schedule`.
     pub fn of(schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
-        let total = simulate(schedule, profile)?.total;
-        let sample = shortened(schedule, SAMPLE_CALLS);
-        let (timeline, ops) = (simulate_timeline(&sample, profile)?, ops_by_site(&sample));
+        let (timeline, ops) = (simulate_abridged(schedule, profile)?, ops_by_site(schedule));
+        let (total, skips) = (timeline.outcome.total, &timeline.skips);
         let op_at = |site: Site| ops[site.index()];
 
-        let path = CriticalPath::of(&sample, &timeline).shares();
+        let path = CriticalPath::of(schedule, &timeline).shares();
         let on_path = path
             .iter()
             .map(|share| (Split::CriticalPath, share.waited_for.to_string(), share.time));
         let on_gpu = timeline.spans.iter().map(|span| {
             let name = place(op_at(span.site)).unwrap_or_else(|| op_at(span.site).to_string());
-            (Split::GpuOrigin, name, span.end - span.start)
+            (Split::GpuOrigin, name, skips.weigh(span.start..span.end))
         });
         let busy = timeline.host.iter().filter(|span| span.activity != HostActivity::Blocked);
         let on_host = busy.map(|span| {
             let name =
                 span.site.map(op_at).and_then(place).unwrap_or_else(|| HostShare::UNNAMED.into());
-            (Split::HostOrigin, name, span.end - span.start)
+            (Split::HostOrigin, name, skips.weigh(span.start..span.end))
         });
         let mut parts: BTreeMap<_, Time> = BTreeMap::new();
         for (split, name, time) in on_path.chain(on_gpu).chain(on_host) {
             *parts.entry((split, name)).or_default() += time;
         }
-        let scale = total.ratio(timeline.outcome.total);
-        parts.values_mut().for_each(|time| *time = time.scaled(scale));
         Ok(Self { total, interval: Interval::around(total, schedule, profile)?, parts })
     }
 }

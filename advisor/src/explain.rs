@@ -18,21 +18,15 @@ pub use sources::Source;
 
 use lanecast_model::{
     Error, Interval, Profile, Schedule, Time,
-    internal::{json, shortened},
-    simulate, simulate_timeline,
+    internal::{json, simulate_abridged},
 };
 use serde::Serialize;
 
 use self::{
     detectors::Evidence,
-    judge::Judge,
     prices::{Prices, Rewrites},
 };
 use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, usage};
-
-/// A longer program is explained from its first turns.
-#[doc(hidden)]
-pub const SAMPLE_CALLS: u64 = 300_000;
 
 /// The answer of [`explain`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -56,7 +50,7 @@ pub struct Explanation {
     pub usage: Vec<Usage>,
     /// The memory that the declared buffers need.
     pub memory: PeakMemory,
-    /// Whether the shares are scaled up from the first turns of long loops.
+    /// Whether the shares are scaled up from a part of a very long loop that does not settle.
     pub sampled: bool,
     /// Whether the program comes from a trace.
     #[serde(skip)]
@@ -65,29 +59,27 @@ pub struct Explanation {
 
 /// Explains the time of `schedule` on the machine of `profile`.
 pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Error> {
-    let outcome = simulate(schedule, profile)?;
-    let total = outcome.total;
-    let interval = Interval::around(total, schedule, profile)?;
-    let sample = shortened(schedule, SAMPLE_CALLS);
-    let timeline = simulate_timeline(&sample, profile)?;
-    let scale = total.ratio(timeline.outcome.total);
     let first_turns = first_turns(schedule)?;
     let (races, memory) = (races::find(&first_turns)?, memory::peak(&first_turns)?);
+    drop(first_turns);
 
-    let sampled = sample.calls() < schedule.calls();
-    let whole = Prices::new(schedule, profile, outcome);
-    let of_sample = sampled.then(|| Prices::new(&sample, profile, timeline.outcome.clone()));
-    let judge = Judge { sample: of_sample.as_ref().unwrap_or(&whole), whole: &whole };
-    let evidence = Evidence::new(&sample, profile, &timeline);
-    let candidates = judge.price_all(evidence.suspects(), &Rewrites::new());
+    let timeline = simulate_abridged(schedule, profile)?;
+    let (total, sampled) = (timeline.outcome.total, timeline.skips.are_estimated());
+    let prices = Prices::new(schedule, profile, timeline.outcome.clone());
+    let evidence = Evidence::new(schedule, profile, &timeline);
+    let (suspects, races) = (evidence.suspects(), evidence.races(&races));
+    let path = CriticalPath::of(schedule, &timeline);
+    let (critical_path, host) = (path.shares(), host::shares(schedule, &timeline, &path));
+    let usage = usage(&timeline);
+    // Each fix makes a program and a timeline of its own, and needs the room.
+    drop((path, evidence));
+    drop(timeline);
+
+    let interval = Interval::around(total, schedule, profile)?;
+    let candidates = judge::price_all(&prices, suspects, &Rewrites::new());
     let cures = judge::worthwhile(&candidates).into_iter().map(|cure| cure.finding.clone());
-    let findings = cures.chain(evidence.races(&races)).collect();
-    let plan = plan::make(&judge, candidates, total, interval)?;
-
-    let path = CriticalPath::of(&sample, &timeline);
-    let (mut critical_path, mut host) = (path.shares(), host::shares(&sample, &timeline, &path));
-    host.iter_mut().for_each(|share| share.time = share.time.scaled(scale));
-    critical_path.iter_mut().for_each(|share| share.time = share.time.scaled(scale));
+    let findings = cures.chain(races).collect();
+    let plan = plan::make(&prices, candidates, total, interval)?;
     Ok(Explanation {
         total,
         interval,
@@ -95,7 +87,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         plan,
         critical_path,
         host,
-        usage: usage(&timeline),
+        usage,
         memory,
         sampled,
         is_recorded: schedule.recorded_on.is_some(),

@@ -32,7 +32,7 @@ mod whatif;
 pub use compare::{Breakdown, Change, Comparison, Split, compare};
 pub use explain::{
     CriticalPath, Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, PathShare,
-    PathStep, SAMPLE_CALLS, Source, WaitedFor, explain,
+    PathStep, Source, WaitedFor, explain,
 };
 pub use memory::{MemoryNeed, PeakMemory};
 pub use rewrite::Rewrite;

@@ -20,8 +20,9 @@ pub use search::Search;
 pub use traced::{Traced, TracedKernel};
 
 use lanecast_model::{
-    Bytes, Error, Interval, Profile, Schedule, Time, internal::json, internal::shortened, simulate,
-    simulate_timeline,
+    Bytes, Error, Interval, Profile, Schedule, Time,
+    internal::{json, simulate_abridged},
+    simulate,
 };
 use rayon::prelude::*;
 use serde::Serialize;
@@ -140,7 +141,7 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         .position(|point| point.candidate.plan == winner)
         .expect("the best is on the curve");
     let best = curve[at_best].candidate;
-    let timeline = simulate_timeline(&shortened(&tuner.schedule(&winner), 200_000), profile)?;
+    let timeline = simulate_abridged(&tuner.schedule(&winner), profile)?;
     Ok(Tuning {
         best,
         interval: best.interval,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanecast_model::{HostActivity, Time, Timeline, Unit};
+use lanecast_model::{HostActivity, LinkUse, Time, Timeline, Unit, internal::Skips};
 use serde::Serialize;
 
 /// The share of a run for which one engine, link or thread was in use.
@@ -17,6 +17,7 @@ pub struct Usage {
 
 /// The usage of everything that a run touched, the busiest first.
 pub fn usage(timeline: &Timeline) -> Vec<Usage> {
+    let skips = &timeline.skips;
     let mut by_unit: BTreeMap<_, Vec<(Time, Time)>> = BTreeMap::new();
     for span in timeline.spans.iter().filter(|span| span.unit != Unit::Unexplained) {
         let device = (span.unit != Unit::Callbacks).then_some(span.device);
@@ -24,13 +25,16 @@ pub fn usage(timeline: &Timeline) -> Vec<Usage> {
     }
     let mut by_thread: BTreeMap<usize, Time> = BTreeMap::new();
     for span in timeline.host.iter().filter(|span| span.activity != HostActivity::Blocked) {
-        *by_thread.entry(span.thread).or_default() += span.end - span.start;
+        *by_thread.entry(span.thread).or_default() += skips.weigh(span.start..span.end);
     }
     let units = by_unit.into_iter().map(|((device, unit), spans)| match device {
-        Some(device) => (format!("GPU {device} {unit}"), covered(spans)),
-        None => (unit.to_string(), covered(spans)),
+        Some(device) => (format!("GPU {device} {unit}"), covered(spans, skips)),
+        None => (unit.to_string(), covered(spans, skips)),
     });
-    let links = timeline.links.iter().map(|link| (format!("{} bandwidth", link.name), link.busy()));
+    let links = timeline
+        .links
+        .iter()
+        .map(|link| (format!("{} bandwidth", link.name), carried(link, skips)));
     let threads =
         by_thread.into_iter().map(|(thread, busy)| (format!("host thread {thread}"), busy));
     let share = |(resource, busy): (String, Time)| Usage {
@@ -43,12 +47,17 @@ pub fn usage(timeline: &Timeline) -> Vec<Usage> {
 }
 
 /// The time within at least one of `spans`.
-fn covered(mut spans: Vec<(Time, Time)>) -> Time {
+fn covered(mut spans: Vec<(Time, Time)>, skips: &Skips) -> Time {
     spans.sort_unstable();
     let (mut total, mut reached) = (Time::ZERO, Time::ZERO);
     for (start, end) in spans {
-        total += end - start.max(reached);
+        total += skips.weigh(start.max(reached)..end);
         reached = reached.max(end);
     }
     total
+}
+
+/// How long the traffic of the whole run would have taken at full bandwidth.
+pub(crate) fn carried(link: &LinkUse, skips: &Skips) -> Time {
+    link.stretches().map(|(start, end, share)| skips.weigh(start..end).scaled(share)).sum()
 }

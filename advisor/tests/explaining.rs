@@ -1,5 +1,6 @@
 //! Races, memory and the critical path.
 
+use approx::assert_relative_eq;
 use lanecast_advisor::{Explanation, FindingKind, WaitedFor, explain};
 use lanecast_model::{Bytes, Format, Profile, Schedule, Time};
 
@@ -88,6 +89,37 @@ fn the_critical_path_covers_the_total_and_leaves_out_what_is_hidden() {
     );
     assert_eq!(shares.iter().map(|&(_, time)| time).sum::<Time>(), explanation.total);
     assert!(shares.iter().all(|&(cause, _)| cause != WaitedFor::InputCopies));
+}
+
+#[test]
+fn what_comes_once_before_a_long_loop_counts_once() {
+    let load =
+        r#"{ op = "copy", stream = 1, direction = "h2d", bytes = "16 GB", memory = "pageable" }"#;
+    let long_loop = r#"{ op = "repeat", count = 400000, ops = [{ op = "kernel", stream = 1, time = "50 us" }] }"#;
+    let (alone, whole) = (explained(&[load]), explained(&[load, long_loop]));
+    assert_eq!(whole.findings[0].kind, FindingKind::PageableCopy);
+    assert_relative_eq!(
+        whole.findings[0].saving.ratio(alone.findings[0].saving),
+        1.0,
+        epsilon = 1e-3
+    );
+    let kernels = whole.critical_path.iter().find(|share| share.waited_for == WaitedFor::Kernels);
+    assert_relative_eq!(kernels.unwrap().time.micros(), 400_000.0 * 50.0, max_relative = 1e-3);
+    assert!(!whole.sampled);
+}
+
+#[test]
+fn long_loops_that_signal_at_different_depths_are_explained() {
+    let text = r#"version = 1
+        ops = [{ op = "repeat", count = 600000, ops = [{ op = "host", time = "10 us" }, { op = "signal", name = "batch" }] }]
+        [[threads]]
+        ops = [{ op = "repeat", count = 60000, ops = [{ op = "repeat", count = 10, ops = [
+            { op = "await", name = "batch" }, { op = "host", time = "30 us" },
+        ] }] }]"#;
+    let schedule = Schedule::parse(text, Format::Toml).unwrap();
+    let path = explain(&schedule, &Profile::built_in("h100").unwrap()).unwrap().critical_path;
+    assert_eq!(path[0].waited_for, WaitedFor::HostWork);
+    assert_relative_eq!(path[0].time.micros(), 600_000.0 * 30.0, max_relative = 1e-3);
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use std::{borrow::Cow, path::PathBuf};
 
-use lanecast_advisor::SAMPLE_CALLS;
 use lanecast_model::{Profile, Schedule, Timeline, internal::shortened, simulate_timeline};
 use lanecast_report::Report;
 use lanecast_traces::write_perfetto;
@@ -16,6 +15,8 @@ use crate::{
 
 /// The timeline of a program with up to this many calls is drawn in no noticeable time.
 const SHORT: u64 = 20_000;
+/// A longer program is drawn from its first turns.
+const SAMPLE_CALLS: u64 = 300_000;
 
 /// The pictures to make of a timeline.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

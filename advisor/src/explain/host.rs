@@ -38,8 +38,7 @@ pub(super) fn shares(
     for step in path.steps.iter().filter(|step| step.waited_for == WaitedFor::HostWork) {
         let site = step.host_span.and_then(|span| timeline.host[span].site);
         let name = site.and_then(|site| name_of(ops[site.index()]));
-        *totals.entry(name.unwrap_or_else(|| HostShare::UNNAMED.into())).or_default() +=
-            step.end - step.start;
+        *totals.entry(name.unwrap_or_else(|| HostShare::UNNAMED.into())).or_default() += step.time;
     }
     let mut shares: Vec<HostShare> =
         totals.into_iter().map(|(name, time)| HostShare { name, time }).collect();

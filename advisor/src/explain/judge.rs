@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use lanecast_model::{Outcome, Time, simulate_timeline};
+use lanecast_model::{Outcome, Time, internal::simulate_abridged};
 use rayon::prelude::*;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
     detectors::Evidence,
     prices::{Prices, Rewrites},
 };
-use crate::Rewrite;
+use crate::{Rewrite, fix::Setting};
 
 /// A smaller saving is within the model's error, or not worth a change.
 const LEAST_SHARE: f64 = 0.04;
@@ -30,49 +30,45 @@ pub(super) struct Candidate {
     pub(super) pays: bool,
 }
 
-pub(super) struct Judge<'a> {
-    /// Of the first turns of the program's long loops, in which faults are looked for.
-    pub(super) sample: &'a Prices<'a>,
-    pub(super) whole: &'a Prices<'a>,
+/// What could be changed once the rewrites `made` are.
+pub(super) fn candidates_after(prices: &Prices, made: &Rewrites) -> Vec<Candidate> {
+    price_all(prices, suspects_in(prices.setting(made)), made)
 }
 
-impl Judge<'_> {
-    /// What could be changed once the rewrites `made` are.
-    pub(super) fn candidates_after(&self, made: &Rewrites) -> Vec<Candidate> {
-        let setting = self.sample.setting(made);
-        let Ok(timeline) = simulate_timeline(&setting.schedule, &setting.profile) else {
-            return Vec::new();
-        };
-        let suspects = Evidence::new(&setting.schedule, &setting.profile, &timeline).suspects();
-        self.price_all(suspects, made)
-    }
+fn suspects_in(Setting { schedule, profile }: Setting) -> Vec<Finding> {
+    let Ok(timeline) = simulate_abridged(&schedule, &profile) else { return Vec::new() };
+    Evidence::new(&schedule, &profile, &timeline).suspects()
+}
 
-    /// The largest saving first.
-    pub(super) fn price_all(&self, suspects: Vec<Finding>, made: &Rewrites) -> Vec<Candidate> {
-        let priced = suspects.into_par_iter().filter_map(|suspect| self.price(suspect, made));
-        let mut candidates: Vec<Candidate> = priced.collect();
-        candidates.sort_by_key(|candidate| (Reverse(candidate.finding.saving), candidate.total));
-        candidates
-    }
+/// The largest saving first.
+pub(super) fn price_all(
+    prices: &Prices,
+    suspects: Vec<Finding>,
+    made: &Rewrites,
+) -> Vec<Candidate> {
+    let suspects = suspects.into_par_iter();
+    let priced = suspects.filter_map(|suspect| price(prices, suspect, made));
+    let mut candidates: Vec<Candidate> = priced.collect();
+    candidates.sort_by_key(|candidate| (Reverse(candidate.finding.saving), candidate.total));
+    candidates
+}
 
-    fn price(&self, mut finding: Finding, made: &Rewrites) -> Option<Candidate> {
-        let rewrite = finding.rewrite.filter(|rewrite| !made.contains(rewrite))?;
-        let with = made | &[rewrite].into();
-        // The sample shows sooner that a rewrite is refused, or changes nothing.
-        if !self.sample.after(&with)?.made.contains(&rewrite) {
-            return None;
-        }
-        let (before, after) = (self.whole.after(made)?.outcome, self.whole.after(&with)?.outcome);
-        finding.saving = before.total - after.total;
-        // A late small copy hurts whoever waits for it, even if the large one ends last anyway.
-        let gain = if finding.kind == FindingKind::CopyBehindCopy {
-            finding.saving.max(sooner_sync(&before, &after))
-        } else {
-            finding.saving
-        };
-        let pays = gain >= least_saving(finding.kind, before.total);
-        Some(Candidate { finding, rewrite, total: after.total, pays })
+fn price(prices: &Prices, mut finding: Finding, made: &Rewrites) -> Option<Candidate> {
+    let rewrite = finding.rewrite.filter(|rewrite| !made.contains(rewrite))?;
+    let changed = prices.after(&(made | &[rewrite].into()))?;
+    if !changed.made.contains(&rewrite) {
+        return None;
     }
+    let (before, after) = (prices.after(made)?.outcome, changed.outcome);
+    finding.saving = before.total - after.total;
+    // A late small copy hurts whoever waits for it, even if the large one ends last anyway.
+    let gain = if finding.kind == FindingKind::CopyBehindCopy {
+        finding.saving.max(sooner_sync(&before, &after))
+    } else {
+        finding.saving
+    };
+    let pays = gain >= least_saving(finding.kind, before.total);
+    Some(Candidate { finding, rewrite, total: after.total, pays })
 }
 
 pub(super) fn least_saving(kind: FindingKind, total: Time) -> Time {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lanecast_model::{
     HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker,
-    internal::{DeviceOp, Purpose, json, ops_by_site},
+    internal::{DeviceOp, Purpose, Skips, json, ops_by_site},
     read_as_keyword,
 };
 use schemars::JsonSchema;
@@ -78,6 +78,8 @@ pub struct PathStep {
     pub host_span: Option<usize>,
     /// Why the next operation on the path had to wait for this span.
     pub held_next_by: Option<Reason>,
+    /// Its length, and that of its like in the turns that the timeline has skipped.
+    pub(crate) time: Time,
 }
 
 /// The time that the critical path spent on one thing.
@@ -110,7 +112,7 @@ impl CriticalPath {
     /// Follows `timeline`, which is a run of `schedule`, back from its end.
     pub fn of(schedule: &Schedule, timeline: &Timeline) -> Self {
         let ops = ops_by_site(schedule);
-        let mut walk = Walk { steps: Vec::new(), reached: timeline.outcome.total };
+        let mut walk = Walk { steps: Vec::new(), reached: timeline.end(), skips: &timeline.skips };
         let mut place = timeline.host.iter().rposition(|span| span.thread == 0).map(Place::Host);
         while let Some(here) = place {
             place = match here {
@@ -129,7 +131,7 @@ impl CriticalPath {
     pub fn shares(&self) -> Vec<PathShare> {
         let mut totals: BTreeMap<WaitedFor, Time> = BTreeMap::new();
         for step in &self.steps {
-            *totals.entry(step.waited_for).or_default() += step.end - step.start;
+            *totals.entry(step.waited_for).or_default() += step.time;
         }
         let mut shares: Vec<PathShare> =
             totals.into_iter().map(|(waited_for, time)| PathShare { waited_for, time }).collect();
@@ -138,13 +140,14 @@ impl CriticalPath {
     }
 }
 
-struct Walk {
+struct Walk<'t> {
     steps: Vec<PathStep>,
     /// The path is known from here to the end.
     reached: Time,
+    skips: &'t Skips,
 }
 
-impl Walk {
+impl Walk<'_> {
     /// Accounts for the time back to `start`, if that is earlier than the path has come.
     fn back_to(&mut self, start: Time, waited_for: WaitedFor) -> Option<&mut PathStep> {
         let end = self.reached;
@@ -157,6 +160,7 @@ impl Walk {
                 span: None,
                 host_span: None,
                 held_next_by: None,
+                time: self.skips.weigh(start..end),
             })
         })
     }

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::{
     Finding,
-    judge::{Candidate, Judge, least_saving, worthwhile},
-    prices::Rewrites,
+    judge::{Candidate, candidates_after, least_saving, worthwhile},
+    prices::{Prices, Rewrites},
 };
 use crate::Rewrite;
 
@@ -38,7 +38,7 @@ pub struct FixStep {
 
 /// Takes the best of the `candidates`, looks at the changed program afresh, and so on.
 pub(super) fn make(
-    judge: &Judge,
+    prices: &Prices,
     mut candidates: Vec<Candidate>,
     total: Time,
     interval: Interval,
@@ -48,7 +48,7 @@ pub(super) fn make(
         let next = match best(&candidates, plan.total) {
             Some(best) => vec![best],
             None => {
-                best_pair(judge, &candidates, &made, plan.total).map(Vec::from).unwrap_or_default()
+                best_pair(prices, &candidates, &made, plan.total).map(Vec::from).unwrap_or_default()
             }
         };
         if next.is_empty() {
@@ -59,10 +59,10 @@ pub(super) fn make(
             plan.steps.push(FixStep { finding, total });
             plan.total = total;
         }
-        candidates = judge.candidates_after(&made);
+        candidates = candidates_after(prices, &made);
     }
     if !made.is_empty() {
-        let last = judge.whole.setting(&made);
+        let last = prices.setting(&made);
         plan.interval = Interval::around(plan.total, &last.schedule, &last.profile)?;
     }
     Ok(plan)
@@ -84,7 +84,7 @@ fn best(candidates: &[Candidate], total: Time) -> Option<Candidate> {
 
 /// Two changes of which neither pays alone, and which together save clearly more than their sum.
 fn best_pair(
-    judge: &Judge,
+    prices: &Prices,
     candidates: &[Candidate],
     made: &Rewrites,
     total: Time,
@@ -94,7 +94,8 @@ fn best_pair(
         same.map_or(Time::ZERO, |candidate| candidate.finding.saving)
     };
     let pair = |first: &Candidate| {
-        let second = best(&judge.candidates_after(&(made | &[first.rewrite].into())), first.total)?;
+        let second =
+            best(&candidates_after(prices, &(made | &[first.rewrite].into())), first.total)?;
         let apart = first.finding.saving + saving_alone(second.rewrite);
         let is_more = total - second.total >= apart + least_saving(second.finding.kind, total);
         is_more.then(|| [first.clone(), second])

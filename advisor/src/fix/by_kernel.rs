@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use lanecast_model::{
     Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, Transfer,
     Unit,
-    internal::{DeviceOp, ops_by_site},
-    simulate_timeline,
+    internal::{DeviceOp, ops_by_site, simulate_abridged},
 };
 
 use super::{edit::edited, merge::SMALL};
@@ -34,9 +33,10 @@ pub(crate) fn stuck<'t>(ops: &[&Op], timeline: &'t Timeline) -> Vec<(&'t Span, &
 }
 
 pub(super) fn replace_stuck(schedule: &Schedule, profile: &Profile) -> Result<Schedule, Error> {
-    let timeline = simulate_timeline(schedule, profile)?;
+    let timeline = simulate_abridged(schedule, profile)?;
     let sites: BTreeSet<Site> =
         stuck(&ops_by_site(schedule), &timeline).iter().map(|(small, _)| small.site).collect();
+    drop(timeline);
     Ok(edited(schedule, |site, op| {
         if let Op::Copy(copy) = op
             && sites.contains(&site)

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
     Error, Op, Profile, Schedule, Site, Time,
-    internal::{Effect, ops_by_site},
-    simulate_timeline,
+    internal::{Effect, ops_by_site, simulate_abridged},
 };
 
 use super::edit::edited;
@@ -45,7 +44,7 @@ pub(super) fn with_workers(
         return Ok(None);
     }
     let mut deliveries: BTreeMap<Site, (usize, Time)> = BTreeMap::new();
-    for span in simulate_timeline(schedule, profile)?.host {
+    for span in simulate_abridged(schedule, profile)?.host {
         if let Some(site) = span.site.filter(|site| waits.contains(site)) {
             deliveries.insert(site, (span.thread, span.end));
         }

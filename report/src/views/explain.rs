@@ -40,7 +40,9 @@ impl Report {
             ));
         }
         if explanation.sampled {
-            report.note("Shares are scaled up from the first turns of the long loops.");
+            report.note(
+                "A long loop does not settle, so the shares are scaled up from a part of it.",
+            );
         }
         report.note(confidence(profile, explanation.interval));
         let advised: Vec<&Finding> =

@@ -87,6 +87,7 @@ pub(super) fn input_pipeline(evidence: &Evidence) -> Vec<Proposal> {
 }
 
 fn workers_needed(Evidence { ops, timeline, .. }: &Evidence) -> String {
+    let skips = &timeline.skips;
     let host_spans_in = |applies: fn(&Op) -> bool| {
         timeline
             .host
@@ -94,14 +95,14 @@ fn workers_needed(Evidence { ops, timeline, .. }: &Evidence) -> String {
             .filter(move |span| span.site.is_some_and(|site| applies(ops[site.index()])))
     };
     let kernels = timeline.spans.iter().filter(|span| span.unit == Unit::Sms);
-    let computing: Time = kernels.map(|span| span.end - span.start).sum();
+    let computing: Time = kernels.map(|span| skips.weigh(span.start..span.end)).sum();
     let times_slower = |loading: Time| loading.ratio(computing).clamp(2.0, MOST_WORKERS).ceil();
     // Workers that are waited for have been busy from the start.
-    match host_spans_in(waits_for_workers).map(|span| span.end).max() {
+    match host_spans_in(waits_for_workers).map(|span| skips.weigh(Time::ZERO..span.end)).max() {
         Some(last_batch) => format!("{} times as many workers", times_slower(last_batch)),
         None => {
             let loading: Time =
-                host_spans_in(is_loading_data).map(|span| span.end - span.start).sum();
+                host_spans_in(is_loading_data).map(|span| skips.weigh(span.start..span.end)).sum();
             format!("{} workers", times_slower(loading.scaled(WORKER_SLOWDOWN)))
         }
     }

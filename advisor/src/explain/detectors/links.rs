@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lanecast_model::{Site, internal::DeviceOp};
 
 use super::{Evidence, FindingKind, Proposal};
-use crate::Rewrite;
+use crate::{Rewrite, usage::carried};
 
 /// Every link loses a little when it is used both ways. Below this share it is worth knowing.
 const POOR_DUPLEX: f64 = 0.6;
@@ -13,7 +13,7 @@ const POOR_DUPLEX: f64 = 0.6;
 pub(super) fn shared(evidence: &Evidence) -> Vec<Proposal> {
     let devices: BTreeSet<u32> = evidence.timeline.spans.iter().map(|span| span.device).collect();
     let shared = evidence.timeline.links.iter().filter(|link| link.shared);
-    let busiest = shared.max_by_key(|link| link.busy());
+    let busiest = shared.max_by_key(|link| carried(link, &evidence.timeline.skips));
     let names = evidence.profile.shared.keys();
     let matching = names.filter(|name| busiest.is_some_and(|link| link.name.starts_with(*name)));
     let proposal = |name: &String| {
