@@ -138,7 +138,7 @@ fn a_warning_reaches_the_terminal_the_json_and_the_page() {
         (format!("explain {trace} --rewrite pinned"), "finds nothing to change"),
         (format!("whatif {trace}"), "Kernel times are scaled from"),
         (format!("tune --trace {trace}"), "Kernel times are scaled from"),
-        ("simulate - -p h100".into(), "the first turns of the long loops"),
+        ("simulate - -p h100".into(), "the start, a steady stretch and the end"),
         ("validate --from validation/data/h100-busy-programs.json -p h100".into(), "rounds"),
     ];
     let page = tempfile::NamedTempFile::new().unwrap();
@@ -154,6 +154,29 @@ fn a_warning_reaches_the_terminal_the_json_and_the_page() {
         }
     }
     assert!(list(&json("simulate examples/overlap.toml -p h100")["warnings"]).is_empty());
+}
+
+#[test]
+fn a_long_loop_is_drawn_with_its_start_and_its_end_and_takes_the_exact_time() {
+    let schedule = "version = 1\nops = [
+        { op = 'copy', stream = 1, direction = 'h2d', bytes = '1 GB' },
+        { op = 'repeat', count = 400000, ops = [{ op = 'kernel', stream = 1, time = '20 us' }] },
+        { op = 'copy', stream = 1, direction = 'd2h', bytes = '1 GB' },
+    ]";
+    let picture = text("simulate - -p h100 --timeline", schedule);
+    let row = |name: &str| {
+        let line = picture.lines().find(|line| line.trim_start().starts_with(name)).unwrap();
+        line.split('│').nth(1).unwrap()
+    };
+    let stream = row("stream 1");
+    assert!(stream.starts_with('>') && stream.contains('█') && stream.ends_with('<'), "{picture}");
+    assert!(row("steady stretch").contains('~'), "{picture}");
+
+    let total = |option: &str| {
+        let answer = text(&format!("simulate - -p h100 --json {option}"), schedule);
+        number(&serde_json::from_str::<serde_json::Value>(&answer).unwrap()["total_us"])
+    };
+    assert_near(total(""), total("--exact"), 0.1);
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! An answer's page, which is drawn only when someone wants to see it.
 
 use lanecast_advisor::Rewrite;
-use lanecast_model::{Profile, Schedule, Timeline, simulate_timeline};
+use lanecast_model::{Profile, Schedule};
 use lanecast_report::Report;
 
-use crate::{Error, ErrorKind, pictures::Drawing};
-
-/// Once the runs after fixes make this many calls together, a page gets no more of them.
-const MOST_REWRITTEN_CALLS: u64 = 300_000;
+use crate::{
+    Error, ErrorKind,
+    pictures::{DRAWN_WHOLE, Drawing},
+};
 
 /// What `--html` would have written.
 #[derive(Debug)]
@@ -47,32 +47,23 @@ pub(crate) fn draw_all(undrawn: &mut Vec<Undrawn>, report: &mut Report) -> Resul
 pub(crate) fn illustrate(
     report: &mut Report,
     title: Option<&str>,
-    Drawing { pictured, timeline, caveat }: &Drawing,
+    drawing: &Drawing,
     profile: &Profile,
 ) -> Result<(), Error> {
-    for (rewrites, schedule, timeline) in rewritten(report.rewrites_to_show(), pictured, profile)? {
-        report.show_rewritten(&rewrites, &schedule, &timeline);
+    let Drawing { schedule, timeline } = drawing;
+    // Together, the runs after fixes hold about as much as one whole picture.
+    let calls = schedule.calls().min(timeline.host.len().max(timeline.spans.len()) as u64);
+    let room = (DRAWN_WHOLE / calls.max(1)).max(1);
+    for rewrites in report.rewrites_to_show().into_iter().take(room as usize) {
+        let (mut schedule, mut profile) = (Schedule::clone(schedule), profile.clone());
+        Rewrite::apply_all(&rewrites, &mut schedule, &mut profile);
+        report.show_rewritten(&rewrites, &schedule, &Drawing::of(&schedule, &profile)?.timeline);
     }
     match title {
-        Some(title) => report.show_version(title, pictured, timeline),
+        Some(title) => report.show_version(title, schedule, timeline),
         None if report.has_timeline() => {}
-        None => report.show_timeline(pictured, timeline),
+        None => report.show_timeline(schedule, timeline),
     }
-    caveat.iter().for_each(|caveat| report.warn(caveat.clone().into()));
+    drawing.caveat().into_iter().for_each(|caveat| report.warn(caveat.into()));
     Ok(())
-}
-
-fn rewritten(
-    wanted: Vec<Vec<Rewrite>>,
-    schedule: &Schedule,
-    profile: &Profile,
-) -> Result<Vec<(Vec<Rewrite>, Schedule, Timeline)>, Error> {
-    let room = (MOST_REWRITTEN_CALLS / schedule.calls().max(1)).max(1);
-    let run = |rewrites: Vec<Rewrite>| {
-        let (mut schedule, mut profile) = (schedule.clone(), profile.clone());
-        Rewrite::apply_all(&rewrites, &mut schedule, &mut profile);
-        let timeline = simulate_timeline(&schedule, &profile)?;
-        Ok((rewrites, schedule, timeline))
-    };
-    wanted.into_iter().take(room as usize).map(run).collect()
 }

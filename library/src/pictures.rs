@@ -1,8 +1,8 @@
 //! Draws a schedule's timeline: in the text, on a page and for Perfetto.
 
-use std::{borrow::Cow, path::PathBuf};
+use std::path::PathBuf;
 
-use lanecast_model::{Profile, Schedule, Timeline, internal::shortened, simulate_timeline};
+use lanecast_model::{Profile, Schedule, Timeline, internal::simulate_abridged, simulate_timeline};
 use lanecast_report::Report;
 use lanecast_traces::write_perfetto;
 
@@ -15,8 +15,8 @@ use crate::{
 
 /// The timeline of a program with up to this many calls is drawn in no noticeable time.
 const SHORT: u64 = 20_000;
-/// A longer program is drawn from its first turns.
-const SAMPLE_CALLS: u64 = 300_000;
+/// A picture has room for every turn of a program with up to this many calls.
+pub(crate) const DRAWN_WHOLE: u64 = 300_000;
 
 /// The pictures to make of a timeline.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -78,18 +78,17 @@ impl ClaimedPictures {
         if self.html.is_some() || self.perfetto.is_some() || is_in_text {
             workflow.begin("drawing");
             let drawing = Drawing::of(&schedule, profile)?;
-            let Drawing { pictured, timeline, caveat } = &drawing;
-            workflow.warn(caveat.clone());
+            workflow.warn(drawing.caveat());
             if let Some(file) = self.html {
                 let mut on_page = workflow.warned(report());
                 illustrate(&mut on_page, None, &drawing, profile)?;
                 file.write_page(&on_page)?;
             }
             if let Some(file) = self.perfetto {
-                file.write_with(|sink| write_perfetto(pictured, timeline, sink))?;
+                file.write_with(|sink| write_perfetto(&schedule, &drawing.timeline, sink))?;
             }
             if is_in_text {
-                in_text.show_timeline(pictured, timeline);
+                in_text.show_timeline(&schedule, &drawing.timeline);
             }
         }
         let run = Undrawn { title: None, schedule, profile: profile.clone() };
@@ -97,23 +96,25 @@ impl ClaimedPictures {
     }
 }
 
-/// The timeline of as much of a schedule as a picture can hold.
+/// A schedule with as much of its timeline as a picture can hold.
 pub(crate) struct Drawing<'s> {
-    pub(crate) pictured: Cow<'s, Schedule>,
+    pub(crate) schedule: &'s Schedule,
     pub(crate) timeline: Timeline,
-    pub(crate) caveat: Option<String>,
 }
 
 impl<'s> Drawing<'s> {
     pub(crate) fn of(schedule: &'s Schedule, profile: &Profile) -> Result<Self, Error> {
-        let pictured = shortened(schedule, SAMPLE_CALLS);
-        let timeline = simulate_timeline(&pictured, profile)?;
-        let caveat = (pictured.calls() < schedule.calls()).then(|| {
-            let operations = timeline.outcome.operations;
+        let run =
+            if schedule.calls() <= DRAWN_WHOLE { simulate_timeline } else { simulate_abridged };
+        Ok(Self { schedule, timeline: run(schedule, profile)? })
+    }
+
+    pub(crate) fn caveat(&self) -> Option<String> {
+        let (drawn, total) = (self.timeline.end(), self.timeline.outcome.total);
+        (!self.timeline.skips.all().is_empty()).then(|| {
             format!(
-                "The timeline shows the first turns of the long loops: {operations} operations."
+                "The timeline shows the start, a steady stretch and the end of the long loops: {drawn} of {total}. Its clock leaves out the rest."
             )
-        });
-        Ok(Self { pictured, timeline, caveat })
+        })
     }
 }

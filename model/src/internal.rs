@@ -18,8 +18,8 @@ pub use crate::{
         Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
     schedule::{
-        DeviceOp, Effect, Purpose, Returns, accesses_mut, calls_of, ops_by_site, shortened,
-        shown_streams, stream_mut, total_of, write_or_abridge,
+        DeviceOp, Effect, Purpose, Returns, accesses_mut, calls_of, ops_by_site, shown_streams,
+        stream_mut, total_of, write_or_abridge,
     },
     sim::simulate_abridged,
     timeline::{SkippedTurns, Skips},

@@ -28,7 +28,7 @@ pub use op::{Op, SyncTarget, accesses_mut, stream_mut};
 pub use origin::Origin;
 pub use recorded::RecordedMachine;
 pub use unexplained::Unexplained;
-pub use walk::{Site, calls_of, ops_by_site, shortened};
+pub use walk::{Site, calls_of, ops_by_site};
 pub use write::write_or_abridge;
 
 use std::{collections::HashMap, fmt};

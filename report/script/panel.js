@@ -13,7 +13,8 @@ export class Panel {
     this.run = run;
     this.element = element("div");
     this.element.className = "panel";
-    if (title) this.element.append(element("h3", `${title}: ${formatTime(run.total)}`));
+    const time = formatTime(run.total + run.skipped);
+    if (title) this.element.append(element("h3", `${title}: ${time}`));
     /** @type {Map<Element, number>} */
     this.rowOf = new Map();
     /** @type {Set<number>} */

@@ -2,7 +2,7 @@
 
 /** @typedef {[start: number, end: number]} Stretch */
 /** @typedef {[start: number, end: number, kind: number, height: number, label: number, name: number, origin: number, detail: number, cause: number, site: number, marked: number, pieces: Stretch[]]} PackedBar */
-/** @typedef {{ key: string, title: string, total: number, marked: string, finds_marked: boolean, texts: string[], bars: PackedBar[], rows: { name: string, bars: number[] }[] }} PackedRun */
+/** @typedef {{ key: string, title: string, total: number, skipped: number, marked: string, finds_marked: boolean, texts: string[], bars: PackedBar[], rows: { name: string, bars: number[] }[] }} PackedRun */
 /** @typedef {{ colour: string, prefix: string, isOnGpu: boolean, isLevel: boolean }} Kind */
 /** @typedef {{ start: number, end: number, kind: Kind, height: number, label: string, name: string, origin: string, detail: string, cause: number, site: number, isMarked: boolean, pieces: Stretch[] }} Bar */
 /** Bars that do not overlap, in order of time. A row has several where its operations do.
@@ -23,13 +23,15 @@ const KINDS = [
   kind("series-4", { isOnGpu: false }),
   kind("series-4"),
   kind("faint"),
+  kind("series-4", { isOnGpu: false }),
 ];
 
 export class Run {
   /** @param {PackedRun} packed */
-  constructor({ title, total, marked, finds_marked, texts, bars, rows }) {
+  constructor({ title, total, skipped, marked, finds_marked, texts, bars, rows }) {
     this.title = title;
     this.total = total;
+    this.skipped = skipped;
     this.marked = marked;
     this.findsMarked = finds_marked;
     /** @type {Bar[]} */

@@ -25,6 +25,8 @@ pub(crate) enum Kind {
     Allocation,
     Callback,
     Unexplained,
+    /// A stretch that stands for skipped turns.
+    Steady,
 }
 
 /// An operation, a stretch of a host thread, or a level of a link's load.
@@ -78,6 +80,8 @@ pub(crate) struct Lanes {
     pub(crate) key: String,
     pub(crate) title: String,
     pub(crate) total: f64,
+    /// What the turns take that the picture leaves out.
+    pub(crate) skipped: f64,
     pub(crate) rows: Vec<Row>,
     /// What it means that a bar is marked.
     pub(crate) marked: &'static str,
@@ -95,6 +99,7 @@ impl Lanes {
             key,
             title,
             total,
+            skipped: 0.0,
             rows: Vec::new(),
             marked,
             finds_marked: false,

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::{self, Write},
+    ops::Range,
 };
 
 use lanecast_model::{
@@ -36,6 +37,13 @@ pub fn write_perfetto(schedule: &Schedule, timeline: &Timeline, out: impl Write)
             if span.activity == HostActivity::Blocked { format!("blocked: {name}") } else { name };
         writer.slice(track, &name, span.activity, span.start, span.end, json!({}))?;
         host_tracks.push(track);
+    }
+    let mut skips = Vec::from_iter(timeline.skips.all());
+    skips.sort_by_key(|skip| skip.stretch.start);
+    for skip in skips {
+        let Range { start, end } = skip.stretch;
+        let track = writer.track(HOST, "steady stretch".into(), start, end)?;
+        writer.slice(track, &skip.to_string(), "skipped", start, end, json!({}))?;
     }
     let mut by_start: Vec<usize> = (0..timeline.spans.len()).collect();
     by_start.sort_by_key(|&index| timeline.spans[index].start);

@@ -1,6 +1,6 @@
 //! Ways through the operations of a schedule.
 
-use std::{borrow::Cow, collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use super::{DeviceOp, Effect, Op, Origin, Purpose, Schedule, total_of};
 use crate::Bytes;
@@ -117,28 +117,6 @@ impl Schedule {
         let mut origins = self.written_ops().map(shared).collect::<Vec<_>>().into_iter();
         self.edit(|_, op| *op = op.take().with_origin(origins.next().flatten()));
     }
-}
-
-/// The same program with its longest loops cut, so that it makes about `budget` calls at most.
-///
-/// Every operation keeps its [`Site`]. Threads that signal each other would fall out of step, so
-/// their loops stay whole.
-pub fn shortened(schedule: &Schedule, budget: u64) -> Cow<'_, Schedule> {
-    let mut short = Cow::Borrowed(schedule);
-    let has = |wanted: fn(&Op) -> bool| schedule.walk().any(|(_, op)| wanted(op));
-    if !has(|op| matches!(op, Op::Repeat { .. })) || has(|op| matches!(op, Op::Await(_))) {
-        return short;
-    }
-    let mut cap = budget;
-    while short.calls() > budget && cap > 2 {
-        cap = (cap / 2).max(2);
-        short.to_mut().edit(|_, op| {
-            if let Op::Repeat { count, .. } = op {
-                *count = cap.min(*count);
-            }
-        });
-    }
-    short
 }
 
 /// The operations with their origins, by the index of their [`Site`].

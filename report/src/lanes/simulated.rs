@@ -14,6 +14,7 @@ use super::{Bar, Kind, Lanes, Words};
 /// Rows, in the order in which they are shown.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum RowKey {
+    Steady,
     Thread(usize),
     Callbacks,
     Unit(u32, Unit),
@@ -40,7 +41,7 @@ impl Lanes {
             timeline,
             ops: ops_by_site(schedule),
             shown: &shown_streams(schedule),
-            lanes: Self::new(timeline.outcome.total.micros(), "on the critical path"),
+            lanes: Self::new(timeline.end().micros(), "on the critical path"),
             rows: BTreeMap::new(),
             words: HashMap::new(),
             device_bars: vec![0; timeline.spans.len()],
@@ -50,6 +51,7 @@ impl Lanes {
         operations.iter().for_each(|pieces| builder.add_operation(pieces));
         timeline.host.iter().for_each(|span| builder.add_host_span(span));
         builder.add_loads();
+        builder.add_skips();
         builder.link_causes(&operations);
         builder.mark(&CriticalPath::of(schedule, timeline));
         builder.finish()
@@ -149,6 +151,17 @@ impl Builder<'_> {
         }
     }
 
+    fn add_skips(&mut self) {
+        self.lanes.skipped = (self.timeline.outcome.total - self.timeline.end()).micros();
+        for skip in self.timeline.skips.all() {
+            let words = self.lanes.texts.label(skip.to_string());
+            let detail = self.lanes.texts.add("They follow here, and are not drawn.");
+            let time = [skip.stretch.start.micros(), skip.stretch.end.micros()];
+            let bar = self.lanes.add(Bar::new(time, Kind::Steady, words, detail));
+            self.rows.entry(RowKey::Steady).or_default().push(bar);
+        }
+    }
+
     fn link_causes(&mut self, operations: &[Vec<usize>]) {
         let Timeline { spans, host, .. } = self.timeline;
         for pieces in operations {
@@ -195,6 +208,7 @@ impl Builder<'_> {
         let has_one_gpu = self.timeline.spans.iter().all(|span| span.device == 0);
         for (key, bars) in self.rows {
             let name = match key {
+                RowKey::Steady => "steady stretch".into(),
                 RowKey::Thread(thread) => format!("host thread {thread}"),
                 RowKey::Callbacks => Unit::Callbacks.to_string(),
                 RowKey::Unit(device, unit) => format!("GPU {device} {unit}"),

@@ -16,10 +16,11 @@ const LOAD: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 const SPARSE: f64 = 0.3;
 const LEGEND: &str = "> copy in, █ kernel, < copy out, = device copy, # call, + host work";
 /// These are explained only where they occur.
-const RARER: [(Kind, &str); 3] = [
+const RARER: [(Kind, &str); 4] = [
     (Kind::Allocation, ", m allocation"),
     (Kind::Callback, ", f callback"),
     (Kind::Unexplained, ", ? unexplained"),
+    (Kind::Steady, ", ~ stands for skipped turns"),
 ];
 
 pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
@@ -91,6 +92,7 @@ fn cell(slice: &BTreeMap<Kind, f64>) -> (char, Style) {
         Kind::Allocation => ('m', AnsiColor::Red.on_default()),
         Kind::Callback => ('f', AnsiColor::Red.on_default()),
         Kind::Unexplained => ('?', Style::new()),
+        Kind::Steady => return ('~', Style::new()),
         Kind::Load => return (LOAD[((busy * 8.0) as usize).min(7)], AnsiColor::Cyan.on_default()),
     };
     (if busy < SPARSE { '·' } else { glyph }, style)

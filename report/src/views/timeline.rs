@@ -81,28 +81,28 @@ impl Report {
 /// How often an operation of the schedule ran on a GPU, and for how long in all.
 struct Total<'s> {
     op: &'s Op,
-    count: u32,
+    count: f64,
     time: Time,
 }
 
 fn totals_by_site<'s>(schedule: &'s Schedule, timeline: &Timeline) -> Vec<Total<'s>> {
     let ops = ops_by_site(schedule);
     let mut totals: Vec<Total> =
-        ops.iter().map(|&op| Total { op, count: 0, time: Time::ZERO }).collect();
+        ops.iter().map(|&op| Total { op, count: 0.0, time: Time::ZERO }).collect();
     for pieces in whole_operations(timeline, &ops) {
         let spans = pieces.iter().map(|&index| &timeline.spans[index]);
         let total = &mut totals[timeline.spans[pieces[0]].site.index()];
-        total.count += 1;
-        total.time += spans.map(|span| span.end - span.start).sum();
+        total.count += timeline.skips.runs_at(timeline.spans[pieces[0]].start);
+        total.time += spans.map(|span| timeline.skips.weigh(span.start..span.end)).sum();
     }
-    totals.retain(|total| total.count > 0);
+    totals.retain(|total| total.count > 0.0);
     totals
 }
 
 /// The GPUs' time by what `name_of` calls each operation, the most first.
 fn summed(title: &str, totals: &[Total], name_of: impl Fn(&Op) -> Option<String>) -> Table {
     let all: Time = totals.iter().map(|total| total.time).sum();
-    let mut by_name: HashMap<String, (u32, Time)> = HashMap::new();
+    let mut by_name: HashMap<String, (f64, Time)> = HashMap::new();
     for &Total { op, count, time } in totals {
         if let Some(name) = name_of(op) {
             let sums = by_name.entry(name).or_default();
@@ -112,8 +112,8 @@ fn summed(title: &str, totals: &[Total], name_of: impl Fn(&Op) -> Option<String>
     let mut sums = Vec::from_iter(by_name);
     sums.sort_by_cached_key(|(name, (_, time))| (Reverse(*time), name.clone()));
     let rows = sums.into_iter().take(MOST_ROWS).map(|(name, (count, time))| {
-        let mean = time.scaled(1.0 / f64::from(count));
-        vec![name, time.to_string(), percent(time, all), count.to_string(), mean.to_string()]
+        let mean = time.scaled(1.0 / count);
+        vec![name, time.to_string(), percent(time, all), format!("{count:.0}"), mean.to_string()]
     });
     Table::new([title, ">time", ">share", ">count", ">mean"], rows).with_rows(RowLink::Operations)
 }
