@@ -84,10 +84,10 @@ impl<'a> Setting<'a> {
             self.profile = Cow::Owned(profile);
             return Ok(());
         }
+        safety::check(rewrite, &self.schedule, &self.profile)?;
         let after = changed(rewrite, &self.schedule, Some(&self.profile))?;
         let after =
             after.filter(|after| *after != *self.schedule).ok_or(Refusal::NothingToChange)?;
-        safety::check(rewrite, &self.schedule, &self.profile)?;
         self.schedule = Cow::Owned(after);
         Ok(())
     }

@@ -112,8 +112,9 @@ impl Schedule {
             )));
         }
         let mut schedule: Self = format.parse(text)?;
-        schedule.check()?;
+        schedule.thread_ops_mut().for_each(Vec::shrink_to_fit);
         schedule.intern_origins();
+        schedule.check()?;
         Ok(schedule)
     }
 

@@ -3,7 +3,7 @@
 //! Only for traces. They have host time after every call, so it says nothing of whether the host
 //! needs a result. In a written schedule it does.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{
     Bytes, Error, Op, Schedule, Site,
@@ -82,5 +82,6 @@ pub(super) fn defer(schedule: &Schedule) -> Result<Schedule, Error> {
             *op = NOTHING
         }
     });
-    Ok(without_waits(&on_gpu, &reads.iter().map(|read| read.wait).collect()))
+    let waits = reads.iter().map(|read| read.wait).collect();
+    Ok(without_waits(Cow::Owned(on_gpu), &waits).into_owned())
 }

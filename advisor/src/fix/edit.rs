@@ -37,6 +37,7 @@ pub(super) fn with_lists_edited(
             }
         }
         *ops = edit(std::mem::take(ops));
+        ops.shrink_to_fit();
     }
     let mut changed = schedule.clone();
     changed.thread_ops_mut().for_each(|ops| visit(ops, &mut edit));

@@ -31,12 +31,19 @@ pub(super) fn capture(schedule: &Schedule) -> Schedule {
     schedule.thread_ops().for_each(|ops| count_events(ops, &mut capturer.event_uses));
     let mut changed = schedule.clone();
     let reach = Reach::of(schedule);
-    for ops in changed.thread_ops_mut() {
-        let mut rest = std::mem::take(ops).into_iter();
-        for part in reach.covers(rest.as_slice()).chunk_by(bool::eq) {
-            let taken: Vec<Op> = rest.by_ref().take(part.len()).collect();
-            ops.extend(if part[0] { capturer.list(&taken) } else { taken });
+    for (captured, ops) in changed.thread_ops_mut().zip(schedule.thread_ops()) {
+        *captured = Vec::new();
+        let mut rest = &ops[..];
+        for covered in reach.covers(ops).chunk_by(bool::eq) {
+            let part;
+            (part, rest) = rest.split_at(covered.len());
+            if covered[0] {
+                captured.append(&mut capturer.list(part));
+            } else {
+                captured.extend_from_slice(part);
+            }
         }
+        captured.shrink_to_fit();
     }
     changed
 }
@@ -95,7 +102,8 @@ impl Capturer<'_> {
             }
             _ => by_stream(inner).flat_map(|part| self.run(part)).collect(),
         };
-        [&run[..before], &captured, &run[run.len() - after..]].concat()
+        let (head, tail) = (&run[..before], &run[run.len() - after..]);
+        head.iter().cloned().chain(captured).chain(tail.iter().cloned()).collect()
     }
 
     fn is_capturable(&self, op: &Op) -> bool {
@@ -182,5 +190,7 @@ fn without_host_work(ops: &[Op]) -> Vec<Op> {
             op.clone()
         }
     };
-    ops.iter().filter(|op| !is_host_work(op)).map(kept).collect()
+    let mut work = Vec::with_capacity(ops.len());
+    work.extend(ops.iter().filter(|op| !is_host_work(op)).map(kept));
+    work
 }

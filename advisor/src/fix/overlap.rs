@@ -3,7 +3,10 @@
 mod alternate;
 mod ring;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use lanecast_model::{
     Bytes, Error, Op, Schedule, Stream, StreamId, SyncTarget,
@@ -35,19 +38,19 @@ pub(super) fn move_copies(schedule: &Schedule, moved: Moved) -> Result<Schedule,
     let mover = Mover::new(&schedule, moved);
     let changed = mover.schedule(&schedule);
     let [before, after] =
-        [&schedule, &changed].map(|schedule| races::find(&*first_turns(schedule)?));
+        [&*schedule, &changed].map(|schedule| races::find(&*first_turns(schedule)?));
     let (before, after) = (before?, after?);
     let contested: BTreeSet<String> =
         after.into_keys().filter(|name| !before.contains_key(name)).collect();
-    Ok(if contested.is_empty() {
-        changed
-    } else {
-        mover.schedule(&alternate(&schedule, &contested))
-    })
+    if contested.is_empty() {
+        return Ok(changed);
+    }
+    drop(changed);
+    Ok(mover.schedule(&alternate(&schedule, &contested)))
 }
 
 /// PyTorch's copies on another stream are made with `non_blocking=True`.
-fn without_waits_for_inputs(schedule: &Schedule) -> Result<Schedule, Error> {
+fn without_waits_for_inputs(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
     let ops = ops_by_site(schedule);
     let is_pinned_input =
         |work: DeviceOp| work.purpose() == Purpose::Input && work.returns() == Returns::AtOnce;
@@ -55,7 +58,10 @@ fn without_waits_for_inputs(schedule: &Schedule) -> Result<Schedule, Error> {
     let waits =
         waits.filter(|(copy, _)| DeviceOp::of(ops[copy.index()]).is_some_and(is_pinned_input));
     let needless = HostView::of(schedule, &BTreeSet::new())?.needless();
-    Ok(without_waits(schedule, &(&waits.map(|(_, sync)| sync).collect() & &needless)))
+    Ok(without_waits(
+        Cow::Borrowed(schedule),
+        &(&waits.map(|(_, sync)| sync).collect() & &needless),
+    ))
 }
 
 /// The streams that take over one stream's copies.
@@ -149,7 +155,12 @@ impl Mover {
 
     fn schedule(&self, original: &Schedule) -> Schedule {
         let mut changed = original.clone();
-        changed.thread_ops_mut().for_each(|ops| *ops = self.list(ops, false));
+        for (ops, before) in changed.thread_ops_mut().zip(original.thread_ops()) {
+            // The copy makes room before its replacement is built.
+            *ops = Vec::new();
+            *ops = self.list(before, false);
+            ops.shrink_to_fit();
+        }
         for (&stream, helpers) in &self.helpers {
             let device = original.stream(stream).device;
             for id in helpers.input.into_iter().chain(helpers.output) {

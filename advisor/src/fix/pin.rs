@@ -1,6 +1,6 @@
 //! Pins the host's memory.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{
     BufferAction, BufferCall, Direction, Error, Location, Memory, Op, Schedule,
@@ -30,8 +30,8 @@ pub(super) fn pin(schedule: &Schedule) -> Result<Schedule, Error> {
     let waits = waits_of_operators(schedule)
         .into_iter()
         .filter(|(copy, _)| is_staged_input(ops[copy.index()]));
-    let mut pinned =
-        without_waits(&pinned, &(&waits.map(|(_, sync)| sync).collect() & &view.needless()));
+    let needless = &waits.map(|(_, sync)| sync).collect() & &view.needless();
+    let mut pinned = without_waits(Cow::Owned(pinned), &needless).into_owned();
     pin_buffers(schedule, &mut pinned);
     Ok(pinned)
 }

@@ -1,6 +1,6 @@
 //! Drops the waits whose results the host does not use.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{
     Error, Op, Schedule, Site,
@@ -8,13 +8,13 @@ use lanecast_model::{
 };
 
 use super::{
-    edit::{NOTHING, edited, is_nothing, without},
+    edit::{NOTHING, is_nothing, without},
     host_view::HostView,
 };
 use crate::framework::{Framework, operator};
 
 pub(super) fn drop_needless(schedule: &Schedule) -> Result<Schedule, Error> {
-    Ok(without_waits(schedule, &needless(schedule)?))
+    Ok(without_waits(Cow::Borrowed(schedule), &needless(schedule)?).into_owned())
 }
 
 /// The syncs and blocking copies that only hold later work back.
@@ -54,15 +54,19 @@ pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
 }
 
 /// The copies at `sites` no longer block, and the other operations there go.
-pub(super) fn without_waits(schedule: &Schedule, sites: &BTreeSet<Site>) -> Schedule {
+pub(super) fn without_waits<'s>(
+    schedule: Cow<'s, Schedule>,
+    sites: &BTreeSet<Site>,
+) -> Cow<'s, Schedule> {
     if sites.is_empty() {
-        return schedule.clone();
+        return schedule;
     }
-    let blanked = edited(schedule, |site, op| {
+    let mut blanked = schedule.into_owned();
+    blanked.edit(|site, op| {
         if !sites.contains(&site) {
             return;
         }
         if let Op::Copy(copy) = op { copy.blocking = false } else { *op = NOTHING }
     });
-    without(&blanked, is_nothing)
+    Cow::Owned(without(&blanked, is_nothing))
 }

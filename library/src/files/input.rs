@@ -82,6 +82,7 @@ impl Input {
             DecodeReaderBytes::new(self.head.chain(self.rest)).take(format.size_limit().get() + 1);
         let mut text = String::new();
         bytes.read_to_string(&mut text).map_err(|error| unreadable(&self.path, error))?;
+        text.shrink_to_fit();
         Ok(Document { path: self.path, text, format })
     }
 }

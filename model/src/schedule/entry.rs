@@ -177,8 +177,8 @@ impl Entry {
                 blocking: optional!(blocking),
                 to_device: self.to_device.take(),
                 name: self.name.take(),
-                reads: optional!(reads),
-                writes: optional!(writes),
+                reads: trimmed(optional!(reads)),
+                writes: trimmed(optional!(writes)),
                 origin: None,
             }),
             Kind::Kernel => Op::Kernel(Kernel {
@@ -194,23 +194,23 @@ impl Entry {
                 operand_bytes: optional!(operand_bytes),
                 real: optional!(real),
                 name: self.name.take(),
-                reads: optional!(reads),
-                writes: optional!(writes),
+                reads: trimmed(optional!(reads)),
+                writes: trimmed(optional!(writes)),
                 origin: None,
             }),
             Kind::Memset => Op::Memset(Memset {
                 stream: optional!(stream),
                 bytes: required!(bytes),
                 name: self.name.take(),
-                writes: optional!(writes),
+                writes: trimmed(optional!(writes)),
                 origin: None,
             }),
             Kind::Callback => Op::Callback(Callback {
                 stream: optional!(stream),
                 time: required!(time),
                 name: self.name.take(),
-                reads: optional!(reads),
-                writes: optional!(writes),
+                reads: trimmed(optional!(reads)),
+                writes: trimmed(optional!(writes)),
                 origin: None,
             }),
             Kind::Unexplained => Op::Unexplained(Unexplained {
@@ -389,6 +389,12 @@ impl From<Kernel> for Entry {
             ..Self::default()
         }
     }
+}
+
+/// The parser leaves room for four, which is most of a large schedule's memory.
+fn trimmed(mut accesses: Vec<Access>) -> Vec<Access> {
+    accesses.shrink_to_fit();
+    accesses
 }
 
 /// Defaults are left out of files.

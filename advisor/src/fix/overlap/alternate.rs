@@ -36,9 +36,11 @@ pub(super) fn alternate(schedule: &Schedule, wanted: &BTreeSet<String>) -> Sched
     };
     let mut changed = schedule.clone();
     let mut turns = Turns::default();
+    let mut names: BTreeSet<String> =
+        schedule.buffers.iter().map(|buffer| buffer.name.clone()).collect();
     for buffer in schedule.buffers.iter().filter(can_alternate) {
         let mut twin = format!("{} 2", buffer.name);
-        while changed.buffers.iter().any(|other| other.name == twin) {
+        while !names.insert(twin.clone()) {
             twin.push('\'');
         }
         changed.buffers.push(Buffer::new(&twin, buffer.bytes));
