@@ -22,6 +22,7 @@ mod first_turns;
 mod fix;
 mod framework;
 mod memory;
+mod parallel;
 mod races;
 mod rewrite;
 mod touches;

@@ -23,6 +23,10 @@ pub enum Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    fn schedule(self) -> Option<&'a Schedule> {
+        if let Self::Schedule(schedule) = self { Some(schedule) } else { None }
+    }
+
     fn recorded_on(self) -> Option<&'a String> {
         match self {
             Self::Schedule(schedule) => schedule.recorded_on.as_ref(),

@@ -18,7 +18,7 @@ use super::{
     Finding, FindingKind, sources,
     wording::{Wording, to_check},
 };
-use crate::{Rewrite, framework::Framework, races::Races};
+use crate::{Rewrite, framework::Framework, parallel::WithinMemory, races::Races};
 
 const OPERATIONS_NAMED: usize = 5;
 const RACES_LISTED: usize = 20;
@@ -77,7 +77,8 @@ impl<'a> Evidence<'a> {
 
     /// What might be worth changing. Nothing is priced yet, so each saving is zero.
     pub(super) fn suspects(&self) -> Vec<Finding> {
-        let proposals = DETECTORS.par_iter().flat_map(|detect| detect(self));
+        let detectors = DETECTORS.par_iter().within_memory_for(Some(self.schedule));
+        let proposals = detectors.flat_map_iter(|detect| detect(self));
         proposals.filter_map(|proposal| self.suspect(proposal)).collect()
     }
 

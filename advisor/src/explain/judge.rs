@@ -10,7 +10,7 @@ use super::{
     detectors::Evidence,
     prices::{Prices, Rewrites},
 };
-use crate::{Rewrite, fix::Setting};
+use crate::{Rewrite, fix::Setting, parallel::WithinMemory};
 
 /// A smaller saving is within the model's error, or not worth a change.
 const LEAST_SHARE: f64 = 0.04;
@@ -46,7 +46,7 @@ pub(super) fn price_all(
     suspects: Vec<Finding>,
     made: &Rewrites,
 ) -> Vec<Candidate> {
-    let suspects = suspects.into_par_iter();
+    let suspects = suspects.into_par_iter().within_memory_for(Some(prices.schedule));
     let priced = suspects.filter_map(|suspect| price(prices, suspect, made));
     let mut candidates: Vec<Candidate> = priced.collect();
     candidates.sort_by_key(|candidate| (Reverse(candidate.finding.saving), candidate.total));

@@ -23,7 +23,7 @@ pub(super) struct Price {
 
 /// Remembers its answers, since a plan asks for the same sets again and again.
 pub(super) struct Prices<'a> {
-    schedule: &'a Schedule,
+    pub(super) schedule: &'a Schedule,
     profile: &'a Profile,
     known: Mutex<HashMap<Rewrites, Option<Price>>>,
 }

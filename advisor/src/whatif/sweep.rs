@@ -14,7 +14,7 @@ use super::{
     axis::Variant,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Plan};
+use crate::{MemoryNeed, Plan, parallel::WithinMemory};
 
 /// The most points in one sweep.
 pub const MOST_POINTS: usize = 100_000;
@@ -78,8 +78,9 @@ impl Baseline<'_> {
             Ok(Point::new(values.collect(), forecast, is_current))
         };
         // A caller may cancel by unwinding from `progress`. The fuse then stops the other points.
+        let indices = (0..count).into_par_iter().within_memory_for(self.subject.schedule());
         let mut points: Vec<Point> =
-            (0..count).into_par_iter().map(point).panic_fuse().collect::<Result<_, Error>>()?;
+            indices.map(point).panic_fuse().collect::<Result<_, Error>>()?;
         rank(&mut points);
 
         let lacks_base = self.is_current && points.iter().all(|point| !point.current);

@@ -12,6 +12,7 @@ use super::{
     axis::{HOST_SPEED, KERNEL_SPEED, Variant},
     forecast::{Detail, Forecaster},
 };
+use crate::parallel::WithinMemory;
 
 /// Each resource is doubled this many times at most.
 const STEPS: u32 = 4;
@@ -117,8 +118,11 @@ impl Baseline<'_> {
                 steps,
             }))
         };
-        let climbed: Vec<Option<Upgrade>> =
-            LADDERS.into_par_iter().map(upgrade).collect::<Result<_, Error>>()?;
+        let climbed: Vec<Option<Upgrade>> = LADDERS
+            .into_par_iter()
+            .within_memory_for(self.subject.schedule())
+            .map(upgrade)
+            .collect::<Result<_, Error>>()?;
         let mut ranked: Vec<Upgrade> = climbed.into_iter().flatten().collect();
         ranked.sort_by_key(|upgrade| std::cmp::Reverse(upgrade.saving));
         Ok(Upgrades { base: base.total, interval: base.interval, fits: base.fits, ranked })
