@@ -9,6 +9,7 @@ mod excerpt;
 #[cfg(unix)]
 mod interrupt;
 mod options;
+mod out_of_memory;
 mod progress;
 mod reply;
 
@@ -18,12 +19,12 @@ use clap::Parser;
 use lanecast_library::{Error, ErrorKind};
 use serde_json::json;
 
-pub use crate::reply::Reply;
 use crate::{
     commands::Command,
     console::{Console, View},
     progress::Bar,
 };
+pub use crate::{out_of_memory::ExitingAllocator, reply::Reply};
 
 const DONE: u8 = 0;
 const CHECK_FAILED: u8 = 1;
