@@ -10,6 +10,7 @@ mod moved;
 mod pipeline;
 mod plan;
 mod samples;
+mod scout;
 mod search;
 mod traced;
 
@@ -27,7 +28,7 @@ use lanecast_model::{
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::{bound::Bounds, build::Builder, compute::Compute, doubt::Outlook};
+use self::{bound::Bounds, build::Builder, compute::Compute, doubt::Outlook, scout::Scout};
 use crate::{Usage, usage};
 
 /// Choices this close to the best are reported as good.
@@ -165,15 +166,29 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
     })
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// Finds the winner that [`tune`] does.
+    Full,
+    /// Follows trends, and on rare occasions misses that winner.
+    Quick,
+}
+
 /// The winner alone, which is all that a what-if study needs. Its interval has no width yet.
 pub(crate) fn best(
     pipeline: &Pipeline,
     search: &Search,
     profile: &Profile,
+    effort: Effort,
 ) -> Result<Candidate, Error> {
     let plans = search.plans(pipeline, profile)?;
     let tuner = Tuner::new(pipeline, profile);
-    Ok(tuner.winner(&tuner.evaluate(&plans, true)?))
+    let candidates = if effort == Effort::Quick && *search == Search::default() {
+        Scout::candidates(&tuner, plans)?
+    } else {
+        tuner.evaluate(&plans, true)?
+    };
+    Ok(tuner.winner(&candidates))
 }
 
 pub(crate) fn interval_of(
@@ -203,22 +218,19 @@ impl<'a> Tuner<'a> {
         Bounds { pipeline: self.pipeline, compute: &self.compute, profile: self.profile }
     }
 
-    /// The candidates' intervals have no width yet.
+    /// Its interval has no width yet.
+    fn candidate(&self, plan: &Plan) -> Result<Candidate, Error> {
+        let total = simulate(&self.schedule(plan), self.profile)?.total;
+        let (device_bytes, pinned_bytes) = plan.memory_needed(self.pipeline);
+        let interval = Interval::new(total, total);
+        Ok(Candidate { plan: *plan, total, interval, device_bytes, pinned_bytes })
+    }
+
     fn evaluate(&self, plans: &[Plan], prune: bool) -> Result<Vec<Candidate>, Error> {
         let mut by_bound: Vec<(Time, Plan)> =
             plans.iter().map(|plan| (self.bounds().of_plan(plan), *plan)).collect();
         by_bound.sort_by_key(|&(bound, plan)| (bound, plan.chunks));
-        let candidate = |&(_, plan): &(Time, Plan)| {
-            let total = simulate(&self.schedule(&plan), self.profile)?.total;
-            let (device_bytes, pinned_bytes) = plan.memory_needed(self.pipeline);
-            Ok(Candidate {
-                plan,
-                total,
-                interval: Interval::new(total, total),
-                device_bytes,
-                pinned_bytes,
-            })
-        };
+        let candidate = |(_, plan): &(Time, Plan)| self.candidate(plan);
         let mut candidates: Vec<Candidate> = Vec::new();
         let mut fastest = Time::MAX;
         for batch in by_bound.chunks(if prune { BATCH } else { usize::MAX }) {

@@ -69,6 +69,22 @@ fn pruning_never_changes_the_winner() {
 }
 
 #[test]
+fn a_large_sweep_finds_the_winners_of_a_small_one() {
+    let speeds: Vec<f64> = (-60..=60).map(|step| (f64::from(step) / 15.0).exp2()).collect();
+    for name in ["h100", "c1060"] {
+        let winners = |step: usize| {
+            let values: Vec<String> = speeds.iter().step_by(step).map(f64::to_string).collect();
+            let axes = [format!("kernel.speed={}", values.join(",")).parse().unwrap()];
+            let (pipeline, search) = (job(), Search::default());
+            let profile = Profile::built_in(name).unwrap();
+            let swept = sweep(Subject::Pipeline(&pipeline, &search), &profile, &axes, |_, _| {});
+            swept.unwrap().points.into_iter().map(|point| point.best.unwrap())
+        };
+        assert_eq!(Vec::from_iter(winners(1).step_by(10)), Vec::from_iter(winners(10)), "{name}");
+    }
+}
+
+#[test]
 fn a_tuned_pipeline_gets_no_findings() {
     let best = tune(&job(), &Search::default(), &h100()).unwrap().best;
     assert_eq!(explain(&job().schedule(&best.plan, &h100()), &h100()).unwrap().findings, []);

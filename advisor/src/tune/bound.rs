@@ -51,6 +51,17 @@ impl Bounds<'_> {
         self.of_hardware(plan).max(host).max(slot)
     }
 
+    /// The most that `finer` chunks can save over `coarser` ones: the time in which a pipeline fills
+    /// and drains, and what its kernels gain.
+    pub(super) fn gain_of_finer(&self, coarser: &Plan, finer: &Plan) -> Time {
+        let kernels = |plan: &Plan| self.compute.kernels(plan.chunk_bytes).time() * plan.chunks;
+        let [input, _, output] = self.stages(coarser);
+        let stages = [input, kernels(coarser), output];
+        let slowest = stages.into_iter().fold(Time::ZERO, Time::max);
+        let hidden = stages.into_iter().sum::<Time>() - slowest;
+        hidden.scaled(1.0 / coarser.chunks as f64) + (kernels(coarser) - kernels(finer))
+    }
+
     /// The least time of each stage over all the data.
     fn stages(&self, plan: &Plan) -> [Time; 3] {
         let (pipeline, link) = (self.pipeline, &self.profile.link);

@@ -24,6 +24,10 @@ pub(super) struct ChunkKernels {
 }
 
 impl ChunkKernels {
+    pub(super) fn time(&self) -> Time {
+        self.kernels.iter().map(|kernel| kernel.work.time()).sum::<Time>() * self.repeats.into()
+    }
+
     pub(super) fn scaled(mut self, factor: f64) -> Self {
         self.kernels.iter_mut().for_each(|kernel| kernel.work = kernel.work.scaled(factor));
         self

@@ -9,7 +9,11 @@ use lanecast_model::{
 };
 
 use super::{Baseline, Subject, axis::Variant};
-use crate::{Pipeline, Plan, Search, memory::MemoryNeed, tune};
+use crate::{
+    Pipeline, Plan, Search,
+    memory::MemoryNeed,
+    tune::{self, Effort},
+};
 
 /// What the host's own speed sets.
 const ON_THE_HOST: [Subsystem; 3] = [Subsystem::Host, Subsystem::Staging, Subsystem::System];
@@ -36,10 +40,11 @@ pub(crate) struct Forecaster<'a> {
     assumed: Option<&'a str>,
     /// A pipeline's depends on its plan.
     pub(crate) need: Option<MemoryNeed>,
+    effort: Effort,
 }
 
 impl<'a> Forecaster<'a> {
-    pub(crate) fn of(baseline: &Baseline<'a>) -> Result<Self, Error> {
+    pub(crate) fn of(baseline: &Baseline<'a>, effort: Effort) -> Result<Self, Error> {
         let Baseline { subject, profile, .. } = *baseline;
         let (own, need) = match subject {
             Subject::Schedule(schedule) => (
@@ -59,7 +64,7 @@ impl<'a> Forecaster<'a> {
             }
             Reference::Known(_) | Reference::Unknown | Reference::Unnamed => own,
         };
-        Ok(Self { subject, reference, assumed: is_assumed.then_some(&profile.name), need })
+        Ok(Self { subject, reference, assumed: is_assumed.then_some(&profile.name), need, effort })
     }
 
     fn reference_for(&self, profile: &Profile) -> &Reference {
@@ -94,7 +99,7 @@ impl<'a> Forecaster<'a> {
                 for time in [&mut pipeline.issue_time, &mut pipeline.host_time] {
                     *time = time.scaled(1.0 / machine.host_speed);
                 }
-                tuned(pipeline, search, &profile, detail)
+                tuned(pipeline, search, &profile, detail, self.effort)
             }
         }
     }
@@ -119,12 +124,13 @@ fn tuned(
     search: &Search,
     profile: &Profile,
     detail: Detail,
+    effort: Effort,
 ) -> Result<Forecast, Error> {
     let (memory, own_limit) = (profile.gpu.memory, pipeline.device_memory);
     pipeline.device_memory = Some(own_limit.map_or(memory, |limit| limit.min(memory)));
-    let best = tune::best(&pipeline, search, profile).or_else(|_| {
+    let best = tune::best(&pipeline, search, profile, effort).or_else(|_| {
         pipeline.device_memory = own_limit.or(Some(Bytes::new(u64::MAX)));
-        tune::best(&pipeline, search, profile)
+        tune::best(&pipeline, search, profile, effort)
     })?;
     let interval = match detail {
         Detail::TimeOnly => best.interval,

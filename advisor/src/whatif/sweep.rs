@@ -14,10 +14,12 @@ use super::{
     axis::Variant,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Plan, parallel::WithinMemory};
+use crate::{MemoryNeed, Plan, parallel::WithinMemory, tune::Effort};
 
 /// The most points in one sweep.
 pub const MOST_POINTS: usize = 100_000;
+/// So many points take about a second with the full search.
+const MOST_TUNED_IN_FULL: usize = 100;
 
 /// The prediction for one combination of values.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -64,7 +66,8 @@ impl Baseline<'_> {
     /// `progress` is told the points done and the points in all.
     pub fn sweep(&self, axes: &[Axis], progress: impl Fn(u64, u64) + Sync) -> Result<Sweep, Error> {
         let count = count_points(self.profile, axes)?;
-        let (forecaster, current) = (Forecaster::of(self)?, self.current_among(axes));
+        let effort = if count > MOST_TUNED_IN_FULL { Effort::Quick } else { Effort::Full };
+        let (forecaster, current) = (Forecaster::of(self, effort)?, self.current_among(axes));
         let done = AtomicU64::new(0);
         let point = |index: usize| {
             let mut rest = index;

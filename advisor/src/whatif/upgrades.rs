@@ -12,7 +12,7 @@ use super::{
     axis::{HOST_SPEED, KERNEL_SPEED, Variant},
     forecast::{Detail, Forecaster},
 };
-use crate::parallel::WithinMemory;
+use crate::{parallel::WithinMemory, tune::Effort};
 
 /// Each resource is doubled this many times at most.
 const STEPS: u32 = 4;
@@ -105,7 +105,7 @@ const LADDERS: [(&str, Ladder); 6] = [
 impl Baseline<'_> {
     /// Predicts the job with each resource improved on its own, and ranks the first steps.
     pub fn upgrades(&self) -> Result<Upgrades, Error> {
-        let forecaster = Forecaster::of(self)?;
+        let forecaster = Forecaster::of(self, Effort::Full)?;
         let base = forecaster.on(&Variant::of(self.profile.clone()), Detail::WithInterval)?;
         let upgrade = |(upgrade, ladder): (&'static str, Ladder)| {
             let steps = climb(ladder, self.profile, &forecaster)?;
