@@ -1,23 +1,36 @@
 //! The simulator's speed, and how it grows with each dimension of a program.
 //!
-//! `cargo bench -p lanecast-model`; with `-- pipeline`, only the workload that `benches/simgrid.sh`
-//! compares.
+//! `cargo bench -p lanecast-model`. `benches/simgrid.sh` compares `pipeline` and `skipped_pipeline`.
 
 use divan::{Bencher, counter::ItemsCount};
-
-use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Stream, Time, Transfer, simulate};
+use lanecast_model::{
+    Bytes, Error, Kernel, Op, Outcome, Profile, Schedule, Stream, Time, Transfer, simulate,
+    simulate_exact,
+};
 
 fn main() {
     divan::main();
 }
 
-/// Counts the simulated operations as the items, so that rates can be compared.
-fn run(bencher: Bencher, schedule: &Schedule, built_in: &str, changes: &[(&str, &str)]) {
-    let profile =
-        Profile::built_in(built_in).and_then(|base| base.with_all(changes.iter().copied()));
-    let profile = profile.expect("the profile is valid");
-    let simulated = || simulate(schedule, &profile).expect("the schedule is valid");
+/// Counts the program's operations as the items, so that rates can be compared.
+fn measure(
+    bencher: Bencher,
+    simulator: fn(&Schedule, &Profile) -> Result<Outcome, Error>,
+    schedule: &Schedule,
+    profile: &Profile,
+) {
+    let simulated = || simulator(schedule, profile).expect("the schedule is valid");
     bencher.counter(ItemsCount::new(simulated().operations)).bench(simulated);
+}
+
+/// Through every turn.
+fn run(bencher: Bencher, schedule: &Schedule, built_in: &str, changes: &[(&str, &str)]) {
+    measure(bencher, simulate_exact, schedule, &profile(built_in, changes));
+}
+
+fn profile(built_in: &str, changes: &[(&str, &str)]) -> Profile {
+    let base = Profile::built_in(built_in).expect("the profile exists");
+    base.with_all(changes.iter().copied()).expect("the changes are valid")
 }
 
 fn chunk(stream: u32) -> [Op; 3] {
@@ -35,6 +48,16 @@ fn chunks(streams: u32, turns: u64) -> Schedule {
 #[divan::bench(sample_count = 5)]
 fn pipeline(bencher: Bencher) {
     run(bencher, &chunks(4, 100_000), "h100", &[]);
+}
+
+#[divan::bench(sample_count = 20)]
+fn skipped_pipeline(bencher: Bencher) {
+    measure(bencher, simulate, &chunks(4, 100_000), &profile("h100", &[]));
+}
+
+#[divan::bench(sample_count = 20, args = [1000, 10_000_000])]
+fn skipped_turns(bencher: Bencher, turns: u64) {
+    measure(bencher, simulate, &chunks(4, turns), &profile("h100", &[]));
 }
 
 #[divan::bench(sample_count = 5)]
@@ -67,4 +90,13 @@ fn kernels_in_flight(bencher: Bencher, kernels: u32) {
 fn blocks(bencher: Bencher, blocks: u64) {
     let kernel = Kernel::new(1, blocks, 256, Time::from_micros(1.0));
     run(bencher, &Schedule::new([Op::repeat(100_000, [kernel.into()])]), "h100", &[]);
+}
+
+#[divan::bench(sample_count = 5, args = [10_000, 100_000, 1_000_000])]
+fn competing_blocks(bencher: Bencher, blocks: u64) {
+    let kernel = |stream, blocks, micros| {
+        Kernel::grid(stream, blocks, 128, Time::from_micros(micros)).into()
+    };
+    let both = [kernel(1, blocks, 250.0), kernel(2, blocks + 2288, 310.0)];
+    run(bencher, &Schedule::new([Op::repeat(1500, both)]), "h100", &[]);
 }
