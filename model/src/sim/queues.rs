@@ -26,8 +26,9 @@ const LOADED_QUEUES: u32 = 2;
 /// used least recently, even if that is still busy.
 struct Pool {
     queues: Range<usize>,
-    /// How many of them no stream has had yet, and how many hold a task.
-    unused: usize,
+    /// Those that no stream has had yet.
+    unused: Range<usize>,
+    /// How many hold a task.
     occupied: u32,
 }
 
@@ -81,7 +82,7 @@ impl Queues {
         let pool = |(id, &count): (PoolId, &usize)| {
             let first = queues.len();
             queues.extend((0..count).map(|_| Queue::new(id)));
-            Pool { queues: first..first + count, unused: count, occupied: 0 }
+            Pool { queues: first..first + count, unused: first..first + count, occupied: 0 }
         };
         Self {
             pools: pools.iter_enumerated().map(pool).collect(),
@@ -105,14 +106,11 @@ impl Queues {
     #[cold]
     fn take_over(&mut self, path: Path) -> QueueId {
         let pool = &mut self.pools[path.pool];
-        let oldest = pool.queues.clone().min_by_key(|&index| self.queues[index].used_at);
-        let id = QueueId::new(oldest.expect("a pool has a queue"));
-        match self.queues[id].feeder.replace(path.feeder) {
-            Some(loser) => self.kept[loser] = None,
-            None => {
-                pool.unused -= 1;
-                self.in_use += 1;
-            }
+        let unused = pool.unused.next().inspect(|_| self.in_use += 1);
+        let oldest = || pool.queues.clone().min_by_key(|&index| self.queues[index].used_at);
+        let id = QueueId::new(unused.or_else(oldest).expect("a pool has a queue"));
+        if let Some(loser) = self.queues[id].feeder.replace(path.feeder) {
+            self.kept[loser] = None;
         }
         *self.kept[path.feeder].insert(id)
     }
@@ -121,7 +119,7 @@ impl Queues {
     #[inline]
     pub(super) fn bookkeeping(&self, path: Path, costs: &Host) -> Time {
         let takes_over = self.kept[path.feeder].is_none()
-            && self.pools[path.pool].unused == 0
+            && self.pools[path.pool].unused.is_empty()
             && path.unit.fed_with() == Unit::Sms;
         let takeover = if takes_over { costs.queue_takeover } else { Time::ZERO };
         takeover + costs.live_queue * self.in_use.saturating_sub(1)
