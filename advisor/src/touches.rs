@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Range};
 
 use lanecast_model::{
     Access, Bytes, Op, Schedule,
-    internal::{DeviceOp, Effect, Seen},
+    internal::{DeviceOp, Effect, LaneId, Management, Seen, Step},
 };
 
 /// By buffer, the bytes that the `counted` operations on it move to or from the host in a whole run.
@@ -45,22 +45,38 @@ impl<'s> Touches<'s> {
         Self { schedule, index_of: names.zip(0..).collect() }
     }
 
-    /// A stream-ordered `allocate` or `free` counts as a write of the whole buffer.
     pub(crate) fn of(&self, seen: &Seen) -> Vec<Touch> {
-        let touch = |buffer: usize, range: Option<Range<Bytes>>, writes| {
-            let range = range.unwrap_or(Bytes::ZERO..self.schedule.buffers[buffer].bytes);
-            Touch { buffer, range, writes }
-        };
-        let named = |access: &Access, writes| {
-            touch(self.index_of[&*access.buffer], access.range.clone(), writes)
-        };
-        match seen {
-            Seen::Work(work, _) => {
-                let reads = work.reads().iter().map(|access| named(access, false));
-                reads.chain(work.writes().iter().map(|access| named(access, true))).collect()
-            }
-            Seen::Management(call, Some(_)) => vec![touch(call.buffer.index(), None, true)],
+        match *seen {
+            Seen::Work(work, _) => self.of_work(work),
+            Seen::Management(call, Some(_)) => self.of_management(call),
             Seen::Management(_, None) | Seen::Returned(_) => Vec::new(),
         }
+    }
+
+    /// With its lane, if it has one.
+    pub(crate) fn of_step(&self, step: Step<DeviceOp>) -> Option<(LaneId, Vec<Touch>)> {
+        if let Step::Issue { lane, work } = step {
+            return Some((lane, self.of_work(work)));
+        }
+        let Step::Manage(call) = step else { return None };
+        Some((call.lane?, self.of_management(call)))
+    }
+
+    fn of_work(&self, work: DeviceOp) -> Vec<Touch> {
+        let named = |access: &Access, writes| {
+            self.touch(self.index_of[&*access.buffer], access.range.clone(), writes)
+        };
+        let reads = work.reads().iter().map(|access| named(access, false));
+        reads.chain(work.writes().iter().map(|access| named(access, true))).collect()
+    }
+
+    /// A stream-ordered `allocate` or `free` counts as a write of the whole buffer.
+    fn of_management(&self, call: Management) -> Vec<Touch> {
+        vec![self.touch(call.buffer.index(), None, true)]
+    }
+
+    fn touch(&self, buffer: usize, range: Option<Range<Bytes>>, writes: bool) -> Touch {
+        let range = range.unwrap_or(Bytes::ZERO..self.schedule.buffers[buffer].bytes);
+        Touch { buffer, range, writes }
     }
 }
