@@ -40,7 +40,7 @@ use crate::{Error, Outcome, Profile, Schedule, Timeline, limits, program::Progra
 /// gives the same outcome.
 pub fn simulate(schedule: &Schedule, profile: &Profile) -> Result<Outcome, Error> {
     let program = Program::compile(schedule)?;
-    Ok(run(&program, profile, Skipper::of(&program), Record::Totals)?.outcome)
+    Ok(run(&program, profile, Skipper::if_of_use(&program), Record::Totals)?.outcome)
 }
 
 /// As [`simulate`], through every turn of every loop.
@@ -61,7 +61,7 @@ pub fn simulate_timeline(schedule: &Schedule, profile: &Profile) -> Result<Timel
 /// As [`simulate`], with a timeline of the turns that it runs. See [`Timeline::skips`].
 pub fn simulate_abridged(schedule: &Schedule, profile: &Profile) -> Result<Timeline, Error> {
     let program = Program::compile(schedule)?;
-    let mut timeline = run(&program, profile, Skipper::of(&program), Record::Spans)?;
+    let mut timeline = run(&program, profile, Some(Skipper::new(&program)), Record::Spans)?;
     if timeline.skips.are_estimated() {
         let outcome = simulate(schedule, profile)?;
         timeline.skips.scale(outcome.total.ratio(timeline.outcome.total));

@@ -121,6 +121,18 @@ fn turns_are_not_skipped_while_the_load_of_a_link_is_still_rising() {
     }
 }
 
+#[test]
+fn loops_that_are_too_short_to_settle_still_fit_on_a_timeline() {
+    let turn = [spin(1, 10), Op::sync_stream(1)];
+    let nested = (1..11).fold(Op::repeat(4, turn), |inner, _| Op::repeat(4, [inner]));
+    let timeline = simulate_abridged(&Schedule::new([nested]), &ideal(&[])).unwrap();
+    assert!(timeline.skips.are_estimated());
+    let whole = us(4_u64.pow(11) * 10);
+    let kernels: Time =
+        timeline.spans.iter().map(|span| timeline.skips.weigh(span.start..span.end)).sum();
+    assert_eq!((timeline.outcome.total, kernels), (whole, whole));
+}
+
 /// One or two threads with a long loop each, which may be tied to each other by signals.
 fn long_loops() -> impl Strategy<Value = Schedule> {
     let ops = |most| prop::collection::vec(arbitrary::op(), 1..most);

@@ -5,17 +5,21 @@
 //!
 //! Each open loop is watched for two signs: a [`repetition`] of the very same events, and the
 //! [`convergence`] of its rate. Either gives two [`mark`]s. The [`stride`] between them says how far
-//! each thread has come, and whether that can be taken again and again.
+//! each thread has come, and whether that can be taken again and again. A timeline that is
+//! running out of room falls back on [`sampling`].
 
 mod convergence;
 mod mark;
 mod pulse;
 mod repetition;
+mod sampling;
 mod stride;
 
 use index_vec::IndexVec;
 
-use self::{convergence::Convergence, mark::Mark, pulse::Pulse, repetition::Repetition};
+use self::{
+    convergence::Convergence, mark::Mark, pulse::Pulse, repetition::Repetition, sampling::Sampling,
+};
 use super::machine::Machine;
 use crate::{
     Time,
@@ -42,6 +46,7 @@ struct Watch {
     seen_at: u64,
     repetition: Repetition,
     convergence: Convergence,
+    sampling: Sampling,
 }
 
 impl Watch {
@@ -51,17 +56,19 @@ impl Watch {
             seen_at: pulse.events,
             repetition: Repetition::new(pulse),
             convergence: Convergence::new(pulse),
+            sampling: Sampling::default(),
         }
     }
 }
 
 impl Skipper {
-    /// None if the program has nothing to skip.
-    pub(super) fn of(program: &Program) -> Option<Self> {
-        (program.most_turns() >= FEWEST_TURNS).then(|| Self {
-            pulse: Pulse::default(),
-            watches: program.threads().map(|_| Vec::new()).collect(),
-        })
+    pub(super) fn new(program: &Program) -> Self {
+        Self { pulse: Pulse::default(), watches: program.threads().map(|_| Vec::new()).collect() }
+    }
+
+    /// None if no loop is long enough to settle.
+    pub(super) fn if_of_use(program: &Program) -> Option<Self> {
+        (program.most_turns() >= FEWEST_TURNS).then(|| Self::new(program))
     }
 
     #[inline]
@@ -85,14 +92,17 @@ impl Skipper {
             *watch = Watch::new(open, &self.pulse);
         }
         (watch.open, watch.seen_at) = (open, self.pulse.events);
-        if open.turns_left < if is_long { 1 } else { FEWEST_SHORT_TURNS } {
-            return;
-        }
 
-        let skip = watch
-            .repetition
-            .note_turn(machine, &self.pulse)
-            .or_else(|| watch.convergence.note_turn(thread, machine, &self.pulse));
+        let mut skip = None;
+        if open.turns_left >= if is_long { 1 } else { FEWEST_SHORT_TURNS } {
+            skip = watch
+                .repetition
+                .note_turn(machine, &self.pulse)
+                .or_else(|| watch.convergence.note_turn(thread, machine, &self.pulse));
+        }
+        if skip.is_none() && open.turns_left > 0 && machine.context.recorder.is_crowded() {
+            skip = watch.sampling.note_turn(open, machine, &self.pulse);
+        }
         if let Some(skip) = skip {
             self.pulse.note_skip(skip.time());
             skip.make(thread, machine);

@@ -55,12 +55,6 @@ impl Convergence {
         }
         self.batch = Some(std::mem::take(&mut self.turns));
         self.marks.push_back(Mark::of(machine, pulse));
-        if machine.context.recorder.is_crowded()
-            && let [.., before, last] = self.marks.make_contiguous()
-            && let Some(skip) = Stride::between(before, last).and_then(|one| one.estimate(machine))
-        {
-            return Some(skip);
-        }
         if self.marks.len() <= BATCHES {
             return None;
         }
