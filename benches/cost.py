@@ -74,6 +74,15 @@ def ranges(count: int) -> Table:
     return {"ops": filled_and_read(parts), "buffers": [{"name": "b", "bytes": count * MIB}]}
 
 
+def cache(count: int) -> Table:
+    """Each step adds a part to a buffer and reads all of it so far, as a decoder does."""
+    ops = []
+    for step in range(count):
+        start, end = step * 1024, (step + 1) * 1024
+        ops += [launch(1, writes=[f"b[{start}..{end}]"]), launch(1, reads=[f"b[0..{end}]"])]
+    return {"ops": ops, "buffers": [{"name": "b", "bytes": count * 1024}]}
+
+
 def grids(count: int) -> Table:
     draw = random.Random(1).randint
     varied = [
@@ -89,6 +98,7 @@ CASES: dict[str, tuple[Callable[[int], Table], int, list[str]]] = {
     "streams": (streams, 6500, ["explain"]),
     "graph": (streams, 3000, ["simulate", "--rewrite", "graph"]),
     "ranges": (ranges, 50_000, ["explain"]),
+    "cache": (cache, 10_000, ["explain"]),
     "readers": (readers, 5000, ["explain"]),
     "buffers": (buffers, 20_000, ["explain"]),
     "events": (events, 50_000, ["simulate", "--rewrite", "prefetch"]),
