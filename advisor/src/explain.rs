@@ -4,6 +4,7 @@ mod detectors;
 mod finding;
 mod host;
 mod judge;
+mod minor;
 mod path;
 mod plan;
 mod prices;
@@ -12,6 +13,7 @@ mod wording;
 
 pub use finding::{Finding, FindingKind};
 pub use host::HostShare;
+pub use minor::MinorSaving;
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
 pub use sources::Source;
@@ -40,6 +42,8 @@ pub struct Explanation {
     pub interval: Interval,
     /// What to change, the largest saving first. Each saving is for that change alone.
     pub findings: Vec<Finding>,
+    /// Changes that save too little to be findings, the largest saving first.
+    pub minor_savings: Vec<MinorSaving>,
     /// The changes in the order in which to make them, each priced on top of those before.
     pub plan: FixPlan,
     /// The total, split by what the critical path waited for, the largest share first.
@@ -79,11 +83,13 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     let candidates = judge::price_all(&prices, suspects, &Rewrites::new());
     let cures = judge::worthwhile(&candidates).into_iter().map(|cure| cure.finding.clone());
     let findings = cures.chain(races).collect();
+    let minor_savings = minor::savings(&candidates, total);
     let plan = plan::make(&prices, candidates, total, interval)?;
     Ok(Explanation {
         total,
         interval,
         findings,
+        minor_savings,
         plan,
         critical_path,
         host,

@@ -1,7 +1,7 @@
 //! Races, memory and the critical path.
 
 use approx::assert_relative_eq;
-use lanecast_advisor::{Explanation, FindingKind, WaitedFor, explain};
+use lanecast_advisor::{Explanation, FindingKind, Rewrite, WaitedFor, explain};
 use lanecast_model::{Bytes, Format, Profile, Schedule, Time};
 
 fn explained(ops: &[&str]) -> Explanation {
@@ -106,6 +106,14 @@ fn what_comes_once_before_a_long_loop_counts_once() {
     let kernels = whole.critical_path.iter().find(|share| share.waited_for == WaitedFor::Kernels);
     assert_relative_eq!(kernels.unwrap().time.micros(), 400_000.0 * 50.0, max_relative = 1e-3);
     assert!(!whole.sampled);
+    let minor = |of: &Explanation| of.minor_savings.iter().map(|m| m.rewrite).collect::<Vec<_>>();
+    assert_eq!(minor(&whole), [Rewrite::Graph]);
+
+    let longer = explained(&[load, &long_loop.replace("400000", "10000000")]);
+    assert_eq!(longer.findings, []);
+    assert_eq!(minor(&longer), [Rewrite::Graph, Rewrite::Pinned]);
+    let pinning = longer.minor_savings[1].saving;
+    assert_relative_eq!(pinning.ratio(alone.findings[0].saving), 1.0, epsilon = 1e-3);
 }
 
 #[test]

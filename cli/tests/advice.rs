@@ -161,6 +161,18 @@ fn an_idle_gpu_without_a_cure_gets_its_reason() {
 }
 
 #[test]
+fn a_saving_too_small_for_a_plan_is_still_given() {
+    let schedule = r#"version = 1
+        ops = [
+          { op = "copy", direction = "h2d", bytes = "1 GB", memory = "pageable" },
+          { op = "kernel", time = "10 s" },
+        ]"#;
+    let said = text("explain - -p h100", schedule);
+    assert!(said.contains("Found nothing to change"), "{said}");
+    assert!(said.contains("Too small a share to advise: --rewrite pinned saves"), "{said}");
+}
+
+#[test]
 fn a_named_finding_or_a_missed_budget_fails_the_command() {
     // Ten waits of 30 ms, and then the last kernel of 10 ms.
     let status = |options: &str| {

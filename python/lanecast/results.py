@@ -125,6 +125,13 @@ class Steps(Timed):
     steps: list[Step]
 
 
+class MinorSaving(Record):
+    """A change that saves too little to be a finding."""
+
+    rewrite: str
+    saving_us: float
+
+
 class Wait(Record):
     waited_for: str
     time_us: float
@@ -137,6 +144,7 @@ class HostWork(Record):
 
 class Explanation(Result, Timed, Grounded):
     findings: list[Finding]
+    minor_savings: list[MinorSaving]
     plan: Steps
     critical_path: list[Wait]
     host: list[HostWork]

@@ -16,7 +16,7 @@ use crate::{Rewrite, fix::Setting, parallel::WithinMemory};
 const LEAST_SHARE: f64 = 0.04;
 /// A graph saves a little in any program with short kernels, and that is not being bound by launches.
 const LEAST_SHARE_OF_LAUNCHES: f64 = 0.1;
-const LEAST_SAVING: Time = Time::from_nanos(10_000);
+pub(super) const LEAST_SAVING: Time = Time::from_nanos(10_000);
 /// A general finding gives way to a specific one that saves at least this share as much.
 const EXPLAINED: f64 = 0.7;
 
@@ -28,6 +28,13 @@ pub(super) struct Candidate {
     /// The time of the whole program after it.
     pub(super) total: Time,
     pub(super) pays: bool,
+}
+
+impl Candidate {
+    /// Other links are not the programmer's to choose.
+    pub(super) fn can_be_followed(&self) -> bool {
+        !matches!(self.rewrite, Rewrite::OwnLinks | Rewrite::IndependentDirections)
+    }
 }
 
 /// What could be changed once the rewrites `made` are.

@@ -68,17 +68,12 @@ pub(super) fn make(
     Ok(plan)
 }
 
-/// Other links are not the programmer's to choose.
-fn can_be_followed(candidate: &Candidate) -> bool {
-    !matches!(candidate.rewrite, Rewrite::OwnLinks | Rewrite::IndependentDirections)
-}
-
 fn best(candidates: &[Candidate], total: Time) -> Option<Candidate> {
     let shortens =
         |Candidate { finding, .. }: &Candidate| finding.saving >= least_saving(finding.kind, total);
     worthwhile(candidates)
         .into_iter()
-        .find(|&candidate| can_be_followed(candidate) && shortens(candidate))
+        .find(|&candidate| candidate.can_be_followed() && shortens(candidate))
         .cloned()
 }
 
@@ -101,6 +96,6 @@ fn best_pair(
         is_more.then(|| [first.clone(), second])
     };
     // No step may make the program slower.
-    let firsts = candidates.iter().filter(|first| can_be_followed(first) && first.total <= total);
+    let firsts = candidates.iter().filter(|first| first.can_be_followed() && first.total <= total);
     firsts.filter_map(pair).min_by_key(|[_, second]| second.total)
 }

@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 
 use lanecast_advisor::{
-    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, Rewrite, Source, WaitedFor,
+    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving, Rewrite, Source,
+    WaitedFor,
 };
 use lanecast_model::{Profile, Time};
 
@@ -32,6 +33,8 @@ impl Report {
         let plan = &explanation.plan;
         if !plan.steps.is_empty() {
             report.note(outcome_of(plan));
+        } else if !explanation.minor_savings.is_empty() {
+            report.note(too_small(&explanation.minor_savings));
         }
         if !(memory.device_bytes + memory.pinned_bytes).is_zero() {
             report.note(format!(
@@ -129,6 +132,12 @@ fn outcome_of(FixPlan { steps, total, interval, .. }: &FixPlan) -> String {
         interval.high,
         rewrites.collect::<Vec<_>>().join(",")
     )
+}
+
+fn too_small(savings: &[MinorSaving]) -> String {
+    let each =
+        savings.iter().map(|minor| format!("--rewrite {} saves {}", minor.rewrite, minor.saving));
+    format!("Too small a share to advise: {}.", each.collect::<Vec<_>>().join("; "))
 }
 
 /// The verdict where there is no cure, with the reason if the time does not go on the GPU's work.
