@@ -234,3 +234,14 @@ fn a_preferred_order_is_tried_and_wins_only_a_tie() {
     // Kernels that are all floor gain by running side by side, which one stream rules out.
     assert_ne!(order("1MiB=2ms 64MiB=2ms", Some(Order::Stages)), Order::Stages);
 }
+
+#[test]
+fn serial_kernels_do_not_overlap_on_any_number_of_streams() {
+    // Each of six chunks takes 2 ms, however small, and so leaves room for the others.
+    let mut pipeline = sampled("1MiB=2ms 64MiB=2ms");
+    let total_us = |pipeline: &Pipeline| tuned(pipeline, &[6]).unwrap().best.total.micros();
+    assert!(total_us(&pipeline) < 6.0 * 2000.0);
+    pipeline.serial_kernels = true;
+    // Only the first chunk's input and the last one's output, 0.2 ms each, are not hidden.
+    assert_relative_eq!(total_us(&pipeline), 6.0 * 2000.0 + 2.0 * 210.0, max_relative = 0.01);
+}

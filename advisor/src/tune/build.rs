@@ -184,7 +184,10 @@ impl<'a> Builder<'a> {
             Stage::Output => self.output(chunk, stream),
         };
         if self.plan.order != Order::Stages {
-            return work;
+            return match stage {
+                Stage::Compute => self.after_earlier_kernels(work, chunk, reused),
+                Stage::Input | Stage::Output => work,
+            };
         }
         // Each stage waits for its data, and for its next stage to be done with the buffer.
         let event =
@@ -194,6 +197,19 @@ impl<'a> Builder<'a> {
         let waits =
             this.checked_sub(1).into_iter().chain(next).map(|other| Op::wait(stream, event(other)));
         waits.chain(work).chain([Op::record(stream, event(this))]).collect()
+    }
+
+    /// Ties a chunk's `kernels` to those of the chunk before on its GPU, if they must not overlap.
+    fn after_earlier_kernels(&self, kernels: Vec<Op>, chunk: Chunk, reused: bool) -> Vec<Op> {
+        let has_one_stream_each = self.plan.slots() <= self.gpus().into();
+        if !self.pipeline.serial_kernels || has_one_stream_each {
+            return kernels;
+        }
+        let stream = self.stream(chunk.slot, Stage::Compute);
+        let event = format!("computed on GPU {}", chunk.slot % self.gpus());
+        let is_first = !reused && chunk.slot < self.gpus();
+        let wait = (!is_first).then(|| Op::wait(stream, &event));
+        wait.into_iter().chain(kernels).chain([Op::record(stream, &event)]).collect()
     }
 
     fn input(&self, chunk: Chunk, stream: u32, reused: bool) -> Vec<Op> {

@@ -78,6 +78,9 @@ pub struct Pipeline {
     /// An order that is tried beside the usual ones, and that wins a tie.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefer: Option<Order>,
+    /// Whether each chunk's kernels wait for those of the chunk before, whatever their streams.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub serial_kernels: bool,
     /// The most memory to use on each GPU; by default all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device_memory: Option<Bytes>,
@@ -138,6 +141,7 @@ impl Pipeline {
             resident: Bytes::ZERO,
             align: one_byte(),
             prefer: None,
+            serial_kernels: false,
             device_memory: None,
             pinned_memory: None,
         }
