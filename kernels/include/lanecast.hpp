@@ -8,12 +8,13 @@
 //     lanecast::sample("job.toml", job, compute);   // then: lanecast tune --pipeline job.toml
 //     lanecast::run({8388608, 3, lanecast::Order::depth}, job, compute);   // as tune prints it
 //
-// `compute` issues one chunk's work into the stream and does not wait for it. Chunks run at the
-// same time, so scratch memory, such as a cuFFT plan's, is needed once for each stream. It may take
-// a fifth argument, the index of the chunk's first input element. It may return a status, such as
-// a cudaError_t or a cublasStatus_t, of which all but 0 are failures.
+// `compute` issues one chunk's work into the stream and does not wait for it. It writes all of the
+// chunk's output and nothing beyond. It may take a fifth argument, the index of the chunk's first
+// input element. It may return a status, such as a cudaError_t or a cublasStatus_t, of which all
+// but 0 are failures.
 //
-// Every failure is thrown as a lanecast::Error, after the GPU has let go of the host's data.
+// Every failure is thrown as a lanecast::Error, after the GPU has let go of the host's data. Each
+// call first clears CUDA's last error, so check your own earlier launches before it.
 
 #ifndef LANECAST_HPP
 #define LANECAST_HPP
@@ -21,12 +22,17 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
+#include <cmath>
+#include <complex>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <limits>
 #include <memory>
 #include <numeric>
 #include <stdexcept>
@@ -39,7 +45,8 @@
 namespace lanecast {
 
 // Host data to be computed on. Each chunk's output is the same share of `output` as its input is
-// of `input`.
+// of `input`. The two may be the very same memory if there is no halo, but must not overlap in any
+// other way.
 template <class In, class Out>
 struct Job {
     const In* input = nullptr;
@@ -50,6 +57,9 @@ struct Job {
     size_t align = 1;
     // A chunk may also read in[-halo] to in[count + halo - 1]. Beyond the data, these are zero.
     size_t halo = 0;
+    // Lets the kernels of several chunks run side by side, if the plan has several streams. Set it
+    // only if they share no scratch memory, such as a cuFFT plan's or a cuBLAS handle's.
+    bool concurrent = false;
 };
 
 enum class Order { depth, breadth, stages };
@@ -137,10 +147,56 @@ inline void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, 
     if (bytes > 0) LANECAST_CALL(cudaMemcpyAsync, to, from, bytes, kind, on);
 }
 
-inline bool is_pinned(const void* host) {
+// An error that the caller has already handled would be taken for that of the job's first launch.
+inline void forget_earlier_error() { cudaGetLastError(); }
+
+inline cudaMemoryType memory_type(const void* address) {
     cudaPointerAttributes attributes{};
-    LANECAST_CALL(cudaPointerGetAttributes, &attributes, host);
-    return attributes.type == cudaMemoryTypeHost;
+    LANECAST_CALL(cudaPointerGetAttributes, &attributes, address);
+    return attributes.type;
+}
+
+// A program may have registered any parts of an array, and the runtime tells of one byte at a time.
+// So this asks about both ends, and about places between them.
+template <class T>
+bool is_pinned(const T* array, size_t count) {
+    if (count == 0) return true;
+    constexpr size_t stretches = 64;
+    const auto* bytes = reinterpret_cast<const char*>(array);
+    const size_t last = count * sizeof(T) - 1;
+    for (size_t index = 0; index <= stretches; ++index) {
+        if (memory_type(bytes + last * index / stretches) != cudaMemoryTypeHost) return false;
+    }
+    return true;
+}
+
+template <class In, class Out>
+void require_host_arrays(const Job<In, Out>& job) {
+    const bool is_input = memory_type(job.input) == cudaMemoryTypeDevice;
+    if (is_input || (job.output_count > 0 && memory_type(job.output) == cudaMemoryTypeDevice)) {
+        throw Error(std::string("the job's ") + (is_input ? "input" : "output") +
+                    " is in device memory, and a job's arrays must be on the host");
+    }
+}
+
+template <class In, class Out>
+bool arrays_overlap(const Job<In, Out>& job) {
+    const auto input = reinterpret_cast<std::uintptr_t>(job.input);
+    const auto output = reinterpret_cast<std::uintptr_t>(job.output);
+    return std::max(input, output) < std::min(input + job.input_count * sizeof(In),
+                                              output + job.output_count * sizeof(Out));
+}
+
+// A chunk's output may take the place of its own input, but never of what another chunk reads.
+template <class In, class Out>
+void require_safe_to_cut(const Job<In, Out>& job) {
+    const bool is_in_place = static_cast<const void*>(job.input) == job.output &&
+                             job.input_count * sizeof(In) == job.output_count * sizeof(Out);
+    if (arrays_overlap(job) && !(is_in_place && job.halo == 0)) {
+        const std::string lost = is_in_place ? "the halo" : "the input";
+        throw Error("the job's output overlaps its input, so one chunk would overwrite " + lost +
+                    " of another; give the output an array of its own");
+    }
 }
 
 // The address at which kernels reach pinned memory.
@@ -179,7 +235,6 @@ public:
         if (job.input == nullptr || job.input_count == 0) throw Error("the job has no input");
         if (job.output == nullptr && job.output_count > 0) throw Error("the job's output is null");
         if (job.align == 0) throw Error("the job's `align` must be at least 1");
-        if (job.halo > job.input_count) throw Error("the job's halo is larger than its input");
         const size_t groups = std::gcd(job.input_count, job.output_count);
         group_inputs_ = job.input_count / groups;
         group_outputs_ = job.output_count / groups;
@@ -205,7 +260,27 @@ private:
     size_t group_inputs_ = 1, group_outputs_ = 1;
 };
 
-// Device memory for one chunk. Its own input is aligned as cudaMalloc would, whatever the halo.
+// Gives `visit` the host's copy of device memory, a block at a time, with the block's first index.
+template <class T, class Visit>
+void read_back(const T* device, size_t count, cudaStream_t stream, Visit visit) {
+    constexpr size_t block_bytes = 4 << 20;
+    const size_t most = std::min(count, std::max<size_t>(block_bytes / sizeof(T), 1));
+    // An output need have no default constructor.
+    struct alignas(T) Room { unsigned char bytes[sizeof(T)]; };
+    std::vector<Room> block(most);
+    for (size_t first = 0; first < count; first += most) {
+        const size_t taken = std::min(most, count - first);
+        copy(block.data(), device + first, taken * sizeof(T), cudaMemcpyDeviceToHost, stream);
+        LANECAST_CALL(cudaStreamSynchronize, stream);
+        visit(reinterpret_cast<const T*>(block.data()), taken, first);
+    }
+}
+
+// A byte that memory is filled with, to see what is written. As numbers they are huge or NaN.
+enum Paint : unsigned char { first_paint = 0x5a, second_paint = 0xfe };
+
+// Device memory for one chunk, with margins that show and contain what strays a little beyond it.
+// Its own input is aligned as cudaMalloc would, whatever the halo.
 template <class In, class Out>
 class Buffers {
 public:
@@ -213,12 +288,14 @@ public:
 
     Buffers(const Chunk& largest, size_t halo)
         : halo_(halo),
-          lead_((halo * sizeof(In) + alignment - 1) / alignment * alignment),
-          input_(device_memory(lead_ + (largest.count + halo) * sizeof(In))),
-          output_(device_memory(largest.output_count * sizeof(Out))) {}
+          lead_(margin + (halo * sizeof(In) + alignment - 1) / alignment * alignment),
+          input_bytes_(lead_ + (largest.count + halo) * sizeof(In) + margin),
+          output_bytes_(margin + largest.output_count * sizeof(Out) + margin),
+          input_(device_memory(input_bytes_)),
+          output_(device_memory(output_bytes_)) {}
 
     In* in() const { return reinterpret_cast<In*>(static_cast<char*>(input_.get()) + lead_); }
-    Out* out() const { return static_cast<Out*>(output_.get()); }
+    Out* out() const { return reinterpret_cast<Out*>(output_start() + margin); }
 
     // `host` is the first element that is copied, the halo included.
     void fill(const Chunk& chunk, const void* host, cudaStream_t stream) const {
@@ -232,14 +309,40 @@ public:
         copy(host, out(), chunk.output_count * sizeof(Out), cudaMemcpyDeviceToHost, stream);
     }
 
+    void paint_all(Paint paint, cudaStream_t stream) const {
+        LANECAST_CALL(cudaMemsetAsync, input_.get(), paint, input_bytes_, stream);
+        LANECAST_CALL(cudaMemsetAsync, output_start(), paint, output_bytes_, stream);
+    }
+
+    void paint_output_margins(Paint paint, cudaStream_t stream) const {
+        for (unsigned char* start : {output_start(), output_start() + output_bytes_ - margin}) {
+            LANECAST_CALL(cudaMemsetAsync, start, paint, margin, stream);
+        }
+    }
+
+    void require_paint_around_output(const Chunk& chunk, Paint paint, cudaStream_t stream) const {
+        const size_t end = margin + chunk.output_count * sizeof(Out);
+        auto require = [&](const unsigned char* bytes, size_t count, size_t) {
+            if (bytes[0] == paint && std::memcmp(bytes, bytes + 1, count - 1) == 0) return;
+            throw Error("the job's function writes outside its output, which for a chunk of " +
+                        std::to_string(chunk.count) + " inputs has " +
+                        std::to_string(chunk.output_count) + " elements. A result over all the " +
+                        "data, such as a sum or a histogram, cannot be cut into chunks");
+        };
+        read_back(output_start(), margin, stream, require);
+        read_back(output_start() + end, output_bytes_ - end, stream, require);
+    }
+
 private:
-    static constexpr size_t alignment = 256;
+    static constexpr size_t alignment = 256, margin = 16 * alignment;
+
+    unsigned char* output_start() const { return static_cast<unsigned char*>(output_.get()); }
 
     static void zero(In* start, size_t count, cudaStream_t stream) {
         if (count > 0) LANECAST_CALL(cudaMemsetAsync, start, 0, count * sizeof(In), stream);
     }
 
-    size_t halo_ = 0, lead_ = 0;
+    size_t halo_ = 0, lead_ = 0, input_bytes_ = 0, output_bytes_ = 0;
     DeviceMemory input_, output_;
 };
 
@@ -275,6 +378,7 @@ class Runner {
 public:
     Runner(const Plan& plan, const Job<In, Out>& job, Compute compute)
         : plan_(plan), job_(job), cuts_(job), compute_(std::forward<Compute>(compute)) {
+        detail::forget_earlier_error();
         chunk_count_ = std::min(plan.chunk_bytes / sizeof(In), job.input_count);
         check_plan();
         chunks_ = (job.input_count + chunk_count_ - 1) / chunk_count_;
@@ -286,6 +390,7 @@ public:
 
     // Returns when all of the output is on the host.
     void run() {
+        detail::forget_earlier_error();
         const detail::DeviceGuard guard;
         try {
             if (graph_) {
@@ -299,10 +404,17 @@ public:
             for (auto& stream : streams_) cudaStreamSynchronize(stream.get());
             throw;
         }
+        if (has_margins_to_check_) {
+            const Slot& slot = slots_[0];
+            LANECAST_CALL(cudaSetDevice, slot.device);
+            slot.buffers.require_paint_around_output(chunk(0), margin_paint, slot.streams[filling]);
+            has_margins_to_check_ = false;
+        }
     }
 
 private:
     enum Stage { filling, computing, draining, stage_count };
+    static constexpr detail::Paint margin_paint = detail::second_paint;
 
     // What one chunk needs while it is under way. Chunk i has slot i mod the number of slots.
     struct Slot {
@@ -321,15 +433,16 @@ private:
             throw Error("a chunk of " + std::to_string(plan_.chunk_bytes) + " bytes is not a " +
                         "multiple of the job's " + std::to_string(step) + "; sample and tune again");
         }
-        if (job_.halo > chunk_count_) throw Error("the halo is larger than a chunk");
+        if (is_cut) detail::require_safe_to_cut(job_);
+        detail::require_host_arrays(job_);
         const bool needs_pinned = plan_.memory == Memory::pinned || is_zero_copy();
         if (plan_.graph && (!needs_pinned || plan_.gpus > 1)) {
             throw Error("a graph needs pinned memory and one GPU");
         }
-        if (needs_pinned && !(detail::is_pinned(job_.input) &&
-                              (job_.output_count == 0 || detail::is_pinned(job_.output)))) {
-            throw Error("this plan needs pinned data: allocate it with cudaMallocHost, or tune "
-                        "with --memory pageable,staged");
+        if (needs_pinned && !(detail::is_pinned(job_.input, job_.input_count) &&
+                              detail::is_pinned(job_.output, job_.output_count))) {
+            throw Error("this plan needs pinned data, all of both arrays: allocate them with "
+                        "cudaMallocHost, or tune with --memory pageable,staged");
         }
     }
 
@@ -341,7 +454,9 @@ private:
             Slot& slot = slots_[index];
             slot.device = first_device_ + static_cast<int>(index % gpus);
             LANECAST_CALL(cudaSetDevice, slot.device);
-            if (!is_zero_copy() || job_.halo > 0) slot.buffers = {largest, job_.halo};
+            if (!is_zero_copy() || job_.halo > 0 || detail::arrays_overlap(job_)) {
+                slot.buffers = {largest, job_.halo};
+            }
             if (plan_.memory == Memory::staged) {
                 slot.staged_input =
                     detail::pinned_memory((largest.count + 2 * job_.halo) * sizeof(In));
@@ -349,6 +464,7 @@ private:
             }
             if (plan_.order != Order::stages) {
                 std::fill_n(slot.streams, stage_count, add_stream());
+                if (takes_turns()) slot.done[computing] = detail::new_event();
                 continue;
             }
             for (int stage = 0; stage < stage_count; ++stage) {
@@ -360,6 +476,11 @@ private:
         if (is_zero_copy()) {
             mapped_input_ = detail::mapped(job_.input);
             mapped_output_ = job_.output_count > 0 ? detail::mapped(job_.output) : nullptr;
+        } else if (chunks_ > 1) {
+            // A plan may come from elsewhere than `sample`, so the first run looks at one buffer.
+            LANECAST_CALL(cudaSetDevice, slots_[0].device);
+            slots_[0].buffers.paint_output_margins(margin_paint, slots_[0].streams[filling]);
+            has_margins_to_check_ = true;
         }
     }
 
@@ -417,6 +538,11 @@ private:
         if (uses_events && stage != draining && reused) {
             LANECAST_CALL(cudaStreamWaitEvent, stream, slot.done[stage + 1].get(), 0);
         }
+        const bool is_in_turn = stage == computing && !uses_events && takes_turns();
+        if (const size_t gpus = plan_.gpus; is_in_turn && index >= gpus) {
+            const Slot& earlier = slot_of(index - gpus);
+            LANECAST_CALL(cudaStreamWaitEvent, stream, earlier.done[computing].get(), 0);
+        }
         if (stage == filling) {
             if (plan_.memory == Memory::staged && reused) collect(index - slots_.size());
             fill(chunk(index), slot, stream);
@@ -425,7 +551,9 @@ private:
         } else {
             drain(chunk(index), slot, stream);
         }
-        if (uses_events) LANECAST_CALL(cudaEventRecord, slot.done[stage].get(), stream);
+        if (uses_events || is_in_turn) {
+            LANECAST_CALL(cudaEventRecord, slot.done[stage].get(), stream);
+        }
     }
 
     void fill(const detail::Chunk& chunk, const Slot& slot, cudaStream_t stream) {
@@ -461,10 +589,14 @@ private:
         std::memcpy(target, slot.staged_output.get(), done.output_count * sizeof(Out));
     }
 
-    // A chunk whose halo reaches beyond the data is copied even so, since it needs its zeros.
+    // A chunk is copied even so if it needs zeros for its halo, or its output overwrites it.
     bool reads_in_place(const detail::Chunk& chunk) const {
-        return is_zero_copy() && chunk.before == job_.halo && chunk.after == job_.halo;
+        const bool has_whole_halo = chunk.before == job_.halo && chunk.after == job_.halo;
+        return is_zero_copy() && has_whole_halo && !detail::arrays_overlap(job_);
     }
+
+    // Whether a chunk's kernels must wait for those of the chunk before, on another stream.
+    bool takes_turns() const { return !job_.concurrent && plan_.streams > 1; }
 
     bool is_zero_copy() const { return plan_.memory == Memory::zero_copy; }
     const Slot& slot_of(size_t index) const { return slots_[index % slots_.size()]; }
@@ -480,6 +612,7 @@ private:
     size_t chunk_count_ = 0;
     size_t chunks_ = 0;
     int first_device_ = 0;
+    bool has_margins_to_check_ = false;
     const In* mapped_input_ = nullptr;
     Out* mapped_output_ = nullptr;
     // Members go in reverse order, so the streams drain before the memory is freed.
@@ -598,21 +731,175 @@ private:
     Stream stream_ = new_stream();
 };
 
+// The kind of number that an output consists of, where that is known.
+template <class T>
+struct NumberIn { using Type = T; };
+template <class T>
+struct NumberIn<std::complex<T>> { using Type = T; };
+template <class T, size_t count>
+struct NumberIn<std::array<T, count>> : NumberIn<T> {};
+template <> struct NumberIn<float2> { using Type = float; };
+template <> struct NumberIn<float3> { using Type = float; };
+template <> struct NumberIn<float4> { using Type = float; };
+template <> struct NumberIn<double2> { using Type = double; };
+
+// Such as __half and __nv_bfloat16, which this header does not include.
+template <class T>
+constexpr bool is_narrow_float = std::is_class_v<T> && sizeof(T) <= 2 &&
+                                 std::is_constructible_v<T, float> &&
+                                 std::is_constructible_v<float, T>;
+
+template <class Number>
+double value_of(const Number& number) {
+    if constexpr (is_narrow_float<Number>) {
+        return static_cast<float>(number);
+    } else {
+        return static_cast<double>(number);
+    }
+}
+
+// The share by which a library's other kernel for another size may move a result. Narrow numbers
+// are summed as floats, while wide ones are rounded at each term.
+template <class Number>
+double rounding_of() {
+    constexpr double narrow_roundings = 4, wide_roundings = 256;
+    if constexpr (is_narrow_float<Number>) {
+        float step = 1;
+        while (value_of(Number(1 + step / 2)) > 1) step /= 2;
+        return narrow_roundings * step;
+    } else {
+        return wide_roundings * std::numeric_limits<Number>::epsilon();
+    }
+}
+
+// The index of the first number that differs by more than rounding, or else `count`. Terms may
+// cancel, so a small number is allowed the rounding of a usual one.
+template <class Number>
+size_t first_number_off(const Number* expected, const Number* actual, size_t count) {
+    double usual = 0;
+    for (size_t index = 0; index < count; ++index) {
+        const double size = std::abs(value_of(expected[index]));
+        if (std::isfinite(size)) usual += size / static_cast<double>(count);
+    }
+    const double rounding = rounding_of<Number>();
+    for (size_t index = 0; index < count; ++index) {
+        const double right = value_of(expected[index]), given = value_of(actual[index]);
+        const bool is_same = right == given || (std::isnan(right) && std::isnan(given));
+        const double allowed = rounding * std::max(std::abs(right), usual);
+        if (!is_same && !(std::isfinite(right) && std::abs(right - given) <= allowed)) return index;
+    }
+    return count;
+}
+
+// How many of an output's bytes neither run wrote, and whether the others are equal.
+template <class Out>
+std::pair<size_t, bool> compare_bytes(const Out& uncut, const Out& cut) {
+    const auto* expected = reinterpret_cast<const unsigned char*>(&uncut);
+    const auto* actual = reinterpret_cast<const unsigned char*>(&cut);
+    size_t unwritten = 0, equal = 0;
+    for (size_t byte = 0; byte < sizeof(Out); ++byte) {
+        unwritten += expected[byte] == first_paint && actual[byte] == second_paint;
+        equal += expected[byte] == actual[byte];
+    }
+    return {unwritten, unwritten + equal == sizeof(Out)};
+}
+
+// The index of the first output that cutting has changed, or else `count`.
+template <class Out, class Same>
+size_t first_output_off(const Out* uncut, const Out* cut, size_t count, Same& same) {
+    using Number = typename NumberIn<Out>::Type;
+    if (std::memcmp(uncut, cut, count * sizeof(Out)) == 0) return count;
+    if constexpr (!std::is_null_pointer_v<Same>) {
+        return std::mismatch(uncut, uncut + count, cut, same).first - uncut;
+    } else if constexpr (std::is_floating_point_v<Number> || is_narrow_float<Number>) {
+        constexpr size_t parts = sizeof(Out) / sizeof(Number);
+        auto numbers = [](const Out* outputs) { return reinterpret_cast<const Number*>(outputs); };
+        return first_number_off(numbers(uncut), numbers(cut), count * parts) / parts;
+    } else {
+        // A struct's padding is never written.
+        auto is_same = [](const Out& one, const Out& other) {
+            const auto [unwritten, rest_is_equal] = compare_bytes(one, other);
+            return rest_is_equal && unwritten < sizeof(Out);
+        };
+        return std::mismatch(uncut, uncut + count, cut, is_same).first - uncut;
+    }
+}
+
+// Runs a stretch of a job uncut and then in pieces. The memory around the two is painted
+// differently, so that a function which reads any of it gives two different results.
+template <class In, class Out, class Compute, class Same>
+void check_cutting(const Job<In, Out>& job, const Chunk& stretch, Compute& compute, Same& same) {
+    // No power of two, so that the cuts do not fall between rows by luck.
+    constexpr size_t pieces = 7;
+    const Cuts<In, Out> cuts(job);
+    const Buffers<In, Out> uncut(stretch, job.halo), cut(stretch, job.halo);
+    const Stream owned = new_stream();
+    const cudaStream_t stream = owned.get();
+    auto run_in = [&](const Buffers<In, Out>& buffers, const Chunk& chunk, Paint paint) {
+        buffers.paint_all(paint, stream);
+        buffers.fill(chunk, job.input + chunk.first - chunk.before, stream);
+        invoke(compute, static_cast<const In*>(buffers.in()), buffers.out(), chunk, stream);
+        buffers.require_paint_around_output(chunk, paint, stream);
+    };
+    auto compare = [&](const Out* expected, const Out* actual, size_t count, size_t first) {
+        const size_t off = first_output_off(expected, actual, count, same);
+        if (off == count) return;
+        const std::string output = "output " + std::to_string(first + off);
+        if (compare_bytes(expected[off], actual[off]).first == sizeof(Out)) {
+            throw Error("the job's function leaves " + output + " unwritten, or adds to it");
+        }
+        throw Error("cutting the job into chunks changes " + output + ". The function reads " +
+                    "beyond its `halo`, needs a larger `align` or its chunk's first index, or " +
+                    "uses what `out` held. If it only rounds otherwise, give `sample` a fourth " +
+                    "argument that compares two outputs");
+    };
+
+    run_in(uncut, stretch, first_paint);
+    const size_t size = (stretch.count / cuts.step() / pieces + 1) * cuts.step();
+    for (size_t first = 0; first < stretch.count; first += size) {
+        const Chunk piece = cuts.chunk(first, std::min(size, stretch.count - first));
+        run_in(cut, piece, second_paint);
+        auto compare_block = [&](const Out* actual, size_t count, size_t at) {
+            const size_t start = piece.first_output + at;
+            read_back(uncut.out() + start, count, stream, [&](const Out* expected, size_t, size_t) {
+                compare(expected, actual, count, start);
+            });
+        };
+        read_back(cut.out(), piece.output_count, stream, compare_block);
+    }
+}
+
+template <class In, class Out>
+size_t device_bytes(const Job<In, Out>& job, const Chunk& chunk) {
+    return (chunk.count + 2 * job.halo) * sizeof(In) + chunk.output_count * sizeof(Out);
+}
+
+inline size_t free_device_bytes() {
+    size_t free_bytes = 0, total_bytes = 0;
+    LANECAST_CALL(cudaMemGetInfo, &free_bytes, &total_bytes);
+    return free_bytes;
+}
+
+// The largest of `chunks` that fits the GPU twice with room to spare, and is checked in a second.
+template <class In, class Out>
+Chunk stretch_to_check(const Job<In, Out>& job, const std::vector<Chunk>& chunks) {
+    const size_t most_bytes = std::min(free_device_bytes() / 4, size_t{1} << 30);
+    auto fits = [&](const Chunk& chunk) { return device_bytes(job, chunk) <= most_bytes; };
+    return *std::find_if(chunks.begin(), chunks.end() - 1, fits);
+}
+
 // The job in 1, 2, 4 and more chunks, as far as a chunk fits the GPU and is larger than its halo.
 template <class In, class Out>
 std::vector<Chunk> chunks_to_sample(const Job<In, Out>& job) {
     constexpr size_t most_samples = 11;
     const Cuts<In, Out> cuts(job);
-    size_t free_bytes = 0, total_bytes = 0;
-    LANECAST_CALL(cudaMemGetInfo, &free_bytes, &total_bytes);
+    const size_t free_bytes = free_device_bytes();
     const size_t steps = (job.input_count + cuts.step() - 1) / cuts.step();
     std::vector<Chunk> chunks;
     for (size_t parts = 1; parts <= steps && chunks.size() < most_samples; parts *= 2) {
         const Chunk chunk = cuts.chunk(0, (steps + parts - 1) / parts * cuts.step());
         if (parts > 1 && chunk.count < 2 * job.halo) break;
-        const size_t bytes =
-            (chunk.count + 2 * job.halo) * sizeof(In) + chunk.output_count * sizeof(Out);
-        if (bytes <= free_bytes / 2) chunks.push_back(chunk);
+        if (device_bytes(job, chunk) <= free_bytes / 2) chunks.push_back(chunk);
     }
     if (chunks.empty()) {
         throw Error("no chunk fits in half of the free device memory", cudaErrorMemoryAllocation);
@@ -646,9 +933,18 @@ inline void write_file(const std::string& path, const std::string& text) {
 }  // namespace detail
 
 // Times `compute` on chunks of several sizes, and writes a pipeline file for `lanecast tune`.
-template <class In, class Out, class Compute>
-void sample(const std::string& path, const Job<In, Out>& job, Compute&& compute) {
+//
+// It first checks that `compute` stays inside its output, and that cutting does not change that.
+// Floating-point numbers may differ by rounding, and all else must be equal. For another rule, give
+// `same`, which takes an output of the uncut run and of the cut one, and says whether they agree.
+template <class In, class Out, class Compute, class Same = std::nullptr_t>
+void sample(const std::string& path, const Job<In, Out>& job, Compute&& compute, Same same = {}) {
+    detail::forget_earlier_error();
     const std::vector<detail::Chunk> chunks = detail::chunks_to_sample(job);
+    detail::require_host_arrays(job);
+    detail::require_safe_to_cut(job);
+    detail::check_cutting(job, detail::stretch_to_check(job, chunks), compute, same);
+
     detail::Sampler<In, Out, std::remove_reference_t<Compute>> sampler(job, chunks[0], compute);
     auto time = [](double nanos) {
         return '"' + std::to_string(static_cast<long long>(std::max(nanos, 1.0))) + " ns\"";
@@ -671,9 +967,10 @@ void sample(const std::string& path, const Job<In, Out>& job, Compute&& compute)
     text += "input = " + input_bytes(job.input_count) + "\n";
     text += "output = " + std::to_string(job.output_count * sizeof(Out)) + "\n";
     text += "align = " + input_bytes(detail::Cuts<In, Out>(job).step()) + "\n";
-    text += "halo = " + input_bytes(2 * job.halo) + "\n";
+    text += "halo = " + input_bytes(std::min(2 * job.halo, job.input_count)) + "\n";
     // With one stream for them all, the kernels run as they were sampled: one at a time.
     text += "prefer = \"stages\"\n";
+    if (!job.concurrent) text += "serial_kernels = true\n";
     text += "issue_time = " + time(detail::median(issue_times)) + "\n";
     detail::write_file(path, text + "samples = [\n" + samples + "]\n");
 }

@@ -13,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <utility>
 #include <vector>
 
 struct CUstream_st {
@@ -43,6 +44,7 @@ inline size_t free_bytes = size_t{1} << 30;
 // The call of this number fails, counted from 1.
 inline long calls = 0, failing_call = 0;
 inline std::minstd_rand random;
+inline cudaError_t last_error = cudaSuccess;
 
 inline bool holds_nothing() {
     return streams.empty() && device_memory.empty() && pinned_memory.empty() && other_handles == 0;
@@ -86,9 +88,16 @@ inline void* allocate(std::map<const void*, std::vector<char>>& pool, size_t byt
     return address;
 }
 
+inline bool lies_in(const std::map<const void*, std::vector<char>>& pool, const void* address) {
+    const auto after = pool.upper_bound(address);
+    if (after == pool.begin()) return false;
+    const std::vector<char>& block = std::prev(after)->second;
+    return std::less<const void*>()(address, block.data() + block.size());
+}
+
 }  // namespace fake
 
-cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetLastError() { return std::exchange(fake::last_error, cudaSuccess); }
 const char* cudaGetErrorString(cudaError_t) { return "a planted failure"; }
 
 cudaError_t cudaGetDevice(int* device) {
@@ -117,9 +126,11 @@ cudaError_t cudaFree(void* memory) { return fake::device_memory.erase(memory), c
 cudaError_t cudaFreeHost(void* memory) { return fake::pinned_memory.erase(memory), cudaSuccess; }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
-    const bool is_pinned = fake::pinned_memory.count(pointer) > 0;
-    return fake::call(
-        [=] { attributes->type = is_pinned ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered; });
+    return fake::call([=] {
+        attributes->type = cudaMemoryTypeUnregistered;
+        if (fake::lies_in(fake::pinned_memory, pointer)) attributes->type = cudaMemoryTypeHost;
+        if (fake::lies_in(fake::device_memory, pointer)) attributes->type = cudaMemoryTypeDevice;
+    });
 }
 
 cudaError_t cudaHostGetDevicePointer(void** device, void* host, unsigned) {
