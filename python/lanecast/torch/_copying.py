@@ -7,19 +7,22 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from lanecast.torch._gpu import Gpu, Stream
+from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._rows import rows_of
 
 # Large enough to reach the full rate of the link and of the host's memory.
 COPY_BYTES = 32 << 20
+LEAST_COPY_BYTES = 64 << 10
 ROUNDS = 3
 # Long enough to issue two copies.
 HOLD_SECONDS = 2e-4
 
 
-def link_rates(gpu: Gpu, own: Stream) -> tuple[float, float, float]:
-    """To the GPU, back, and each way while both run. `own` is the current stream."""
-    source, target = (gpu.pinned_bytes(COPY_BYTES) for _ in range(2))
+def link_rates(pinned: PinnedMemory, device_room: int) -> tuple[float, float, float]:
+    """To the GPU, back, and each way while both run."""
+    gpu, size = pinned.gpu, copy_bytes(min(pinned.staging_room, device_room // 2))
+    own = gpu.current_stream()
+    source, target = (pinned.bytes(size) for _ in range(2))
     inbox, outbox = (torch.empty_like(source, device=gpu.device) for _ in range(2))
     other, forked, joined = gpu.stream(), gpu.event(), gpu.event()
 
@@ -40,28 +43,32 @@ def link_rates(gpu: Gpu, own: Stream) -> tuple[float, float, float]:
         joined.wait(own)
 
     first, second, third = (
-        COPY_BYTES / min(gpu.time(copies, HOLD_SECONDS)[0] for _ in range(ROUNDS))
+        size / min(gpu.time(copies, HOLD_SECONDS)[0] for _ in range(ROUNDS))
         for copies in (inwards, outwards, both)
     )
     return first, second, third
 
 
-def staging_in_rate(gpu: Gpu, x: Tensor) -> float:
+def staging_in_rate(pinned: PinnedMemory, x: Tensor) -> float:
     """From `x` into a pinned buffer, each time from rows that were not read yet."""
-    rows = min(rows_of(COPY_BYTES // 2, x), len(x))
-    buffer = gpu.pinned((rows, *x.shape[1:]), x)
+    rows = min(rows_of(copy_bytes(pinned.staging_room) // 2, x), len(x))
+    buffer = pinned.empty((rows, *x.shape[1:]), x)
     parts = [x[end - rows : end] for end in range(len(x), rows - 1, -rows)[:ROUNDS]]
     return buffer.nbytes / statistics.median(seconds_of(buffer.copy_, part) for part in parts)
 
 
-def staging_out_rate(gpu: Gpu) -> float:
+def staging_out_rate(pinned: PinnedMemory) -> float:
     """From a pinned buffer into new memory, whose pages have to be mapped and unmapped."""
-    buffer = gpu.pinned_bytes(COPY_BYTES)
+    buffer = pinned.bytes(copy_bytes(pinned.staging_room))
 
     def into_new_memory(source: Tensor) -> None:
-        torch.empty((ROUNDS, COPY_BYTES), dtype=source.dtype, device="cpu").copy_(source)
+        torch.empty((ROUNDS, len(source)), dtype=source.dtype, device="cpu").copy_(source)
 
-    return ROUNDS * COPY_BYTES / seconds_of(into_new_memory, buffer)
+    return ROUNDS * len(buffer) / seconds_of(into_new_memory, buffer)
+
+
+def copy_bytes(room: int) -> int:
+    return max(LEAST_COPY_BYTES, min(COPY_BYTES, room // 2))
 
 
 def seconds_of(copy: Callable[[Tensor], object], source: Tensor) -> float:

@@ -1,8 +1,11 @@
 """All that the package asks of a GPU. Tests put one in its place that checks for races."""
 
 import contextlib
+import functools
 import time
+import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,9 +15,12 @@ from lanecast.torch._rows import layout_of
 
 Stream = torch.cuda.Stream
 Event = torch.cuda.Event
+CudaGraph = torch.cuda.CUDAGraph
+Pool = tuple[int, int]
+# For what PyTorch has no public call for. Its stubs lack some of these.
+PRIVATE: Any = torch._C
 # No GPU's clock is faster, so a wait of this many cycles for each second is long enough.
 CYCLES_PER_SECOND = 3e9
-REGISTER_FOR_ALL_GPUS = 1
 
 
 def require_gpu() -> None:
@@ -22,12 +28,33 @@ def require_gpu() -> None:
         raise GpuError("PyTorch sees no GPU; check `nvidia-smi` and `torch.version.cuda`")
 
 
-class Gpu:
-    """The GPU that is current when this is made."""
+def wait_for_all() -> None:
+    """For every GPU that this process has used. To ask another would take memory on it."""
+    for index in range(torch.cuda.device_count()):
+        if PRIVATE._cuda_hasPrimaryContext(index):
+            torch.cuda.synchronize(index)
 
-    def __init__(self) -> None:
+
+def current() -> "Gpu":
+    """The GPU that is current now, which `torch.cuda.set_device` may have changed."""
+    if not torch.cuda.is_initialized():
         require_gpu()
-        self.device = torch.device("cuda", torch.cuda.current_device())
+    return numbered(torch.cuda.current_device())
+
+
+def holding(tensor: Tensor) -> "Gpu | None":
+    return numbered(tensor.device.index) if tensor.is_cuda else None
+
+
+@functools.cache
+def numbered(index: int) -> "Gpu":
+    require_gpu()
+    return Gpu(index)
+
+
+class Gpu:
+    def __init__(self, index: int) -> None:
+        self.device = torch.device("cuda", index)
         properties = torch.cuda.get_device_properties(self.device)
         self.model: str = properties.name
         self.sms: int = properties.multi_processor_count
@@ -39,19 +66,34 @@ class Gpu:
     def event(self) -> Event:
         return Event()
 
+    def current_stream(self) -> Stream:
+        return torch.cuda.current_stream(self.device)
+
     def use(self, stream: Stream) -> None:
         torch.cuda.set_stream(stream)
 
+    def using(self, stream: Stream) -> contextlib.AbstractContextManager[object]:
+        return torch.cuda.stream(stream)
+
+    def holds(self, tensor: Tensor) -> bool:
+        return tensor.device == self.device
+
+    def is_on_host(self, tensor: Tensor) -> bool:
+        return tensor.is_cpu
+
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[None]:
-        """Waits for the caller's stream, and makes it current again in the end."""
-        with torch.cuda.device(self.device.index):
+        """Runs without gradients after the caller's stream, and leaves that current and idle."""
+        with torch.cuda.device(self.device.index), torch.no_grad():
             callers = torch.cuda.current_stream()
             callers.synchronize()
             try:
                 yield
             finally:
                 self.use(callers)
+                callers.synchronize()
+                # Under the caller's autocast, its own training would find casts without gradients.
+                torch.clear_autocast_cache()
 
     def pinned(self, shape: tuple[int, ...], like: Tensor) -> Tensor:
         layout = layout_of(like)
@@ -59,23 +101,28 @@ class Gpu:
             shape, dtype=like.dtype, memory_format=layout, pin_memory=True, device="cpu"
         )
 
-    def pinned_bytes(self, *shape: int) -> Tensor:
-        return self.pinned(shape, torch.empty(0, dtype=torch.uint8))
-
     def is_pinned(self, tensor: Tensor) -> bool:
         return tensor.is_pinned()
 
-    def pin(self, address: int, size: int) -> bool:
-        """False if the driver refuses, as it does for most mapped files."""
-        if int(torch.cuda.cudart().cudaHostRegister(address, size, REGISTER_FOR_ALL_GPUS)) == 0:
-            return True
-        # The next launch reports that error once more, and it must not be one of the caller's.
-        with contextlib.suppress(RuntimeError):
-            torch.ones(1, device=self.device)
-        return False
+    def release_pinned(self) -> None:
+        """Gives the system the pinned memory that PyTorch has cached."""
+        PRIVATE._host_emptyCache()
 
-    def unpin(self, address: int) -> None:
-        torch.cuda.cudart().cudaHostUnregister(address)
+    def reserved_bytes(self) -> int:
+        """What PyTorch has taken from the driver, whether it is in use or cached."""
+        statistics = torch.cuda.memory_stats_as_nested_dict(self.device)
+        return int(statistics["reserved_bytes"]["all"]["current"])
+
+    @contextlib.contextmanager
+    def limited(self, reserved_bytes: int) -> Iterator[None]:
+        """Beyond this, the allocator first gives up its cache, and then runs out of memory."""
+        usual = torch.cuda.get_per_process_memory_fraction(self.device)
+        share = min(usual, reserved_bytes / self.memory)
+        torch.cuda.set_per_process_memory_fraction(share, self.device)
+        try:
+            yield
+        finally:
+            torch.cuda.set_per_process_memory_fraction(usual, self.device)
 
     def free_bytes(self) -> int:
         """With what the allocator has cached, as it gives that up when it must."""
@@ -103,3 +150,45 @@ class Gpu:
         end.record()
         end.synchronize()
         return start.elapsed_time(end) / 1e3, issued
+
+    def synchronize(self) -> None:
+        torch.cuda.synchronize(self.device)
+
+    def release_cached(self) -> None:
+        """Gives the driver the device memory that PyTorch has cached."""
+        torch.cuda.empty_cache()
+
+    def random_state(self) -> Tensor:
+        return torch.cuda.get_rng_state(self.device)
+
+    def set_random_state(self, state: Tensor) -> None:
+        torch.cuda.set_rng_state(state, self.device)
+
+    def is_capturing(self) -> bool:
+        return torch.cuda.graphs.is_current_stream_capturing()
+
+    def new_pool(self) -> Pool:
+        return torch.cuda.graph_pool_handle()
+
+    def begin_capture(self, pool: Pool) -> CudaGraph:
+        """Of the current stream. Other threads, such as a loader's, may go on using CUDA."""
+        graph = CudaGraph()
+        # The generator makes tensors here, which it later changes outside inference mode.
+        with torch.inference_mode(False):
+            graph.capture_begin(torch.cuda._POOL_HANDLE(pool), capture_error_mode="thread_local")
+        return graph
+
+    def end_capture(self, graph: CudaGraph, pool: Pool) -> None:
+        """If CUDA rejects the capture, this raises, and PyTorch is left fit for other work."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The CUDA Graph is empty")
+            try:
+                graph.capture_end()
+            except RuntimeError:
+                # Later versions of PyTorch end the first of these by themselves.
+                with contextlib.suppress(RuntimeError):
+                    PRIVATE._cuda_endAllocateToPool(self.device.index, pool)
+                PRIVATE._cuda_releasePool(self.device.index, pool)
+                # Only a capture that ends well lets the generator draw numbers again.
+                self.begin_capture(self.new_pool()).capture_end()
+                raise

@@ -9,9 +9,8 @@ from lanecast._commands import profiles
 from lanecast._errors import warn
 from lanecast._options import Document
 from lanecast.torch import _copying
-from lanecast.torch._gpu import Gpu
+from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._runner import Staging
-from lanecast.torch._sampling import Sampler
 
 Parameters = dict[str, Any]
 # Stands in for a GPU that no built-in profile is named after.
@@ -24,8 +23,10 @@ STAGING_DEVIATION = 0.2
 UNCALIBRATED_DEVIATION = 0.04
 
 
-def profile_for(sampler: Sampler, given: Document | None) -> tuple[Document, Parameters]:
-    gpu = sampler.gpu
+def profile_for(
+    pinned: PinnedMemory, device_room: int, given: Document | None
+) -> tuple[Document, Parameters]:
+    gpu = pinned.gpu
     if given is not None:
         return given, {}
     if default := _native.default_profile():
@@ -33,8 +34,8 @@ def profile_for(sampler: Sampler, given: Document | None) -> tuple[Document, Par
         if saved == gpu.model:
             return default, {}
         warn(f"The default profile is not used, as it is of {saved} and not of {gpu.model}.")
-    with sampler.on_own_stream():
-        inwards, outwards, both = _copying.link_rates(gpu, sampler.streams[0])
+    with gpu.borrowed():
+        inwards, outwards, both = _copying.link_rates(pinned, device_room)
     return _native.built_in_for(gpu.model) or ORDINARY_PROFILE, {
         "uncertainty.residual": UNCALIBRATED_DEVIATION,
         "gpu.sms": gpu.sms,
@@ -49,12 +50,12 @@ def profile_for(sampler: Sampler, given: Document | None) -> tuple[Document, Par
     }
 
 
-def staging(gpu: Gpu, x: Tensor, staged: Staging) -> Parameters:
+def staging(pinned: PinnedMemory, x: Tensor, staged: Staging) -> Parameters:
     """For the host's own copies, if there are any. PyTorch makes them on many threads."""
     if not any(staged):
         return {}
-    inwards = per_second(_copying.staging_in_rate(gpu, x)) if staged.input else NO_TIME
-    outwards = per_second(_copying.staging_out_rate(gpu)) if staged.output else NO_TIME
+    inwards = per_second(_copying.staging_in_rate(pinned, x)) if staged.input else NO_TIME
+    outwards = per_second(_copying.staging_out_rate(pinned)) if staged.output else NO_TIME
     return {
         "staging.h2d_cached": inwards,
         "staging.h2d_uncached": inwards,

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lanecast.torch._gpu import Gpu
-from lanecast.torch._rows import layout_of, row_bytes
+from lanecast.torch._memory import PinnedMemory, block_bytes, ordinary
+from lanecast.torch._rows import row_bytes
 
 # Allocating takes under 1% of a run with a larger output.
 LARGEST_SPARE_BYTES = 256 << 20
@@ -12,35 +12,38 @@ PINNED_BYTES_PER_SECOND = 2e9
 
 
 class Outputs:
-    """Their rows are `like` those given. They are pinned, up to `pinned_bytes`."""
+    """Their rows are `like` those given. They are pinned while that leaves room for staging."""
 
-    def __init__(self, gpu: Gpu, like: Tensor, pinned_bytes: int) -> None:
-        self.gpu, self.like = gpu, like
-        size = max(1, row_bytes(like))
-        self.most_pinned_rows = pinned_bytes // size
-        self.most_spare_rows = min(LARGEST_SPARE_BYTES, pinned_bytes // 2) // size
+    def __init__(self, pinned: PinnedMemory, like: Tensor) -> None:
+        self.pinned, self.like = pinned, like
         self.spare: Tensor | None = None
 
     def are_pinned(self, rows: int) -> bool:
-        return rows <= self.most_pinned_rows
+        """Whether the next one will be. Ask between runs, when no staging buffers are held."""
+        if self.spare is not None and len(self.spare) != rows:
+            self.spare = None
+        return self.spare is not None or self.has_room(rows, self.pinned.staging_room)
+
+    def has_room(self, rows: int, leaving: int) -> bool:
+        return block_bytes(rows * row_bytes(self.like)) + leaving <= self.pinned.room()
 
     def first_seconds(self, rows: int) -> float:
         """About what it takes to make those of a first run, before PyTorch has cached any."""
-        count = self.are_pinned(rows) + (rows <= self.most_spare_rows)
-        return count * rows * row_bytes(self.like) / PINNED_BYTES_PER_SECOND
+        size = rows * row_bytes(self.like)
+        count = self.are_pinned(rows) * (1 + (size <= LARGEST_SPARE_BYTES))
+        return count * size / PINNED_BYTES_PER_SECOND
 
-    def take(self, rows: int) -> Tensor:
-        spare, self.spare = self.spare, None
-        if spare is not None and spare.shape[0] == rows:
+    def take(self, rows: int, is_pinned: bool) -> Tensor:
+        if is_pinned and self.spare is not None and len(self.spare) == rows:
+            spare, self.spare = self.spare, None
             return spare
-        shape, like = (rows, *self.like.shape[1:]), self.like
-        if self.are_pinned(rows):
-            return self.gpu.pinned(shape, like)
-        return torch.empty(shape, dtype=like.dtype, memory_format=layout_of(like), device="cpu")
+        make = self.pinned.empty if is_pinned else ordinary
+        return make((rows, *self.like.shape[1:]), self.like)
 
     def prepare(self, rows: int) -> None:
         """Makes the next run's, while the host would only wait for this one."""
-        if rows <= self.most_spare_rows:
+        is_small = rows * row_bytes(self.like) <= LARGEST_SPARE_BYTES
+        if is_small and self.has_room(rows, self.pinned.staging_room):
             # One from inference mode could not be filled outside it.
             with torch.inference_mode(False):
-                self.spare = self.take(rows)
+                self.spare = self.take(rows, is_pinned=True)

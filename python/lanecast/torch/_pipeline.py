@@ -12,11 +12,12 @@ from lanecast import results
 from lanecast._errors import InputError, warn
 from lanecast._native import size_in_bytes
 from lanecast._options import Document, Order, Size
-from lanecast.torch import _machine
-from lanecast.torch._checking import check
-from lanecast.torch._gpu import Gpu
+from lanecast.torch import _gpu, _machine
+from lanecast.torch._checking import Tolerance, check
+from lanecast.torch._deadline import Deadline
+from lanecast.torch._extents import extent, overlap
+from lanecast.torch._memory import DeviceMemory, PinnedMemory
 from lanecast.torch._outputs import Outputs
-from lanecast.torch._pinning import Pinning
 from lanecast.torch._planning import Planner
 from lanecast.torch._rows import has_host_rows, is_dense, kind, row_bytes
 from lanecast.torch._runner import Cut, Function, Runner, Staging
@@ -36,25 +37,29 @@ def pipeline(
     device_memory: Size | None = None,
     pinned_memory: Size = "8GiB",
     sampling_seconds: float = 1.8,
-    tolerance: float | None = 0.05,
+    tolerance: Tolerance | None = "auto",
 ) -> "Pipeline":
     """Tunes `function(x.cuda()).cpu()`, and gives a callable that runs it in overlapping chunks.
 
     `x` is on the host, and is cut along its first dimension. `function` takes such a chunk on the
-    current GPU, and returns a tensor with as many rows. It runs without gradients.
+    current GPU, and returns a tensor with as many rows. It runs without gradients, on the current
+    stream and for one chunk at a time, so it may keep buffers or a graph between calls.
 
     Args:
         profile: The machine. Without it, this machine's default is used, or else the built-in
             profile of the GPU with the link's rates as timed.
         chunks, streams, order: The choices, as for `lanecast.tune`.
-        memory: "pinned" pins `x` where it lies, if that is possible within `pinned_memory`, until
-            the pipeline is closed or collected. "staged" leaves it alone.
-        device_memory: The most to use on the GPU. By default, what is free.
-        pinned_memory: The most to pin for `x` and one output. What is larger is staged.
+        memory: "pinned" copies straight from an input that is pinned, and stages any other
+            through pinned buffers of the pipeline's own. "staged" stages every input.
+        device_memory: The most that PyTorch may reserve on the GPU for this. By default, what is
+            free.
+        pinned_memory: The most to pin, for those buffers and for outputs. Further outputs are in
+            ordinary memory.
         sampling_seconds: The time to sample chunks, and then to time the plans that are
-            predicted to be close. After the first sample, nothing is begun that would end later.
+            predicted to be close. Warming up does not count.
         tolerance: On the first run, the share by which a row may differ from that of an uncut run.
-            None leaves out all checks.
+            "auto" is what rounding explains, in the types that the function computes in. None
+            leaves out the check.
     """
     start = time.perf_counter()
     refuse_unfit(function, x)
@@ -64,25 +69,16 @@ def pipeline(
         raise InputError(f"memory: it is 'pinned' or 'staged', not {memory!r}")
     device_bytes = None if device_memory is None else in_bytes("device_memory", device_memory)
     pinned_bytes = in_bytes("pinned_memory", pinned_memory)
+    if not (tolerance in (None, "auto") or (isinstance(tolerance, int | float) and tolerance >= 0)):
+        raise InputError(f"tolerance: it is a share from 0, 'auto' or None, not {tolerance!r}")
 
-    x, gpu = x.detach(), Gpu()
-    pinning = None
-    size = x.untyped_storage().nbytes()
-    if memory == "pinned" and is_dense(x) and not gpu.is_pinned(x) and size <= pinned_bytes:
-        pinning = Pinning(x, gpu)
-        pinned_bytes -= size * gpu.is_pinned(x)
-
+    x, gpu = x.detach(), _gpu.current()
+    device, pinned = DeviceMemory(gpu, device_bytes), PinnedMemory(gpu, pinned_bytes)
     search = {"chunks": chunks, "streams": streams, "order": order}
-    try:
-        planner = Planner(Sampler(function, gpu), x, profile, device_bytes, search)
+    with device.capped():
+        planner = Planner(Sampler(function, pinned), x, profile, device_bytes, search)
         planner.sample_first(x)
-        outputs = Outputs(gpu, planner.sampler.output, pinned_bytes)
-        made = Pipeline(planner, x, outputs, pinning, tolerance, start + sampling_seconds)
-    except BaseException:
-        # The traceback would keep it pinned.
-        if pinning:
-            pinning.release()
-        raise
+        made = Pipeline(planner, x, device, memory, tolerance, Deadline(sampling_seconds))
     made.sampling_us = (time.perf_counter() - start) * 1e6
     for warning in made.tuning.warnings:
         warn(warning)
@@ -108,18 +104,19 @@ class Pipeline:
         self,
         planner: Planner,
         x: Tensor,
-        outputs: Outputs,
-        pinning: Pinning | None,
-        tolerance: float | None,
-        deadline: float,
+        device: DeviceMemory,
+        memory: str,
+        tolerance: Tolerance | None,
+        deadline: Deadline,
     ) -> None:
-        self._planner, self._pinning, self._tolerance = planner, pinning, tolerance
+        self._planner, self._memory, self._tolerance = planner, memory, tolerance
         self._gpu, self._input = planner.sampler.gpu, torch.empty_like(x, device="meta")
-        self._outputs = outputs
+        self._device, self._pinned = device, planner.sampler.pinned
+        self._outputs = outputs = Outputs(self._pinned, planner.sampler.output)
         self._checked: set[Runner] = set()
 
         staging = self._staging(x, None)
-        rates = _machine.staging(self._gpu, x, staging)
+        rates = _machine.staging(self._pinned, x, staging)
         planner.sample_more(x, rates, deadline)
 
         runner = functools.cache(self._runner)
@@ -128,7 +125,8 @@ class Pipeline:
             deadline,
             outputs.first_seconds(len(x)),
         )
-        cut = trial.fastest(planner.plans(rates), planner.between, planner.sampler.setup_seconds())
+        between = functools.partial(planner.between, staging=rates)
+        cut = trial.fastest(planner.plans(rates), between, planner.sampler.setup_seconds())
         self._runners = {staging: runner(cut)}
         self._timed_plans = len(trial.seconds)
         self.measured_us = trial.median(cut) * 1e6 if trial.seconds else None
@@ -149,11 +147,24 @@ class Pipeline:
         if out is not None:
             self._refuse_unfit_output(out, x)
         if x.shape[0] == 0:
-            return self._outputs.take(0) if out is None else out
+            return self._outputs.take(0, is_pinned=False) if out is None else out
 
+        with self._device.capped():
+            return self._run(x, out)
+
+    def close(self) -> None:
+        """Gives back the device memory and the pinned memory that it has left in PyTorch's caches.
+
+        Outputs that you still hold stay as they are, and a later call takes memory again.
+        """
+        self._outputs.spare = None
+        self._pinned.release()
+        self._device.release()
+
+    def _run(self, x: Tensor, out: Tensor | None) -> Tensor:
         staging = self._staging(x, out)
         if staging not in self._runners:
-            best, *_ = self._planner.plans(_machine.staging(self._gpu, x, staging))
+            best, *_ = self._planner.plans(_machine.staging(self._pinned, x, staging))
             self._runners[staging] = self._runner(best)
         runner = self._runners[staging]
         y = runner.run(x, self._outputs if out is None else out, staging)
@@ -162,12 +173,6 @@ class Pipeline:
             check(planner.sampler, x, y, runner.cut.rows, planner.most_rows, self._tolerance)
             self._checked.add(runner)
         return y
-
-    def close(self) -> None:
-        """Unpins the sampled input. Later calls stage it."""
-        self._outputs.spare = None
-        if self._pinning:
-            self._pinning.release()
 
     def __repr__(self) -> str:
         advice = str(self.tuning).splitlines()[0]
@@ -192,13 +197,13 @@ class Pipeline:
             return not (is_dense(tensor) and self._gpu.is_pinned(tensor))
 
         stages_output = not self._outputs.are_pinned(x.shape[0]) if out is None else is_staged(out)
-        return Staging(is_staged(x), stages_output)
+        return Staging(self._memory == "staged" or is_staged(x), stages_output)
 
     def _refuse_unfit_output(self, out: Tensor, x: Tensor) -> None:
         like = self._outputs.like
         if not has_host_rows(out, like) or len(out) != len(x):
             raise InputError(f"out: give a tensor on the host, with {len(x)} rows of {kind(like)}")
-        if len(x) and out.untyped_storage().data_ptr() == x.untyped_storage().data_ptr():
+        if overlap(extent(out), extent(x)):
             raise InputError("out: it shares its memory with x, which is read while it is written")
 
 

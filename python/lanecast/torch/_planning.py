@@ -3,8 +3,8 @@
 import functools
 import math
 import sys
-import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,7 +16,9 @@ from lanecast._call import call_quietly
 from lanecast._errors import InputError
 from lanecast._options import Document
 from lanecast.torch import _machine
+from lanecast.torch._deadline import Deadline
 from lanecast.torch._machine import Parameters
+from lanecast.torch._memory import block_bytes
 from lanecast.torch._rows import row_bytes, rows_of
 from lanecast.torch._runner import Cut
 from lanecast.torch._sampling import Sampler
@@ -54,7 +56,7 @@ class Planner:
         self.rows, self.row_bytes = len(x), row_bytes(x)
         free = sampler.gpu.free_bytes()
         self.room = int(USABLE_SHARE * (free if device_bytes is None else min(free, device_bytes)))
-        self.profile, self.link = _machine.profile_for(sampler, profile)
+        self.profile, self.link = _machine.profile_for(sampler.pinned, self.room, profile)
         self.sizes = self.sizes_for(x, search.get("chunks"))
         # The fewest rows that ran out of memory.
         self.too_large = sys.maxsize
@@ -73,8 +75,9 @@ class Planner:
 
     def sample_first(self, x: Tensor) -> None:
         """Samples a size of the usual kind, or else the largest below it that fits."""
+        room = min(self.room, max(self.sampler.pinned.staging_room, FIRST_CHUNKS * SMALLEST_BYTES))
         usual = min(
-            self.rows / FIRST_CHUNKS, min(FIRST_BYTES, self.room / FIRST_CHUNKS) / self.row_bytes
+            self.rows / FIRST_CHUNKS, min(FIRST_BYTES, room / FIRST_CHUNKS) / self.row_bytes
         )
         wanted = min(self.sizes, key=lambda rows: max(rows / usual, usual / rows))
         for rows in reversed(self.sizes[: self.sizes.index(wanted) + 1]):
@@ -82,13 +85,13 @@ class Planner:
                 self.try_sample(x[:rows])
             if self.fitting(self.sampler.by_rows):
                 return
-        need = self.sampler.by_rows[rows].peak_bytes
+        need = self.device_bytes(rows, buffers=1)
         raise InputError(
             f"no chunk fits in the GPU's memory: one of {rows} rows needs "
             f"{need / USABLE_SHARE:.0f} bytes, and there are {self.room / USABLE_SHARE:.0f}"
         )
 
-    def sample_more(self, x: Tensor, staging: Parameters, deadline: float) -> None:
+    def sample_more(self, x: Tensor, staging: Parameters, deadline: Deadline) -> None:
         """Samples the predicted best size and its neighbours, while there is time."""
         samples = self.sampler.by_rows
         while (rows := self.next_size(staging)) is not None:
@@ -99,9 +102,11 @@ class Planner:
             reserved = (
                 min(AMPLE_RUNS * whole, LONGEST_RESERVE) if len(samples) >= ENOUGH_SAMPLES else 0
             )
-            if time.perf_counter() + self.sampler.setup_seconds() + calls + reserved > deadline:
+            if not deadline.allows(calls + reserved, self.sampler.setup_seconds()):
                 return
             self.try_sample(x[:rows])
+            if rows in samples:
+                deadline.excuse(samples[rows].setup_seconds)
 
     def try_sample(self, source: Tensor) -> None:
         try:
@@ -114,9 +119,10 @@ class Planner:
     def next_size(self, staging: Parameters) -> int | None:
         sampled, sizes = self.sampler.by_rows, self.fitting(self.sizes)
         sizes = [rows for rows in sizes if rows * FARTHEST >= min(sampled)]
-        tuning = self.tune(
-            sizes, staging, streams=self.search.get("streams") or [1, MOST_BUFFERS], order="depth"
-        )
+        if staging:
+            sizes = [rows for rows in sizes if self.can_stage(rows, buffers=2)] or sizes[:1]
+        streams = self.search.get("streams") or [1, MOST_BUFFERS]
+        tuning = self.tune(sizes, staging, streams=streams, order=self.orders(staging))
         best = sizes.index(tuning.best.chunk_bytes // self.row_bytes)
         near = [best, best + 1, best - 1]
         around = (sizes[index] for index in near if 0 <= index < len(sizes))
@@ -124,9 +130,32 @@ class Planner:
 
     @property
     def most_rows(self) -> int:
-        """Those that the GPU has room for, in all the chunks that are under way."""
-        expected = self.sampler.rows_within(self.room) if self.sampler.by_rows else self.rows
-        return min(expected, self.too_large - 1)
+        """Those of the largest chunk that the GPU is expected to have room for."""
+        expected = (
+            self.room / self.device_bytes(1, buffers=1) if self.sampler.by_rows else self.rows
+        )
+        return min(int(expected), self.too_large - 1)
+
+    def device_bytes(self, rows: int, buffers: int) -> float:
+        """The function works on one chunk at a time, and its peak includes that chunk's input."""
+        slots = buffers * (self.row_bytes + row_bytes(self.sampler.output)) - self.row_bytes
+        return rows * (self.sampler.peak_bytes_per_row() + slots)
+
+    def can_stage(self, rows: int, buffers: int) -> bool:
+        blocks = (
+            block_bytes(rows * size) for size in (self.row_bytes, row_bytes(self.sampler.output))
+        )
+        return buffers * sum(blocks) <= self.sampler.pinned.staging_room
+
+    def fits(self, cut: Cut, staging: Parameters) -> bool:
+        is_on_gpu = (
+            cut.rows < self.too_large and self.device_bytes(cut.rows, cut.buffers) <= self.room
+        )
+        return is_on_gpu and (not staging or self.can_stage(cut.rows, cut.buffers))
+
+    def orders(self, staging: Parameters) -> object:
+        """Staging goes chunk by chunk."""
+        return "depth" if staging else self.search.get("order") or "stages"
 
     def fitting(self, sizes: Iterable[int]) -> list[int]:
         return [rows for rows in sizes if rows <= self.most_rows]
@@ -134,20 +163,23 @@ class Planner:
     def plans(self, staging: Parameters) -> dict[Cut, float]:
         """Those of the sampled sizes with their predicted seconds, the best first."""
         streams = self.search.get("streams") or range(1, MOST_BUFFERS + 1)
-        # Staging goes chunk by chunk.
-        order = "depth" if staging else self.search.get("order") or ["depth", "breadth", "stages"]
-        tuning = self.tune(
-            self.fitting(self.sampler.by_rows), staging, streams=streams, order=order
-        )
-        plans = [tuning.best, *tuning.candidates]
-        return {Cut.of(plan, self.row_bytes): plan.total_us / 1e6 for plan in plans}
+        sizes = self.fitting(self.sampler.by_rows)
+        tuning = self.tune(sizes, staging, streams=streams, order=self.orders(staging))
+        plans = [tuning.best, *sorted(tuning.candidates, key=lambda plan: plan.total_us)]
+        seconds = {Cut.of(plan, self.row_bytes): plan.total_us / 1e6 for plan in plans}
+        # If none fits, the caps still hold: the smallest is staged in ordinary memory, or fails.
+        smallest = min(seconds, key=lambda cut: cut.rows * cut.buffers)
+        fitting = [cut for cut in seconds if self.fits(cut, staging)] or [smallest]
+        return {cut: seconds[cut] for cut in fitting}
 
-    def between(self, cut: Cut) -> list[int]:
-        """The rows of the chunks that lie between those of `cut` and the sizes on either side."""
+    def between(self, cut: Cut, staging: Parameters) -> list[Cut]:
+        """The plans whose chunks lie between those of `cut` and the sizes on either side."""
         chunks = self.rows / cut.rows
         sizes = (math.ceil(self.rows / round(chunks * factor)) for factor in (3 / 4, 3 / 2))
-        is_free = self.search.get("chunks") is None
-        return [rows for rows in sizes if is_free and rows * cut.buffers <= self.most_rows]
+        if self.search.get("chunks") is not None:
+            return []
+        cuts = (replace(cut, rows=rows) for rows in sizes)
+        return [each for each in cuts if self.fits(each, staging)]
 
     def predict(self, cut: Cut, staging: Parameters) -> results.Tuning:
         return self.tune([cut.rows], staging, streams=cut.buffers, order=cut.order)
@@ -167,8 +199,8 @@ class Planner:
             ],
             "issue_time": nanoseconds(issue),
             "issue_uncertainty": ISSUE_DEVIATION,
-            # `tune` counts a chunk's input and output, and the function needs more than those.
-            "device_memory": self.most_rows * (self.row_bytes + output_row_bytes),
+            "serial_kernels": True,
+            "device_memory": self.sampler.gpu.memory,
         }
         options = {
             "pipeline": job,

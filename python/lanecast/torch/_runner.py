@@ -1,7 +1,9 @@
 """Runs a function over the rows of a host tensor, chunk by chunk, as a plan says.
 
-The caching allocator hands a freed block straight to the next user of its stream. So every tensor
-here is held until all streams that touch it are done, or its own stream has waited for them.
+The function runs on the caller's stream, for one chunk after another, and its result is copied on
+that stream before its next call. So whatever it keeps between calls, such as fixed buffers, cached
+casts or a graph, is as safe as in a plain loop. Only the copies run on other streams, and they
+touch only buffers of the runner's own, which are held until all streams are done.
 """
 
 import itertools
@@ -14,13 +16,12 @@ from torch import Tensor
 
 from lanecast._errors import InputError
 from lanecast.results import Plan
-from lanecast.torch._gpu import Event, Gpu, Stream
+from lanecast.torch._gpu import Event, Stream
+from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._outputs import Outputs
-from lanecast.torch._rows import is_dense, kind
+from lanecast.torch._rows import kind, layout_of
 
 Function = Callable[[Tensor], Tensor]
-# A ring of stages has a stream for each.
-STAGES = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Cut:
     def of(plan: Plan, row_bytes: int) -> "Cut":
         return Cut(plan.chunk_bytes // row_bytes, min(plan.buffers, plan.chunks), plan.order)
 
+    @property
+    def copying_streams(self) -> int:
+        return 2 if self.order == "stages" else self.buffers
+
 
 class Staging(NamedTuple):
     """Which of the host's tensors go through pinned buffers, as they are not pinned themselves."""
@@ -48,122 +53,119 @@ class Slot:
     """What a chunk needs while it is under way. Chunk i has slot i mod the number of slots."""
 
     filling: Stream
-    computing: Stream
     draining: Stream
     filled: Event
     computed: Event
     drained: Event
     # These last for one run.
-    buffer: Tensor | None = None
-    result: Tensor | None = None
+    input: Tensor | None = None
+    output: Tensor | None = None
     staged_input: Tensor | None = None
     staged_output: Tensor | None = None
     # The rows of the output that `staged_output` is about to hold.
     awaited: Tensor | None = None
 
     def release(self) -> None:
-        self.buffer = self.result = self.staged_input = self.staged_output = self.awaited = None
+        self.input = self.output = self.staged_input = self.staged_output = self.awaited = None
 
 
 class Runner:
-    """Its streams stay, and with them the memory that the allocator has cached for each."""
-
-    def __init__(self, function: Function, cut: Cut, gpu: Gpu, streams: list[Stream]) -> None:
-        self.function, self.cut, self.gpu, self.streams = function, cut, gpu, streams
-        self.is_ring = cut.order == "stages"
+    def __init__(
+        self, function: Function, cut: Cut, pinned: PinnedMemory, streams: list[Stream]
+    ) -> None:
+        """`streams` are those for the copies: one for each direction, or one for each slot."""
+        self.function, self.cut, self.streams = function, cut, streams
+        self.gpu, self.pinned = pinned.gpu, pinned
         self.slots = [self.slot(index) for index in range(cut.buffers)]
 
     def slot(self, index: int) -> Slot:
-        streams = self.streams if self.is_ring else [self.streams[index]] * STAGES
-        computing, filling, draining = streams
-        filled, computed, drained = (self.gpu.event() for _ in range(STAGES))
-        return Slot(filling, computing, draining, filled, computed, drained)
+        filling, draining = (
+            self.streams if self.cut.order == "stages" else [self.streams[index]] * 2
+        )
+        return Slot(filling, draining, self.gpu.event(), self.gpu.event(), self.gpu.event())
 
     def run(self, x: Tensor, output: Tensor | Outputs, staging: Staging) -> Tensor:
         """Gives the filled output. A new one is taken only once the GPU has work.
 
         After an error too, it returns only when the GPU has let go of the host's data.
         """
-        with self.gpu.borrowed(), torch.no_grad():
+        with self.gpu.borrowed():
+            computing = self.gpu.current_stream()
             try:
-                return self.issue(x, output, staging)
+                return self.issue(x, output, staging, computing)
             finally:
-                for stream in self.streams:
+                for stream in (*self.streams, computing):
                     stream.synchronize()
                 for slot in self.slots:
                     slot.release()
 
-    def issue(self, x: Tensor, output: Tensor | Outputs, staging: Staging) -> Tensor:
+    def issue(
+        self, x: Tensor, output: Tensor | Outputs, staging: Staging, computing: Stream
+    ) -> Tensor:
         rows, y = self.cut.rows, output
+        like = output.like if isinstance(output, Outputs) else output
         places = zip(itertools.cycle(self.slots), range(0, x.shape[0], rows))
         together = len(self.slots) if self.cut.order == "breadth" else 1
         while turn := list(itertools.islice(places, together)):
             chunks = [self.fill(slot, x[at : at + rows], staging.input) for slot, at in turn]
-            results = [self.compute(slot, chunk) for (slot, _), chunk in zip(turn, chunks)]
+            self.gpu.use(computing)
+            results = [
+                self.compute(slot, chunk, like, computing) for (slot, _), chunk in zip(turn, chunks)
+            ]
             if isinstance(y, Outputs):
-                y = y.take(x.shape[0])
-            for slot, at in turn:
-                self.drain(slot, results.pop(0), y[at : at + rows], staging.output)
+                y = y.take(x.shape[0], is_pinned=not staging.output)
+            for (slot, at), result in zip(turn, results):
+                self.drain(slot, result, y[at : at + rows], staging.output)
         if isinstance(output, Outputs):
             output.prepare(x.shape[0])
         for slot in self.slots:
             self.collect(slot)
-        return y.take(0) if isinstance(y, Outputs) else y
+        return y.take(0, is_pinned=False) if isinstance(y, Outputs) else y
 
     def fill(self, slot: Slot, source: Tensor, is_staged: bool) -> Tensor:
         """Gives the chunk on the GPU."""
         self.gpu.use(slot.filling)
         if is_staged:
             source = self.stage(slot, source)
-        if slot.buffer is None:
-            slot.buffer = torch.empty_like(source, device=self.gpu.device)
-        elif self.is_ring:
+        if slot.input is None:
+            slot.input = torch.empty_like(source, device=self.gpu.device)
+        else:
             slot.computed.wait(slot.filling)
-        chunk = fitted(slot.buffer, source)
-        chunk.copy_(source, non_blocking=True)
-        if self.is_ring:
-            slot.filled.record(slot.filling)
+        chunk = fitted(slot.input, source).copy_(source, non_blocking=True)
+        slot.filled.record(slot.filling)
         return chunk
 
     def stage(self, slot: Slot, source: Tensor) -> Tensor:
         if slot.staged_input is None:
-            slot.staged_input = self.gpu.pinned(source.shape, source)
+            slot.staged_input = self.pinned.empty(source.shape, source)
         else:
-            slot.filling.synchronize()
+            slot.filled.synchronize()
         return fitted(slot.staged_input, source).copy_(source)
 
-    def compute(self, slot: Slot, chunk: Tensor) -> Tensor:
-        if self.cut.order != "depth":
-            self.gpu.use(slot.computing)
-        if self.is_ring:
-            slot.filled.wait(slot.computing)
-            if slot.result is not None:
-                slot.drained.wait(slot.computing)
-                slot.result = None
+    def compute(self, slot: Slot, chunk: Tensor, like: Tensor, computing: Stream) -> Tensor:
+        """Gives the result in the slot's own buffer."""
+        slot.filled.wait(computing)
         result = result_for(self.function, chunk)
-        if self.is_ring:
-            # The next chunk but a few goes into the buffer while this result is still being read.
-            if result.untyped_storage().data_ptr() == chunk.untyped_storage().data_ptr():
-                result = result.clone()
-            slot.result = result
-            slot.computed.record(slot.computing)
-        return result
+        if result.shape[1:] != like.shape[1:] or result.dtype != like.dtype:
+            raise InputError(f"function: it gave rows of {kind(like)}, and now of {kind(result)}")
+        if slot.output is None:
+            slot.output = torch.empty_like(result, memory_format=layout_of(like))
+        else:
+            slot.drained.wait(computing)
+        own = fitted(slot.output, result).copy_(result)
+        slot.computed.record(computing)
+        return own
 
     def drain(self, slot: Slot, result: Tensor, target: Tensor, is_staged: bool) -> None:
-        if result.shape != target.shape or result.dtype != target.dtype:
-            raise InputError(f"function: it gave rows of {kind(target)}, and now of {kind(result)}")
-        if self.cut.order != "depth":
-            self.gpu.use(slot.draining)
-        if self.is_ring:
-            slot.computed.wait(slot.draining)
+        self.gpu.use(slot.draining)
+        slot.computed.wait(slot.draining)
         if is_staged:
             self.collect(slot)
             if slot.staged_output is None:
-                slot.staged_output = self.gpu.pinned(result.shape, result)
+                slot.staged_output = self.pinned.empty(result.shape, result)
             slot.awaited, target = target, fitted(slot.staged_output, target)
         target.copy_(result, non_blocking=True)
-        if self.is_ring or is_staged:
-            slot.drained.record(slot.draining)
+        slot.drained.record(slot.draining)
 
     def collect(self, slot: Slot) -> None:
         """Waits for a staged output, and takes it out of the pinned buffer."""
@@ -174,7 +176,6 @@ class Runner:
 
 
 def result_for(function: Function, chunk: Tensor) -> Tensor:
-    """The function's result, in one block of memory."""
     result: object = function(chunk)
     if not isinstance(result, Tensor):
         raise InputError(
@@ -187,9 +188,9 @@ def result_for(function: Function, chunk: Tensor) -> Tensor:
             f"function: for {len(chunk)} rows it returned the shape {list(result.shape)}; "
             "only a function with a row of output for each row of input can be cut into chunks"
         )
-    return result if is_dense(result) else result.contiguous()
+    return result
 
 
 def fitted(buffer: Tensor, rows: Tensor) -> Tensor:
     """The part of a buffer that `rows` take, as the last chunk may be shorter."""
-    return buffer if buffer.shape[0] == rows.shape[0] else buffer[: rows.shape[0]]
+    return buffer[: rows.shape[0]]

@@ -1,17 +1,17 @@
 """Times a function on chunks of its input."""
 
-import contextlib
 import statistics
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from lanecast.torch._gpu import Gpu
+from lanecast.torch._gpu import Gpu, Stream
+from lanecast.torch._inspecting import inspected
+from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._rows import layout_of
-from lanecast.torch._runner import STAGES, Cut, Function, Runner, Staging, result_for
+from lanecast.torch._runner import Cut, Function, Runner, Staging, result_for
 
 # Enough calls are timed together to hide the events' own cost, and too few to fill a queue.
 BATCH_SECONDS = 1e-3
@@ -32,46 +32,42 @@ class Sample:
     host_seconds: float
     # On the GPU, with its input.
     peak_bytes: int
-    # What a first call at this size takes.
+    # What it took to warm up at this size.
     setup_seconds: float
 
 
 class Sampler:
-    def __init__(self, function: Function, gpu: Gpu) -> None:
-        self.function, self.gpu = function, gpu
-        # Runs use them too, and so find the memory that sampling has cached.
-        self.streams = [gpu.stream()]
+    def __init__(self, function: Function, pinned: PinnedMemory) -> None:
+        self.function, self.gpu, self.pinned = function, pinned.gpu, pinned
+        # All plans use them, and so find the memory that the allocator has cached for each.
+        self.streams: list[Stream] = []
+        # The share by which rounding may move the function's result, as far as is known.
+        self.rounding = 0.0
         self.by_rows: dict[int, Sample] = {}
         # It holds no data, and shows the shape, type and layout of the output's rows.
         self.output = torch.empty(0)
 
     def runner(self, function: Function, cut: Cut) -> Runner:
-        needed = STAGES if cut.order == "stages" else cut.buffers
+        needed = cut.copying_streams
         self.streams += [self.gpu.stream() for _ in range(needed - len(self.streams))]
-        return Runner(function, cut, self.gpu, self.streams[:needed])
-
-    @contextlib.contextmanager
-    def on_own_stream(self) -> Iterator[None]:
-        with self.gpu.borrowed(), torch.no_grad():
-            self.gpu.use(self.streams[0])
-            try:
-                yield
-            finally:
-                self.streams[0].synchronize()
+        return Runner(function, cut, self.pinned, self.streams[:needed])
 
     def sample(self, source: Tensor) -> None:
         """Times a chunk with the rows of `source`."""
-        with self.on_own_stream():
+        with self.gpu.borrowed():
+            if not self.by_rows:
+                self.rounding = inspected(self.function, on_gpu(source, self.gpu))
             self.by_rows[len(source)] = self.time(on_gpu(source, self.gpu))
 
     def time(self, chunk: Tensor) -> Sample:
         def first_call() -> None:
             result = result_for(self.function, chunk)
-            self.output = torch.empty_like(result, device="meta")
+            self.output = torch.empty_like(result, device="meta", memory_format=layout_of(result))
 
-        # It may load code, make a plan and allocate.
+        # The first call may load code, make a plan and allocate, and the second record a graph.
         start = time.perf_counter()
         peak_bytes = self.gpu.peak_bytes(first_call) + chunk.nbytes
+        self.gpu.time(lambda: result_for(self.function, chunk))
         setup = time.perf_counter() - start
         once, host = self.gpu.time(lambda: result_for(self.function, chunk))
         if once > LONG_SECONDS and once > 2 * host:
@@ -89,10 +85,9 @@ class Sampler:
             statistics.median(kernels) / calls, statistics.median(hosts) / calls, peak_bytes, setup
         )
 
-    def rows_within(self, room: int) -> int:
-        """The rows of the largest chunk that is expected to need no more than `room`."""
+    def peak_bytes_per_row(self) -> float:
         rows, sample = max(self.by_rows.items(), key=lambda item: item[0])
-        return room * rows // sample.peak_bytes
+        return sample.peak_bytes / rows
 
     def setup_seconds(self) -> float:
         """What a new size may take to get ready. The first also loaded the libraries."""
@@ -107,8 +102,8 @@ class Sampler:
             marks.append(time.perf_counter())
             return chunk
 
-        x, y = (self.gpu.pinned_bytes(OVERHEAD_CHUNKS, SMALL_COPY_BYTES) for _ in range(2))
-        self.runner(mark, Cut(1, 2, "depth")).run(x, y, Staging())
+        x, y = (self.pinned.bytes(SMALL_COPY_BYTES).expand(OVERHEAD_CHUNKS, -1) for _ in range(2))
+        self.runner(mark, Cut(1, 2, "stages")).run(x, y, Staging())
         return statistics.median(end - start for start, end in zip(marks, marks[1:]))
 
 

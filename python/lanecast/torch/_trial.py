@@ -1,16 +1,13 @@
-"""Times the plans that the prediction cannot tell apart, for as long as there is time.
-
-Real kernels on several streams fill each other's gaps by some percent, which no sample shows.
-"""
+"""Times the plans that the prediction cannot tell apart, for as long as there is time."""
 
 import contextlib
 import statistics
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import torch
 
+from lanecast.torch._deadline import Deadline
 from lanecast.torch._runner import Cut
 
 # Plans that are predicted within this factor of the best take part.
@@ -24,44 +21,34 @@ BRIEF_SECONDS = 0.02
 # With time for fewer runs there is no trial. For the ample number, sampling ends early.
 FEWEST_RUNS = 5
 AMPLE_RUNS = 10
-# Beside the most streams in depth order, these are tried at the leading size.
-VARIANTS = [("stages", 3), ("depth", 3), ("depth", 2), ("breadth", 4)]
 
 
 class Trial:
-    def __init__(self, run: Callable[[Cut], object], deadline: float, start_up: float) -> None:
+    def __init__(self, run: Callable[[Cut], object], deadline: Deadline, start_up: float) -> None:
         """The first of all runs takes `start_up` seconds longer."""
         self.run, self.deadline, self.start_up = run, deadline, start_up
         self.seconds: dict[Cut, list[float]] = {}
 
     def fastest(
-        self, predicted: dict[Cut, float], between: Callable[[Cut], list[int]], setup: float
+        self, predicted: dict[Cut, float], between: Callable[[Cut], list[Cut]], setup: float
     ) -> Cut:
-        """`predicted` has each plan's seconds, the best first. `between` gives rows near a plan's
-        that were not sampled, for which a library may take `setup` seconds to get ready."""
+        """`predicted` has each plan's seconds, the best first. `between` gives plans near one whose
+        sizes were not sampled, for which a library may take `setup` seconds to get ready."""
         best, usual = next(iter(predicted.items()))
         close = sorted(
             (cut for cut in predicted if predicted[cut] <= CLOSE * usual), key=predicted.__getitem__
         )
-        widest = widest_of_each_size(close)
-        # Untimed, more streams are the better guess.
-        guess = next((cut for cut in widest if cut.rows == best.rows), best)
-        if len(close) == 1 or not self.has_time(self.start_up + FEWEST_RUNS * usual):
+        deepest = deepest_of_each_size(close)
+        # Untimed, more buffers are the better guess, as they even out the host's pace.
+        guess = next(cut for cut in deepest if cut.rows == best.rows)
+        if len(close) == 1 or not self.deadline.allows(FEWEST_RUNS * usual, self.start_up):
             return guess
 
-        self.enter([guess, *widest, best], usual)
+        self.enter([guess, *deepest], usual)
         rows = self.leader(guess).rows
-        variants = (Cut(rows, buffers, order) for order, buffers in VARIANTS)
-        self.enter((cut for cut in variants if cut in close), usual)
+        self.enter((cut for cut in close if cut.rows == rows), usual)
         self.time_contenders(FIRST_ROUND)
-
-        leader = self.leader(guess)
-        alike = dict.fromkeys(
-            [leader, *widest_of_each_size(cut for cut in close if cut.rows == leader.rows)]
-        )
-        self.enter(
-            (replace(cut, rows=rows) for cut in alike for rows in between(cut)), usual, setup
-        )
+        self.enter(between(self.leader(guess)), usual, setup)
         for margin in FINAL_ROUNDS:
             self.time_contenders(margin)
         return self.leader(guess)
@@ -69,27 +56,24 @@ class Trial:
     def enter(self, cuts: Iterable[Cut], usual: float, setup: float = 0) -> None:
         timings = max(1, min(FIRST_TIMINGS, int(BRIEF_SECONDS / usual)))
         for cut in cuts:
-            # The first run fills the allocator's caches, so it takes longer and does not count.
-            if cut not in self.seconds and self.has_time(setup + (2 + timings) * usual):
+            if cut not in self.seconds and self.deadline.allows((1 + timings) * usual, setup):
                 with contextlib.suppress(torch.cuda.OutOfMemoryError):
-                    self.run(cut)
-                    for _ in range(timings):
-                        self.time(cut)
+                    # The first run fills the allocator's caches, so it only warms up.
+                    first = self.timed(cut)
+                    self.seconds[cut] = [self.timed(cut) for _ in range(timings)]
+                    self.deadline.excuse(first - self.median(cut))
 
     def time_contenders(self, margin: float) -> None:
         least = min(map(self.median, self.seconds), default=0)
         contenders = [cut for cut in self.seconds if self.median(cut) <= margin * least]
-        if len(contenders) > 1 and self.has_time(margin * sum(map(self.median, contenders))):
+        if len(contenders) > 1 and self.deadline.allows(margin * sum(map(self.median, contenders))):
             for cut in contenders:
-                self.time(cut)
+                self.seconds[cut].append(self.timed(cut))
 
-    def has_time(self, seconds: float) -> bool:
-        return time.perf_counter() + seconds < self.deadline
-
-    def time(self, cut: Cut) -> None:
+    def timed(self, cut: Cut) -> float:
         start = time.perf_counter()
         self.run(cut)
-        self.seconds.setdefault(cut, []).append(time.perf_counter() - start)
+        return time.perf_counter() - start
 
     def median(self, cut: Cut) -> float:
         return statistics.median(self.seconds[cut])
@@ -98,10 +82,10 @@ class Trial:
         return min(self.seconds, key=self.median, default=otherwise)
 
 
-def widest_of_each_size(cuts: Iterable[Cut]) -> list[Cut]:
-    """In depth order, on as many streams as there are chunks or room for."""
-    widest: dict[int, Cut] = {}
+def deepest_of_each_size(cuts: Iterable[Cut]) -> list[Cut]:
+    """Those with the most buffers."""
+    deepest: dict[int, Cut] = {}
     for cut in cuts:
-        if cut.order == "depth" and cut.buffers >= widest.get(cut.rows, cut).buffers:
-            widest[cut.rows] = cut
-    return list(widest.values())
+        if cut.rows not in deepest or cut.buffers > deepest[cut.rows].buffers:
+            deepest[cut.rows] = cut
+    return list(deepest.values())

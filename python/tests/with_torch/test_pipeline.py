@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import lanecast
 import pytest
 import torch
-from fake_gpu import FakeGpu
-from lanecast.torch import _pipeline, _trial, pipeline
+from lanecast.torch import _deadline, _sampling, _trial, pipeline
+from lanecast.torch._deadline import Deadline
 from lanecast.torch._runner import Cut
 from lanecast.torch._sampling import Sampler
 from lanecast.torch._trial import Trial
@@ -15,11 +15,16 @@ from lanecast.torch._trial import Trial
 ROWS, ROW_BYTES = 1000, 32 << 10
 
 
-@pytest.fixture(autouse=True)
-def gpu(monkeypatch):
-    fake = FakeGpu()
-    monkeypatch.setattr(_pipeline, "Gpu", lambda: fake)
-    return fake
+pytestmark = pytest.mark.usefixtures("gpu")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """It moves only when a test adds to `now`."""
+    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    for module in (_deadline, _sampling, _trial):
+        monkeypatch.setattr(module, "time", clock)
+    return clock
 
 
 @pytest.fixture
@@ -41,10 +46,11 @@ def double(gpu):
     return function
 
 
-def test_it_samples_a_few_sizes_and_runs_the_best(double, x, monkeypatch):
+def test_it_samples_a_few_sizes_and_runs_the_best(gpu, double, x, monkeypatch):
     # Neither may time the CPU.
     monkeypatch.setattr(Sampler, "overhead_seconds", lambda sampler: 3e-5)
-    monkeypatch.setattr(Trial, "has_time", lambda trial, seconds: False)
+    monkeypatch.setattr(Trial, "fastest", lambda trial, predicted, *_: next(iter(predicted)))
+    x = gpu.pin(x)
     run = pipeline(double, x, sampling_seconds=60)
     rows = run.plan.chunk_bytes // ROW_BYTES
     assert rows in double.rows and 3 <= len(set(double.rows)) <= 6
@@ -56,21 +62,37 @@ def test_it_samples_a_few_sizes_and_runs_the_best(double, x, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "fastest"), [(1.0, Cut(6, 3, "stages")), (0.01, Cut(16, 4, "depth"))]
+    ("seconds", "fastest"), [(1.0, Cut(6, 3, "stages")), (0.01, Cut(16, 4, "stages"))]
 )
-def test_a_trial_finds_the_plan_that_is_really_fastest_if_it_has_time(
-    seconds, fastest, monkeypatch
-):
-    plans = itertools.product([16, 8], [2, 3, 4], ["depth", "stages"])
+def test_a_trial_finds_the_plan_that_is_really_fastest_if_it_has_time(seconds, fastest, clock):
+    plans = itertools.product([16, 8], [2, 3, 4], ["stages"])
     predicted = {Cut(*plan): 0.006 for plan in plans}
-    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
-    monkeypatch.setattr(_trial, "time", clock)
+
+    def between(cut):
+        return [Cut(rows, cut.buffers, cut.order) for rows in (6, 11)]
 
     def run(cut):
-        clock.now += 0.006 + 1e-5 * cut.rows - 1e-4 * (cut.order == "stages")
+        clock.now += 0.006 + 1e-5 * cut.rows - 1e-4 * (cut.buffers == 3)
 
-    assert Trial(run, seconds, 0).fastest(predicted, lambda cut: [6, 11], 0.1) == fastest
+    assert Trial(run, Deadline(seconds), 0).fastest(predicted, between, 0.1) == fastest
     assert clock.now <= seconds
+
+
+def test_a_cold_process_samples_the_sizes_that_a_warm_one_does(gpu, double, x, clock):
+    x, sampled = gpu.pin(x), []
+
+    def sizes(first_use_seconds):
+        seen = set()
+
+        def function(chunk):
+            clock.now += first_use_seconds * (len(chunk) not in seen)
+            seen.add(len(chunk))
+            return double(chunk)
+
+        sampled.append(pipeline(function, x)._planner.sampler.by_rows.keys())
+
+    sizes(0), sizes(1.5)
+    assert sampled[0] == sampled[1] and len(sampled[0]) >= 3
 
 
 def test_sampling_stops_when_its_time_is_up(double, x):
@@ -78,24 +100,53 @@ def test_sampling_stops_when_its_time_is_up(double, x):
     assert len(set(double.rows)) == 1
 
 
-def test_the_input_is_pinned_for_as_long_as_the_pipeline_lasts(gpu, double, x):
+def test_the_callers_memory_is_never_pinned(gpu, double, x):
     run = pipeline(double, x)
-    assert run.plan.memory == "pinned" and gpu.is_pinned(x) and gpu.is_pinned(run(x))
-    run.close()
-    assert not gpu.is_pinned(x) and torch.equal(run(x), x * 2)
-    pipeline(double, x)
-    assert not gpu.is_pinned(x)
-
-
-@pytest.mark.parametrize("why", ["asked", "over the cap", "refused", "strided"])
-def test_what_cannot_be_pinned_is_staged(why, gpu, double, x):
-    options = {"asked": {"memory": "staged"}, "over the cap": {"pinned_memory": "8MiB"}}
-    gpu.can_pin = why != "refused"
-    x = x[:, ::2] if why == "strided" else x
-    run = pipeline(double, x, **options.get(why, {}))
     y = run(x)
-    assert run.plan.memory == "staged" and not gpu.is_pinned(x) and torch.equal(y, x * 2)
-    assert gpu.is_pinned(y) == (why != "over the cap")
+    assert run.plan.memory == "staged" and not gpu.is_pinned(x) and gpu.is_pinned(y)
+    assert torch.equal(y, x * 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "part", "memory"),
+    [({}, slice(None), "pinned"), ({"memory": "staged"}, slice(None), "staged")]
+    + [({}, slice(None, None, 2), "staged")],
+)
+def test_a_dense_pinned_input_is_copied_directly(options, part, memory, gpu, double, x):
+    x = gpu.pin(x)[:, part]
+    run = pipeline(double, x, **options)
+    assert run.plan.memory == memory and torch.equal(run(x), x * 2)
+
+
+@pytest.mark.parametrize("mebibytes", [0, 8, 48, 100])
+def test_the_cap_holds_for_all_that_is_pinned_and_closing_gives_it_back(mebibytes, gpu, double, x):
+    run = pipeline(double, x, pinned_memory=mebibytes << 20)
+    # Each whole output takes a block of 32 MiB.
+    kept = [run(x) for _ in range(4)]
+    assert all(torch.equal(y, x * 2) for y in kept)
+    assert sum(map(gpu.is_pinned, kept)) == (mebibytes == 100)
+    del kept
+    for rows in (500, 250, 125, 60, 1000):
+        assert torch.equal(run(x[:rows]), x[:rows] * 2)
+    assert gpu.most_pinned_bytes <= mebibytes << 20
+    run.close()
+    assert gpu.pinned_bytes == 0 and torch.equal(run(x), x * 2)
+
+
+def test_the_cap_on_the_gpu_counts_what_earlier_calls_left_reserved(gpu, double, x):
+    limits, cap, others = set(), 64 << 20, 5 << 20
+    gpu.reserved = others
+
+    def function(chunk):
+        limits.add(gpu.limit)
+        gpu.reserved = max(gpu.reserved, others + 4 * chunk.nbytes)
+        return double(chunk)
+
+    run = pipeline(function, x, device_memory=cap)
+    run(x), run(x)
+    assert limits == {others + cap} and gpu.limit is None
+    run.close()
+    assert gpu.reserved == 0
 
 
 def test_an_input_too_large_for_the_gpu_never_is_there_whole(gpu, double, x):
@@ -126,6 +177,11 @@ def test_a_size_that_runs_out_of_memory_is_left_out(double, x):
         lambda x: x / len(x),
         lambda x: torch.nn.functional.dropout(x, 0.01),
         lambda x: torch.arange(len(x)),
+        lambda x: x.sum(1) * (1 + 1e-7 * len(x)),
+        lambda x: x.double() * (1 + 1e-12 * len(x)),
+        lambda x: x.half() * (1 + 1e-5 * len(x)),
+        lambda x: x.bfloat16() * (1 + 4e-5 * len(x)),
+        lambda x: x.int() + (torch.arange(len(x)) == 0)[:, None],
     ],
 )
 def test_the_first_run_finds_that_chunks_change_the_result(function, x):
@@ -142,7 +198,8 @@ def test_the_first_run_finds_that_chunks_change_the_result(function, x):
         lambda x: x * 0,
         lambda x: x.argmax(1),
         lambda x: x > 0,
-        lambda x: x.sum(1) * (1 + 1e-6 * len(x)),
+        lambda x: x.sum(1) * (1 + 1e-9 * len(x)),
+        lambda x: x.bfloat16().float() * (1 + 4e-6 * len(x)),
         lambda x: torch.fft.rfft(x),
         lambda x: x.bfloat16().softmax(1),
     ],
@@ -150,6 +207,14 @@ def test_the_first_run_finds_that_chunks_change_the_result(function, x):
 def test_rounding_and_odd_values_pass_the_check(function, x):
     y = pipeline(function, x, chunks=4)(x)
     torch.testing.assert_close(y, function(x), rtol=1e-2, atol=1e-3, equal_nan=True)
+
+
+def test_a_function_that_sums_over_its_calls_is_refused_before_it_changes_anything(x):
+    norm, total = torch.nn.BatchNorm1d(x.shape[1]), torch.zeros(())
+    for function in (lambda x: norm(x), lambda x: x + 0 * total.add_(x.sum())):
+        with pytest.raises(lanecast.InputError, match="adds to a tensor that it keeps"):
+            pipeline(function, x)
+    assert norm.num_batches_tracked == 0 and not norm.running_mean.any() and total == 0
 
 
 def test_each_call_gives_an_output_of_its_own(double, x):
@@ -179,7 +244,7 @@ def test_the_default_profile_is_used_if_it_is_of_this_gpu(double, x, settings):
         assert pipeline(double, x).tuning.profile.name == "h100"
 
 
-def test_mistakes_are_named(gpu, double, x):
+def test_mistakes_are_named(double, x):
     run = pipeline(double, x.clone())
     for message, attempt in {
         "x: give a dense tensor": lambda: pipeline(double, [1, 2]),
@@ -189,10 +254,10 @@ def test_mistakes_are_named(gpu, double, x):
         "BatchNorm1d is training": lambda: pipeline(torch.nn.BatchNorm1d(x.shape[1]), x),
         "chunks: give whole numbers": lambda: pipeline(double, x, chunks=0),
         "device_memory: ": lambda: pipeline(double, x, device_memory="lots"),
+        "tolerance: ": lambda: pipeline(double, x, tolerance="5%"),
         "with rows of": lambda: run(x.double()),
         "out: give": lambda: run(x, out=x[:5]),
-        "out: it shares": lambda: run(x, out=x),
+        "out: it shares": lambda: run(x[:-1], out=torch.from_dlpack(x[1:])),
     }.items():
-        with pytest.raises(lanecast.InputError, match=message) as failure:
+        with pytest.raises(lanecast.InputError, match=message):
             attempt()
-        assert failure.value and not gpu.is_pinned(x)

@@ -1,29 +1,53 @@
 """Every plan gives the uncut result, with no race and no memory freed too early."""
 
+import functools
 import itertools
 
 import pytest
 import torch
 from fake_gpu import Event, FakeGpu, RaceCheck
+from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._runner import Cut, Staging
 from lanecast.torch._sampling import Sampler
 
+
+def with_fixed_buffers():
+    """As a compiled model or a graph has them."""
+    kept = []
+
+    def function(x):
+        if not kept:
+            kept.extend([torch.empty(23, 4), torch.empty(23, 4)])
+        given, result = (buffer[: len(x)] for buffer in kept)
+        return torch.mul(given.copy_(x), 2, out=result)
+
+    return function
+
+
+def with_cached_cast():
+    """As autocast keeps that of a weight."""
+    cast = functools.cache(lambda: torch.arange(4).float())
+    return lambda x: x * cast()
+
+
 FUNCTIONS = {
-    "new": lambda x: x * 2 + 1,
-    "in place": lambda x: x.mul_(2),
-    "a strided view": lambda x: x[:, ::2],
+    "fixed buffers": with_fixed_buffers,
+    "a cached cast": with_cached_cast,
+    "new": lambda: lambda x: x * 2 + 1,
+    "in place": lambda: lambda x: x.mul_(2),
+    "a strided view": lambda: lambda x: x[:, ::2],
 }
 CUTS = [
     Cut(*each) for each in itertools.product([2, 11, 99], [1, 3], ["depth", "breadth", "stages"])
 ]
 
 
-def faults_of(function, cut, stages_input=False, stages_output=False):
+def faults_of(make_function, cut, stages_input=False, stages_output=False):
     gpu, data = FakeGpu(), torch.arange(23 * 4.0).view(23, 4)
-    expected = function(data.clone())
-    x = data if stages_input else gpu.pinned(data.shape, data).copy_(data)
+    expected, function = make_function()(data.clone()), make_function()
+    x = data if stages_input else gpu.pin(data)
     y = torch.empty(expected.shape) if stages_output else gpu.pinned(expected.shape, expected)
-    runner = Sampler(function, gpu).runner(function, cut)
+    runner = Sampler(function, PinnedMemory(gpu, 1 << 20)).runner(function, cut)
     with RaceCheck(gpu) as check:
         for _ in range(2):
             y.copy_(torch.tensor(-1.0))
@@ -42,13 +66,14 @@ def test_every_plan_is_safe(function, staging):
 
 def test_the_check_sees_a_missing_wait(monkeypatch):
     monkeypatch.setattr(Event, "wait", lambda event, stream: None)
-    assert faults_of(FUNCTIONS["new"], Cut(2, 3, "stages")) == {"a race", "freed while in use"}
+    assert faults_of(FUNCTIONS["new"], Cut(2, 3, "stages")) == {"a race"}
 
 
 def test_an_error_leaves_no_work_under_way():
     gpu, calls = FakeGpu(), itertools.count()
     x, y = (gpu.pinned((20, 4), torch.empty(0)) for _ in range(2))
-    runner = Sampler(None, gpu).runner(lambda x: x * (1 / (5 - next(calls))), Cut(2, 3, "stages"))
+    sampler = Sampler(None, PinnedMemory(gpu, 0))
+    runner = sampler.runner(lambda x: x * (1 / (5 - next(calls))), Cut(2, 3, "stages"))
     with RaceCheck(gpu) as check:
         with pytest.raises(ZeroDivisionError):
             runner.run(x, y, Staging())

@@ -1,0 +1,10 @@
+"""The base of what watches PyTorch's operators as they run."""
+
+from torch.utils._python_dispatch import TorchDispatchMode
+
+
+class Observer(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise PyTorch imports its compiler for the first operator, which takes seconds."""
+        return False
