@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import gzip
-import itertools
-import json
 import os
 import shutil
 import statistics
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import torch
-from torch.profiler import ProfilerActivity
-
 from lanecast import _options, results
 from lanecast._call import call, refuse_unknown
 from lanecast._errors import InputError, OutputError, warn
 from lanecast._options import File
-from lanecast.torch._gpu import require_gpu
+from lanecast.torch._gpu import require_gpu, wait_for_all
+from lanecast.torch._profiling import record, refuse_other_profiler
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,9 +29,6 @@ FEWEST_RUNS = 3
 MOST_RUNS = 25
 # Between the quartiles of the runs' times.
 NOTABLE_SPREAD = 1.25
-BUSY_PERCENT = 90
-
-recordings = itertools.count()
 
 
 def explain(
@@ -64,6 +56,7 @@ def explain(
     if warm_up < 0 or (runs is not None and runs < 1):
         raise InputError("`warm_up` must be at least 0, and `runs` at least 1")
     require_gpu()
+    refuse_other_profiler()
 
     with tempfile.TemporaryDirectory(prefix="lanecast-") as folder:
         trace = Path(folder, "trace.json")
@@ -72,25 +65,14 @@ def explain(
                 seconds_of(step)
             record(step, trace, wall_seconds(step, runs), record_shapes, profile_memory)
         source = trace if save is None else save
-        explanation = call("explain", {"schedule": source}, options, results.Explanation)
-    if next(recordings) > 0 and not is_bound_by_gpu(explanation):
-        warn(
-            "The profiler has run in this process before, which leaves PyTorch's calls up to a "
-            "third slower. For the true wall time, explain this step in a new process."
-        )
-    return explanation
-
-
-def is_bound_by_gpu(explanation: results.Explanation) -> bool:
-    parts = (part for part in explanation.usage if part.resource.startswith("GPU"))
-    return any(part.busy_percent > BUSY_PERCENT for part in parts)
+        return call("explain", {"schedule": source}, options, results.Explanation)
 
 
 def seconds_of(step: Callable[[], object]) -> float:
-    torch.cuda.synchronize()
+    wait_for_all()
     start = time.perf_counter()
     step()
-    torch.cuda.synchronize()
+    wait_for_all()
     return time.perf_counter() - start
 
 
@@ -107,32 +89,6 @@ def wall_seconds(step: Callable[[], object], runs: int | None) -> float:
                 "busy. Raise `warm_up`, or give a step that repeats."
             )
     return statistics.median(times)
-
-
-def record(
-    step: Callable[[], object], trace: Path, wall: float, shapes: bool, memory: bool
-) -> None:
-    profiler = torch.profiler.profile(
-        activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA],
-        # The first call takes the profiler's own start-up, and ends the GPU's rest.
-        schedule=torch.profiler.schedule(wait=0, warmup=1, active=1, repeat=1),
-        with_stack=True,
-        record_shapes=shapes,
-        profile_memory=memory,
-        experimental_config=torch._C._profiler._ExperimentalConfig(enable_cuda_sync_events=True),
-    )
-    # It would be named as a part of the user's program.
-    profiler.record_steps = False
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Profiler clears events")
-        with profiler:
-            step()
-            torch.cuda.synchronize()
-            profiler.step()
-            step()
-            torch.cuda.synchronize()
-            profiler.add_metadata_json("lanecast", json.dumps({"wall_us": wall * 1e6}))
-    profiler.export_chrome_trace(str(trace))
 
 
 @contextmanager

@@ -49,8 +49,34 @@ def test_a_bad_path_fails_before_any_work_and_a_failure_keeps_the_old_file(
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.parametrize("schedule", [None, torch.profiler.schedule(wait=0, warmup=2, active=1)])
+def test_a_profiler_that_is_running_is_named_and_left_running(schedule, recorded):
+    activities = [torch.profiler.ProfilerActivity.CPU]
+    with torch.profiler.profile(activities=activities, schedule=schedule) as profiler:
+        with pytest.raises(lanecast.GpuError, match="a profiler is already running"):
+            explain(print)
+        profiler.step(), profiler.step()
+        torch.ones(1).sin()
+    assert not recorded and any(event.name == "aten::sin" for event in profiler.events())
+    assert explain(print).findings
+
+
+def test_it_waits_for_every_gpu_in_use_and_wakes_no_other(monkeypatch):
+    waited = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "synchronize", waited.append)
+    monkeypatch.setattr(torch._C, "_cuda_hasPrimaryContext", [1, 3].__contains__, raising=False)
+    _explain.seconds_of(lambda: waited.append("the step"))
+    assert waited == [1, 3, "the step", 1, 3]
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_without_a_gpu_it_says_so():
-    for attempt in (lambda: explain(print), lambda: lanecast.torch.pipeline(abs, torch.ones(4))):
+    for attempt in (
+        lambda: explain(print),
+        lambda: lanecast.torch.pipeline(abs, torch.ones(4)),
+        lambda: lanecast.torch.graphed(abs),
+        lambda: lanecast.torch.prefetched(torch.ones(4)),
+    ):
         with pytest.raises(lanecast.GpuError, match="PyTorch sees no GPU"):
             attempt()
