@@ -2,9 +2,19 @@
 
 lanecast.torch.explain(step)               # what slows `step`, and what to change
 run = lanecast.torch.pipeline(model, x)    # `run(x)` overlaps the copies with the model
+
+The other functions make the changes that `explain` advises.
 """
 
 from lanecast.torch._explain import explain
 from lanecast.torch._pipeline import Pipeline, pipeline
+from lanecast.torch._transfers import copied_together, prefetched, send_back
 
-__all__ = ["Pipeline", "explain", "pipeline"]
+__all__ = [
+    "Pipeline",
+    "copied_together",
+    "explain",
+    "pipeline",
+    "prefetched",
+    "send_back",
+]
