@@ -7,13 +7,16 @@ The other functions make the changes that `explain` advises.
 """
 
 from lanecast.torch._explain import explain
+from lanecast.torch._graphs.graphed import Graphed, graphed
 from lanecast.torch._pipeline import Pipeline, pipeline
 from lanecast.torch._transfers import copied_together, prefetched, send_back
 
 __all__ = [
+    "Graphed",
     "Pipeline",
     "copied_together",
     "explain",
+    "graphed",
     "pipeline",
     "prefetched",
     "send_back",
