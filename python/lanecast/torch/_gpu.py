@@ -162,7 +162,8 @@ class Gpu:
         return torch.cuda.get_rng_state(self.device)
 
     def set_random_state(self, state: Tensor) -> None:
-        torch.cuda.set_rng_state(state, self.device)
+        """Through a second handle, or else cuDNN's dropout would be seeded anew."""
+        torch.cuda.default_generators[self.device.index].graphsafe_get_state().set_state(state)
 
     def is_capturing(self) -> bool:
         return torch.cuda.graphs.is_current_stream_capturing()

@@ -146,6 +146,31 @@ def test_gradients_add_up_and_may_be_kept(set_to_none, compare):
     assert compare(program).replays >= 18
 
 
+def test_gradients_that_share_one_block_all_add_up(compare):
+    """cuDNN gives those of a recurrent network in this way."""
+
+    def program(wrap, device):
+        model = nn.Linear(8, 8).to(device)
+        weight, bias = torch.zeros(72, device=device).split([64, 8])
+        model.weight.grad, model.bias.grad = weight.view(8, 8), bias
+        step = wrap(lambda x, y: mse_loss(model(x), y).backward())
+        for batch in batches(device, 8):
+            step(*batch)
+        return weight, bias
+
+    assert compare(program).plain_calls == PLAIN
+
+
+@pytest.mark.parametrize("is_written", [True, False])
+def test_an_argument_may_be_a_part_of_a_tensor_that_the_step_uses(is_written, compare):
+    def program(wrap, device):
+        table = torch.randn(9, 4, device=device)
+        step = wrap(lambda row: (table[0].add_(row) if is_written else table[0] + row) * 2)
+        return [step(row) for row in table[1:]], table
+
+    assert compare(program).replays == (0 if is_written else 8 - PLAIN)
+
+
 def test_two_optimisers_take_turns_by_a_flag(compare):
     def program(wrap, device):
         models = network(device), network(device)

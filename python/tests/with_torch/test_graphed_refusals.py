@@ -37,6 +37,11 @@ def draws_from_its_own(model, optimiser):
     return lambda loss: loss * (generator.random() < 0.999)
 
 
+def draws_from_its_own_on_the_gpu(model, optimiser):
+    generator = torch.Generator(model[0].weight.device)
+    return lambda loss: torch.empty_like(loss).uniform_(generator=generator)
+
+
 def keeps_a_method(model, optimiser):
     update = optimiser.step
     return lambda loss: update()
@@ -65,6 +70,7 @@ CAUSES = {
     "it changes `count` in Python": counts,
     "`numbers`, an iterator": takes_the_next,
     "random numbers from `generator`": draws_from_its_own,
+    "draws from a generator of its own in": draws_from_its_own_on_the_gpu,
     "random numbers in Python": lambda *_: lambda loss: loss * (random.random() < 0.999),
     "steps a SGD by a way that cannot be followed": keeps_a_method,
     "reduce-overhead": is_compiled,
@@ -141,6 +147,21 @@ def test_a_parameter_that_cannot_be_reached_is_refused_and_not_left_without_grad
     with pytest.raises(lanecast.CheckError, match="no variable of its own leads to"):
         for _ in range(4):
             weight.grad = None
+            step()
+
+
+def test_gradients_that_the_step_also_reaches_as_one_tensor_are_refused(device):
+    weight, joined = torch.ones(4, device=device, requires_grad=True), torch.zeros(8, device=device)
+    weight.grad = joined[:4]
+
+    @graphed
+    def step():
+        weight.square().sum().backward()
+        # It has no effect until the eleventh call.
+        joined.clamp_(max=20)
+
+    with pytest.raises(lanecast.CheckError, match="its gradients through another tensor"):
+        for _ in range(4):
             step()
 
 

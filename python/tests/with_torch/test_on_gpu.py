@@ -217,3 +217,17 @@ def test_work_of_the_hosts_is_refused_and_the_gpu_goes_on(cause, step):
         for _ in range(4):
             refused(x)
     assert len({working(x)[0].item() for _ in range(6)}) == 6 and working.replays == 3
+
+
+def test_dropout_in_cudnn_is_refused_in_a_step_and_undisturbed_beside_one():
+    network, x = nn.LSTM(8, 8, 2, dropout=0.5).cuda(), torch.ones(4, 2, 8, device="cuda")
+    refused = graphed(lambda x: network(x)[0])
+    with pytest.raises(lanecast.CheckError, match="recurrent network has dropout"):
+        for _ in range(4):
+            refused(x)
+
+    def outputs(step):
+        torch.manual_seed(0)
+        return torch.stack([step(network(x)[0].detach()) for _ in range(8)])
+
+    assert torch.equal(outputs(graphed(nn.Dropout())), outputs(nn.Dropout()))

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from lanecast.torch._storages import Key, dense, key_of
+
 Gradients = list[Tensor | None]
 gradient_of = operator.attrgetter("grad")
 
@@ -21,6 +23,15 @@ def gradients_of(parameters: Sequence[Tensor]) -> Gradients:
 
 def present(gradients: Gradients) -> list[bool]:
     return [gradient is not None for gradient in gradients]
+
+
+def numbers_by_block(gradients: Gradients) -> dict[Key, list[int]]:
+    """Several may share one, as those of a recurrent network do."""
+    numbers: dict[Key, list[int]] = {}
+    for index, gradient in enumerate(gradients):
+        for tensor in dense([gradient]):
+            numbers.setdefault(key_of(tensor), []).append(index)
+    return numbers
 
 
 def assign(parameters: Sequence[Tensor], gradients: Gradients) -> None:

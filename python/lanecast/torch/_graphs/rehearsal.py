@@ -15,12 +15,12 @@ from torch.utils._python_dispatch import _disable_current_modes, _get_current_di
 from lanecast.torch._gpu import Gpu
 from lanecast.torch._graphs.calls import Call, Step
 from lanecast.torch._graphs.code import Code, unfollowed
-from lanecast.torch._graphs.gradients import gradients_of, present
-from lanecast.torch._graphs.surroundings import Surroundings
+from lanecast.torch._graphs.gradients import gradients_of, numbers_by_block, present
+from lanecast.torch._graphs.surroundings import Surroundings, has_memory
 from lanecast.torch._graphs.updates import Update, diverted
 from lanecast.torch._graphs.watches import is_same
 from lanecast.torch._graphs.work import Work
-from lanecast.torch._storages import dense, key_of
+from lanecast.torch._storages import dense, key_of, whole
 
 NO_BACKWARD_PASS = -1
 
@@ -32,12 +32,19 @@ class Rehearsal:
         gradients = gradients_of(self.parameters)
         # Which parameters have a gradient at the start, for `backward` then adds to it.
         self.had_gradients = present(gradients)
-        numbered = {
-            key_of(each): index for index, one in enumerate(gradients) for each in dense([one])
-        }
-        self.work = Work(gpu, call.tensors, numbered)
+        self.work = Work(gpu, call.tensors, numbers_by_block(gradients))
+        self.note_shared_memory(surroundings.tensors)
         # The results that are no tensors, and where they are among those that are.
         self.constants: list[object] = []
+
+    def note_shared_memory(self, reachable: list[Tensor]) -> None:
+        """A replay works on copies of the arguments and gradients, which no other name leads to."""
+        work, tensors = self.work, {key_of(each): each for each in filter(has_memory, reachable)}
+        work.lasting |= {key: whole(tensors[key]) for key in work.arguments & tensors.keys()}
+        if work.gradients.keys() & (work.arguments | tensors.keys()):
+            self.obstruct(
+                "it reaches its gradients through another tensor too", "Use each parameter's .grad"
+            )
 
     def run(self, step: Step, call: Call, code: Code | None) -> Any:
         """`code` is told of the Python that runs, which takes several times as long."""

@@ -22,7 +22,7 @@ COLLECTIVES = {"c10d", "_c10d_functional"}
 
 
 class Work(Observer):
-    def __init__(self, gpu: Gpu, arguments: list[Tensor], gradients: dict[Key, int]) -> None:
+    def __init__(self, gpu: Gpu, arguments: list[Tensor], gradients: dict[Key, list[int]]) -> None:
         """`gradients` numbers those that exist at the start. They may lie anywhere next time."""
         super().__init__()
         self.gpu, self.gradients = gpu, gradients
@@ -52,10 +52,12 @@ class Work(Observer):
         kwargs = kwargs or {}
         if op.namespace == "profiler":
             return op(*args, **kwargs)
-        inputs = flat([*args, *kwargs.values()])
+        given = [*args, *kwargs.values()]
+        inputs = flat(given)
         if op is torch.ops.aten.lift_fresh.default:
             self.made.add(key_of(args[0]))
         self.operators.append((op, *map(self.described, inputs)))
+        self.judge_randomness(op, given)
         tensors = dense(inputs)
         known = set(map(key_of, tensors))
         self.written |= {key_of(each) for each in written_by(op, args, kwargs)} - self.made
@@ -79,7 +81,7 @@ class Work(Observer):
         if key in self.made or key in self.arguments:
             return shape
         if key in self.gradients:
-            self.used_gradients.add(self.gradients[key])
+            self.used_gradients.update(self.gradients[key])
             return shape
         if value.requires_grad and value.is_leaf:
             self.leaves[id(value)] = value
@@ -109,12 +111,22 @@ class Work(Observer):
             for tensor in on_host:
                 self.note_read(tensor)
 
+    def judge_randomness(self, op: OpOverload, given: list[Any]) -> None:
+        """A replay follows PyTorch's own generator, and no other."""
+        if any(isinstance(each, torch.Generator) for each in given):
+            self.obstruct("it draws from a generator of its own", "Draw outside the step")
+        elif is_recurrent_with_dropout(op, given):
+            self.obstruct(
+                "its recurrent network has dropout, whose random state cuDNN keeps to itself",
+                "Put nn.Dropout between networks of one layer",
+            )
+
     def judge_copy(self, on_host: Tensor, is_input: bool) -> None:
         key = key_of(on_host)
-        if key in self.arguments and is_input:
-            return
         if key in self.lasting and self.gpu.is_pinned(on_host):
             self.uses_host_memory = True
+        elif key in self.arguments and is_input:
+            pass
         elif is_input:
             self.obstruct(
                 "it copies a tensor to the GPU that is neither an argument nor pinned and kept",
@@ -136,3 +148,10 @@ class Work(Observer):
     def obstruct(self, what: str, remedy: str) -> None:
         if self.obstacle is None:
             self.obstacle = f"{what}{place(traceback.extract_stack())}. {remedy}"
+
+
+def is_recurrent_with_dropout(op: OpOverload, given: list[Any]) -> bool:
+    if op is not torch.ops.aten._cudnn_rnn.default:
+        return False
+    named = dict(zip((parameter.name for parameter in op._schema.arguments), given))
+    return bool(named["train"] and named["dropout"])
