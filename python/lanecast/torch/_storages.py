@@ -17,6 +17,16 @@ def key_of(tensor: Tensor) -> Key:
     return key
 
 
+def is_wrapper(kind: type[Tensor]) -> bool:
+    """Whether a kind of tensor has operators of its own, as a quantised weight does."""
+    return kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
+
+
+def has_memory(tensor: Tensor) -> bool:
+    """Sparse tensors and those that wrap others have none of their own."""
+    return tensor.layout == torch.strided and not is_wrapper(type(tensor))
+
+
 def flat(values: Iterable[Any]) -> list[Any]:
     """An operator's arguments or results, with their lists spelled out."""
     leaves = []

@@ -171,6 +171,24 @@ def test_an_argument_may_be_a_part_of_a_tensor_that_the_step_uses(is_written, co
     assert compare(program).replays == (0 if is_written else 8 - PLAIN)
 
 
+def test_weights_may_be_changed_in_place_after_the_optimiser(compare):
+    def program(wrap, device):
+        model = network(device)
+        average = copy.deepcopy(model).requires_grad_(False)
+        train = training_step(model, torch.optim.Adam(model.parameters(), 0.1))
+
+        def step(x, y):
+            loss = train(x, y)
+            for kept, weight in zip(average.parameters(), model.parameters()):
+                kept.data.lerp_(weight.data.clamp_(-0.3, 0.3), 0.1)
+            return loss
+
+        step = wrap(step)
+        return [step(*batch) for batch in batches(device, 8)], average.state_dict()
+
+    assert compare(program).plain_calls == PLAIN
+
+
 def test_two_optimisers_take_turns_by_a_flag(compare):
     def program(wrap, device):
         models = network(device), network(device)

@@ -16,11 +16,11 @@ from lanecast.torch._gpu import Gpu
 from lanecast.torch._graphs.calls import Call, Step
 from lanecast.torch._graphs.code import Code, unfollowed
 from lanecast.torch._graphs.gradients import gradients_of, numbers_by_block, present
-from lanecast.torch._graphs.surroundings import Surroundings, has_memory
+from lanecast.torch._graphs.surroundings import Surroundings
 from lanecast.torch._graphs.updates import Update, diverted
 from lanecast.torch._graphs.watches import is_same
 from lanecast.torch._graphs.work import Work
-from lanecast.torch._storages import dense, key_of, whole
+from lanecast.torch._storages import dense, has_memory, key_of, whole
 
 NO_BACKWARD_PASS = -1
 

@@ -20,6 +20,7 @@ from lanecast.torch._graphs.gradients import parameters_among
 from lanecast.torch._graphs.refusal import Refusal
 from lanecast.torch._graphs.updates import UPDATERS
 from lanecast.torch._graphs.watches import CONSTANTS, Attributes, Measures, Slots, first_changed
+from lanecast.torch._storages import has_memory
 
 # Checking more than this before each replay would take longer than most steps do.
 MOST_VALUES = 200_000
@@ -232,9 +233,3 @@ def item_name(name: str, key: object) -> str:
     if last in ("_modules", "_parameters", "_buffers"):
         return f"{owner}.{key}"
     return f"{name}[{key!r}]" if isinstance(key, CONSTANTS) else f"an item of {name}"
-
-
-def has_memory(tensor: Tensor) -> bool:
-    """Sparse tensors and those that wrap others have none of their own."""
-    is_wrapper = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
-    return tensor.layout == torch.strided and not is_wrapper

@@ -14,8 +14,8 @@ from lanecast.torch._graphs.graph import Graph
 from lanecast.torch._graphs.proof import prove
 from lanecast.torch._graphs.refusal import Refusal, place
 from lanecast.torch._graphs.rehearsal import Rehearsal
-from lanecast.torch._graphs.surroundings import Surroundings, has_memory
-from lanecast.torch._storages import checksums, key_of, whole
+from lanecast.torch._graphs.surroundings import Surroundings
+from lanecast.torch._storages import checksums, has_memory, key_of, whole
 
 
 class Stage(enum.Enum):

@@ -12,7 +12,7 @@ from lanecast.torch._graphs.refusal import place
 from lanecast.torch._graphs.watches import CONSTANTS
 from lanecast.torch._observer import Observer
 from lanecast.torch._rounding import Rounding
-from lanecast.torch._storages import Key, dense, flat, key_of, whole, written_by
+from lanecast.torch._storages import Key, dense, flat, is_wrapper, key_of, whole, written_by
 
 COPIES = {"_to_copy", "to", "copy_"}
 # They take no more than the shape of a tensor.
@@ -46,8 +46,8 @@ class Work(Observer):
     def __torch_dispatch__(
         self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if any(kind is not Tensor for kind in types):
-            # A subclass, such as a quantised weight, first turns this into plain operators.
+        if any(map(is_wrapper, types)):
+            # It first turns this into plain operators.
             return NotImplemented
         kwargs = kwargs or {}
         if op.namespace == "profiler":
