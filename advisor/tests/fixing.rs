@@ -314,3 +314,19 @@ fn generate_gets_a_static_cache_and_keeps_its_own_loop() {
     // In each of nine tokens, the three dispatches between the model's four launches go.
     approx::assert_relative_eq!(found.saving.micros(), 2700.0, max_relative = 0.05);
 }
+
+#[test]
+fn an_optimiser_stays_outside_the_graph() {
+    let launches = |range: &str| {
+        let origin = format!(r#"origin = {{ operator = "aten::add", range = "{range}" }}"#);
+        let launch = format!(
+            r#"{{ op = "host", time = "100 us", {origin} }}, {{ op = "kernel", time = "1 us", {origin} }}"#
+        );
+        [&*launch; 21].join(",")
+    };
+    let step = [launches("forward"), launches("Optimizer.step#Adam.step")].join(",");
+    let found = finding(&schedule(&format!("ops = [{step}]")), FindingKind::LaunchBound).unwrap();
+    assert_eq!(found.code.unwrap(), "import lanecast.torch\nstep = lanecast.torch.graphed(step)\n");
+    // Only the twenty dispatches between the forward pass's launches go.
+    approx::assert_relative_eq!(found.saving.micros(), 2000.0, max_relative = 0.05);
+}

@@ -187,11 +187,12 @@ fn a_named_finding_or_a_missed_budget_fails_the_command() {
 }
 
 #[test]
-fn pytorch_gets_code_that_can_be_pasted_and_what_to_check() {
+fn pytorch_gets_the_line_to_call_and_what_to_check() {
     let line = "explain traces/tests/recorded/training-pageable.json.gz";
     let steps = json(line)["plan"]["steps"].clone();
     assert_eq!([&steps[0]["rewrite"], &steps[1]["rewrite"]], ["pinned", "prefetch"]);
     assert!(list(&steps).iter().all(|step| step["check"].as_str().unwrap().contains("Check")));
-    let recipe = std::fs::read_to_string(format!("{ROOT}/advisor/recipes/prefetch.py")).unwrap();
-    assert!(text(line, "").contains(&format!("\n{recipe}")));
+    let code = steps[1]["code"].as_str().unwrap();
+    assert!(code.contains("lanecast.torch.prefetched(") && code.lines().count() == 2);
+    assert!(text(line, "").contains(&format!("\n{code}")));
 }

@@ -200,16 +200,14 @@ fn the_plans_of_larger_programs_cure_their_true_faults() {
         ("h200-resnet50-jpeg", "ready-data", "num_workers"),
         ("h100-item-each-step", "defer-reads", "value.item()"),
         ("h200-resnet50-pageable", "pinned", "pin_memory=True"),
-        ("h200-cache-serial", "overlap", "record_stream"),
+        ("h200-cache-serial", "overlap", "lanecast.torch.send_back("),
         ("h200-gpt-compiled", "graph", "reduce-overhead"),
         ("h200-llama-generate", "graph", "This looks like Transformers' generate()"),
     ];
     for (name, rewrite, words) in cases {
         let first = &json(&format!("explain '{folder}/{name}.json.gz'"))["plan"]["steps"][0];
-        assert!(
-            first["rewrite"] == rewrite && first["change"].as_str().unwrap().contains(words),
-            "{first}"
-        );
+        let says = |part: &str| first[part].as_str().is_some_and(|text| text.contains(words));
+        assert!(first["rewrite"] == rewrite && (says("change") || says("code")), "{first}");
     }
     let staging = json(&format!("explain '{folder}/h200-staging-needs-its-sync.json.gz'"));
     let drops_a_wait =

@@ -91,17 +91,18 @@ impl<'a> Evidence<'a> {
             return None;
         }
         let concerned: Vec<&Op> = sites.iter().map(|site| self.ops[site.index()]).collect();
-        let (change, code) = match Wording::of(fix, self.framework, &concerned, self.schedule) {
-            Wording::Same => (change, None),
-            Wording::Own { change, code } => (change, code),
+        let wording = Wording::of(fix, self.framework, &concerned, self.schedule);
+        let (change, code, needs_check) = match wording {
+            Wording::Same => (change, None, true),
+            Wording::Own { change, code, needs_check } => (change, code, needs_check),
             Wording::Impossible => return None,
         };
         let change = [change].into_iter().chain(aside).collect::<Vec<_>>().join(" ");
-        let check = to_check(fix).filter(|_| !self.declares_all_data()).map(String::from);
+        let check = if needs_check && !self.declares_all_data() { to_check(fix) } else { None };
         Some(Finding {
             rewrite: Some(fix),
             code,
-            check,
+            check: check.map(String::from),
             ..self.finding(kind, &sites, cause, change)
         })
     }

@@ -72,7 +72,7 @@ pub struct Finding {
     pub cause: String,
     /// What to change, in the terms of the program's framework.
     pub change: String,
-    /// Code that the change calls for, to be pasted as it is.
+    /// The lines that make the change, with placeholders for the program's own names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
     /// What to make sure of, where the schedule cannot show that the change is safe.

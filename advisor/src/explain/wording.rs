@@ -14,6 +14,8 @@ pub(super) enum Wording {
     Own {
         change: String,
         code: Option<String>,
+        /// False where the framework or a helper refuses what would be unsafe.
+        needs_check: bool,
     },
     /// The framework decides this.
     Impossible,
@@ -35,7 +37,7 @@ impl Wording {
     }
 
     fn text(change: impl Into<String>) -> Self {
-        Self::Own { change: change.into(), code: None }
+        Self::Own { change: change.into(), code: None, needs_check: true }
     }
 }
 
@@ -66,8 +68,10 @@ pub(super) fn to_check(rewrite: Rewrite) -> Option<&'static str> {
         Rewrite::MergeCopies | Rewrite::BatchCopies => {
             "Check that no two of the copies overlap, and that the host does not reuse a source between them."
         }
-        Rewrite::CopyByKernel
-        | Rewrite::WarmUp
+        Rewrite::CopyByKernel => {
+            "The kernel uses the host's memory when it runs. Check that the host neither refills a source nor reads a result until it has waited for that kernel."
+        }
+        Rewrite::WarmUp
         | Rewrite::ReadyData
         | Rewrite::WholeWaves
         | Rewrite::MoreQueues

@@ -15,7 +15,7 @@ pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::PageableCopy,
         sites: evidence.sites_where(is_staged),
         cause: "The host memory is pageable, so the calling thread stages each copy itself, and a copy from the GPU blocks it until the stream has caught up.".into(),
-        change: "Allocate it with cudaMallocHost or pin it with cudaHostRegister. A copy to pinned memory returns at once, so wait with cudaStreamSynchronize before the host reads it.".into(),
+        change: "Allocate it with cudaMallocHost or pin it with cudaHostRegister. cudaMemcpyAsync then returns before it has used that memory, so wait with cudaStreamSynchronize before the host reads a result, or refills or frees a source.".into(),
         aside: cost_of_pinning(evidence),
         fix: Rewrite::Pinned,
     }]
@@ -51,7 +51,7 @@ pub(super) fn behind_copy(evidence: &Evidence) -> Vec<Proposal> {
             large.bytes,
             shown_streams(evidence.schedule)(large.stream)
         ),
-        change: "Move the small data with a kernel that reads or writes mapped pinned memory (cudaHostAllocMapped), which needs no engine.".into(),
+        change: "Move the small data with a kernel that reads or writes mapped pinned memory (cudaHostAllocMapped), which needs no engine. Launch it in the copy's stream, and wait for it before the host reads or refills that memory.".into(),
         sites: stuck.iter().map(|(small, _)| small.site).collect(),
         aside: None,
         fix: Rewrite::CopyByKernel,
@@ -68,7 +68,7 @@ pub(super) fn small(evidence: &Evidence) -> Vec<Proposal> {
             profile.host.copy,
             profile.copy.h2d_startup.max(profile.copy.d2h_startup)
         ),
-        change: "Lay the data out contiguously and move it with one cudaMemcpyAsync, or with cudaMemcpy2DAsync if it is strided.".into(),
+        change: "Lay the data out contiguously and move it with one cudaMemcpyAsync, or with cudaMemcpy2DAsync if it is strided. Copy no gaps between the pieces, as they would overwrite what lies there, and give a piece that is used between two copies a copy of its own.".into(),
         aside: gain_of_batching(evidence),
         fix: Rewrite::MergeCopies,
     }]

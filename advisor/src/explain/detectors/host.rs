@@ -21,7 +21,7 @@ pub(super) fn launch_bound(evidence: &Evidence) -> Vec<Proposal> {
             "Each launch costs the host {} and the code around it, and leaves a gap of {}; the kernels are too short to hide that.",
             profile.host.kernel, profile.kernel.latency
         ),
-        change: "Capture the launches in a graph with cudaStreamBeginCapture, and launch that in their place.".into(),
+        change: "Capture the launches in a graph with cudaStreamBeginCapture, and launch that in their place. A graph keeps the arguments, addresses and grids of its capture, and runs none of the host's code between them. So keep each value that changes, such as a step number or a seed, in device memory, and capture again when a pointer or a size changes.".into(),
         aside: None,
         fix: Rewrite::Graph,
     }]
@@ -32,7 +32,7 @@ pub(super) fn needless_sync(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::NeedlessSync,
         sites: syncs::needless(evidence.schedule).unwrap_or_default(),
         cause: "The host waits for the GPU and then uses no result, so the GPU runs dry before the next call.".into(),
-        change: "Drop the synchronisation and use cudaMemcpyAsync. Where it ordered two streams, use cudaStreamWaitEvent.".into(),
+        change: "Drop the synchronisation and use cudaMemcpyAsync, unless the host goes on to read or refill memory that the GPU uses. Where it ordered two streams, use cudaStreamWaitEvent.".into(),
         aside: None,
         fix: Rewrite::DropSyncs,
     }]
@@ -44,7 +44,7 @@ pub(super) fn stall(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::HostStall,
         sites: reads.iter().map(|read| read.copy).collect(),
         cause: "Each read-back holds the host until the GPU has caught up. The GPU then idles while the host prepares more work.".into(),
-        change: "Give each result its own place in pinned memory, copy it with cudaMemcpyAsync, and call cudaStreamSynchronize once before you read any.".into(),
+        change: "Give each result that the loop only collects its own place in pinned memory, copy it with cudaMemcpyAsync in the stream that makes it, and call cudaStreamSynchronize once before you read any.".into(),
         aside: None,
         fix: Rewrite::DeferReads,
     }]
@@ -55,7 +55,7 @@ pub(super) fn allocation_stall(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::AllocationStall,
         sites: evidence.sites_where(|op| matches!(op, Op::Buffer(_))),
         cause: "Allocating and pinning memory are slow calls, and freeing or unpinning it also waits for all of the GPU's work.".into(),
-        change: "Allocate and pin each buffer once, before the loop, and free it after. If sizes vary, use cudaMallocAsync and raise the pool's cudaMemPoolAttrReleaseThreshold.".into(),
+        change: "Allocate and pin each buffer once, before the loop, and free it after. Freeing also waited for the GPU, so wait with an event before the host or another stream uses a buffer again, and clear any that must start at zero. If sizes vary, use cudaMallocAsync and raise the pool's cudaMemPoolAttrReleaseThreshold.".into(),
         aside: None,
         fix: Rewrite::ReuseBuffers,
     }]
@@ -66,7 +66,7 @@ pub(super) fn first_use(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::FirstUse,
         sites: evidence.sites_where(is_first_use),
         cause: "Code was loaded or compiled while the trace was recorded. A process does that once, when it first uses the code.".into(),
-        change: "Run the step a few times before you record it. If the first run is what matters, build for this GPU's architecture, or keep the compiler's cache between runs (CUDA_CACHE_PATH).".into(),
+        change: "Record a later step than the first few. If the first run is what matters, build for this GPU's architecture, or keep the compiler's cache between runs (CUDA_CACHE_PATH).".into(),
         aside: None,
         fix: Rewrite::WarmUp,
     }]
@@ -77,7 +77,7 @@ pub(super) fn input_pipeline(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::InputPipeline,
         sites: evidence.sites_where(is_loading_data),
         cause: "The GPU runs dry while the host waits for the DataLoader's next batch.".into(),
-        change: "Give the DataLoader more num_workers, with persistent_workers=True, or do less work for each sample.".into(),
+        change: "Give the DataLoader more num_workers. They start anew in each epoch, so this pays only if an epoch is long. Each worker has its own copy of the dataset and its own random numbers, so the batches stay the same only if a sample depends on nothing but its index and the epoch. With random transforms, first seed them from those two; that draws other numbers, once. An IterableDataset must first share its items out by get_worker_info(), or each worker repeats them all.".into(),
         aside: Some(format!(
             "To keep up with the GPU it needs about {}, each with a core. The saving is that of a loader that always keeps up, so it is the most to be had.",
             workers_needed(evidence)

@@ -18,7 +18,7 @@ pub(super) fn partial_wave(evidence: &Evidence) -> Vec<Proposal> {
             blocks % room
         ),
         change: format!(
-            "Spread the work over a multiple of {room} blocks with a grid-stride loop; cudaOccupancyMaxActiveBlocksPerMultiprocessor gives the number."
+            "Spread the work over a multiple of {room} blocks with a grid-stride loop; cudaOccupancyMaxActiveBlocksPerMultiprocessor gives the number. Let each turn of the loop do one of today's blocks, with its number in place of blockIdx and today's count in place of gridDim, and with __syncthreads() between turns that use shared memory."
         ),
         aside: None,
         fix: Rewrite::WholeWaves,

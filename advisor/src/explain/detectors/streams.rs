@@ -22,7 +22,7 @@ pub(super) fn default_stream(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::DefaultStream,
         sites,
         cause: "Work in the legacy default stream waits for all blocking streams, and they all wait for it.".into(),
-        change: "Launch it into a stream of its own, create the others with cudaStreamNonBlocking, or compile with --default-stream per-thread.".into(),
+        change: "Launch it into a stream of its own, create the others with cudaStreamNonBlocking, or compile with --default-stream per-thread. Its waits then go, so order any streams that share data with cudaEventRecord and cudaStreamWaitEvent.".into(),
         aside: None,
         fix: Rewrite::OwnStream,
     }]
@@ -40,9 +40,7 @@ pub(super) fn shared_queue(evidence: &Evidence) -> Vec<Proposal> {
         cause: format!(
             "The streams share {count} hardware queues, and an operation that waits for its own stream blocks those behind it."
         ),
-        change: format!(
-            "Set CUDA_DEVICE_MAX_CONNECTIONS={MOST_QUEUES} before CUDA starts, or issue one operation to each stream in turn."
-        ),
+        change: format!("Set CUDA_DEVICE_MAX_CONNECTIONS={MOST_QUEUES} before CUDA starts."),
         aside: None,
         fix: Rewrite::MoreQueues,
     }]
@@ -54,11 +52,11 @@ pub(super) fn issue_order(evidence: &Evidence) -> Vec<Proposal> {
     let changes = [
         (
             Rewrite::DepthFirst,
-            "Issue depth first: all the calls for one chunk in its stream, and then the next chunk.",
+            "Issue depth first: all the calls for one chunk in its stream, and then the next chunk. Keep the order within each stream, and each cudaStreamWaitEvent after its cudaEventRecord.",
         ),
         (
             Rewrite::BreadthFirst,
-            "Issue breadth first: the first call of every stream, then the second of every stream, and so on.",
+            "Issue breadth first: the first call of every stream, then the second of every stream, and so on. Give each stream buffers of its own, on the host too, and keep each cudaStreamWaitEvent after its cudaEventRecord.",
         ),
     ];
     let reordered = changes.into_iter().map(|(order, change)| Proposal {
@@ -101,7 +99,7 @@ fn late_inputs(evidence: &Evidence) -> Vec<Proposal> {
         aside: None,
         fix,
     };
-    let inputs = can_leave(Purpose::Input).then(|| proposal(Rewrite::Prefetch, "Prefetch: copy into two alternating buffers on a second stream. With cudaStreamWaitEvent, make the kernels wait for their copy, and each copy for the kernels that last used its buffer."));
-    let both = can_leave(Purpose::Output).then(|| proposal(Rewrite::Overlap, "Give each direction its own stream and two alternating buffers. With cudaStreamWaitEvent, make each user of a buffer wait for the one before. Wait for the output stream before the host reads a result."));
+    let inputs = can_leave(Purpose::Input).then(|| proposal(Rewrite::Prefetch, "Prefetch: copy into two alternating buffers on a second stream. With cudaStreamWaitEvent, make the kernels wait for their copy, and each copy for the kernels that last used its buffer. A copy of what the GPU has written must also wait for that write."));
+    let both = can_leave(Purpose::Output).then(|| proposal(Rewrite::Overlap, "Give each direction its own stream and two alternating buffers. With cudaStreamWaitEvent, make each user of a buffer wait for the one before. Wait for the output stream before the host reads a result, and make any copy of a result back to the GPU wait for it too."));
     inputs.into_iter().chain(both).collect()
 }

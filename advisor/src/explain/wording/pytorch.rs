@@ -1,4 +1,4 @@
-//! Changes in PyTorch's terms.
+//! Changes in PyTorch's terms. Each must keep the program's values when it is followed to the letter.
 
 use lanecast_model::{
     Op, Schedule,
@@ -12,12 +12,15 @@ use crate::{
     framework::operator,
 };
 
-const GRAPH: &str = include_str!("../../../recipes/graph.py");
-const PREFETCH: &str = include_str!("../../../recipes/prefetch.py");
-const SEND_BACK: &str = include_str!("../../../recipes/send_back.py");
+const GRAPHED: &str = "step = lanecast.torch.graphed(step)";
+const PREFETCHED: &str = "x, y = lanecast.torch.prefetched(x, y, device=device)";
+const SEND_BACK: &str = "lanecast.torch.send_back(result, out)";
+const COPIED_TOGETHER: &str = "tensors = lanecast.torch.copied_together(tensors, device)";
 
-const HOW_TO_PREFETCH: &str = "Replace each step's x.to(device) and y.to(device) with x, y = prefetched(x, y), below. It copies on a second stream into two buffers, and record_stream keeps each from being reused too soon.";
-const HOW_TO_SEND_BACK: &str = "Replace each out.copy_(result) with send_back(result, out), below, and do not change result afterwards. Call torch.cuda.synchronize() before you read or reuse any out.";
+const WHEN_NOT_TO_BLOCK: &str = "Add non_blocking=True only where the host never writes to the source again, as with a loader's batch or fixed weights, and not for a buffer that it refills.";
+const HOW_TO_PREFETCH: &str = "Replace each step's x.to(device) and y.to(device) with one call of prefetched, below, which copies them beside the kernels.";
+const SOURCES_FROM_THE_GPU: &str = "If a source is filled from the GPU, fill it with lanecast.torch.send_back(result, source), so that prefetched waits for it.";
+const HOW_TO_SEND_BACK: &str = "Replace each out.copy_(result) with send_back, below. Call torch.cuda.synchronize() before anything but prefetched or send_back uses an out.";
 
 /// The operators by which a program asks for a value. Others read one to branch or to size a tensor.
 const READS_A_VALUE: [&str; 5] =
@@ -27,53 +30,49 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
     let has = |purpose| {
         concerned.iter().filter_map(|op| DeviceOp::of(op)).any(|work| work.purpose() == purpose)
     };
-    let with_code =
-        |change: &str, code: &str| Wording::Own { change: change.into(), code: Some(code.into()) };
     match rewrite {
-        Rewrite::Pinned => sentences([
+        Rewrite::Pinned => Wording::text(sentences([
             (
                 has(Purpose::Input),
-                "Pin the inputs: give a DataLoader pin_memory=True and at least one worker, and for a tensor that you keep, set tensor = tensor.pin_memory() once. Copy them with .to(device, non_blocking=True).",
+                "Pin the inputs: give a DataLoader pin_memory=True, which saves less if it has no workers. For a tensor that you keep, set tensor = tensor.pin_memory() where you make it, before you take any view or NumPy array of it, as that makes a copy. Move them with .to(device).",
             ),
+            (has(Purpose::Input), WHEN_NOT_TO_BLOCK),
             (
                 has(Purpose::Output),
-                "Read results into a tensor that you keep, out = torch.empty(shape, dtype=dtype, pin_memory=True), with out.copy_(result). That still waits for the copy, as it must before you read out.",
+                "Read results into a tensor that you keep, out = torch.empty(result.shape, dtype=result.dtype, pin_memory=True), with out.copy_(result), which waits for the copy. The next copy overwrites out, so give each result that you keep an out of its own.",
             ),
-        ]),
-        Rewrite::Graph => match Reach::of(schedule) {
-            Reach::CompiledCode => Wording::text(
-                "Give torch.compile mode=\"reduce-overhead\", which runs the compiled code as graphs. The next call overwrites its outputs, so clone those that you keep.",
-            ),
-            Reach::GeneratingModel => Wording::text(
-                "This looks like Transformers' generate(), which cannot be captured as it is. Give it cache_implementation=\"static\". The first call then compiles the model, and later ones run it as a graph.",
-            ),
-            Reach::Everything => with_code(
-                "Put one step's GPU work in a function of tensors, and set step = graphed(step, *example_inputs), below. In training, take in zero_grad, backward and the optimiser's step, and give Adam capturable=True. In decoding, use a static cache and pass the position as a tensor; for generate(), only give it cache_implementation=\"static\", which saves less.",
-                GRAPH,
-            ),
-        },
-        Rewrite::Prefetch => with_code(HOW_TO_PREFETCH, PREFETCH),
-        Rewrite::Overlap if has(Purpose::Input) => with_code(
-            &format!("{HOW_TO_PREFETCH} {HOW_TO_SEND_BACK}"),
-            &format!("{PREFETCH}\n\n{}", without_imports(SEND_BACK)),
+        ])),
+        Rewrite::Graph => how_to_capture(Reach::of(schedule)),
+        Rewrite::Prefetch => calling(
+            &[PREFETCHED],
+            sentences([
+                (true, HOW_TO_PREFETCH),
+                (true, WHEN_NOT_TO_BLOCK),
+                (has(Purpose::Output), SOURCES_FROM_THE_GPU),
+            ]),
         ),
-        Rewrite::Overlap => with_code(HOW_TO_SEND_BACK, SEND_BACK),
+        Rewrite::Overlap if has(Purpose::Input) => calling(
+            &[PREFETCHED, SEND_BACK],
+            format!("{HOW_TO_PREFETCH} {WHEN_NOT_TO_BLOCK} {HOW_TO_SEND_BACK}"),
+        ),
+        Rewrite::Overlap => calling(&[SEND_BACK], HOW_TO_SEND_BACK),
         Rewrite::DeferReads => how_to_defer(concerned),
-        Rewrite::DropSyncs => Wording::text(
-            "Take torch.cuda.synchronize() out of the loop, and copy inputs with .to(device, non_blocking=True). Create constants on the GPU once, before the loop. Where the wait ordered two streams, use stream.wait_stream(other).",
-        ),
-        Rewrite::MergeCopies => Wording::text(
-            "Join the small tensors with torch.cat, move them with one call, and take them apart with torch.split.",
+        Rewrite::DropSyncs => Wording::text(format!(
+            "Take torch.cuda.synchronize() out of the loop, unless the host goes on to read or refill memory that a non_blocking copy uses. Where it ordered two streams, put stream.wait_stream(other) in its place. Create constants on the GPU once, before the loop. A copy with .to(device) waits too. {WHEN_NOT_TO_BLOCK}"
+        )),
+        Rewrite::MergeCopies => calling(
+            &[COPIED_TOGETHER],
+            "Collect the small tensors in a list, with a clone of any that changes before they are moved. Move them with one call of copied_together, below, which keeps each one's type and shape.",
         ),
         Rewrite::ReuseBuffers => Wording::text(
-            "Let the caching allocator keep its memory: take torch.cuda.empty_cache() out of the loop, and run a few steps before you record. If shapes vary, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. Create pinned tensors once.",
+            "Let PyTorch keep the memory that it has cached: take torch.cuda.empty_cache() out of the loop, and run a few steps before you record. If shapes vary, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
         ),
         Rewrite::WarmUp => Wording::text(
-            "Run the step a few times before you record it. If torch.compile compiles again, TORCH_LOGS=recompiles says why.",
+            "Record a later step than the first few. If torch.compile compiles again, TORCH_LOGS=recompiles says why.",
         ),
-        Rewrite::OwnStream => {
-            Wording::text("Run this work under torch.cuda.stream(torch.cuda.Stream()).")
-        }
+        Rewrite::OwnStream => Wording::text(
+            "Make side = torch.cuda.Stream() once, and run this work under torch.cuda.stream(side). Before it, call side.wait_stream(other) for each stream whose data it uses. Call other.wait_stream(side) before another stream uses its results, and before you change or free its inputs.",
+        ),
         Rewrite::BatchCopies | Rewrite::CopyByKernel | Rewrite::WholeWaves => Wording::Impossible,
         Rewrite::ReadyData
         | Rewrite::DepthFirst
@@ -84,31 +83,55 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
     }
 }
 
+fn how_to_capture(reach: Reach) -> Wording {
+    let (change, code) = match reach {
+        Reach::CompiledCode => (
+            "Give torch.compile mode=\"reduce-overhead\", which runs the compiled code as graphs. The next call overwrites its outputs, so clone each one that you keep.",
+            None,
+        ),
+        Reach::GeneratingModel => (
+            "This looks like Transformers' generate(), which cannot be captured as it is. Give it cache_implementation=\"static\". The first call then compiles the model, and later ones run it as a graph. Compiled kernels round differently, which can tip a close choice of token: if the text must stay the same to the letter, leave this step out.",
+            None,
+        ),
+        Reach::Everything => (
+            "Put one step's work in a function that takes and returns tensors, and wrap it once with graphed, below. In training, take in zero_grad, autocast, backward and the calls of the optimiser, the scaler and the scheduler, as they are. In decoding, use a static cache and pass the position as a tensor. Leave loading, .item() and logging outside. It holds its graph against the plain step, and refuses a step that it cannot replay.",
+            Some(with_import(&[GRAPHED])),
+        ),
+    };
+    Wording::Own { change: change.into(), code, needs_check: false }
+}
+
 fn how_to_defer(reads: &[&Op]) -> Wording {
     let is_asked_for = |op: &&Op| operator(op).is_none_or(|name| READS_A_VALUE.contains(&name));
     let is_scalar = |op: &&Op| matches!(op, Op::Copy(copy) if copy.bytes <= SCALAR);
-    sentences([
+    Wording::text(sentences([
         (
             reads.iter().any(|op| is_asked_for(op) && is_scalar(op)),
-            "Keep each value on the GPU: in place of value.item(), values.append(value.detach()), and torch.stack(values).tolist() after the loop.",
+            "Keep each value that the loop only collects on the GPU, in a list of its own: in place of value.item(), values.append(value.detach().clone()), and torch.stack(values).tolist() after the loop.",
         ),
         (
             reads.iter().any(|op| is_asked_for(op) && !is_scalar(op)),
-            "Give each result its own pinned out, copy with out.copy_(result, non_blocking=True), and call torch.cuda.synchronize() before you read any.",
+            "Give each result its own pinned out of the same type, copy with out.copy_(result, non_blocking=True), and call torch.cuda.synchronize() before the host uses any.",
         ),
         (
             !reads.iter().all(is_asked_for),
-            "An `if` on a tensor, a boolean mask and nonzero() read a value too: use torch.where, or test once in many steps.",
+            "An `if` on a tensor, a boolean mask and nonzero() read a value too. Where one only chooses between two finite values, use torch.where. One that ends the loop or sets a shape must stay.",
         ),
-    ])
+    ]))
 }
 
-fn sentences<const N: usize>(all: [(bool, &str); N]) -> Wording {
+/// A change that is made by `lines`, which call `lanecast.torch`.
+fn calling(lines: &[&str], change: impl Into<String>) -> Wording {
+    Wording::Own { change: change.into(), code: Some(with_import(lines)), needs_check: true }
+}
+
+fn with_import(lines: &[&str]) -> String {
+    format!("import lanecast.torch\n{}\n", lines.join("\n"))
+}
+
+/// Those that apply.
+fn sentences<const N: usize>(all: [(bool, &str); N]) -> String {
     let apply: Vec<&str> =
         all.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text).collect();
-    Wording::text(apply.join(" "))
-}
-
-fn without_imports(code: &str) -> &str {
-    code.trim_start_matches("import torch").trim_start()
+    apply.join(" ")
 }

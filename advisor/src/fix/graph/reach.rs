@@ -8,6 +8,7 @@ use crate::framework::operator;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
+    /// All but the calls of PyTorch's optimisers, which `lanecast.torch.graphed` makes plainly.
     Everything,
     /// `torch.compile` captures its own code, and leaves the guards and the optimiser as they are.
     CompiledCode,
@@ -20,6 +21,8 @@ const MODEL_STARTS: &str = "aten::embedding";
 const MODEL_ENDS: &str = "aten::linear";
 /// How `generate()` looks for the end token, after each run of the model.
 const LOOP_TESTS: &str = "aten::isin";
+/// PyTorch's range around an optimiser's step begins with this.
+const OPTIMISER_STEP: &str = "Optimizer.step#";
 
 impl Reach {
     pub(crate) fn of(schedule: &Schedule) -> Self {
@@ -36,7 +39,7 @@ impl Reach {
     /// For each of a thread's operations, whether it is within reach.
     pub(super) fn covers(self, ops: &[Op]) -> Vec<bool> {
         match self {
-            Self::Everything => vec![true; ops.len()],
+            Self::Everything => ops.iter().map(|op| !is_in_optimiser(op)).collect(),
             Self::CompiledCode => ops.iter().map(is_compiled).collect(),
             Self::GeneratingModel => {
                 let mut covered = vec![false; ops.len()];
@@ -52,6 +55,11 @@ impl Reach {
 
 fn is_compiled(op: &Op) -> bool {
     op.origin().is_some_and(|origin| origin.compiled)
+}
+
+fn is_in_optimiser(op: &Op) -> bool {
+    let range = op.origin().and_then(|origin| origin.range.as_deref());
+    range.is_some_and(|range| range.starts_with(OPTIMISER_STEP))
 }
 
 fn model_runs(ops: &[Op]) -> Vec<RangeInclusive<usize>> {
