@@ -34,6 +34,12 @@ pub(crate) fn operator(op: &Op) -> Option<&str> {
     op.origin()?.operator.as_deref()
 }
 
+/// Whether `op` lies in PyTorch's range around an optimiser's step.
+pub(crate) fn is_in_optimiser(op: &Op) -> bool {
+    let range = op.origin().and_then(|origin| origin.range.as_deref());
+    range.is_some_and(|range| range.starts_with("Optimizer.step#"))
+}
+
 fn names(op: &Op) -> impl Iterator<Item = &str> {
     let range = op.origin().and_then(|origin| origin.range.as_deref());
     [operator(op), range, DeviceOp::of(op).and_then(DeviceOp::name)].into_iter().flatten()

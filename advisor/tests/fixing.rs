@@ -330,3 +330,25 @@ fn an_optimiser_stays_outside_the_graph() {
     // Only the twenty dispatches between the forward pass's launches go.
     approx::assert_relative_eq!(found.saving.micros(), 2000.0, max_relative = 0.05);
 }
+
+#[test]
+fn a_loss_scalers_read_is_not_the_users_to_defer() {
+    let read = r#"{ op = "copy", direction = "d2h", bytes = "4 B", origin = { operator = "aten::item" } },
+        { op = "sync", stream = 0, origin = { operator = "aten::item" } },
+        { op = "host", time = "1 ms" }"#;
+    let kernel =
+        |origin: &str| format!(r#"{{ op = "kernel", time = "1 ms", origin = {{ {origin} }} }}"#);
+    let backward = kernel(r#"operator = "aten::mm""#);
+    let optimiser = kernel(r#"range = "Optimizer.step#SGD.step""#);
+    let scale = kernel(r#"operator = "aten::_amp_update_scale_""#);
+    let reads_left = |step: &[&str]| {
+        let steps = vec![step.join(","); 3].join(",");
+        let traced = schedule(&format!("recorded_on = \"h100\"\nops = [{steps}]"));
+        let (deferred, _) = rewritten(&traced, &[Rewrite::DeferReads]);
+        deferred.walk().filter(|(_, op)| matches!(op, Op::Copy(_))).count()
+    };
+    // The last read of all stays in each, as no later work waits behind it.
+    assert_eq!(reads_left(&[&backward, read, &optimiser, read]), 1);
+    assert_eq!(reads_left(&[&backward, read, &optimiser, &scale, read]), 1 + 3);
+    assert_eq!(reads_left(&[&backward, read, &scale, read]), 1 + 3);
+}

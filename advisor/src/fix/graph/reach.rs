@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use lanecast_model::{Op, Schedule, internal::DeviceOp};
 
-use crate::framework::operator;
+use crate::framework::{is_in_optimiser, operator};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
@@ -21,8 +21,6 @@ const MODEL_STARTS: &str = "aten::embedding";
 const MODEL_ENDS: &str = "aten::linear";
 /// How `generate()` looks for the end token, after each run of the model.
 const LOOP_TESTS: &str = "aten::isin";
-/// PyTorch's range around an optimiser's step begins with this.
-const OPTIMISER_STEP: &str = "Optimizer.step#";
 
 impl Reach {
     pub(crate) fn of(schedule: &Schedule) -> Self {
@@ -55,11 +53,6 @@ impl Reach {
 
 fn is_compiled(op: &Op) -> bool {
     op.origin().is_some_and(|origin| origin.compiled)
-}
-
-fn is_in_optimiser(op: &Op) -> bool {
-    let range = op.origin().and_then(|origin| origin.range.as_deref());
-    range.is_some_and(|range| range.starts_with(OPTIMISER_STEP))
 }
 
 fn model_runs(ops: &[Op]) -> Vec<RangeInclusive<usize>> {
