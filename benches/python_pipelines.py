@@ -17,8 +17,8 @@ from functools import partial
 
 import torch
 import torchvision
-from lanecast.torch import pipeline
-from lanecast.torch._gpu import Gpu
+from lanecast.torch import _gpu, pipeline
+from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._runner import Cut, Function, Staging
 from lanecast.torch._sampling import Sampler
 from torch import Tensor, nn
@@ -29,6 +29,8 @@ STREAMS = [2, 3, 4]
 HOPELESS = 1.25
 # The fastest of many noisy times is too low, so the leaders are timed afresh.
 FINALISTS = 6
+# Such a loop runs kernels side by side, which is safe only for a function that keeps nothing.
+BY_HAND = "by hand"
 
 Run = Callable[[], object]
 
@@ -63,13 +65,15 @@ def by_hand(
 
 
 def sweep(function: Function, x: Tensor, y: Tensor) -> dict[str, Run]:
-    sampler = Sampler(function, Gpu())
+    sampler = Sampler(function, PinnedMemory(_gpu.current(), 0))
     streams = [torch.cuda.Stream() for _ in range(max(STREAMS))]
     plans: dict[str, Run] = {}
     for chunks, count in itertools.product(CHUNK_COUNTS, STREAMS):
         rows = -(-len(x) // chunks)
-        plans[f"{chunks},{count},by hand"] = partial(by_hand, function, x, y, rows, streams[:count])
-        for order in ("depth", "breadth", "stages"):
+        plans[f"{chunks},{count},{BY_HAND}"] = partial(
+            by_hand, function, x, y, rows, streams[:count]
+        )
+        for order in ("depth", "stages"):
             runner = sampler.runner(function, Cut(rows, count, order))
             plans[f"{chunks},{count},{order}"] = partial(runner.run, x, y, Staging())
     return plans
@@ -87,7 +91,8 @@ def medians_us(runs: dict[str, Run], rounds: int) -> dict[str, float]:
 
 
 def score(job: str) -> dict[str, object]:
-    function, x = JOBS[job]()
+    function, ordinary = JOBS[job]()
+    x = ordinary.pin_memory()
     run = pipeline(function, x)
     with torch.no_grad():
         plans = sweep(function, x, run(x))
@@ -101,16 +106,33 @@ def score(job: str) -> dict[str, object]:
                 swept |= medians_us(alike, 1)
             elif chunks > run.plan.chunks:
                 break
-        leaders = sorted(swept, key=swept.__getitem__)[:FINALISTS]
-        final = medians_us({name: plans[name] for name in leaders} | own, 15)
-    plan, measured = run.plan, final.pop("pipeline")
+        ranked = sorted(swept, key=swept.__getitem__)
+        leaders = [name for name in ranked if BY_HAND not in name][:FINALISTS]
+        loops = [name for name in ranked if BY_HAND in name][: FINALISTS // 2]
+        staged = pipeline(function, ordinary)
+        own["staged"] = partial(staged, ordinary)
+        final = medians_us({name: plans[name] for name in leaders + loops} | own, 15)
+        plain = medians_us({"plain": lambda: function(ordinary.cuda()).cpu()}, 3)["plain"]
+    plan, measured = run.plan, final["pipeline"]
+
+    def percent_over(names: list[str]) -> float:
+        return round(100 * (measured / min(final[name] for name in names) - 1), 1)
+
     return {
         "job": job,
         "sampling_s": round(run.sampling_us / 1e6, 2),
         "plan": f"{plan.chunks},{plan.buffers},{plan.order}",
         "predicted_us": [round(time) for time in (run.low_us, run.predicted_us, run.high_us)],
         "measured_us": measured,
-        "over_best_percent": round(100 * (measured / min(final.values()) - 1), 1),
+        "over_best_percent": percent_over(leaders),
+        "over_loop_percent": percent_over(loops),
+        "staged_us": final["staged"],
+        "staged_predicted_us": [
+            round(staged.low_us),
+            round(staged.predicted_us),
+            round(staged.high_us),
+        ],
+        "plain_us": plain,
         "leaders_us": final,
         "swept_us": swept,
     }
