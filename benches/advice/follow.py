@@ -25,24 +25,26 @@ import torch._inductor.compile_fx  # The profiler imports it, which would take e
 from slow_programs import PROGRAMS, Advice, Run
 from torch.profiler import ProfilerActivity, profile
 
-WARM_UP_RUNS = 3
+# A batch that comes once in a run gets its graph in the fourth.
+WARM_UP_RUNS = 4
 TIMED_RUNS = 7
 
 
-def wall_us(run: Run) -> float:
-    times = []
+def timed(run: Run) -> tuple[float, list[float]]:
+    """Gives the wall time in microseconds, and the outputs of all runs."""
+    times, outputs = [], []
     for _ in range(WARM_UP_RUNS + TIMED_RUNS):
         start = time.perf_counter()
-        run()
+        outputs += run()
         torch.cuda.synchronize()
         times.append((time.perf_counter() - start) * 1e6)
-    return round(statistics.median(times[WARM_UP_RUNS:]), 1)
+    return round(statistics.median(times[WARM_UP_RUNS:]), 1), outputs
 
 
 def record(name: str, trace: Path) -> tuple[float, list[float]]:
-    """Writes the trace of the unchanged program, and gives its wall time and its first outputs."""
+    """Writes the trace of the unchanged program, and gives its wall time and its outputs."""
     run = PROGRAMS[name].make(Advice())
-    outputs, wall = run(), wall_us(run)
+    wall, outputs = timed(run)
     sync_records = torch.profiler._ExperimentalConfig(enable_cuda_sync_events=True)
     activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA]
     with profile(activities=activities, experimental_config=sync_records) as profiler:
@@ -53,13 +55,11 @@ def record(name: str, trace: Path) -> tuple[float, list[float]]:
 
 
 def try_steps(name: str, steps: list[dict[str, Any]]) -> tuple[float, list[float]]:
-    """Gives the wall time and the first outputs of the program after `steps`."""
+    """Gives the wall time and the outputs of the program after `steps`."""
     advice = Advice()
     for step in steps:
         advice.take(step)
-    run = PROGRAMS[name].make(advice)
-    outputs = run()
-    return wall_us(run), outputs
+    return timed(PROGRAMS[name].make(advice))
 
 
 def follow(name: str, steps: list[dict[str, Any]], outputs: list[float]) -> list[dict[str, Any]]:

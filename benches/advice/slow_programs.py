@@ -4,47 +4,54 @@ import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import lanecast.torch
+import peft
 import torch
 import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import DataLoader
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import LlamaConfig, LlamaForCausalLM, get_linear_schedule_with_warmup
 
 Run = Callable[[], list[float]]
 
 
 @dataclass
 class Advice:
-    """The steps taken so far, with the functions that their printed code defines."""
+    """The steps taken so far, with the helpers that their printed lines call."""
 
     changes: dict[str, str] = field(default_factory=dict)
-    pasted: dict[str, Any] = field(default_factory=dict)
+    helpers: set[str] = field(default_factory=set)
 
     def take(self, step: dict[str, Any]) -> None:
         self.changes[step["rewrite"]] = step["change"]
-        exec(step.get("code", ""), self.pasted)
+        self.helpers.update(re.findall(r"lanecast\.torch\.(\w+)\(", step.get("code", "")))
 
     def __contains__(self, rewrite: str) -> bool:
         return rewrite in self.changes
 
     def to_gpu(self, *tensors: Tensor) -> list[Tensor]:
-        if "prefetched" in self.pasted:
-            return list(self.pasted["prefetched"](*tensors))
+        """The host never writes to these again."""
+        if "prefetched" in self.helpers:
+            return list(lanecast.torch.prefetched(*tensors, device="cuda", non_blocking=True))
         at_once = "pinned" in self or "drop-syncs" in self
         return [tensor.to("cuda", non_blocking=at_once) for tensor in tensors]
 
+    def wrapped(self, step: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        return lanecast.torch.graphed(step) if "graphed" in self.helpers else step
+
     def collect(self, values: list[Any], value: Tensor) -> None:
-        values.append(value.detach() if "defer-reads" in self else value.item())
+        values.append(value.detach().clone() if "defer-reads" in self else value.item())
 
     def collected(self, values: list[Any]) -> list[float]:
         return list(torch.stack(values).tolist()) if "defer-reads" in self else values
 
-    def workers(self) -> int:
+    def loader_options(self) -> dict[str, Any]:
         asked = re.search(r"about (\d+) workers", self.changes.get("ready-data", ""))
-        return int(asked[1]) if asked else 0
+        return {"num_workers": int(asked[1]) if asked else 0, "pin_memory": "pinned" in self}
 
 
 def decoding(advice: Advice) -> Run:
@@ -75,7 +82,7 @@ def decoding(advice: Advice) -> Run:
             return head(state).argmax(-1)
 
     first = torch.ones(1, dtype=torch.long, device="cuda")
-    replay = advice.pasted["graphed"](step, first, positions[:1]) if "graph" in advice else None
+    replay = advice.wrapped(step) if "graph" in advice else None
 
     def run() -> list[float]:
         token, text = first, list[Any]()
@@ -122,9 +129,7 @@ def training(advice: Advice) -> Run:
     torch.backends.cudnn.deterministic = True
     model = torchvision.models.resnet18().cuda()
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
-    workers = advice.workers()
-    options = {"persistent_workers": workers > 0, "pin_memory": "pinned" in advice}
-    batches = iter(DataLoader(Noise(), batch_size=64, num_workers=workers, **options))
+    batches = iter(DataLoader(Noise(), batch_size=64, **advice.loader_options()))
 
     def step(images: Tensor, labels: Tensor) -> Tensor:
         optimiser.zero_grad()
@@ -133,17 +138,50 @@ def training(advice: Advice) -> Run:
         optimiser.step()
         return loss.detach()
 
-    train: Callable[[Tensor, Tensor], Tensor] = step
-    if "graph" in advice:
-        before = {name: value.clone() for name, value in model.state_dict().items()}
-        examples = torch.zeros(64, 3, 160, 160), torch.zeros(64, dtype=torch.long)
-        train = advice.pasted["graphed"](step, *examples)
-        model.load_state_dict(before)
+    train = advice.wrapped(step)
 
     def run() -> list[float]:
         losses: list[Any] = []
         for batch in itertools.islice(batches, 12):
             advice.collect(losses, train(*advice.to_gpu(*batch)))
+        return advice.collected(losses)
+
+    return run
+
+
+def fine_tuning(advice: Advice, dtype: torch.dtype) -> Run:
+    """An epoch of LoRA on a small Llama, with a warm-up, mixed precision and a short last batch."""
+    torch.manual_seed(0)
+    config = LlamaConfig(
+        hidden_size=512, intermediate_size=1408, num_hidden_layers=8, num_attention_heads=8
+    )
+    lora = peft.LoraConfig(r=8, lora_dropout=0.05, target_modules=["q_proj", "v_proj"])
+    model = peft.get_peft_model(LlamaForCausalLM(config), lora).cuda().train()
+    learnt = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(learnt, lr=2e-3)
+    schedule = get_linear_schedule_with_warmup(optimiser, 10, 200)
+    scaler = torch.amp.GradScaler(enabled=dtype == torch.float16)
+    texts = torch.randint(100, 132, (45, 1)) + torch.arange(128)
+    loader = DataLoader(texts, batch_size=4, shuffle=True, **advice.loader_options())
+
+    def step(tokens: Tensor) -> Tensor:
+        optimiser.zero_grad()
+        with torch.autocast("cuda", dtype):
+            loss = model(input_ids=tokens, labels=tokens).loss
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(learnt, 1.0)
+        scaler.step(optimiser)
+        scaler.update()
+        schedule.step()
+        return loss
+
+    train = advice.wrapped(step)
+
+    def run() -> list[float]:
+        losses: list[Any] = []
+        for tokens in loader:
+            advice.collect(losses, train(*advice.to_gpu(tokens)))
         return advice.collected(losses)
 
     return run
@@ -164,8 +202,8 @@ def offloading(advice: Advice) -> Run:
             (on_gpu,) = advice.to_gpu(weight)
             for _ in range(3):
                 state = functional.layer_norm(state @ on_gpu, [width])
-            if "send_back" in advice.pasted:
-                advice.pasted["send_back"](state, out)
+            if "send_back" in advice.helpers:
+                lanecast.torch.send_back(state, out)
             else:
                 out.copy_(state, non_blocking="defer-reads" in advice)
         torch.cuda.synchronize()
@@ -182,9 +220,12 @@ class Program:
 
 
 COPIES = {"pinned", "drop-syncs", "defer-reads", "prefetch"}
+TRAINING = COPIES | {"ready-data", "graph"}
 PROGRAMS = {
     "decoding": Program(decoding, {"graph", "defer-reads"}),
-    "training": Program(training, COPIES | {"ready-data", "graph"}),
+    "training": Program(training, TRAINING),
+    "fine-tuning": Program(partial(fine_tuning, dtype=torch.bfloat16), TRAINING),
+    "fine-tuning-scaled": Program(partial(fine_tuning, dtype=torch.float16), TRAINING),
     "offloading": Program(offloading, COPIES | {"overlap"}),
     "generating": Program(generating, {"graph"}),
 }
