@@ -135,7 +135,7 @@ class Variant:
 
 def why_capture_failed(failure: Exception) -> str:
     where = place(traceback.extract_tb(failure.__traceback__))
-    message = str(failure).partition("\n")[0]
+    message = str(failure).partition("\n")[0].removesuffix(".")
     if "when stream is capturing" in message:
         return (
             f"it waits for the GPU{where}, as .item(), an `if` on a tensor, a boolean mask and a "
