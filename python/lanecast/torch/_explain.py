@@ -29,6 +29,7 @@ FEWEST_RUNS = 3
 MOST_RUNS = 25
 # Between the quartiles of the runs' times.
 NOTABLE_SPREAD = 1.25
+NOTHING_RECORDED = "the trace has no GPU activity"
 
 
 def explain(
@@ -58,14 +59,23 @@ def explain(
     require_gpu()
     refuse_other_profiler()
 
-    with tempfile.TemporaryDirectory(prefix="lanecast-") as folder:
-        trace = Path(folder, "trace.json")
-        with saving(trace, save):
-            for _ in range(warm_up):
-                seconds_of(step)
-            record(step, trace, wall_seconds(step, runs), record_shapes, profile_memory)
-        source = trace if save is None else save
-        return call("explain", {"schedule": source}, options, results.Explanation)
+    def attempt() -> results.Explanation:
+        with tempfile.TemporaryDirectory(prefix="lanecast-") as folder:
+            trace = Path(folder, "trace.json")
+            with saving(trace, save):
+                for _ in range(warm_up):
+                    seconds_of(step)
+                record(step, trace, wall_seconds(step, runs), record_shapes, profile_memory)
+            source = trace if save is None else save
+            return call("explain", {"schedule": source}, options, results.Explanation)
+
+    try:
+        return attempt()
+    except InputError as mistake:
+        if NOTHING_RECORDED not in str(mistake):
+            raise
+    # After an earlier profiler, NVIDIA's library can lose all records. It now starts afresh.
+    return attempt()
 
 
 def seconds_of(step: Callable[[], object]) -> float:

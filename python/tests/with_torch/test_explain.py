@@ -61,6 +61,22 @@ def test_a_profiler_that_is_running_is_named_and_left_running(schedule, recorded
     assert explain(print).findings
 
 
+def test_a_recording_that_lost_the_gpus_work_is_made_once_more(recorded, monkeypatch):
+    whole, losses = _explain.record, [False, True, True, True]
+
+    def record(step, trace, *settings):
+        whole(step, trace, *settings)
+        if losses.pop():
+            content = json.loads(trace.read_text())
+            on_host = [each for each in content["traceEvents"] if each.get("cat") == "cpu_op"]
+            trace.write_text(json.dumps(content | {"traceEvents": on_host}))
+
+    monkeypatch.setattr(_explain, "record", record)
+    with pytest.raises(lanecast.InputError, match="no GPU activity"):
+        explain(print)
+    assert explain(print).findings[0].kind == "pageable-copy" and not losses
+
+
 def test_it_waits_for_every_gpu_in_use_and_wakes_no_other(monkeypatch):
     waited = []
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
