@@ -67,14 +67,14 @@ fn read_backs(schedule: &Schedule) -> Vec<ReadBack> {
 /// scaler's, which skips the step if a gradient has overflowed.
 fn before_scaled_steps(schedule: &Schedule) -> BTreeSet<Site> {
     let updates_scale = |op: &Op| operator(op) == Some(UPDATES_SCALE);
-    let work: Vec<_> = schedule.walk().filter(|(_, op)| DeviceOp::of(op).is_some()).collect();
-    if !work.iter().any(|(_, op)| updates_scale(op)) {
+    let work = || schedule.walk().filter(|(_, op)| DeviceOp::of(op).is_some());
+    if !work().any(|(_, op)| updates_scale(op)) {
         return BTreeSet::new();
     }
-    work.iter()
-        .zip(&work[1..])
+    work()
+        .zip(work().skip(1))
         .filter(|(_, (_, next))| is_in_optimiser(next) || updates_scale(next))
-        .map(|((site, _), _)| *site)
+        .map(|((site, _), _)| site)
         .collect()
 }
 
