@@ -22,10 +22,11 @@ class Outputs:
         """Whether the next one will be. Ask between runs, when no staging buffers are held."""
         if self.spare is not None and len(self.spare) != rows:
             self.spare = None
-        return self.spare is not None or self.has_room(rows, self.pinned.staging_room)
+        return self.spare is not None or self.has_room(rows)
 
-    def has_room(self, rows: int, leaving: int) -> bool:
-        return block_bytes(rows * row_bytes(self.like)) + leaving <= self.pinned.room()
+    def has_room(self, rows: int) -> bool:
+        block = block_bytes(rows * row_bytes(self.like))
+        return block + self.pinned.staging_room <= self.pinned.room()
 
     def first_seconds(self, rows: int) -> float:
         """About what it takes to make those of a first run, before PyTorch has cached any."""
@@ -43,7 +44,7 @@ class Outputs:
     def prepare(self, rows: int) -> None:
         """Makes the next run's, while the host would only wait for this one."""
         is_small = rows * row_bytes(self.like) <= LARGEST_SPARE_BYTES
-        if is_small and self.has_room(rows, self.pinned.staging_room):
+        if is_small and self.has_room(rows):
             # One from inference mode could not be filled outside it.
             with torch.inference_mode(False):
                 self.spare = self.take(rows, is_pinned=True)
