@@ -1,10 +1,8 @@
 //! The advice of `tune` and `explain`, and predictions from traces, against measurements.
 
-mod common;
-
 use std::collections::BTreeMap;
 
-use common::*;
+use crate::common::*;
 
 fn findings(example: &str, options: &str) -> Vec<(String, f64)> {
     let explanation = json(&format!("explain examples/{example}.toml {options}"));

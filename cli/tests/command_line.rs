@@ -1,8 +1,6 @@
 //! The command as people and scripts meet it.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 
 const JOB: &str = "-p h100 --input 256MiB --output 256MiB --kernel-time 5ms";
 

@@ -1,8 +1,6 @@
 //! What `compare` says of two versions of a program.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use serde_json::Value;
 
 /// A step of two kernels. The second version is on standard input.

@@ -1,11 +1,9 @@
 //! Saving a profile as this machine's default, and when it is used.
 #![cfg(unix)]
 
-mod common;
-
 use std::{fs, path::Path};
 
-use common::*;
+use crate::common::*;
 
 const JOB: &str = "--input 64MiB --output 64MiB --kernel-time 1ms";
 const CALIBRATE: &str = "calibrate --from validation/data/h200-probes.json";

@@ -3,11 +3,9 @@
 //! The fixture was taken from that release's own binary. Never edit it; add one for each release.
 #![cfg(unix)]
 
-mod common;
-
 use std::collections::BTreeSet;
 
-use common::*;
+use crate::common::*;
 use serde_json::Value;
 
 const RELEASE: &str = "cli/tests/fixtures/interface-0.1.0.json";

@@ -3,11 +3,9 @@
 //! In a `console` block, a line that starts with `$ ` is run. Each line under it must be in what it
 //! prints, in that order. Blocks marked `sh` need a GPU or other software.
 
-mod common;
-
 use std::{fs, path::Path};
 
-use common::*;
+use crate::common::*;
 
 fn link(folder: &Path, name: &str) {
     #[cfg(unix)]

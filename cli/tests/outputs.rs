@@ -1,8 +1,6 @@
 //! What happens to the files that a command writes, and to those that it reads.
 #![cfg(unix)]
 
-mod common;
-
 use std::{
     collections::BTreeMap,
     fs::{self, File, Permissions},
@@ -15,7 +13,7 @@ use std::{
     process::{Command, Output},
 };
 
-use common::*;
+use crate::common::*;
 use lanecast_library::model::{Format, Profile, Schedule};
 use serde_json::Value;
 

@@ -1,8 +1,6 @@
 //! The studies of docs/published.md, against the figures that others published.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 
 fn ms(example: &str, profile: &str) -> f64 {
     total_us(&format!("examples/published/{example}.toml --profile {profile}")) / 1e3

@@ -1,8 +1,6 @@
 //! `tune` against sweeps of real library kernels, with profiles fitted to each machine's probes.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use serde_json::Value;
 
 /// The PyTorch jobs that one machine ran, from a folder in validation/data.

@@ -1,8 +1,6 @@
 //! Pairs of real kernels, built from the trace of each: their time on two streams over that on one.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_library::{
     model::{Interval, Op, Profile, Schedule, StreamId, internal::stream_mut, simulate},
     traces::{Selection, import},

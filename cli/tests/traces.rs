@@ -1,8 +1,6 @@
 //! Answers from traces: how they check themselves, and how near they come to true wall times.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use serde_json::{Value, json};
 
 const EAGER: &str = "traces/tests/recorded/decoding-eager.json.gz";

@@ -1,8 +1,6 @@
 //! What-if studies: other GPUs against measurements, and what the answers say of themselves.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use serde_json::{Value, json};
 
 const RESNET: &str = "traces/tests/pytorch/resnet18-prefetch.json.gz";

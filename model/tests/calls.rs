@@ -1,8 +1,6 @@
 //! Strided and batched copies, allocation, pinning and callbacks.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{
     Buffer,
     BufferAction::{self, Allocate, Free, Pin, Unpin},

@@ -1,9 +1,8 @@
 //! Copy engines and links.
 
-mod common;
-
 use approx::assert_relative_eq;
-use common::*;
+
+use crate::common::*;
 use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Stream, Transfer};
 
 fn h2d(stream: u32, size: u64) -> Op {

@@ -1,8 +1,6 @@
 //! What calls cost the host, and when they block it.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Kernel, Memory, Op, Schedule, SyncTarget, Transfer, simulate};
 
 fn pageable(copy: Transfer) -> Op {

@@ -1,8 +1,6 @@
 //! Occupancy, waves, slots and device memory.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Bytes, Kernel, Memset, Op, Schedule, Stream, Transfer};
 
 fn grid(stream: u32, blocks: u64, threads: u32) -> Kernel {

@@ -1,8 +1,6 @@
 //! Loops that have settled are skipped, and the result is that of running them.
 
-mod common;
-
-use common::{arbitrary, ideal, mb, spin, times, us};
+use crate::common::{arbitrary, ideal, mb, spin, times, us};
 use lanecast_model::{internal::simulate_abridged, *};
 use proptest::{prelude::*, test_runner::RngSeed};
 

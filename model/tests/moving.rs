@@ -1,9 +1,8 @@
 //! Kernels on another GPU than the one that they were timed on.
 
-mod common;
-
 use approx::assert_relative_eq;
-use common::*;
+
+use crate::common::*;
 use lanecast_model::{
     Bytes, Format, Interval, Kernel, Op, Profile, RecordedMachine, Schedule,
     internal::{Cases, Move},

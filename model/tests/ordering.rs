@@ -1,8 +1,6 @@
 //! Streams, events, graphs and hardware queues.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Op, Schedule, Stream, SyncTarget, Transfer};
 
 #[test]

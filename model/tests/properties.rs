@@ -1,14 +1,12 @@
 //! What must hold for every schedule on every machine.
 
-mod common;
-
 use std::{
     collections::{HashMap, VecDeque},
     ops::Range,
     sync::Arc,
 };
 
-use common::arbitrary::{flat_schedule, profile, schedule, with_declarations};
+use crate::common::arbitrary::{flat_schedule, profile, schedule, with_declarations};
 use lanecast_model::{
     internal::{Program, Seen, follow},
     *,

@@ -1,8 +1,6 @@
 //! Each kind of call is imported as itself, and time without a cause is kept.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Bytes, Op};
 use lanecast_traces::{Overhead, Selection, import_with};
 use serde_json::json;

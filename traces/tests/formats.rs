@@ -1,10 +1,8 @@
 //! Each kind of file is read, or named for what it is.
 
-mod common;
-
 use std::io::Write;
 
-use common::*;
+use crate::common::*;
 use flate2::{Compression, write::GzEncoder};
 use lanecast_model::Op;
 use lanecast_traces::{Error, Overhead, Selection, import, import_with, is_trace};

@@ -1,8 +1,6 @@
 //! The host's time: where it went, and what of it is the profiler's.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Interval, Time};
 use lanecast_traces::{Import, Overhead, Selection};
 use serde_json::{Value, json};

@@ -1,8 +1,6 @@
 //! What an import makes of a trace.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Op, Profile, Time, Work, simulate};
 use lanecast_traces::{Selection, import, transplant, transplant_keeping_times};
 use serde_json::json;

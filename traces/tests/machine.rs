@@ -1,8 +1,6 @@
 //! What a derived profile takes from its trace.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{Bandwidth, StreamId};
 use lanecast_traces::{Overhead, Selection};
 use serde_json::json;

@@ -1,8 +1,6 @@
 //! What must hold for every trace.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use lanecast_model::{
     Bytes, Kernel, Op, Profile, Schedule, Stream, Time, Transfer, simulate, simulate_timeline,
 };

@@ -1,10 +1,8 @@
 //! Imported traces replay to the times that they recorded.
 
-mod common;
-
 use std::path::{Path, PathBuf};
 
-use common::{total, total_with_kernels_scaled};
+use crate::common::{total, total_with_kernels_scaled};
 use lanecast_model::{Op, Profile, simulate};
 use lanecast_traces::{Import, Overhead, Selection, import, import_with, is_trace};
 

@@ -1,5 +1,4 @@
 //! Runs the command from the root of the repository.
-#![allow(dead_code, reason = "each test file uses a part of this")]
 
 use std::{
     io::Write,

@@ -1,5 +1,4 @@
 //! A machine on which the expected times are plain arithmetic.
-#![allow(dead_code, reason = "each test file uses a part of this")]
 
 pub mod arbitrary;
 

@@ -1,5 +1,4 @@
 //! Traces in the profilers' formats, made up of a few events. Times are in microseconds.
-#![allow(dead_code, reason = "each test file uses a part of this")]
 
 use std::io::Write;
 

@@ -1,0 +1,13 @@
+//! The simulator and the file formats, held against arithmetic.
+
+mod calls;
+mod common;
+mod copies;
+mod formats;
+mod host;
+mod kernels;
+mod loops;
+mod moving;
+mod occupancy;
+mod ordering;
+mod properties;

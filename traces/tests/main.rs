@@ -1,0 +1,10 @@
+//! The import, on recorded traces and on ones that are written for a case.
+
+mod calls;
+mod common;
+mod formats;
+mod host;
+mod importing;
+mod machine;
+mod properties;
+mod replay;

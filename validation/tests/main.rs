@@ -1,0 +1,4 @@
+//! Fitted profiles, held against measurements.
+
+mod accuracy;
+mod nvbandwidth;
