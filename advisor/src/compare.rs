@@ -3,8 +3,8 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use lanecast_model::{
-    Error, HostActivity, Interval, Op, Origin, Profile, Schedule, Site, Time,
-    internal::{json, ops_by_site, simulate_abridged},
+    Error, HostActivity, Interval, Op, Origin, Profile, Schedule, Site, Time, json, ops_by_site,
+    simulate_abridged,
 };
 use serde::Serialize;
 
@@ -16,7 +16,6 @@ const LEAST_SHARE: f64 = 0.001;
 /// A way to split a program's time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Split {
     /// By what the critical path waited for. These parts add up to the total.
     CriticalPath,
@@ -28,7 +27,6 @@ pub enum Split {
 
 /// A program's time, split in every way.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Breakdown {
     /// The predicted time.
     pub total: Time,
@@ -39,13 +37,12 @@ pub struct Breakdown {
 
 /// The answer of [`compare`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Comparison {
     /// The predicted time of the first version.
-    #[serde(rename = "before_us", serialize_with = "json::micros")]
+    #[serde(rename = "before_us", with = "json::Micros")]
     pub before: Time,
     /// That of the second.
-    #[serde(rename = "after_us", serialize_with = "json::micros")]
+    #[serde(rename = "after_us", with = "json::Micros")]
     pub after: Time,
     /// Where the first version's measured time is expected.
     pub before_interval: Interval,
@@ -57,17 +54,16 @@ pub struct Comparison {
 
 /// One part of a program's time, in both versions. A version without that part has zero.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Change {
     /// The split that it is a part of.
     pub by: Split,
     /// The part.
     pub name: String,
     /// Its time in the first version.
-    #[serde(rename = "before_us", serialize_with = "json::micros")]
+    #[serde(rename = "before_us", with = "json::Micros")]
     pub before: Time,
     /// Its time in the second.
-    #[serde(rename = "after_us", serialize_with = "json::micros")]
+    #[serde(rename = "after_us", with = "json::Micros")]
     pub after: Time,
 }
 

@@ -18,10 +18,7 @@ pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
 pub use sources::Source;
 
-use lanecast_model::{
-    Error, Interval, Profile, Schedule, Time,
-    internal::{json, simulate_abridged},
-};
+use lanecast_model::{Error, Interval, Profile, Schedule, Time, json, simulate_abridged};
 use serde::Serialize;
 
 use self::{
@@ -32,10 +29,9 @@ use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, usage};
 
 /// The answer of [`explain`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Explanation {
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where the measured time is expected.
     #[serde(flatten)]

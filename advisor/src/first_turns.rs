@@ -5,10 +5,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{
-    Error, Op, Schedule,
-    internal::{Effect, calls_of},
-};
+use lanecast_model::{Effect, Error, Op, Schedule, calls_of};
 
 /// Two buffers that alternate are each used again within this many.
 const TURNS: u64 = 4;

@@ -18,8 +18,8 @@ pub(crate) mod waves;
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-pub(crate) use self::{edit::is_first_use, loader::is_loading_data};
-use lanecast_model::{Error, Profile, Schedule, internal::MOST_QUEUES};
+pub(crate) use self::{edit::is_first_use, loader::is_loading_data, safety::Refusal};
+use lanecast_model::{Error, MOST_QUEUES, Profile, Schedule};
 
 use self::{merge::Joining, overlap::Moved};
 use crate::{Order, Rewrite};
@@ -28,21 +28,6 @@ use crate::{Order, Rewrite};
 pub(crate) struct Setting<'a> {
     pub(crate) schedule: Cow<'a, Schedule>,
     pub(crate) profile: Cow<'a, Profile>,
-}
-
-/// Why a fix is not made.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error("it finds nothing to change")]
-    NothingToChange,
-    #[error("it would add a race on the buffer `{0}`")]
-    AddsRace(String),
-    #[error("the program has too many races to tell whether it adds one")]
-    TooManyRaces,
-    #[error("the host would do its own work before data that it waits for is ready")]
-    HostRunsAhead,
-    #[error("the changed program cannot run: {0}")]
-    Invalid(#[from] Error),
 }
 
 impl<'a> Setting<'a> {
@@ -84,10 +69,12 @@ impl<'a> Setting<'a> {
             self.profile = Cow::Owned(profile);
             return Ok(());
         }
-        safety::check(rewrite, &self.schedule, &self.profile)?;
-        let after = changed(rewrite, &self.schedule, Some(&self.profile))?;
-        let after =
-            after.filter(|after| *after != *self.schedule).ok_or(Refusal::NothingToChange)?;
+        let change = |schedule: &Schedule| changed(rewrite, schedule, &self.profile);
+        safety::check(rewrite, &self.schedule, change)?;
+        let after = change(&self.schedule)?;
+        if after == *self.schedule {
+            return Err(Refusal::NothingToChange);
+        }
         self.schedule = Cow::Owned(after);
         Ok(())
     }
@@ -100,34 +87,29 @@ fn doubt_in_real_programs(rewrite: Rewrite) -> f64 {
     if matches!(rewrite, Rewrite::Graph | Rewrite::ReadyData) { 0.2 } else { 0.1 }
 }
 
-/// None if `rewrite` is of the machine, or needs a `profile` and has none.
-pub(crate) fn changed(
-    rewrite: Rewrite,
-    schedule: &Schedule,
-    profile: Option<&Profile>,
-) -> Result<Option<Schedule>, Error> {
-    Ok(Some(match (rewrite, profile) {
-        (Rewrite::Pinned, _) => pin::pin(schedule)?,
-        (Rewrite::Graph, _) => graph::capture(schedule),
-        (Rewrite::Prefetch, _) => overlap::move_copies(schedule, Moved::Inputs)?,
-        (Rewrite::Overlap, _) => overlap::move_copies(schedule, Moved::InputsAndOutputs)?,
-        (Rewrite::MergeCopies, _) => merge::join_copies(schedule, Joining::Merged),
-        (Rewrite::BatchCopies, _) => merge::join_copies(schedule, Joining::Batched),
-        (Rewrite::OwnStream, _) => streams::leave_default(schedule),
-        (Rewrite::DepthFirst, _) => reorder::reorder(schedule, Order::Depth),
-        (Rewrite::BreadthFirst, _) => reorder::reorder(schedule, Order::Breadth),
-        (Rewrite::DropSyncs, _) => syncs::drop_needless(schedule)?,
-        (Rewrite::DeferReads, _) => defer::defer(schedule)?,
-        (Rewrite::ReuseBuffers, _) => reuse::keep_buffers(schedule)?,
-        (Rewrite::WarmUp, _) => edit::without(schedule, is_first_use),
-        (Rewrite::ReadyData, _) => edit::without(schedule, is_loading_data),
-        (Rewrite::CopyByKernel, Some(profile)) => by_kernel::replace_stuck(schedule, profile)?,
-        (Rewrite::WholeWaves, Some(profile)) => waves::make_whole(schedule, &profile.gpu),
-        (Rewrite::CopyByKernel | Rewrite::WholeWaves, None)
-        | (Rewrite::MoreQueues | Rewrite::OwnLinks | Rewrite::IndependentDirections, _) => {
-            return Ok(None);
+/// The schedule after `rewrite`, whether or not that is safe.
+fn changed(rewrite: Rewrite, schedule: &Schedule, profile: &Profile) -> Result<Schedule, Error> {
+    Ok(match rewrite {
+        Rewrite::Pinned => pin::pin(schedule)?,
+        Rewrite::Graph => graph::capture(schedule),
+        Rewrite::Prefetch => overlap::move_copies(schedule, Moved::Inputs)?,
+        Rewrite::Overlap => overlap::move_copies(schedule, Moved::InputsAndOutputs)?,
+        Rewrite::MergeCopies => merge::join_copies(schedule, Joining::Merged),
+        Rewrite::BatchCopies => merge::join_copies(schedule, Joining::Batched),
+        Rewrite::OwnStream => streams::leave_default(schedule),
+        Rewrite::DepthFirst => reorder::reorder(schedule, Order::Depth),
+        Rewrite::BreadthFirst => reorder::reorder(schedule, Order::Breadth),
+        Rewrite::DropSyncs => syncs::drop_needless(schedule)?,
+        Rewrite::DeferReads => defer::defer(schedule)?,
+        Rewrite::ReuseBuffers => reuse::keep_buffers(schedule)?,
+        Rewrite::WarmUp => edit::without(schedule, is_first_use),
+        Rewrite::ReadyData => edit::without(schedule, is_loading_data),
+        Rewrite::CopyByKernel => by_kernel::replace_stuck(schedule, profile)?,
+        Rewrite::WholeWaves => waves::make_whole(schedule, &profile.gpu),
+        Rewrite::MoreQueues | Rewrite::OwnLinks | Rewrite::IndependentDirections => {
+            schedule.clone()
         }
-    }))
+    })
 }
 
 fn changed_machine(rewrite: Rewrite, profile: &Profile) -> Option<Profile> {

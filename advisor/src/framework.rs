@@ -1,9 +1,6 @@
 //! Tells what a program is written with, from the names in it.
 
-use lanecast_model::{
-    Op, Schedule,
-    internal::{DeviceOp, ops_by_site},
-};
+use lanecast_model::{DeviceOp, Op, Schedule, ops_by_site};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Framework {

@@ -1,8 +1,8 @@
 //! Turns lanecast's predictions into decisions.
 //!
 //! [`tune()`] finds the best way to cut a [`Pipeline`] into chunks. [`explain()`] says what a
-//! schedule's time goes to and what to change, and [`compare()`] what did change. [`sweep`] and
-//! [`upgrades()`] ask what other hardware would buy. Every figure comes from simulating the
+//! schedule's time goes to and what to change, and [`compare()`] what did change. A [`Baseline`]
+//! asks what other hardware would buy. Every figure comes from simulating the
 //! alternative, never from a rule of thumb.
 //!
 //! ```
@@ -43,6 +43,5 @@ pub use tune::{
 };
 pub use usage::{Usage, usage};
 pub use whatif::{
-    Axis, Baseline, MOST_POINTS, Point, Subject, Sweep, Upgrade, UpgradeStep, Upgrades, sweep,
-    upgrades,
+    Axis, Baseline, MOST_POINTS, Point, Subject, Sweep, Upgrade, UpgradeStep, Upgrades,
 };

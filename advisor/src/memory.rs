@@ -5,8 +5,8 @@ mod need;
 use std::collections::BTreeMap;
 
 use lanecast_model::{
-    Buffer, Bytes, Error, Location, Schedule,
-    internal::{Clock, Issued, Program, Seen, Stamp, Step, follow, json},
+    Buffer, Bytes, Clock, Error, Issued, Location, Program, Schedule, Seen, Stamp, Step, follow,
+    json,
 };
 pub use need::MemoryNeed;
 use serde::Serialize;
@@ -16,13 +16,12 @@ use crate::touches::{Touch, Touches};
 /// The most memory in use at once. Unless the schedule allocates and frees a buffer, it lives from
 /// its first use until the host has waited for its last.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct PeakMemory {
     /// On the fullest GPU.
-    #[serde(serialize_with = "json::bytes")]
+    #[serde(with = "json::ByteCount")]
     pub device_bytes: Bytes,
     /// Pinned on the host.
-    #[serde(serialize_with = "json::bytes")]
+    #[serde(with = "json::ByteCount")]
     pub pinned_bytes: Bytes,
 }
 

@@ -4,10 +4,7 @@ mod history;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanecast_model::{
-    Error, Schedule, Site,
-    internal::{Program, follow},
-};
+use lanecast_model::{Error, Program, Schedule, Site, follow};
 
 use self::history::{History, Kept};
 use crate::touches::Touches;
@@ -63,7 +60,7 @@ fn each_race<'s>(
 
 #[cfg(test)]
 mod tests {
-    use lanecast_model::{Access, Buffer, Bytes, Kernel, Op, Time, internal::Stamp};
+    use lanecast_model::{Access, Buffer, Bytes, Kernel, Op, Stamp, Time};
     use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
     use super::*;

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use crate::fix::{self, Setting};
+use crate::fix::Setting;
 
 /// A change that a programmer could make, to a program or to its machine.
 ///
@@ -14,7 +14,6 @@ use crate::fix::{self, Setting};
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Rewrite {
     /// All host memory is pinned. The host still waits for the data that it goes on to use.
     Pinned,
@@ -72,13 +71,6 @@ pub(crate) enum Stage {
 }
 
 impl Rewrite {
-    /// The schedule after this change, whether or not that is safe.
-    ///
-    /// A change that depends on the machine is not made: see [`Rewrite::apply_all`].
-    pub fn apply(self, schedule: &Schedule) -> Schedule {
-        fix::changed(self, schedule, None).ok().flatten().unwrap_or_else(|| schedule.clone())
-    }
-
     /// Makes the `wanted` changes as [`explain`](crate::explain()) would, and says which were refused.
     ///
     /// The order in which they are given does not matter.

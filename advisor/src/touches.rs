@@ -3,8 +3,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use lanecast_model::{
-    Access, Bytes, Op, Schedule,
-    internal::{DeviceOp, Effect, LaneId, Management, Seen, Step},
+    Access, Bytes, DeviceOp, Effect, LaneId, Management, Op, Schedule, Seen, Step,
 };
 
 /// By buffer, the bytes that the `counted` operations on it move to or from the host in a whole run.

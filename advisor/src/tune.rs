@@ -21,9 +21,7 @@ pub use search::Search;
 pub use traced::{Traced, TracedKernel};
 
 use lanecast_model::{
-    Bytes, Error, Interval, Profile, Schedule, Time,
-    internal::{json, simulate_abridged},
-    simulate,
+    Bytes, Error, Interval, Profile, Schedule, Time, json, simulate, simulate_abridged,
 };
 use rayon::prelude::*;
 use serde::Serialize;
@@ -42,36 +40,31 @@ const BATCH: usize = 32;
 
 /// One way to run a pipeline, with its predicted time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Candidate {
     /// The choices.
     #[serde(flatten)]
     pub plan: Plan,
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where its measured time is expected: as far either side as for the curve's point with as
     /// many chunks.
     #[serde(flatten)]
     pub interval: Interval,
     /// The memory that it needs on each GPU.
-    #[serde(serialize_with = "json::bytes")]
+    #[serde(with = "json::ByteCount")]
     pub device_bytes: Bytes,
     /// The pinned host memory that it needs.
-    #[serde(serialize_with = "json::bytes")]
+    #[serde(with = "json::ByteCount")]
     pub pinned_bytes: Bytes,
 }
 
 /// The best candidate for one number of chunks.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct CurvePoint {
     /// The candidate.
     #[serde(flatten)]
     pub candidate: Candidate,
-    /// Where its measured time is expected. In JSON the candidate gives it.
-    #[serde(skip)]
-    pub interval: Interval,
     /// Its time on a real GPU, if someone has filled that in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured_us: Option<f64>,
@@ -79,7 +72,6 @@ pub struct CurvePoint {
 
 /// The answer of [`tune`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Tuning {
     /// The simplest of the candidates within 0.5% of the fastest, or it on fewer streams within 1%.
     pub best: Candidate,
@@ -87,10 +79,10 @@ pub struct Tuning {
     #[serde(flatten)]
     pub interval: Interval,
     /// The time with one chunk.
-    #[serde(rename = "serial_us", serialize_with = "json::micros")]
+    #[serde(rename = "serial_us", with = "json::Micros")]
     pub serial: Time,
     /// The time that the links, engines and SMs need, whatever the choices.
-    #[serde(rename = "lower_bound_us", serialize_with = "json::micros")]
+    #[serde(rename = "lower_bound_us", with = "json::Micros")]
     pub lower_bound: Time,
     /// The fewest and the most chunks of the stretch of the curve that is within 5% of the best.
     pub good_chunks: [u64; 2],
@@ -105,7 +97,7 @@ pub struct Tuning {
     /// What the best one's time rests on that was not measured.
     pub assumptions: Vec<String>,
     /// The size of chunk whose kernel time would best settle the choice, if that is open.
-    #[serde(rename = "next_sample_bytes", serialize_with = "json::optional_bytes")]
+    #[serde(rename = "next_sample_bytes", with = "json::OptionalByteCount")]
     pub next_sample: Option<Bytes>,
     /// The call of `lanecast.hpp` that runs the best.
     pub call: String,
@@ -131,11 +123,7 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         .collect::<Result<_, Error>>()?;
     let curve: Vec<CurvePoint> = outlooks
         .iter()
-        .map(|&(candidate, _)| CurvePoint {
-            candidate,
-            interval: candidate.interval,
-            measured_us: None,
-        })
+        .map(|&(candidate, _)| CurvePoint { candidate, measured_us: None })
         .collect();
     let at_best = curve
         .iter()

@@ -6,7 +6,7 @@ mod sweep;
 mod upgrades;
 
 pub use axis::Axis;
-use lanecast_model::{Error, Profile, Schedule};
+use lanecast_model::{Profile, Schedule};
 pub use sweep::{MOST_POINTS, Point, Sweep};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades};
 
@@ -14,7 +14,6 @@ use crate::{Pipeline, Search};
 
 /// The job that a what-if study is about.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Subject<'a> {
     /// A fixed program. Its real kernels are fitted to each machine in turn.
     Schedule(&'a Schedule),
@@ -37,7 +36,6 @@ impl<'a> Subject<'a> {
 
 /// A job, and the machine that a study of it starts from.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct Baseline<'a> {
     /// The job.
     pub subject: Subject<'a>,
@@ -54,21 +52,4 @@ impl<'a> Baseline<'a> {
     pub fn new(subject: Subject<'a>, profile: &'a Profile) -> Self {
         Self { subject, profile, is_current: true, keeps_kernel_times: false }
     }
-}
-
-/// Predicts `subject` for every combination of the values of `axes`, starting from `profile`.
-///
-/// `progress` is told the points done and the points in all.
-pub fn sweep(
-    subject: Subject,
-    profile: &Profile,
-    axes: &[Axis],
-    progress: impl Fn(u64, u64) + Sync,
-) -> Result<Sweep, Error> {
-    Baseline::new(subject, profile).sweep(axes, progress)
-}
-
-/// Predicts `subject` with each resource improved on its own, and ranks the first steps.
-pub fn upgrades(subject: Subject, profile: &Profile) -> Result<Upgrades, Error> {
-    Baseline::new(subject, profile).upgrades()
 }

@@ -59,7 +59,9 @@ fn a_graph_keeps_the_programs_own_work() {
     for (host_work, micros) in [("50 ms", 50_000.0), ("500 us", 500.0)] {
         let before = launches_after(host_work);
         assert!(finding(&before, FindingKind::LaunchBound).is_none());
-        assert!(total(&Rewrite::Graph.apply(&before)) >= Time::from_micros(100.0 * micros));
+        assert!(
+            total(&rewritten(&before, &[Rewrite::Graph]).0) >= Time::from_micros(100.0 * micros)
+        );
     }
 }
 

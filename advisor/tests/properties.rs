@@ -7,7 +7,7 @@ use std::{
 };
 
 use lanecast_advisor::{FindingKind, Rewrite, explain};
-use lanecast_model::{internal::ops_by_site, *};
+use lanecast_model::{ops_by_site, *};
 use proptest::{
     prelude::*,
     sample::select,

@@ -76,7 +76,7 @@ fn across_a_jump_the_slower_algorithm_is_assumed_and_said_to_be() {
     let tuning = tuned(&pipeline, &[4, 8, 16]).unwrap();
     assert_eq!(tuning.best.plan.chunks, 4);
     assert!(tuning.assumptions[0].starts_with("The samples jump between 4 MiB and 16 MiB"));
-    assert!(tuning.curve[1].interval.low < tuning.best.total);
+    assert!(tuning.curve[1].candidate.interval.low < tuning.best.total);
 }
 
 #[test]
@@ -167,8 +167,8 @@ fn no_candidate_beats_the_bound_and_pruning_keeps_the_winner() {
             candidate.total >= tuning.lower_bound && candidate.interval.contains(candidate.total)
         }));
         let axes = ["kernel.speed=1".parse().unwrap()];
-        let pruned =
-            sweep(Subject::Pipeline(&pipeline, &Search::default()), &h100(), &axes, |_, _| {});
+        let pruned = Baseline::new(Subject::Pipeline(&pipeline, &Search::default()), &h100())
+            .sweep(&axes, |_, _| {});
         assert_eq!(pruned.unwrap().points[0].best, Some(tuning.best.plan));
     }
 }
@@ -177,8 +177,10 @@ fn no_candidate_beats_the_bound_and_pruning_keeps_the_winner() {
 fn faster_kernels_scale_the_samples() {
     let axes = ["kernel.speed=1,2".parse().unwrap()];
     let subject = (sampled("1MiB=10ms 64MiB=640ms"), Search::default());
-    let points =
-        sweep(Subject::Pipeline(&subject.0, &subject.1), &h100(), &axes, |_, _| {}).unwrap().points;
+    let points = Baseline::new(Subject::Pipeline(&subject.0, &subject.1), &h100())
+        .sweep(&axes, |_, _| {})
+        .unwrap()
+        .points;
     assert_relative_eq!(points[0].total.ratio(points[1].total), 2.0, max_relative = 0.01);
 }
 

@@ -56,9 +56,9 @@ fn pruning_never_changes_the_winner() {
             pipeline.blocks = blocks;
             let unpruned = tune(&pipeline, &Search::default(), &profile).unwrap();
             let axes = ["kernel.speed=1".parse().unwrap()];
-            let pruned =
-                sweep(Subject::Pipeline(&pipeline, &Search::default()), &profile, &axes, |_, _| {})
-                    .unwrap();
+            let pruned = Baseline::new(Subject::Pipeline(&pipeline, &Search::default()), &profile)
+                .sweep(&axes, |_, _| {})
+                .unwrap();
             assert_eq!(
                 (unpruned.pruned, pruned.points[0].best),
                 (0, Some(unpruned.best.plan)),
@@ -77,7 +77,8 @@ fn a_large_sweep_finds_the_winners_of_a_small_one() {
             let axes = [format!("kernel.speed={}", values.join(",")).parse().unwrap()];
             let (pipeline, search) = (job(), Search::default());
             let profile = Profile::built_in(name).unwrap();
-            let swept = sweep(Subject::Pipeline(&pipeline, &search), &profile, &axes, |_, _| {});
+            let swept = Baseline::new(Subject::Pipeline(&pipeline, &search), &profile)
+                .sweep(&axes, |_, _| {});
             swept.unwrap().points.into_iter().map(|point| point.best.unwrap())
         };
         assert_eq!(Vec::from_iter(winners(1).step_by(10)), Vec::from_iter(winners(10)), "{name}");
@@ -117,7 +118,8 @@ fn caps_on_memory_are_kept() {
 #[test]
 fn a_sweep_tunes_again_at_every_point() {
     let axes = ["link.lanes=8,16", "copy.engines=1,2"].map(|axis| axis.parse().unwrap());
-    let points = sweep(Subject::Pipeline(&job(), &Search::default()), &h100(), &axes, |_, _| {})
+    let points = Baseline::new(Subject::Pipeline(&job(), &Search::default()), &h100())
+        .sweep(&axes, |_, _| {})
         .unwrap()
         .points;
     // One engine carries 512 MiB at 26.9 GB/s, and then at twice that.
@@ -131,7 +133,8 @@ fn the_upgrade_of_the_bottleneck_ranks_first() {
     let first = |kernel_us| {
         let pipeline =
             Pipeline::new(Bytes::mib(256), Bytes::mib(256), Time::from_micros(kernel_us));
-        upgrades(Subject::Pipeline(&pipeline, &Search::default()), &h100())
+        Baseline::new(Subject::Pipeline(&pipeline, &Search::default()), &h100())
+            .upgrades()
             .unwrap()
             .ranked
             .remove(0)
@@ -149,10 +152,9 @@ fn rewrites_keep_every_operation_and_stay_valid() {
     for candidate in tune(&job(), &search, &h100()).unwrap().candidates {
         let schedule = job().schedule(&candidate.plan, &h100());
         for rewrite in [Rewrite::Pinned, Rewrite::Graph, Rewrite::Prefetch] {
-            assert_eq!(
-                simulate(&rewrite.apply(&schedule), &h100()).unwrap().operations,
-                3 * candidate.plan.chunks
-            );
+            let mut changed = schedule.clone();
+            Rewrite::apply_all(&[rewrite], &mut changed, &mut h100());
+            assert_eq!(simulate(&changed, &h100()).unwrap().operations, 3 * candidate.plan.chunks);
         }
     }
 }

@@ -2,14 +2,15 @@
 
 use crate::common::*;
 use lanecast_library::{
-    model::{Interval, Op, Profile, Schedule, StreamId, internal::stream_mut, simulate},
-    traces::{Selection, import},
+    model::{Interval, Op, Profile, Schedule, StreamId, simulate, stream_mut},
+    traces::{Overhead, Selection, import_with},
 };
 
 /// The GPU's work in one call of an operator.
 fn work(folder: &str, name: &str) -> Vec<Op> {
     let path = format!("{ROOT}/validation/data/{folder}/kernel-{name}.json.gz");
-    let mut ops = import(path.as_ref(), &Selection::default()).unwrap().schedule.ops;
+    let mut ops =
+        import_with(path.as_ref(), &Selection::default(), Overhead::Kept).unwrap().schedule.ops;
     ops.retain(|op| matches!(op, Op::Kernel(_) | Op::Memset(_)));
     ops
 }

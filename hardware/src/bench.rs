@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use lanecast_model::{Bytes, Schedule, internal::Program};
+use lanecast_model::{Bytes, Program, Schedule};
 
 use crate::{
     device::Device,

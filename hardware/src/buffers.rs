@@ -5,10 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use lanecast_model::{
-    Location,
-    internal::{BufferId, Program, Step},
-};
+use lanecast_model::{BufferId, Location, Program, Step};
 
 use crate::{
     driver::{Address, Awaited, Command, Driver, Resource, Space, StreamHandle},

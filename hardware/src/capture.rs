@@ -1,6 +1,6 @@
 //! Captures a plan's graphs.
 
-use lanecast_model::internal::GraphId;
+use lanecast_model::GraphId;
 
 use crate::{
     driver::{Command, GraphHandle},

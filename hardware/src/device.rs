@@ -6,7 +6,6 @@ pub(crate) const BATCHES_SINCE: u32 = 12_080;
 
 /// What is known about a GPU. Sizes are in bytes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Device {
     /// The product name.
     pub name: String,

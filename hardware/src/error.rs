@@ -2,7 +2,6 @@ use lanecast_model::Bytes;
 
 /// Why a measurement could not be taken.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// This build lacks the feature `cuda`.
     #[error(
@@ -15,7 +14,6 @@ pub enum Error {
     NoGpu(String),
     /// A driver call failed.
     #[error("the GPU driver failed in {call}: {cause}")]
-    #[non_exhaustive]
     Driver {
         /// The driver function.
         call: &'static str,
@@ -24,7 +22,6 @@ pub enum Error {
     },
     /// An allocation failed.
     #[error("too little {kind} memory for the GPU run: {needed} could not be allocated")]
-    #[non_exhaustive]
     OutOfMemory {
         /// Which memory.
         kind: &'static str,

@@ -3,8 +3,7 @@
 use std::{collections::HashSet, slice, time::Instant};
 
 use lanecast_model::{
-    Time, Transfer,
-    internal::{Cursor, DeviceOp, GraphId, LaneId, Management, Returns, Scope, Step, ThreadId},
+    Cursor, DeviceOp, GraphId, LaneId, Management, Returns, Scope, Step, ThreadId, Time, Transfer,
 };
 
 use crate::{

@@ -2,8 +2,8 @@
 
 use index_vec::IndexVec;
 use lanecast_model::{
-    Arrangement, Bytes, Direction, StreamId, Time, Transfer,
-    internal::{Call, CallId, DeviceOp, EventId, GraphId, Lane, LaneId, Program, Step},
+    Arrangement, Bytes, Call, CallId, DeviceOp, Direction, EventId, GraphId, Lane, LaneId, Program,
+    Step, StreamId, Time, Transfer,
 };
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Pipelines of kernels that compute a result, over real data. Not part of the stable interface.
 
 use lanecast_kernels::ptx;
-use lanecast_model::{Bytes, Kernel, Op, Schedule, Time, Transfer, internal::Program};
+use lanecast_model::{Bytes, Kernel, Op, Program, Schedule, Time, Transfer};
 
 use crate::{
     bench::Bench,

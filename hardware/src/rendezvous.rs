@@ -6,7 +6,7 @@ use std::{
 };
 
 use index_vec::IndexVec;
-use lanecast_model::internal::{Program, SemaphoreId, ThreadId};
+use lanecast_model::{Program, SemaphoreId, ThreadId};
 
 use crate::error::Error;
 

@@ -2,7 +2,6 @@ use lanecast_model::{Site, Time};
 
 /// One timed run, on the host's clock and counted from the first call.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Run {
     /// When the final synchronisation returned.
     pub total: Time,
@@ -14,7 +13,6 @@ pub struct Run {
 
 /// When one operation ran, on the GPU's clock and counted from the earliest start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct OpTime {
     /// The operation's place in the schedule.
     pub site: Site,

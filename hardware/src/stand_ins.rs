@@ -1,10 +1,7 @@
 //! Kernels that only do what a schedule says, over memory whose contents mean nothing.
 
 use lanecast_kernels::ptx::STAND_INS;
-use lanecast_model::{
-    Bytes, Gpu, Kernel, Time, Transfer, Work,
-    internal::{DeviceOp, Program},
-};
+use lanecast_model::{Bytes, DeviceOp, Gpu, Kernel, Program, Time, Transfer, Work};
 
 use crate::{
     device::Device,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use lanecast_model::{
     Buffer, BufferAction, BufferCall, Bytes, Callback, Kernel, Location, Memory, Memset, Op,
-    Schedule, Stream, SyncTarget, Time, Transfer, internal::Program,
+    Program, Schedule, Stream, SyncTarget, Time, Transfer,
 };
 
 use self::recording_driver::RecordingDriver;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lanecast_model::internal::{Interleaving, Program, Scope, Step, ThreadId};
+use lanecast_model::{Interleaving, Program, Scope, Step, ThreadId};
 
 use crate::{
     error::Error,

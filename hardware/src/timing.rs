@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use lanecast_model::{
-    Site, Time,
-    internal::{Cursor, Program, ThreadId},
-};
+use lanecast_model::{Cursor, Program, Site, ThreadId, Time};
 
 use crate::{
     capture::with_graphs,

@@ -14,7 +14,6 @@ use crate::{
 
 /// A command's result, with all that a reader needs to judge it.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Answer<T> {
     /// The result itself.
     pub result: T,
@@ -35,7 +34,6 @@ pub struct Answer<T> {
 
 /// Which profile was used, and where its values come from.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Basis {
     /// The profile's name.
     pub name: String,

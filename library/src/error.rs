@@ -19,7 +19,6 @@ pub struct Error {
 /// What would have to change for a command to succeed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// A file or an option is mistaken, unreadable or beyond the limits.
     Input,
@@ -35,7 +34,6 @@ pub enum ErrorKind {
 
 /// The line of a file that is at fault.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Excerpt {
     /// The line's number, from 1.
     pub line: usize,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lanecast_advisor::Pipeline;
-use lanecast_model::{Profile, Schedule, internal::Reference};
+use lanecast_model::{Profile, Reference, Schedule};
 use lanecast_traces::{transplant, transplant_keeping_times};
 
 use crate::{
@@ -15,7 +15,6 @@ use crate::{
 
 /// The machine to predict for.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Machine {
     /// A built-in profile's name, or a profile file. If it is left out, it is derived from a trace, or
     /// else is this machine's [default](default_profile()).

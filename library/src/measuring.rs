@@ -9,7 +9,6 @@ use crate::{Error, files::Files, workflow::Workflow};
 
 /// How schedules are timed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Measuring {
     /// The visits to each schedule, if not those of [`Rounds::default`].
     pub rounds: Option<u32>,

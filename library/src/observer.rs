@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 
 /// Where a command has got to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Progress {
     /// What it is doing, such as `reading` or `measuring`.
     pub stage: &'static str,

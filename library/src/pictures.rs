@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lanecast_model::{Profile, Schedule, Timeline, internal::simulate_abridged, simulate_timeline};
+use lanecast_model::{Profile, Schedule, Timeline, simulate_abridged, simulate_timeline};
 use lanecast_report::Report;
 use lanecast_traces::write_perfetto;
 
@@ -20,7 +20,6 @@ pub(crate) const DRAWN_WHOLE: u64 = 300_000;
 
 /// The pictures to make of a timeline.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Pictures {
     /// Where to write a self-contained page.
     pub html: Option<PathBuf>,
@@ -32,7 +31,6 @@ pub struct Pictures {
 
 /// When an answer's report has a timeline.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum TextTimeline {
     /// It has none.
     #[default]

@@ -5,7 +5,6 @@ use lanecast_traces::{Import, Overhead, Replay, Selection};
 
 /// How to read a trace.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Tracing {
     /// The part of it.
     pub part: Selection,

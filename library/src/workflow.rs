@@ -5,7 +5,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
 };
 
-use lanecast_model::internal::Cancelled;
+use lanecast_model::Cancelled;
 use lanecast_report::Report;
 use lanecast_traces::Import;
 use lanecast_validation::Warning;

@@ -52,9 +52,7 @@ fn a_cancelled_command_stops_early_and_writes_nothing() {
 
 #[test]
 fn a_flag_stops_a_simulation_that_tells_no_progress() {
-    use lanecast_library::model::{
-        Kernel, Op, Profile, Schedule, Time, internal::Cancelled, simulate,
-    };
+    use lanecast_library::model::{Cancelled, Kernel, Op, Profile, Schedule, Time, simulate};
     let run = |is_cancelled| {
         let work = move || {
             Cancelled::when(std::sync::Arc::new(std::sync::atomic::AtomicBool::new(is_cancelled)));

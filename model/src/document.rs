@@ -9,7 +9,6 @@ const TABLE_PARTS: usize = 4;
 
 /// The syntax of a document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// TOML, for files that people write.
     Toml,
@@ -160,7 +159,6 @@ pub(crate) fn described(message: &str, path: &serde_path_to_error::Path) -> Erro
 /// The `version` field of a document. Reading refuses any version that this release cannot open.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(into = "u32")]
-#[non_exhaustive]
 pub struct Version;
 
 const CURRENT_VERSION: u32 = 1;

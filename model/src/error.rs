@@ -15,14 +15,12 @@ impl Error {
     }
 
     /// Places the error at a field, such as `ops[2].bytes`.
-    #[must_use]
     pub fn at(mut self, path: impl Into<String>) -> Self {
         self.path = Some(path.into());
         self
     }
 
     /// Places the error, with the place that it already has, inside the field `outer`.
-    #[must_use]
     pub fn within(self, outer: &str) -> Self {
         let path = self.path.as_ref().map_or(outer.into(), |inner| format!("{outer}.{inner}"));
         self.at(path)

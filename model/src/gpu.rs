@@ -15,7 +15,6 @@ use crate::{Bandwidth, Bytes, FlopRate, schedule::is_default};
 /// The GPUs of a machine, which are all alike.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Gpu {
     /// The product name, as the driver reports it.
     pub model: String,

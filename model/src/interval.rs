@@ -3,11 +3,7 @@
 use serde::Serialize;
 use strum::VariantArray;
 
-use crate::{
-    Error, Op, Profile, Schedule, Time,
-    internal::{DeviceOp, Subsystem, json, slowed},
-    simulate,
-};
+use crate::{DeviceOp, Error, Op, Profile, Schedule, Subsystem, Time, json, simulate, slowed};
 
 /// 90% of a normal distribution lies within this many standard deviations.
 pub const Z_90: f64 = 1.645;
@@ -16,13 +12,12 @@ const MOST_OPS_TRIED_BOTH_WAYS: usize = 100_000;
 
 /// A range that holds the measured time nine times in ten.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Interval {
     /// The lower end.
-    #[serde(rename = "low_us", serialize_with = "json::micros")]
+    #[serde(rename = "low_us", with = "json::Micros")]
     pub low: Time,
     /// The upper end.
-    #[serde(rename = "high_us", serialize_with = "json::micros")]
+    #[serde(rename = "high_us", with = "json::Micros")]
     pub high: Time,
 }
 
@@ -79,7 +74,6 @@ impl Interval {
     }
 
     /// The same interval around a time that is `factor` times as long.
-    #[must_use]
     pub fn scaled(self, factor: f64) -> Self {
         Self { low: self.low.scaled(factor), high: self.high.scaled(factor) }
     }

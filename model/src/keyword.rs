@@ -33,7 +33,7 @@ macro_rules! read_as_keyword {
 
             fn from_str(typed: &str) -> Result<Self, Self::Err> {
                 let all = <Self as strum::VariantArray>::VARIANTS.iter();
-                $crate::internal::choose(typed, $noun, all.map(|&value| (value.into(), value)))
+                $crate::choose(typed, $noun, all.map(|&value| (value.into(), value)))
             }
         }
 

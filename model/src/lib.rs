@@ -30,9 +30,9 @@ mod cancelling;
 mod document;
 mod error;
 mod gpu;
-#[doc(hidden)]
-pub mod internal;
 mod interval;
+#[doc(hidden)]
+pub mod json;
 mod keyword;
 pub mod limits;
 mod moving;
@@ -64,3 +64,29 @@ pub use schedule::{
 pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
 pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
+
+// What only lanecast's other crates need.
+#[doc(hidden)]
+pub use crate::{
+    cancelling::Cancelled,
+    interval::Z_90,
+    keyword::choose,
+    moving::{Cases, Move, Reference, grid_follows_gpu, load, uses_tensor_cores},
+    order::{Clock, Issued, Seen, Stamp, follow},
+    profile::{
+        HOST_PAGE, MOST_QUEUES,
+        edit::in_lower_case,
+        likeness::{complete_rates, is_same_product, name_for_model, namesake, of_model, relative},
+        parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
+    },
+    program::{
+        BufferId, Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId,
+        Management, Program, Scope, SemaphoreId, Step, ThreadId,
+    },
+    schedule::{
+        DeviceOp, Effect, Purpose, Returns, accesses_mut, calls_of, ops_by_site, shown_streams,
+        stream_mut, total_of, write_or_abridge,
+    },
+    sim::simulate_abridged,
+    timeline::{SkippedTurns, Skips},
+};

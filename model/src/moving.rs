@@ -17,7 +17,7 @@ pub use reference::Reference;
 
 use self::{character::Character, roofline::Rates};
 use crate::{
-    Gpu, Kernel, Op, Origin, Profile, RecordedMachine, Schedule, Time, Work, internal::Z_90,
+    Gpu, Kernel, Op, Origin, Profile, RecordedMachine, Schedule, Time, Work, Z_90,
     profile::likeness::complete_rates, schedule::Effect,
 };
 

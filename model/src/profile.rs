@@ -30,7 +30,6 @@ use crate::{Gpu, Version};
 /// It holds physical parameters, never answers, so that changing one asks a real question.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Profile {
     /// The version of the file format.
     version: Version,

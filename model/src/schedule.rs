@@ -82,21 +82,18 @@ impl Schedule {
     }
 
     /// Adds the declaration of a stream.
-    #[must_use]
     pub fn with_stream(mut self, stream: Stream) -> Self {
         self.streams.push(stream);
         self
     }
 
     /// Adds a buffer.
-    #[must_use]
     pub fn with_buffer(mut self, buffer: Buffer) -> Self {
         self.buffers.push(buffer);
         self
     }
 
     /// Adds a host thread.
-    #[must_use]
     pub fn with_thread(mut self, ops: impl IntoIterator<Item = Op>) -> Self {
         self.threads.push(Thread { ops: ops.into_iter().collect() });
         self
@@ -137,7 +134,6 @@ impl Schedule {
 /// A host thread besides the main one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Thread {
     /// The thread's calls.
     pub ops: Vec<Op>,
@@ -174,7 +170,6 @@ impl fmt::Display for StreamId {
 /// How a stream was created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Stream {
     /// The number by which operations name the stream.
     pub id: StreamId,
@@ -199,19 +194,16 @@ impl Stream {
     }
 
     /// Sets the priority.
-    #[must_use]
     pub fn with_priority(self, priority: i32) -> Self {
         Self { priority, ..self }
     }
 
     /// Frees the stream from the legacy default stream.
-    #[must_use]
     pub fn non_blocking(self) -> Self {
         Self { non_blocking: true, ..self }
     }
 
     /// Puts the stream on another GPU.
-    #[must_use]
     pub fn on_device(self, device: u32) -> Self {
         Self { device, ..self }
     }

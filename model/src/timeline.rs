@@ -13,7 +13,6 @@ use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time};
 
 /// The record of one simulated run.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Timeline {
     /// The totals.
     pub outcome: Outcome,
@@ -24,13 +23,11 @@ pub struct Timeline {
     /// The use of each link that the schedule touches.
     pub links: Vec<LinkUse>,
     /// The turns that it leaves out. Its times are without them, and its outcome is with them.
-    #[doc(hidden)]
     pub skips: Skips,
 }
 
 impl Timeline {
     /// The outcome's total, less the skipped time.
-    #[doc(hidden)]
     pub fn end(&self) -> Time {
         let of_main = self.host.iter().rfind(|span| span.thread == 0);
         of_main.map_or(Time::ZERO, |span| span.end)
@@ -39,7 +36,6 @@ impl Timeline {
 
 /// The part of a GPU that carries out an operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Unit {
     /// A copy engine, counted from 0.
     CopyEngine(u32),
@@ -75,7 +71,6 @@ impl fmt::Display for Unit {
 
 /// One run of a copy, kernel, memset or callback, or one stretch of unexplained time.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Span {
     /// The operation's place in the schedule.
     pub site: Site,
@@ -101,7 +96,6 @@ pub struct Span {
 
 /// How one operation held up another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Wait {
     /// What tied them together.
     pub reason: Reason,
@@ -116,7 +110,6 @@ pub struct Wait {
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Reason {
     /// It came before in the same stream.
     Stream,
@@ -143,7 +136,6 @@ crate::read_as_keyword!(Reason, "reason");
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum HostActivity {
     /// Its own computation.
     Work,
@@ -161,7 +153,6 @@ crate::read_as_keyword!(HostActivity, "activity");
 
 /// A stretch of one host thread's time.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct HostSpan {
     /// The thread; 0 is the main one.
     pub thread: usize,
@@ -181,7 +172,6 @@ pub struct HostSpan {
 
 /// What let a blocked thread go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Waker {
     /// The end of this one of [`Timeline::spans`].
     Operation(usize),
@@ -191,7 +181,6 @@ pub enum Waker {
 
 /// The load over time on one direction of a link, or on device memory.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct LinkUse {
     /// A name such as `GPU 0 h2d` or `switch 1 d2h`.
     pub name: String,

@@ -131,7 +131,7 @@ fn a_shared_links_name_keeps_its_case_in_a_change() {
 
 #[test]
 fn a_schedule_that_is_too_large_for_its_names_alone_is_abridged() {
-    use lanecast_model::{Kernel, Time, internal::write_or_abridge};
+    use lanecast_model::{Kernel, Time, write_or_abridge};
     let name = format!("void solve<Stencil>({})", "float*, ".repeat(1000));
     let launches =
         |count| Schedule::new(vec![Kernel::timed(0, Time::ZERO).named(&name).into(); count]);

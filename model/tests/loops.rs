@@ -1,7 +1,7 @@
 //! Loops that have settled are skipped, and the result is that of running them.
 
 use crate::common::{arbitrary, ideal, mb, spin, times, us};
-use lanecast_model::{internal::simulate_abridged, *};
+use lanecast_model::{simulate_abridged, *};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 const TEN_MILLION: u64 = 10_000_000;

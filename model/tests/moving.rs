@@ -4,9 +4,7 @@ use approx::assert_relative_eq;
 
 use crate::common::*;
 use lanecast_model::{
-    Bytes, Format, Interval, Kernel, Op, Profile, RecordedMachine, Schedule,
-    internal::{Cases, Move},
-    simulate,
+    Bytes, Cases, Format, Interval, Kernel, Move, Op, Profile, RecordedMachine, Schedule, simulate,
 };
 
 const ADD: &str = "void at::native::vectorized_elementwise_kernel<4, CUDAFunctor_add<float>>(int)";

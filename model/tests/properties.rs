@@ -7,10 +7,7 @@ use std::{
 };
 
 use crate::common::arbitrary::{flat_schedule, profile, schedule, with_declarations};
-use lanecast_model::{
-    internal::{Program, Seen, follow},
-    *,
-};
+use lanecast_model::{Program, Seen, follow, *};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn unrolled(ops: &[Op]) -> Vec<Op> {

@@ -11,7 +11,7 @@ mod _native {
         sync::{Arc, Mutex, PoisonError},
     };
 
-    use lanecast_library::model::{Bytes, internal::name_for_model};
+    use lanecast_library::model::{Bytes, name_for_model};
     use pyo3::{
         exceptions::{PyRuntimeError, PyValueError},
         prelude::*,

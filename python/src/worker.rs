@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use lanecast_library::model::internal::Cancelled;
+use lanecast_library::model::Cancelled;
 use pyo3::{exceptions::PyOSError, prelude::*};
 
 const BETWEEN_LOOKS_FOR_SIGNALS: Duration = Duration::from_millis(50);

@@ -5,10 +5,7 @@ mod simulated;
 
 use std::collections::HashMap;
 
-use lanecast_model::{
-    Op,
-    internal::{DeviceOp, Purpose},
-};
+use lanecast_model::{DeviceOp, Op, Purpose};
 use serde::{Serialize, Serializer};
 pub(crate) use simulated::whole_operations;
 

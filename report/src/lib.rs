@@ -162,13 +162,11 @@ impl Report {
     }
 
     /// Says on the page what was asked, such as the `Input` or the `Options`.
-    #[doc(hidden)]
     pub fn rests_on(&mut self, label: &'static str, given: Vec<String>) {
         self.request.push((label, given));
     }
 
     /// Says above the page's answer that it is not about the program as it is.
-    #[doc(hidden)]
     pub fn suppose(&mut self, hypothesis: String) {
         self.hypothesis = Some(hypothesis);
     }

@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-use lanecast_model::{Format, internal::write_or_abridge};
+use lanecast_model::{Format, write_or_abridge};
 use lanecast_traces::{Overhead, Selection, import_with};
 use serde_json::Value;
 

@@ -7,7 +7,7 @@ mod xla;
 
 use std::{fmt, io::Read};
 
-use lanecast_model::{Time, internal::Cancelled};
+use lanecast_model::{Cancelled, Time};
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},

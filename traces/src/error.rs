@@ -1,6 +1,5 @@
 /// Why a trace could not be imported.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The file could not be read.
     #[error("cannot read the trace: {0}")]

@@ -29,7 +29,7 @@ mod waits;
 
 use std::{ops::Range, path::Path};
 
-use lanecast_model::{Op, Profile, RecordedMachine, Schedule, Time};
+use lanecast_model::{Profile, RecordedMachine, Schedule, Time};
 pub use replay::Replay;
 
 use self::{corrected::Corrected, draft::Correction, recorded::Recorded};
@@ -42,7 +42,6 @@ const SKEW: i64 = 1_000;
 
 /// The part of a trace to import. By default, all of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Selection {
     /// One GPU, by its number in the trace.
     pub device: Option<u32>,
@@ -54,7 +53,6 @@ pub struct Selection {
 
 /// What to do about the time that the profiler added to the program's.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Overhead {
     /// Take it out: by the wall time that is saved in the trace, or else by an estimate from its records.
     #[default]
@@ -67,7 +65,6 @@ pub enum Overhead {
 
 /// A program as a trace shows it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Import {
     /// Its calls and their dependencies.
     pub schedule: Schedule,
@@ -75,8 +72,6 @@ pub struct Import {
     pub profile: Profile,
     /// Its copies, kernels and memsets.
     pub operations: u64,
-    /// From the start of the first of them to the end of the last, as recorded.
-    pub recorded_span: Time,
     /// How well the program replays as it was recorded.
     pub replay: Replay,
     /// How long it takes as it was recorded, with the profiler's overhead.
@@ -85,20 +80,6 @@ pub struct Import {
     pub wall_time: Option<Time>,
     /// What was inferred, left out or taken out. If the replay is not close, the first says so.
     pub warnings: Vec<String>,
-}
-
-/// Reads a trace as [`import_with`] does, and takes out only the stalls that the profiler recorded.
-///
-/// Host time and synchronisations get no origins here, so no operation is an [`Op::Attributed`].
-pub fn import(path: &Path, selection: &Selection) -> Result<Import, Error> {
-    let recorded = read(path, selection)?;
-    let mut trace = finish(Corrected::plainly(&recorded, Correction::STALLS), recorded);
-    for op in trace.schedule.thread_ops_mut().flatten() {
-        if let Op::Attributed { op: plain, .. } = op {
-            *op = Op::clone(plain);
-        }
-    }
-    Ok(trace)
 }
 
 /// Reads a trace of PyTorch's or JAX's profiler, plain or gzipped, or an Nsight Systems SQLite export.
@@ -137,16 +118,7 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     if !profile.source.guesses_gpu() {
         schedule.recorded_machine = Some(RecordedMachine::of(&profile).into());
     }
-    Import {
-        schedule,
-        profile,
-        operations,
-        recorded_span: replay.recorded,
-        replay,
-        profiled_total: total,
-        wall_time,
-        warnings,
-    }
+    Import { schedule, profile, operations, replay, profiled_total: total, wall_time, warnings }
 }
 
 fn refuse_unusable(recording: &Recording) -> Result<(), Error> {

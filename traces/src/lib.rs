@@ -27,7 +27,7 @@ mod source;
 mod transplant;
 
 pub use error::Error;
-pub use import::{Import, Overhead, Replay, Selection, import, import_with};
+pub use import::{Import, Overhead, Replay, Selection, import_with};
 pub use perfetto::write_perfetto;
 pub use source::is_trace;
 pub use transplant::{transplant, transplant_keeping_times};

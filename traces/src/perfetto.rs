@@ -7,8 +7,7 @@ use std::{
 };
 
 use lanecast_model::{
-    HostActivity, Reason, Schedule, Time, Timeline, Unit,
-    internal::{ops_by_site, shown_streams},
+    HostActivity, Reason, Schedule, Time, Timeline, Unit, ops_by_site, shown_streams,
 };
 use serde_json::{Value, json};
 

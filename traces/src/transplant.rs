@@ -1,6 +1,6 @@
 //! Fits a recorded program to another machine.
 
-use lanecast_model::{Profile, Schedule, internal::Reference};
+use lanecast_model::{Profile, Reference, Schedule};
 
 /// Readies a schedule that was recorded on one GPU to run on the machine of `profile`.
 ///

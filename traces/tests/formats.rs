@@ -5,7 +5,7 @@ use std::io::Write;
 use crate::common::*;
 use flate2::{Compression, write::GzEncoder};
 use lanecast_model::Op;
-use lanecast_traces::{Error, Overhead, Selection, import, import_with, is_trace};
+use lanecast_traces::{Error, Overhead, Selection, import_with, is_trace};
 
 fn refusal(bytes: &[u8]) -> String {
     from_bytes(bytes, &Selection::default()).unwrap_err().to_string()
@@ -20,7 +20,8 @@ fn a_cut_short_or_foreign_file_says_so() {
     for bytes in [&b"{\"name\": 1}"[..], b"\x89PNG"] {
         assert!(matches!(from_bytes(bytes, &Selection::default()), Err(Error::Foreign(_))));
     }
-    let report = import("run.nsys-rep".as_ref(), &Selection::default()).unwrap_err();
+    let report =
+        import_with("run.nsys-rep".as_ref(), &Selection::default(), Overhead::Kept).unwrap_err();
     assert!(report.to_string().ends_with("nsys export --type sqlite \"run.nsys-rep\""));
 }
 
@@ -48,7 +49,8 @@ fn other_formats_are_named() {
         .execute_batch("CREATE TABLE StringTable (value)")
         .unwrap();
     assert!(refusal(&std::fs::read(file).unwrap()).contains("nvprof"));
-    let xplane = import("host.xplane.pb".as_ref(), &Selection::default()).unwrap_err();
+    let xplane =
+        import_with("host.xplane.pb".as_ref(), &Selection::default(), Overhead::Kept).unwrap_err();
     assert!(xplane.to_string().contains("XPlane"));
 }
 
@@ -83,6 +85,6 @@ fn numbers_may_have_a_point_or_quotes() {
     let trace = br#"{"deviceProperties": [{"name": "NVIDIA L4", "numSms": 58.0, "computeMajor": "8"}],
         "traceEvents": [{"ph": "X", "cat": "kernel", "ts": "10", "dur": "2.5", "args": {"stream": 9.0}}]}"#;
     let trace = from_bytes(trace, &Selection::default()).unwrap();
-    assert_eq!((trace.profile.gpu.sms, trace.recorded_span.micros()), (58, 2.5));
+    assert_eq!((trace.profile.gpu.sms, trace.replay.recorded.micros()), (58, 2.5));
     assert_eq!(trace.schedule.ops[0].stream().unwrap().0, 9);
 }

@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use lanecast_model::{Op, Profile, Time, Work, simulate};
-use lanecast_traces::{Selection, import, transplant, transplant_keeping_times};
+use lanecast_traces::{Overhead, Selection, import_with, transplant, transplant_keeping_times};
 use serde_json::json;
 
 #[test]
@@ -126,8 +126,12 @@ fn an_nsight_export_gives_its_waits_and_counts_managed_memory() {
 
 #[test]
 fn a_recording_runs_on_a_smaller_gpu_and_says_how_kernels_are_treated() {
-    let mut trace =
-        import("tests/pytorch/offload4k-serial.json.gz".as_ref(), &Selection::default()).unwrap();
+    let mut trace = import_with(
+        "tests/pytorch/offload4k-serial.json.gz".as_ref(),
+        &Selection::default(),
+        Overhead::Kept,
+    )
+    .unwrap();
     let t4 = Profile::built_in("t4").unwrap();
     assert_eq!(transplant(&mut trace.schedule, &trace.profile), None);
     assert!(
@@ -137,12 +141,4 @@ fn a_recording_runs_on_a_smaller_gpu_and_says_how_kernels_are_treated() {
     );
     // Twelve copies of 32 MiB at 12.4 GB/s, and 7.7 ms of kernels.
     assert!((simulate(&trace.schedule, &t4).unwrap().total.micros() / 40_200.0 - 1.0).abs() < 0.02);
-}
-
-#[test]
-fn the_first_releases_import_still_gives_host_time_as_itself() {
-    let trace =
-        import("tests/recorded/decoding-eager.json.gz".as_ref(), &Selection::default()).unwrap();
-    assert!(trace.schedule.ops.iter().any(|op| matches!(op, Op::Host(_))));
-    assert!(!trace.schedule.ops.iter().any(|op| matches!(op, Op::Attributed { .. })));
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::common::{total, total_with_kernels_scaled};
 use lanecast_model::{Op, Profile, simulate};
-use lanecast_traces::{Import, Overhead, Selection, import, import_with, is_trace};
+use lanecast_traces::{Import, Overhead, Selection, import_with, is_trace};
 
 fn traces_in(folder: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -18,10 +18,10 @@ fn traces_in(folder: &str) -> Vec<PathBuf> {
 fn replay(path: &Path, trace: &Import, profile: &Profile) -> f64 {
     let outcome = simulate(&trace.schedule, profile).unwrap();
     assert_eq!(outcome.operations, trace.operations, "{path:?}");
-    let error = (outcome.device_span.ratio(trace.recorded_span) - 1.0) * 100.0;
+    let error = (outcome.device_span.ratio(trace.replay.recorded) - 1.0) * 100.0;
     println!(
         "{path:?}: recorded {}, replayed {}, {error:+.1}%",
-        trace.recorded_span, outcome.device_span
+        trace.replay.recorded, outcome.device_span
     );
     error.abs()
 }
@@ -48,7 +48,13 @@ fn pytorch_traces_replay_on_the_h100_profile() {
     assert_close(
         traces_in("tests/pytorch")
             .iter()
-            .map(|path| replay(path, &import(path, &Selection::default()).unwrap(), &h100))
+            .map(|path| {
+                replay(
+                    path,
+                    &import_with(path, &Selection::default(), Overhead::Kept).unwrap(),
+                    &h100,
+                )
+            })
             .collect(),
     );
 }

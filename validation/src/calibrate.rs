@@ -6,7 +6,7 @@ mod uncertainty;
 mod verdict;
 
 use lanecast_hardware::Device;
-use lanecast_model::{Error, Profile, Source, SourceKind, internal::complete_rates};
+use lanecast_model::{Error, Profile, Source, SourceKind, complete_rates};
 use serde::Serialize;
 
 use crate::{MeasurementSet, Warning, noise, statistics::quantile};
@@ -14,7 +14,6 @@ use observations::Observations;
 
 /// A fitted profile, and what should be known about it.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Calibration {
     /// The profile.
     pub profile: Profile,

@@ -32,7 +32,7 @@ pub use calibrate::{Calibration, calibrate};
 pub use lanecast_hardware::{Bench, Device, Error as HardwareError};
 pub use measure::{Rounds, measure};
 
-pub use nvbandwidth::{BandwidthEstimate, estimate_from_nvbandwidth, from_nvbandwidth};
+pub use nvbandwidth::{BandwidthEstimate, estimate_from_nvbandwidth};
 pub use operations::{OperationComparison, first_departure, measure_operations};
 pub use probes::{measure_probes, probes};
 pub use real::measure_real_kernels;

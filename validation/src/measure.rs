@@ -18,7 +18,6 @@ const HARMLESS_STREAMS: usize = 64;
 
 /// How often each schedule is run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rounds {
     /// The visits to each schedule.
     pub rounds: u32,

@@ -4,10 +4,7 @@ mod output;
 mod rates;
 mod replay;
 
-use lanecast_model::{
-    Error, Profile, Source, SourceKind,
-    internal::{namesake, of_model},
-};
+use lanecast_model::{Error, Profile, Source, SourceKind, namesake, of_model};
 
 use self::output::Output;
 use crate::Warning;
@@ -17,17 +14,11 @@ const UNSEEN_HOST: f64 = 0.3;
 
 /// A profile that is estimated from bandwidths, and what should be known about it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct BandwidthEstimate {
     /// The profile.
     pub profile: Profile,
     /// What was left out of it, and the figures that it misses by over a tenth.
     pub warnings: Vec<Warning>,
-}
-
-/// The profile of [`estimate_from_nvbandwidth`], without its warnings.
-pub fn from_nvbandwidth(output: &str, base: &Profile, name: &str) -> Result<Profile, Error> {
-    Ok(estimate_from_nvbandwidth(output, base, name)?.profile)
 }
 
 /// Changes `base` to agree with nvbandwidth's text or JSON output, and then runs its tests on the model.

@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use lanecast_hardware::Bench;
 use lanecast_model::{
-    Bytes, Error, Op, Profile, Schedule, Site, StreamId, Time,
-    internal::{DeviceOp, Program},
-    simulate_timeline,
+    Bytes, DeviceOp, Error, Op, Profile, Program, Schedule, Site, StreamId, Time, simulate_timeline,
 };
 use serde::Serialize;
 
@@ -18,7 +16,6 @@ const TOLERANCE_SHARE: f64 = 0.1;
 
 /// When one operation ran in the model and on the GPU, counted from the earliest start.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct OperationComparison {
     /// The operation.
     #[serde(skip)]

@@ -9,7 +9,6 @@ use crate::statistics::median;
 /// Measurements from one machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct MeasurementSet {
     version: Version,
     /// The GPU.
@@ -30,7 +29,6 @@ fn skip<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 /// One schedule and its measured times, in microseconds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Case {
     /// A label. What stands before its first `/` is its family.
     pub name: String,

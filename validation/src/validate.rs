@@ -14,7 +14,6 @@ use crate::{
 
 /// How well a profile predicts a set.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Validation {
     /// The GPU that was measured.
     pub device: String,
@@ -35,7 +34,6 @@ pub struct Validation {
 
 /// A summary of absolute errors.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Errors {
     /// The median.
     pub median_error_percent: f64,
@@ -49,7 +47,6 @@ pub struct Errors {
 
 /// The cases whose names agree up to the first `/`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Family {
     /// That part of the names.
     pub name: String,
@@ -62,7 +59,6 @@ pub struct Family {
 
 /// One prediction beside its measurement.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Comparison {
     /// The case's name.
     pub name: String,

@@ -7,7 +7,6 @@ use serde::Serialize;
 /// A reason to doubt an answer. In JSON it is one string.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]
-#[non_exhaustive]
 pub struct Warning {
     /// What was seen.
     pub seen: String,

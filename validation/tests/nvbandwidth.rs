@@ -2,7 +2,7 @@
 
 use approx::assert_relative_eq;
 use lanecast_model::{Bytes, Op, Profile, Schedule, Transfer, simulate};
-use lanecast_validation::{BandwidthEstimate, estimate_from_nvbandwidth, from_nvbandwidth};
+use lanecast_validation::{BandwidthEstimate, estimate_from_nvbandwidth};
 
 fn text(tests: &[(&str, &str)]) -> String {
     let table = |(name, row): &(&str, &str)| {
@@ -38,7 +38,7 @@ fn text_output_sets_the_rates_alone_both_ways_and_for_all_gpus() {
         ("device_to_host_bidirectional_memcpy_ce", "24.0 24.0"),
         ("host_to_all_memcpy_ce", "15.0 15.0"),
     ]);
-    let profile = from_nvbandwidth(&output, &Profile::built_in("a100").unwrap(), "theirs").unwrap();
+    let profile = estimate(&output, "a100").profile;
     assert_relative_eq!(profile.link.h2d().bytes_per_second(), 25e9, max_relative = 1e-6);
     assert_eq!((profile.gpu.count, profile.shared["host"].h2d), (2, "30 GB/s".parse().ok()));
     assert_duplex(&profile, [12, 24]);
@@ -57,16 +57,14 @@ fn json_output_with_a_halved_duplex_becomes_a_limit_of_host_memory() {
         r#"{{"nvbandwidth": {{"testcases": [{}, {{"name": "other", "status": "Waived"}}]}}}}"#,
         tests.join(",")
     );
-    assert_duplex(
-        &from_nvbandwidth(&output, &Profile::built_in("gh200").unwrap(), "theirs").unwrap(),
-        [140, 130],
-    );
+    assert_duplex(&estimate(&output, "gh200").profile, [140, 130]);
 }
 
 #[test]
 fn other_text_is_refused() {
-    let error = from_nvbandwidth("Running late.", &Profile::built_in("a100").unwrap(), "theirs")
-        .unwrap_err();
+    let error =
+        estimate_from_nvbandwidth("Running late.", &Profile::built_in("a100").unwrap(), "theirs")
+            .unwrap_err();
     assert!(error.to_string().contains("host_to_device_memcpy_ce"));
 }
 

@@ -9,8 +9,7 @@ mod streams;
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Op, Profile, Reason, Schedule, Site, Span, Time, Timeline,
-    internal::{DeviceOp, ops_by_site, shown_streams},
+    DeviceOp, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, ops_by_site, shown_streams,
 };
 use rayon::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Something to change in a program.
 
-use lanecast_model::{Site, Time, internal::json, read_as_keyword};
+use lanecast_model::{Site, Time, json, read_as_keyword};
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
@@ -13,7 +13,6 @@ use crate::Rewrite;
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum FindingKind {
     /// Copies from or to memory that is not pinned.
     PageableCopy,
@@ -51,19 +50,17 @@ read_as_keyword!(FindingKind, "finding");
 
 /// Something to change in a program.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Finding {
     /// What kind of thing it is.
     pub kind: FindingKind,
     /// What the change saves when it is simulated. Curing a race saves nothing.
-    #[serde(rename = "saving_us", serialize_with = "json::micros")]
+    #[serde(rename = "saving_us", with = "json::Micros")]
     pub saving: Time,
     /// The first few operations concerned, each with its origin, or else its place in the file.
     pub operations: Vec<String>,
     /// How many operations of the schedule are concerned.
     pub operation_count: usize,
     /// All of them. For a step of a plan, they are in the schedule after the steps before it.
-    #[doc(hidden)]
     #[serde(skip)]
     pub sites: Vec<Site>,
     /// Where in the program they come from, the commonest place first.

@@ -2,10 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use lanecast_model::{
-    Op, Schedule, Time, Timeline,
-    internal::{json, ops_by_site},
-};
+use lanecast_model::{Op, Schedule, Time, Timeline, json, ops_by_site};
 use serde::Serialize;
 
 use super::{CriticalPath, WaitedFor};
@@ -13,12 +10,11 @@ use crate::fix::is_loading_data;
 
 /// The host's own work in one place, as far as it is on the critical path.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct HostShare {
     /// The place's origin, or [`HostShare::UNNAMED`].
     pub name: String,
     /// How long.
-    #[serde(rename = "time_us", serialize_with = "json::micros")]
+    #[serde(rename = "time_us", with = "json::Micros")]
     pub time: Time,
 }
 

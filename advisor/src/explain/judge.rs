@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use lanecast_model::{Outcome, Time, internal::simulate_abridged};
+use lanecast_model::{Outcome, Time, simulate_abridged};
 use rayon::prelude::*;
 
 use super::{

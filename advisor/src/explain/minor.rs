@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{Time, internal::json};
+use lanecast_model::{Time, json};
 use serde::Serialize;
 
 use super::judge::{Candidate, LEAST_SAVING};
@@ -13,12 +13,11 @@ const LEAST_SHARE: f64 = 0.001;
 
 /// A change that saves too small a share of the total to be a [`Finding`](super::Finding).
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct MinorSaving {
     /// The change.
     pub rewrite: Rewrite,
     /// What it saves alone.
-    #[serde(rename = "saving_us", serialize_with = "json::micros")]
+    #[serde(rename = "saving_us", with = "json::Micros")]
     pub saving: Time,
 }
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use lanecast_model::{
-    HostActivity, Op, Reason, Schedule, Span, Time, Timeline, Waker,
-    internal::{DeviceOp, Purpose, Skips, json, ops_by_site},
-    read_as_keyword,
+    DeviceOp, HostActivity, Op, Purpose, Reason, Schedule, Skips, Span, Time, Timeline, Waker,
+    json, ops_by_site, read_as_keyword,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,7 +15,6 @@ use strum::{Display, IntoStaticStr, VariantArray};
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum WaitedFor {
     /// Kernels running.
     Kernels,
@@ -64,7 +62,6 @@ read_as_keyword!(WaitedFor, "cause");
 
 /// One stretch of the critical path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct PathStep {
     /// What it was spent on.
     pub waited_for: WaitedFor,
@@ -84,18 +81,16 @@ pub struct PathStep {
 
 /// The time that the critical path spent on one thing.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct PathShare {
     /// What it was spent on.
     pub waited_for: WaitedFor,
     /// How long.
-    #[serde(rename = "time_us", serialize_with = "json::micros")]
+    #[serde(rename = "time_us", with = "json::Micros")]
     pub time: Time,
 }
 
 /// Steps that cover a run from its start to its end, each waiting for the one before.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct CriticalPath {
     /// The steps, in order of time.
     pub steps: Vec<PathStep>,

@@ -1,6 +1,6 @@
 //! Puts the fixes in the order in which to make them.
 
-use lanecast_model::{Error, Interval, Time, internal::json};
+use lanecast_model::{Error, Interval, Time, json};
 use serde::Serialize;
 
 use super::{
@@ -12,12 +12,11 @@ use crate::Rewrite;
 
 /// Changes to make one after another, and the time that they lead to.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct FixPlan {
     /// The changes, in order. A step that saves little makes way for the next.
     pub steps: Vec<FixStep>,
     /// The predicted time after all of them.
-    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where that time is expected.
     #[serde(flatten)]
@@ -26,13 +25,12 @@ pub struct FixPlan {
 
 /// One step of a [`FixPlan`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct FixStep {
     /// The change, and what it saves on top of the steps before it.
     #[serde(flatten)]
     pub finding: Finding,
     /// The predicted time after it.
-    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
 }
 

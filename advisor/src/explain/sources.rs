@@ -7,7 +7,6 @@ use serde::Serialize;
 
 /// One place in a program, and how many of a finding's operations come from it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Source {
     /// The place, as far as it is known.
     #[serde(flatten)]

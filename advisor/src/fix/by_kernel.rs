@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, Transfer,
-    Unit,
-    internal::{DeviceOp, ops_by_site, simulate_abridged},
+    DeviceOp, Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline,
+    Transfer, Unit, ops_by_site, simulate_abridged,
 };
 
 use super::{edit::edited, merge::SMALL};

@@ -5,10 +5,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{
-    Bytes, Error, Op, Schedule, Site,
-    internal::{DeviceOp, Purpose, ops_by_site},
-};
+use lanecast_model::{Bytes, DeviceOp, Error, Op, Purpose, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, edited},

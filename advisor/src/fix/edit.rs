@@ -1,6 +1,6 @@
 //! The simplest changes to a schedule, which others build on.
 
-use lanecast_model::{Op, Schedule, Site, Stream, StreamId, Time, internal::Effect};
+use lanecast_model::{Effect, Op, Schedule, Site, Stream, StreamId, Time};
 
 /// Stands in for an operation that goes, while the others must keep their sites.
 pub(super) const NOTHING: Op = Op::Host(Time::ZERO);

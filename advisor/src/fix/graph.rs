@@ -4,10 +4,7 @@ mod reach;
 
 use std::collections::{BTreeSet, HashMap};
 
-use lanecast_model::{
-    Op, Schedule, StreamId, Time,
-    internal::{DeviceOp, Effect, total_of},
-};
+use lanecast_model::{DeviceOp, Effect, Op, Schedule, StreamId, Time, total_of};
 
 pub(crate) use self::reach::Reach;
 use super::is_loading_data;

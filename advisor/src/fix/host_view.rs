@@ -6,11 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use lanecast_model::{
-    Bytes, Error, Location, Schedule, Site, Time,
-    internal::{
-        Call, Clock, DeviceOp, Issued, Program, Purpose, Returns, Scope, Seen, Stamp, Step,
-        ThreadId, follow,
-    },
+    Bytes, Call, Clock, DeviceOp, Error, Issued, Location, Program, Purpose, Returns, Schedule,
+    Scope, Seen, Site, Stamp, Step, ThreadId, Time, follow,
 };
 
 use crate::{first_turns::first_turns, touches};

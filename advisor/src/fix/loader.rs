@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Error, Op, Profile, Schedule, Site, Time,
-    internal::{Effect, ops_by_site, simulate_abridged},
+    Effect, Error, Op, Profile, Schedule, Site, Time, ops_by_site, simulate_abridged,
 };
 
 use super::edit::edited;

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Access, Arrangement, Bytes, Op, Schedule, StreamId, Transfer,
-    internal::{DeviceOp, Effect, Returns},
+    Access, Arrangement, Bytes, DeviceOp, Effect, Op, Returns, Schedule, StreamId, Transfer,
 };
 
 use super::edit::with_lists_edited;

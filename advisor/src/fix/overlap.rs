@@ -9,8 +9,8 @@ use std::{
 };
 
 use lanecast_model::{
-    Bytes, Error, Op, Schedule, Stream, StreamId, SyncTarget,
-    internal::{DeviceOp, Effect, Purpose, Returns, ops_by_site, stream_mut},
+    Bytes, DeviceOp, Effect, Error, Op, Purpose, Returns, Schedule, Stream, StreamId, SyncTarget,
+    ops_by_site, stream_mut,
 };
 
 use self::{

@@ -3,8 +3,8 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{
-    BufferAction, BufferCall, Direction, Error, Location, Memory, Op, Schedule,
-    internal::{DeviceOp, Effect, ops_by_site},
+    BufferAction, BufferCall, DeviceOp, Direction, Effect, Error, Location, Memory, Op, Schedule,
+    ops_by_site,
 };
 
 use super::{

@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 
-use lanecast_model::{
-    Op, Schedule, StreamId,
-    internal::{DeviceOp, Purpose, Returns},
-};
+use lanecast_model::{DeviceOp, Op, Purpose, Returns, Schedule, StreamId};
 
 use super::edit::with_lists_edited;
 use crate::Order;

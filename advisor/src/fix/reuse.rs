@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanecast_model::{BufferCall, Error, Op, Schedule, SyncTarget, internal::Effect};
+use lanecast_model::{BufferCall, Effect, Error, Op, Schedule, SyncTarget};
 
 use super::{
     edit::{NOTHING, edited, is_nothing, without},

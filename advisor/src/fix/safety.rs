@@ -7,13 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use lanecast_model::{
-    Op, Origin, Profile, Schedule, Site,
-    internal::{DeviceOp, ops_by_site},
-};
+use lanecast_model::{DeviceOp, Error, Op, Origin, Schedule, Site, ops_by_site};
 
 use super::{
-    Refusal, changed, defer,
+    defer,
     edit::NOTHING,
     host_view::{HostView, is_of_interest, refilled},
 };
@@ -23,11 +20,26 @@ use crate::{
     races::{self, MOST_RACING},
 };
 
+/// Why a fix is not made.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("it finds nothing to change")]
+    NothingToChange,
+    #[error("it would add a race on the buffer `{0}`")]
+    AddsRace(String),
+    #[error("the program has too many races to tell whether it adds one")]
+    TooManyRaces,
+    #[error("the host would do its own work before data that it waits for is ready")]
+    HostRunsAhead,
+    #[error("the changed program cannot run: {0}")]
+    Invalid(#[from] Error),
+}
+
 /// Makes `rewrite` on the first turns of `schedule`, and compares the order before and after.
 pub(super) fn check(
     rewrite: Rewrite,
     schedule: &Schedule,
-    profile: &Profile,
+    change: impl Fn(&Schedule) -> Result<Schedule, Error>,
 ) -> Result<(), Refusal> {
     let refilled = refilled(schedule);
     let is_at_stake = |work: DeviceOp| {
@@ -37,8 +49,10 @@ pub(super) fn check(
         return Ok(());
     }
     let before = Labelled::new(first_turns(schedule)?.into_owned());
-    let after = changed(rewrite, &before.schedule, Some(profile))?;
-    let Some(after) = after.filter(|after| *after != before.schedule) else { return Ok(()) };
+    let after = change(&before.schedule)?;
+    if after == before.schedule {
+        return Ok(());
+    }
     let trial =
         Trial { former_sites: before.sites_of(&after), before: &before.schedule, after: &after };
     trial.adds_no_race()?;

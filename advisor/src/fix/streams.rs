@@ -1,6 +1,6 @@
 //! Moves work out of the legacy default stream.
 
-use lanecast_model::{Schedule, StreamId, internal::stream_mut};
+use lanecast_model::{Schedule, StreamId, stream_mut};
 
 use super::edit::{edited, unused_streams};
 

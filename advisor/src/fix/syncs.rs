@@ -2,10 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{
-    Error, Op, Schedule, Site,
-    internal::{DeviceOp, Effect, ops_by_site},
-};
+use lanecast_model::{DeviceOp, Effect, Error, Op, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, is_nothing, without},

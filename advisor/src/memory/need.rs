@@ -1,9 +1,6 @@
 //! Whether a program fits a GPU's memory.
 
-use lanecast_model::{
-    Bytes, Error, Op, Profile, Schedule,
-    internal::{Reference, json},
-};
+use lanecast_model::{Bytes, Error, Op, Profile, Reference, Schedule, json};
 use serde::Serialize;
 
 use crate::first_turns::first_turns;
@@ -15,13 +12,12 @@ const CONTEXT: Bytes = Bytes::mib(1024);
 
 /// The range in which a program's use of one GPU's memory peaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct MemoryNeed {
     /// What its buffers, its copies and its trace's memory records show.
-    #[serde(rename = "least_bytes", serialize_with = "json::bytes")]
+    #[serde(rename = "least_bytes", with = "json::ByteCount")]
     pub least: Bytes,
     /// What is sure to do, if anything is. Without memory records, that is the GPU that it ran on.
-    #[serde(rename = "most_bytes", serialize_with = "json::optional_bytes")]
+    #[serde(rename = "most_bytes", with = "json::OptionalByteCount")]
     pub most: Option<Bytes>,
 }
 

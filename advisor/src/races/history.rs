@@ -6,10 +6,7 @@
 
 use std::cmp::Ordering;
 
-use lanecast_model::{
-    Bytes, Site,
-    internal::{Issued, LaneId, Program, Stamp, ThreadId},
-};
+use lanecast_model::{Bytes, Issued, LaneId, Program, Site, Stamp, ThreadId};
 use smallvec::{SmallVec, smallvec};
 
 use crate::touches::{Touch, Touches};

@@ -1,6 +1,6 @@
 //! The kernels that one chunk runs, from whatever the pipeline knows about them.
 
-use lanecast_model::{Bytes, Kernel, Profile, Time, internal::Z_90};
+use lanecast_model::{Bytes, Kernel, Profile, Time, Z_90};
 
 use super::{
     Pipeline, Sample,

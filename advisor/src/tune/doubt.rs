@@ -1,6 +1,6 @@
 //! What a tuning does not know: how that widens its intervals, and what would settle it.
 
-use lanecast_model::{Bytes, Error, Interval, Profile, Time, internal::Z_90, simulate};
+use lanecast_model::{Bytes, Error, Interval, Profile, Time, Z_90, simulate};
 
 use super::{Buffering, Candidate, GOOD, Pipeline, build::Builder, compute::Compute};
 

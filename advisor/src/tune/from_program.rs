@@ -1,9 +1,7 @@
 //! Reads a pipeline off a recorded run of the unchunked program.
 
 use lanecast_model::{
-    Bytes, Direction, Error, Kernel, Op, Profile, Schedule, Time,
-    internal::{DeviceOp, Effect},
-    limits,
+    Bytes, DeviceOp, Direction, Effect, Error, Kernel, Op, Profile, Schedule, Time, limits,
 };
 
 use super::{Pipeline, Traced, TracedKernel};

@@ -1,9 +1,6 @@
 //! The same job on another GPU.
 
-use lanecast_model::{
-    Bytes, Gpu, Kernel, Profile, Time,
-    internal::{Cases, Move, Reference, grid_follows_gpu},
-};
+use lanecast_model::{Bytes, Cases, Gpu, Kernel, Move, Profile, Reference, Time, grid_follows_gpu};
 
 use super::{Pipeline, TracedKernel, traced::BYTES_PER_THREAD};
 

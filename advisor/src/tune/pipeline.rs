@@ -14,7 +14,6 @@ const MOST_SAMPLES: usize = 1000;
 /// Data that is copied to the GPU, computed on and copied back, and that can be cut anywhere.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Pipeline {
     /// The JSON Schema that an editor should check this file against.
     #[serde(rename = "$schema", default, skip_serializing_if = "Option::is_none")]

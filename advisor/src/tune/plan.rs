@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lanecast_model::{Bytes, internal::json, read_as_keyword};
+use lanecast_model::{Bytes, json, read_as_keyword};
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
@@ -14,7 +14,6 @@ use super::Pipeline;
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Order {
     /// Copy, kernel and copy for one chunk, and then the next.
     Depth,
@@ -31,7 +30,6 @@ read_as_keyword!(Order, "order");
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Buffering {
     /// Copies from and to data that is all pinned.
     Pinned,
@@ -47,12 +45,11 @@ read_as_keyword!(Buffering, "memory");
 
 /// One way to run a pipeline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[non_exhaustive]
 pub struct Plan {
     /// The number of chunks.
     pub chunks: u64,
     /// The input of each chunk but the last, which may be shorter. With no input, the output.
-    #[serde(serialize_with = "json::bytes")]
+    #[serde(with = "json::ByteCount")]
     pub chunk_bytes: Bytes,
     /// The streams on each GPU.
     pub streams: u32,

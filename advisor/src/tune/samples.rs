@@ -14,7 +14,6 @@ const LARGEST_JUMP: f64 = 100.0;
 /// The GPU's time for all of one chunk's kernels, with nothing else running.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Sample {
     /// The chunk's own input, without its halo. In a pipeline with no input, its output.
     pub input: Bytes,

@@ -21,7 +21,6 @@ const MOST_PLANS: usize = 100_000;
 /// These are powers of two for the chunks, 1 to 32 streams, depth and breadth order, pinned memory,
 /// no graph and one GPU.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Search {
     /// Numbers of chunks.
     pub chunks: Vec<u64>,

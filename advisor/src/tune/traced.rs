@@ -1,9 +1,6 @@
 //! Kernels whose grids are known, and how each responds to a smaller chunk.
 
-use lanecast_model::{
-    Bytes, Gpu, Kernel, Time,
-    internal::{grid_follows_gpu, load},
-};
+use lanecast_model::{Bytes, Gpu, Kernel, Time, grid_follows_gpu, load};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +13,6 @@ const SHORTEST_US: f64 = 1.0;
 /// The kernels of one run over some input, as a trace shows them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Traced {
     /// The input of that run. In a pipeline with no input, its output.
     pub input: Bytes,
@@ -27,7 +23,6 @@ pub struct Traced {
 /// One kernel of a traced run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct TracedKernel {
     /// A name for timelines.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
 
-use lanecast_model::{Error, Profile, internal::in_lower_case};
+use lanecast_model::{Error, Profile, in_lower_case};
 use serde::Serialize;
 
 pub(crate) const KERNEL_SPEED: &str = "kernel.speed";
@@ -14,7 +14,6 @@ const MOST_HOST_SPEED: f64 = 1e3;
 
 /// One thing to vary: a profile parameter, `kernel.speed`, `host.speed` or `profile`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Axis {
     /// What varies.
     pub key: String,

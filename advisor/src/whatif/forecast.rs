@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use lanecast_model::{
-    Bytes, Error, Interval, Op, Profile, RecordedMachine, Schedule, Time, Work,
-    internal::{Reference, Subsystem, slowed},
-    simulate,
+    Bytes, Error, Interval, Op, Profile, RecordedMachine, Reference, Schedule, Subsystem, Time,
+    Work, simulate, slowed,
 };
 
 use super::{Baseline, Subject, axis::Variant};

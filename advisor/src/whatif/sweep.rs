@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use lanecast_model::{Error, Interval, Profile, Time, internal::json};
+use lanecast_model::{Error, Interval, Profile, Time, json};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -23,12 +23,11 @@ const MOST_TUNED_IN_FULL: usize = 100;
 
 /// The prediction for one combination of values.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Point {
     /// The value of each axis.
     pub values: BTreeMap<String, String>,
     /// The predicted time. Where the job does not fit, it is that of a GPU with memory enough.
-    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where its measured time is expected.
     #[serde(flatten)]
@@ -44,9 +43,8 @@ pub struct Point {
     pub best: Option<Plan>,
 }
 
-/// The answer of [`sweep`](crate::sweep).
+/// The answer of [`Baseline::sweep`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Sweep {
     /// What was varied.
     pub axes: Vec<Axis>,

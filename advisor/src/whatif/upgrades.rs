@@ -1,9 +1,6 @@
 //! Ranks what one change to the machine would buy.
 
-use lanecast_model::{
-    Error, Interval, Profile, Time,
-    internal::{MOST_QUEUES, Subsystem, json, slowed},
-};
+use lanecast_model::{Error, Interval, MOST_QUEUES, Profile, Subsystem, Time, json, slowed};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -25,12 +22,11 @@ const LATEST_GENERATION: u32 = 6;
 /// GPUs for data centres report up to about this many.
 const MOST_ENGINES: u32 = 8;
 
-/// The answer of [`upgrades`](crate::upgrades).
+/// The answer of [`Baseline::upgrades`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Upgrades {
     /// The time on the machine as it is.
-    #[serde(rename = "base_us", serialize_with = "json::micros")]
+    #[serde(rename = "base_us", with = "json::Micros")]
     pub base: Time,
     /// Where its measured time is expected.
     #[serde(flatten)]
@@ -44,7 +40,6 @@ pub struct Upgrades {
 
 /// More of one resource.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Upgrade {
     /// What is improved, such as `a faster link`.
     pub upgrade: &'static str,
@@ -52,7 +47,7 @@ pub struct Upgrade {
     #[serde(flatten)]
     pub first: UpgradeStep,
     /// What the first step saves.
-    #[serde(rename = "saving_us", serialize_with = "json::micros")]
+    #[serde(rename = "saving_us", with = "json::Micros")]
     pub saving: Time,
     /// As for the machine as it is.
     pub fits: Option<bool>,
@@ -64,13 +59,12 @@ pub struct Upgrade {
 
 /// One amount of a resource.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct UpgradeStep {
     /// What was changed, and to what. In JSON it is an object with one field.
     #[serde(rename = "values", serialize_with = "as_object")]
     pub change: (&'static str, String),
     /// The predicted time.
-    #[serde(rename = "total_us", serialize_with = "json::micros")]
+    #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where its measured time is expected: as far either side as for the first step.
     #[serde(flatten)]

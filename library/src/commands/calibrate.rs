@@ -17,7 +17,6 @@ const UNNAMED: &str = "calibrated";
 
 /// What [`calibrate()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Calibrate {
     /// What the profile is made from.
     pub input: CalibrationInput,
@@ -31,7 +30,6 @@ pub struct Calibrate {
 
 /// What a profile is made from.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum CalibrationInput {
     /// The probes, measured on this machine's GPU.
     Probes {
@@ -58,12 +56,10 @@ impl Default for CalibrationInput {
 /// The result of [`calibrate()`].
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum Calibrated {
     /// A profile that was fitted to measurements.
     Fitted(Calibration),
     /// A base profile with the bandwidths of nvbandwidth.
-    #[non_exhaustive]
     Estimated {
         /// The profile.
         profile: Profile,

@@ -18,7 +18,6 @@ use crate::{
 
 /// What [`compare()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Compare {
     /// The first version: a schedule or a trace.
     pub before: PathBuf,
@@ -38,7 +37,6 @@ pub struct Compare {
 
 /// The result of [`compare()`].
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Compared {
     /// The times, and what changed.
     #[serde(flatten)]
@@ -51,7 +49,6 @@ pub struct Compared {
 
 /// What the prediction for one version of a program rests on.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Version {
     /// Its profile.
     pub profile: Basis,

@@ -11,7 +11,6 @@ use crate::{
 
 /// What [`explain()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Explain {
     /// A schedule or a trace.
     pub schedule: PathBuf,

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use lanecast_model::{Format, Time, internal::json};
+use lanecast_model::{Format, Time, json};
 use lanecast_report::Report;
 use serde::Serialize;
 
@@ -8,7 +8,6 @@ use crate::{Answer, Error, Observer, tracing::Tracing, workflow::Workflow};
 
 /// What [`import()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Import {
     /// A PyTorch or JAX trace, plain or gzipped, or an Nsight Systems SQLite export.
     pub trace: PathBuf,
@@ -22,12 +21,11 @@ pub struct Import {
 
 /// The result of [`import()`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Imported {
     /// The copies, kernels and memsets that were written.
     pub operations: u64,
     /// From the start of the first of them to the end of the last, as recorded.
-    #[serde(rename = "recorded_span_us", serialize_with = "json::micros")]
+    #[serde(rename = "recorded_span_us", with = "json::Micros")]
     pub recorded_span: Time,
 }
 
@@ -47,8 +45,8 @@ pub fn import(request: &Import, observer: &dyn Observer) -> Result<Answer<Import
             file.write_as(Format::Toml, &trace.profile)?;
         }
         let imported =
-            Imported { operations: trace.operations, recorded_span: trace.recorded_span };
-        let report = Report::of_import(trace.operations, trace.recorded_span, &request.output);
+            Imported { operations: trace.operations, recorded_span: trace.replay.recorded };
+        let report = Report::of_import(trace.operations, trace.replay.recorded, &request.output);
         Ok(workflow.answer(imported, report))
     })
 }

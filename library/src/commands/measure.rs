@@ -12,7 +12,6 @@ use crate::{
 
 /// What [`measure()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Measure {
     /// The schedules to run.
     pub schedules: Vec<PathBuf>,

@@ -12,7 +12,6 @@ use crate::{Answer, Error, default_profile, files::Files, machine::named_profile
 
 /// The result of [`profiles()`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct ProfileList {
     /// The built-in profiles.
     pub profiles: Vec<ProfileSummary>,
@@ -20,7 +19,6 @@ pub struct ProfileList {
 
 /// A profile without its parameters.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct ProfileSummary {
     /// The name that chooses it.
     pub name: String,
@@ -33,7 +31,6 @@ pub struct ProfileSummary {
 /// A kind of file that people write by hand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum FileKind {
     /// A program.
     Schedule,

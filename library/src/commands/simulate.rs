@@ -11,7 +11,6 @@ use crate::{
 
 /// What [`simulate()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Simulate {
     /// A schedule or a trace.
     pub schedule: PathBuf,

@@ -20,7 +20,6 @@ const NEIGHBOURS: usize = 2;
 
 /// What [`tune()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Tune {
     /// The job.
     pub job: Job,

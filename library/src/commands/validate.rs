@@ -17,7 +17,6 @@ const USUAL_SEED: u64 = 1;
 
 /// What [`validate()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Validate {
     /// The profile to score.
     pub machine: Machine,

@@ -15,7 +15,6 @@ use crate::{
 
 /// What [`whatif()`] is asked.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Whatif {
     /// A schedule or a trace. Without one, `job` is tuned on each machine.
     pub schedule: Option<PathBuf>,
@@ -38,7 +37,6 @@ pub struct Whatif {
 /// The result of [`whatif()`].
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum Study {
     /// Each resource improved on its own.
     Upgrades(Upgrades),

@@ -6,10 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lanecast_model::{
-    Format, Schedule,
-    internal::{Cancelled, write_or_abridge},
-};
+use lanecast_model::{Cancelled, Format, Schedule, write_or_abridge};
 use lanecast_report::Report;
 use serde::Serialize;
 

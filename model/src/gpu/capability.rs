@@ -4,11 +4,6 @@ use super::{Gpu, USUAL_TENSOR_EFFICIENCY, usual_carve_outs};
 use crate::{Bandwidth, Bytes};
 
 impl Gpu {
-    /// One GPU with the limits of the first compute capability of this major version.
-    pub fn of_capability(model: &str, major: u32, sms: u32) -> Self {
-        Self::of_compute_capability(model, (major, 0), sms)
-    }
-
     /// One GPU with the limits of a compute capability, such as `(8, 9)`.
     ///
     /// Its memory is a guess. A capability that is not known gets the limits of 9.0.

@@ -8,7 +8,6 @@ use crate::{Bandwidth, Bytes, Time, schedule::is_default};
 /// Each GPU's own link to the host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Link {
     /// The PCIe generation, 1 to 6.
     pub generation: u32,
@@ -157,7 +156,6 @@ impl Link {
 /// Links whose groups of GPUs nest form a tree: switches under sockets under host memory.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct SharedLink {
     /// There is one such link for each run of this many GPUs. By default one serves them all.
     #[serde(default, skip_serializing_if = "Option::is_none")]

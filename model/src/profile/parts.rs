@@ -15,7 +15,6 @@ pub const HOST_PAGE: Bytes = Bytes::kib(4);
 /// What each call costs the thread that makes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Host {
     /// A copy to or from the host, or a small memset.
     pub copy: Time,
@@ -61,7 +60,6 @@ pub struct Host {
 /// The hardware queues that carry streams to each engine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Queues {
     /// Queues for each engine: `CUDA_DEVICE_MAX_CONNECTIONS`, or 1 before Hyper-Q.
     pub count: u32,
@@ -98,7 +96,6 @@ impl Queues {
 /// The copy engines, and the command stream that small copies use instead.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Copies {
     /// Engines on each GPU. With none, a copy takes the whole GPU; one serves both directions; two
     /// serve one each; further ones serve peer copies.
@@ -143,7 +140,6 @@ pub struct Copies {
 /// The host's staging of pageable memory through the driver's pinned buffers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Staging {
     /// The size of each of the two buffers that the driver fills in turn.
     pub piece: Bytes,
@@ -167,7 +163,6 @@ pub struct Staging {
 /// Kernel launches and the block scheduler.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Kernels {
     /// The most kernels that one GPU runs at once.
     pub slots: u32,

@@ -9,7 +9,6 @@ use strum::{Display, IntoStaticStr, VariantArray};
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum SourceKind {
     /// Fitted to measurements of the machine.
     Measured,
@@ -26,7 +25,6 @@ crate::read_as_keyword!(SourceKind, "source");
 /// Where a profile's values come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Source {
     /// How they were obtained.
     pub kind: SourceKind,
@@ -57,7 +55,6 @@ impl Source {
 /// Standard deviations of the logarithm of a time. For small values, 0.01 is 1%.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Uncertainty {
     /// Of the cost of host calls.
     pub host: f64,

@@ -10,7 +10,6 @@ use crate::{Bandwidth, Bytes, Time};
 /// Allocating, freeing, pinning and unpinning. Each takes a fixed time, and its bytes at a rate.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Allocation {
     /// The driver allocates whole pages of this size. Smaller device buffers share them.
     pub page: Bytes,
@@ -83,7 +82,6 @@ impl Default for Allocation {
 /// Host functions in streams. One thread of the driver runs them all, one at a time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Callbacks {
     /// What the call costs the thread that makes it.
     pub call: Time,

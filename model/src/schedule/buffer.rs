@@ -12,7 +12,6 @@ use crate::{Bytes, Error};
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Location {
     /// In a GPU's memory.
     #[default]
@@ -28,7 +27,6 @@ crate::read_as_keyword!(Location, "location");
 /// An allocation. Buffers give peak memory and reveal races. Only a call on one takes time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Buffer {
     /// The name by which operations refer to it.
     pub name: String,
@@ -46,7 +44,6 @@ impl Buffer {
     }
 
     /// Moves the buffer to `location`.
-    #[must_use]
     pub fn located(self, location: Location) -> Self {
         Self { location, ..self }
     }
@@ -55,7 +52,6 @@ impl Buffer {
 /// A buffer that an operation touches: `input` for all of it, `input[0..8 MiB]` for a part.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-#[non_exhaustive]
 pub struct Access {
     /// The buffer's name.
     pub buffer: String,

@@ -8,7 +8,6 @@ use crate::Time;
 /// What a [`BufferCall`] does to its buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum BufferAction {
     /// `cudaMalloc` or `cudaMallocHost`, or in a stream `cudaMallocAsync`.
     Allocate,
@@ -32,7 +31,6 @@ impl BufferAction {
 
 /// A call that allocates, frees, pins or unpins a declared buffer.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct BufferCall {
     /// What it does.
     pub action: BufferAction,
@@ -53,7 +51,6 @@ impl BufferCall {
     }
 
     /// Makes it stream-ordered.
-    #[must_use]
     pub fn in_stream(self, stream: u32) -> Self {
         Self { stream: Some(StreamId(stream)), ..self }
     }

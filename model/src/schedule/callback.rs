@@ -5,7 +5,6 @@ use crate::Time;
 
 /// A host function in a stream, as by `cudaLaunchHostFunc`. The stream waits until it has returned.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Callback {
     /// The stream that orders it.
     pub stream: StreamId,

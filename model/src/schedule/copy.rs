@@ -12,7 +12,6 @@ use crate::Bytes;
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Direction {
     /// From the host to the stream's GPU.
     #[serde(rename = "h2d")]
@@ -35,7 +34,6 @@ crate::read_as_keyword!(Direction, "direction");
 #[derive(Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Memory {
     /// Page-locked, so that a copy engine reaches it directly.
     #[default]
@@ -48,13 +46,11 @@ crate::read_as_keyword!(Memory, "memory");
 
 /// How a copy's bytes lie in memory.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Arrangement {
     /// In one stretch.
     #[default]
     Contiguous,
     /// In equal rows, which are packed on the device, as for `cudaMemcpy2DAsync`.
-    #[non_exhaustive]
     Strided {
         /// How many rows.
         rows: u64,
@@ -77,7 +73,6 @@ impl Arrangement {
 
 /// A copy, as by `cudaMemcpyAsync`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Transfer {
     /// The stream that orders it.
     pub stream: StreamId,
@@ -142,19 +137,16 @@ impl Transfer {
     }
 
     /// Sets the kind of host memory.
-    #[must_use]
     pub fn with_memory(self, memory: Memory) -> Self {
         Self { memory, ..self }
     }
 
     /// Cuts the bytes into equal rows that lie `pitch` apart on the host.
-    #[must_use]
     pub fn strided(self, rows: u64, pitch: Bytes) -> Self {
         Self { arrangement: Arrangement::Strided { rows, pitch }, ..self }
     }
 
     /// Cuts the bytes into equal, scattered pieces.
-    #[must_use]
     pub fn batched(self, pieces: u64) -> Self {
         Self { arrangement: Arrangement::Batched(pieces), ..self }
     }
@@ -165,7 +157,6 @@ impl Transfer {
     }
 
     /// Makes the call wait for the copy.
-    #[must_use]
     pub fn blocking(self) -> Self {
         Self { blocking: true, ..self }
     }
@@ -178,7 +169,6 @@ impl Transfer {
 
 /// A fill of device memory, as by `cudaMemsetAsync`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Memset {
     /// The stream that orders it.
     pub stream: StreamId,

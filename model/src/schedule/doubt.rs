@@ -12,7 +12,6 @@ const LARGEST: f64 = 2.0;
 /// An import sets it, and it widens the [interval](crate::Interval) of every prediction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Doubt {
     /// Of the time of all `host` operations together.
     pub host_work: f64,

@@ -5,10 +5,8 @@ use crate::{Bytes, Time};
 
 /// How long a kernel computes, and how much of the GPU it takes meanwhile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Work {
     /// A grid in which each block holds its place on an SM for `block_time`.
-    #[non_exhaustive]
     Blocks {
         /// The blocks in the grid.
         blocks: u64,
@@ -18,7 +16,6 @@ pub enum Work {
         block_time: Time,
     },
     /// A grid that takes `time` when it has the GPU to itself.
-    #[non_exhaustive]
     Grid {
         /// The blocks in the grid.
         blocks: u64,
@@ -54,7 +51,6 @@ impl Work {
     }
 
     /// The same work with its time multiplied by `factor`.
-    #[must_use]
     pub fn scaled(mut self, factor: f64) -> Self {
         let (Self::Blocks { block_time: time, .. }
         | Self::Grid { time, .. }
@@ -67,7 +63,6 @@ impl Work {
 
 /// A kernel launch. It ends when its blocks have had their time and its traffic has moved.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Kernel {
     /// The stream that orders it.
     pub stream: StreamId,
@@ -143,43 +138,36 @@ impl Kernel {
     }
 
     /// Marks it as a real kernel, and not a stand-in that only holds its place.
-    #[must_use]
     pub fn real(self) -> Self {
         Self { real: true, ..self }
     }
 
     /// Sets the name.
-    #[must_use]
     pub fn named(self, name: &str) -> Self {
         Self { name: Some(name.into()), ..self }
     }
 
     /// Sets the shared memory for each block.
-    #[must_use]
     pub fn with_shared_memory(self, shared_memory: Bytes) -> Self {
         Self { shared_memory, ..self }
     }
 
     /// Sets the registers for each thread.
-    #[must_use]
     pub fn with_registers(self, registers: u32) -> Self {
         Self { registers, ..self }
     }
 
     /// Sets the number of arguments.
-    #[must_use]
     pub fn with_arguments(self, arguments: u32) -> Self {
         Self { arguments, ..self }
     }
 
     /// Sets the zero-copy traffic.
-    #[must_use]
     pub fn with_host_traffic(self, host_read: Bytes, host_write: Bytes) -> Self {
         Self { host_read, host_write, ..self }
     }
 
     /// Sets the traffic to device memory.
-    #[must_use]
     pub fn with_device_bytes(self, device_bytes: Bytes) -> Self {
         Self { device_bytes, ..self }
     }

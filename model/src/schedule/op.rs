@@ -12,7 +12,6 @@ use crate::Time;
 /// One step of a host thread.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Entry", into = "Entry")]
-#[non_exhaustive]
 pub enum Op {
     /// Copies memory.
     Copy(Transfer),
@@ -21,7 +20,6 @@ pub enum Op {
     /// Fills device memory.
     Memset(Memset),
     /// Marks the work issued to a stream so far.
-    #[non_exhaustive]
     Record {
         /// The stream that is marked.
         stream: StreamId,
@@ -31,7 +29,6 @@ pub enum Op {
         origin: Option<Arc<Origin>>,
     },
     /// Holds a stream's later work for the latest record of an event, if there is one yet.
-    #[non_exhaustive]
     Wait {
         /// The stream that waits.
         stream: StreamId,
@@ -49,7 +46,6 @@ pub enum Op {
     /// Blocks the host thread until it can take one [`Op::Signal`] of this name.
     Await(String),
     /// Makes the same calls several times.
-    #[non_exhaustive]
     Repeat {
         /// How many times.
         count: u64,
@@ -61,7 +57,6 @@ pub enum Op {
     /// Launches, with one call, work that was captured and instantiated beforehand.
     ///
     /// Other streams inside are branches, which start with the graph and are joined at its end.
-    #[non_exhaustive]
     Graph {
         /// The stream that orders the graph as a whole.
         stream: StreamId,
@@ -73,7 +68,6 @@ pub enum Op {
     /// A [`Op::Sync`], [`Op::Host`], [`Op::Signal`] or [`Op::Await`] with its origin, for which these
     /// have no field. [`Schedule::walk`](super::Schedule::walk) and
     /// [`Schedule::edit`](super::Schedule::edit) show the operation itself.
-    #[non_exhaustive]
     Attributed {
         /// The operation.
         op: Box<Op>,
@@ -90,7 +84,6 @@ pub enum Op {
 
 /// What a host thread waits for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum SyncTarget {
     /// All work issued so far, on every GPU.
     All,
@@ -167,7 +160,6 @@ impl Op {
     }
 
     /// The same operation with this origin, or with none.
-    #[must_use]
     pub fn with_origin(mut self, new: Option<Arc<Origin>>) -> Self {
         match &mut self {
             Self::Copy(Transfer { origin, .. })

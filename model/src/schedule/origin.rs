@@ -12,7 +12,6 @@ use super::is_default;
 /// Operations share one by [`Arc`](std::sync::Arc), and keep it through every rewrite.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Origin {
     /// The framework's operator, such as `aten::mm`, or else the call that the host was in.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -20,7 +20,6 @@ const USUAL_NVLINK: [(&str, f64); 7] = [
 /// What kernels' times depend on in the machine that they were measured on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RecordedMachine {
     /// The rate of the link that collectives use.
     pub peer: Bandwidth,

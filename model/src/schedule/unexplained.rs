@@ -8,7 +8,6 @@ use crate::Time;
 /// It starts when the work before it has ended. It costs the host nothing, and takes no part of the
 /// GPU.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Unexplained {
     /// The stream that is held.
     pub stream: StreamId,

@@ -26,7 +26,6 @@ impl Bandwidth {
     }
 
     /// This rate multiplied by `factor`.
-    #[must_use]
     pub fn scaled(self, factor: f64) -> Self {
         Self::from_bytes_per_second(self.bytes_per_second() * factor)
     }

@@ -43,7 +43,6 @@ impl Time {
     }
 
     /// This time multiplied by `factor`.
-    #[must_use]
     pub fn scaled(self, factor: f64) -> Self {
         Self::nearest(self.as_f64() * factor)
     }

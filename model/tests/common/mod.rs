@@ -2,11 +2,7 @@
 
 pub mod arbitrary;
 
-use lanecast_model::{
-    Bytes, Kernel, Op, Profile, Schedule, Time,
-    internal::{Subsystem, slowed},
-    simulate,
-};
+use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Subsystem, Time, simulate, slowed};
 
 /// No overheads, 132 SMs, 10 GB/s each way and 1 TB/s of memory: 1 MB takes 100 µs on the link.
 pub fn ideal(changes: &[(&str, &str)]) -> Profile {

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use lanecast_advisor::CriticalPath;
 use lanecast_model::{
     Bytes, HostActivity, HostSpan, Op, Reason, Schedule, Site, Span, StreamId, Time, Timeline,
-    Unit, Waker,
-    internal::{ops_by_site, shown_streams},
+    Unit, Waker, ops_by_site, shown_streams,
 };
 
 use super::{Bar, Kind, Lanes, Words};

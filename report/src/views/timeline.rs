@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use lanecast_advisor::Rewrite;
-use lanecast_model::{Op, Schedule, Time, Timeline, internal::ops_by_site};
+use lanecast_model::{Op, Schedule, Time, Timeline, ops_by_site};
 
 use crate::{
     Content, Fix, Report, RowLink, Table,
@@ -31,13 +31,11 @@ impl Report {
         }
     }
 
-    #[doc(hidden)]
     pub fn has_timeline(&self) -> bool {
         self.sections.iter().any(|section| matches!(section.content, Content::Timeline(_)))
     }
 
     /// Adds one of the runs that a page shows above each other.
-    #[doc(hidden)]
     pub fn show_version(&mut self, title: &str, schedule: &Schedule, timeline: &Timeline) {
         let run = Lanes::of(schedule, timeline).called(title, title.into());
         match self.runs() {
@@ -47,7 +45,6 @@ impl Report {
     }
 
     /// The rewrites after which a page would show the program, the plan's first.
-    #[doc(hidden)]
     pub fn rewrites_to_show(&self) -> Vec<Vec<Rewrite>> {
         let mut all = Vec::new();
         for rewrites in self.fixes.iter().filter_map(Fix::after) {
@@ -59,7 +56,6 @@ impl Report {
     }
 
     /// Adds a run that a page shows when a finding is chosen.
-    #[doc(hidden)]
     pub fn show_rewritten(
         &mut self,
         rewrites: &[Rewrite],

@@ -72,13 +72,13 @@ impl Report {
 }
 
 fn curve(tuning: &Tuning) -> Bars {
-    let bar = |CurvePoint { candidate, interval, measured_us, .. }: &CurvePoint| {
+    let bar = |CurvePoint { candidate, measured_us }: &CurvePoint| {
         let name = format!("{} × {}", candidate.plan.chunks, candidate.plan.chunk_bytes);
         BarPoint {
             measured: *measured_us,
             mark: (*candidate == tuning.best).then_some("best"),
             detail: format!("{}.", candidate.plan),
-            ..BarPoint::new(name, candidate.total, *interval)
+            ..BarPoint::new(name, candidate.total, candidate.interval)
         }
     };
     let points = tuning.curve.iter().map(bar).collect();
@@ -86,12 +86,12 @@ fn curve(tuning: &Tuning) -> Bars {
 }
 
 fn plans(tuning: &Tuning) -> Table {
-    let row = |CurvePoint { candidate, interval, .. }: &CurvePoint| {
+    let row = |CurvePoint { candidate, .. }: &CurvePoint| {
         vec![
             candidate.plan.to_string(),
             candidate.total.to_string(),
             format!("{:+.1}%", (candidate.total.ratio(tuning.best.total) - 1.0) * 100.0),
-            range(*interval),
+            range(candidate.interval),
             candidate.device_bytes.to_string(),
         ]
     };

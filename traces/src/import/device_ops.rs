@@ -1,8 +1,8 @@
 //! Writes what ran on the GPU as operations of a schedule.
 
 use lanecast_model::{
-    Bytes, Direction, Kernel, Memory, Memset, Op, Profile, Time, Transfer, Unexplained,
-    internal::{DeviceOp, HOST_PAGE},
+    Bytes, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time, Transfer,
+    Unexplained,
 };
 
 use super::{TIGHT, duration, nanos, steps::Step, streams::Streams};

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Op, Origin, Schedule, internal::Effect};
+use lanecast_model::{Effect, Op, Origin, Schedule};
 
 use super::duration;
 
@@ -60,8 +60,7 @@ pub(super) struct Correction {
 
 impl Correction {
     pub(super) const NONE: Self = Self { is_as_recorded: true, overhead: 0.0, pace: 1.0 };
-    pub(super) const STALLS: Self = Self { is_as_recorded: false, ..Self::NONE };
-    pub(super) const ESTIMATED: Self = Self { overhead: 1.0, ..Self::STALLS };
+    pub(super) const ESTIMATED: Self = Self { is_as_recorded: false, overhead: 1.0, pace: 1.0 };
 
     fn nanos(self, time: &HostTime) -> f64 {
         let recorded = time.nanos as f64;

@@ -4,9 +4,8 @@
 use std::collections::HashMap;
 
 use lanecast_model::{
-    Bytes, Direction, Kernel, Memory, Op, Profile, Schedule, StreamId, Time,
-    internal::{DeviceOp, stream_mut, total_of},
-    simulate_timeline,
+    Bytes, DeviceOp, Direction, Kernel, Memory, Op, Profile, Schedule, StreamId, Time,
+    simulate_timeline, stream_mut, total_of,
 };
 
 use super::{device_ops::LAUNCH_IN_KERNEL_TIME, nanos};

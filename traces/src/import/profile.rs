@@ -6,9 +6,8 @@ mod rates;
 use std::collections::BTreeMap;
 
 use lanecast_model::{
-    Gpu, Kernels, Profile, Source, SourceKind,
-    internal::{complete_rates, is_same_product, namesake, relative},
-    limits,
+    Gpu, Kernels, Profile, Source, SourceKind, complete_rates, is_same_product, limits, namesake,
+    relative,
 };
 pub(super) use rates::sets_rate;
 

@@ -1,10 +1,6 @@
 //! The program as it was recorded, checked against its trace.
 
-use lanecast_model::{
-    Profile, Time,
-    internal::{MOST_QUEUES, Reference},
-    simulate,
-};
+use lanecast_model::{MOST_QUEUES, Profile, Reference, Time, simulate};
 
 use super::{
     Selection,

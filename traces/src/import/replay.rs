@@ -1,10 +1,6 @@
 //! Checks a schedule against the trace that it was made from.
 
-use lanecast_model::{
-    Op, Profile, Schedule, Time,
-    internal::{DeviceOp, json},
-    simulate_timeline,
-};
+use lanecast_model::{DeviceOp, Op, Profile, Schedule, Time, json, simulate_timeline};
 use serde::Serialize;
 
 use super::{
@@ -18,13 +14,12 @@ const LEAST_TOLERANCE: Time = Time::from_nanos(20_000);
 
 /// The span from the start of the GPU's first work to the end of its last, in a trace and in its replay.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Replay {
     /// In the trace.
-    #[serde(rename = "recorded_us", serialize_with = "json::micros")]
+    #[serde(rename = "recorded_us", with = "json::Micros")]
     pub recorded: Time,
     /// In a simulation of the program as it was recorded, on the machine that the trace implies.
-    #[serde(rename = "replayed_us", serialize_with = "json::micros")]
+    #[serde(rename = "replayed_us", with = "json::Micros")]
     pub replayed: Time,
 }
 

@@ -9,10 +9,7 @@ use std::{
     ops::Range,
 };
 
-use lanecast_model::{
-    Callback, Op, Time,
-    internal::{DeviceOp, Returns},
-};
+use lanecast_model::{Callback, DeviceOp, Op, Returns, Time};
 
 use super::{
     SKEW, TIGHT,

@@ -3,13 +3,13 @@
 use std::io::Write;
 
 use lanecast_model::{Op, Time, simulate};
-use lanecast_traces::{Error, Import, Overhead, Selection, import, import_with};
+use lanecast_traces::{Error, Import, Overhead, Selection, import_with};
 use serde_json::{Value, json};
 
 pub fn from_bytes(bytes: &[u8], selection: &Selection) -> Result<Import, Error> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    import(file.path(), selection)
+    import_with(file.path(), selection, Overhead::Kept)
 }
 
 pub fn from_events(events: &[Vec<Value>], selection: &Selection) -> Result<Import, Error> {
@@ -60,7 +60,7 @@ pub fn replayed(events: &[Vec<Value>]) -> Import {
 pub fn from_tables(tables: &str) -> Import {
     let file = tempfile::NamedTempFile::new().unwrap();
     rusqlite::Connection::open(file.path()).unwrap().execute_batch(tables).unwrap();
-    import(file.path(), &Selection::default()).unwrap()
+    import_with(file.path(), &Selection::default(), Overhead::Kept).unwrap()
 }
 
 /// Anything on thread 1 that has only a name and a time.

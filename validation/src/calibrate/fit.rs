@@ -2,10 +2,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use lanecast_model::{
-    Profile,
-    internal::{Fit, PARAMETERS, Parameter},
-};
+use lanecast_model::{Fit, PARAMETERS, Parameter, Profile};
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 use rayon::prelude::*;

@@ -5,10 +5,7 @@
 //! are found by maximum likelihood, with the multiplicative update for variance components (Zhou,
 //! Hu, Zhou and Lange, "MM algorithms for variance components models", 2019).
 
-use lanecast_model::{
-    Profile, Uncertainty,
-    internal::{Subsystem, slowed},
-};
+use lanecast_model::{Profile, Subsystem, Uncertainty, slowed};
 use strum::VariantArray;
 
 use super::observations::Observations;

@@ -1,6 +1,6 @@
 //! Whether a fit is good enough to be called measured.
 
-use lanecast_model::{Profile, SourceKind, internal::Subsystem};
+use lanecast_model::{Profile, SourceKind, Subsystem};
 use strum::VariantArray;
 
 use super::Calibration;

@@ -1,6 +1,6 @@
 //! Findings about copies.
 
-use lanecast_model::{Bytes, Op, Transfer, internal::shown_streams, simulate};
+use lanecast_model::{Bytes, Op, Transfer, shown_streams, simulate};
 
 use super::{Evidence, FindingKind, Proposal};
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{Site, internal::DeviceOp};
+use lanecast_model::{DeviceOp, Site};
 
 use super::{Evidence, FindingKind, Proposal};
 use crate::{Rewrite, usage::carried};

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{
-    Reason, StreamId,
-    internal::{DeviceOp, MOST_QUEUES, Purpose},
-};
+use lanecast_model::{DeviceOp, MOST_QUEUES, Purpose, Reason, StreamId};
 
 use super::{Evidence, FindingKind, Proposal};
 use crate::Rewrite;

@@ -1,9 +1,6 @@
 //! Changes in PyTorch's terms. Each must keep the program's values when it is followed to the letter.
 
-use lanecast_model::{
-    Op, Schedule,
-    internal::{DeviceOp, Purpose},
-};
+use lanecast_model::{DeviceOp, Op, Purpose, Schedule};
 
 use super::Wording;
 use crate::{

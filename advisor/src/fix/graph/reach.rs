@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use lanecast_model::{Op, Schedule, internal::DeviceOp};
+use lanecast_model::{DeviceOp, Op, Schedule};
 
 use crate::framework::{is_in_optimiser, operator};
 

@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanecast_model::{
-    Access, Buffer, Bytes, Location, Op, Schedule,
-    internal::{Effect, accesses_mut},
-};
+use lanecast_model::{Access, Buffer, Bytes, Effect, Location, Op, Schedule, accesses_mut};
 
 /// Each level of loops may be written out three times, so deeper ones stay as they are.
 const DEEPEST_UNROLLED: usize = 4;

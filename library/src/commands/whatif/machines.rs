@@ -1,7 +1,7 @@
 //! The machines of a study, and what is said of the kernels' times on them.
 
 use lanecast_advisor::{Axis, Baseline, Subject};
-use lanecast_model::{Op, Profile, RecordedMachine, Schedule, internal::Reference};
+use lanecast_model::{Op, Profile, RecordedMachine, Reference, Schedule};
 
 use super::{Study, Whatif};
 use crate::{Error, machine::named_profile, workflow::Workflow};

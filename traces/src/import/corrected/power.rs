@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use lanecast_model::{Kernel, Op, Schedule, Time, internal::uses_tensor_cores};
+use lanecast_model::{Kernel, Op, Schedule, Time, uses_tensor_cores};
 
 /// A trace this long shows the lowered clock itself.
 const SETTLED: Time = Time::from_nanos(1_000_000_000);

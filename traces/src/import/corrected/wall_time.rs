@@ -1,10 +1,6 @@
 //! Makes a program take the time that it was measured to take without the profiler.
 
-use lanecast_model::{
-    Error, Op, Profile, Schedule, Time,
-    internal::{Subsystem, Z_90, slowed},
-    simulate,
-};
+use lanecast_model::{Error, Op, Profile, Schedule, Subsystem, Time, Z_90, simulate, slowed};
 
 use super::power::Burst;
 use crate::import::draft::{Correction, Draft};
