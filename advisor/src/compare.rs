@@ -98,7 +98,7 @@ impl Breakdown {
 
 /// An origin without what differs between versions anyway: the line, and the profiler's step.
 fn place(op: &Op) -> Option<String> {
-    let mut origin = Origin::clone(op.origin()?);
+    let mut origin = Origin::clone(op.origin.as_ref()?);
     origin.range.take_if(|range| range.starts_with("ProfilerStep#"));
     if let Some(file) = &mut origin.file
         && let Some((name, line)) = file.rsplit_once(':')

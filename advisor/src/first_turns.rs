@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{Effect, Error, Op, Schedule, calls_of};
+use lanecast_model::{Action, Error, Op, Schedule, calls_of};
 
 /// Two buffers that alternate are each used again within this many.
 const TURNS: u64 = 4;
@@ -18,14 +18,14 @@ const UNITS_TRIED: usize = 16;
 
 /// Every operation keeps its site.
 pub(crate) fn first_turns(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
-    let is_long = |(_, op): (_, &Op)| Effect::of(op).turns() > 2;
+    let is_long = |(_, op): (_, &Op)| op.turns() > 2;
     if !schedule.walk().any(is_long) {
         return within_limit(Cow::Borrowed(schedule));
     }
     let mut cut = schedule.clone();
     cut.edit(|_, op| {
         if signals_in(std::slice::from_ref(op), None) == 0
-            && let Op::Repeat { count, .. } = op
+            && let Action::Repeat { count, .. } = &mut op.action
         {
             *count = TURNS.min(*count);
         }
@@ -56,20 +56,16 @@ fn cut_long_turns(ops: &mut [Op]) {
 }
 
 fn as_loop(op: &mut Op) -> Option<(&mut u64, &mut Vec<Op>)> {
-    if let Op::Attributed { op, .. } = op {
-        return as_loop(op);
-    }
-    if let Op::Repeat { count, ops, .. } = op { Some((count, ops)) } else { None }
+    if let Action::Repeat { count, ops, .. } = &mut op.action { Some((count, ops)) } else { None }
 }
 
 /// How often `ops` signal or await. With a `unit`, a loop that holds it counts by its remainder.
 fn signals_in(ops: &[Op], unit: Option<u64>) -> u64 {
     let of_one = |op: &Op| {
-        let effect = Effect::of(op);
-        if let Effect::Signal(_) | Effect::Await(_) = effect {
+        if let Action::Signal(_) | Action::Await(_) = op.action {
             return 1;
         }
-        let (count, body) = (effect.turns(), effect.body());
+        let (count, body) = (op.turns(), op.body());
         match unit.map(|unit| multiple(count, unit) * unit) {
             Some(whole @ 1..) => count.abs_diff(whole).saturating_mul(signals_in(body, None)),
             Some(0) | None => count.saturating_mul(signals_in(body, unit)),
@@ -92,7 +88,7 @@ struct Shrinking {
 impl Shrinking {
     /// A unit stays larger than all the remainders, so that no signal meets another `await` than before.
     fn of(schedule: &Schedule) -> Option<Self> {
-        let turns = schedule.walk().map(|(_, op)| Effect::of(op).turns());
+        let turns = schedule.walk().map(|(_, op)| op.turns());
         let counts: BTreeSet<u64> = turns.filter(|&count| count > 2 * TURNS).collect();
         let longest = || counts.iter().copied().rev().take(UNITS_TRIED);
         let common = longest().scan(0, |common, count| {
@@ -128,23 +124,23 @@ mod tests {
     use super::*;
 
     fn signals(count: u64) -> Op {
-        Op::repeat(count, [Op::Signal("batch".into())])
+        Op::repeat(count, [Op::from(Action::Signal("batch".into()))])
     }
 
     fn awaits(count: u64) -> Op {
-        Op::repeat(count, [Op::Await("batch".into())])
+        Op::repeat(count, [Op::from(Action::Await("batch".into()))])
     }
 
     fn counts<const A: usize, const B: usize>(main: [Op; A], other: [Op; B]) -> Vec<u64> {
         let schedule = Schedule::new(main).with_thread(other);
         let cut = first_turns(&schedule).unwrap();
-        let loops = cut.walk().filter(|(_, op)| matches!(op, Op::Repeat { .. }));
-        loops.map(|(_, op)| Effect::of(op).turns()).collect()
+        let loops = cut.walk().filter(|(_, op)| matches!(op.action, Action::Repeat { .. }));
+        loops.map(|(_, op)| op.turns()).collect()
     }
 
     #[test]
     fn loops_without_signals_keep_four_turns() {
-        let work = |count| Op::repeat(count, [Op::Host(Time::ZERO)]);
+        let work = |count| Op::repeat(count, [Op::host(Time::ZERO)]);
         assert_eq!(counts([work(3)], [work(1_000_000)]), [3, 4]);
     }
 

@@ -28,18 +28,18 @@ impl Framework {
 }
 
 pub(crate) fn operator(op: &Op) -> Option<&str> {
-    op.origin()?.operator.as_deref()
+    op.origin.as_ref()?.operator.as_deref()
 }
 
 /// Whether `op` lies in PyTorch's range around an optimiser's step.
 pub(crate) fn is_in_optimiser(op: &Op) -> bool {
-    let range = op.origin().and_then(|origin| origin.range.as_deref());
+    let range = op.origin.as_ref().and_then(|origin| origin.range.as_deref());
     range.is_some_and(|range| range.starts_with("Optimizer.step#"))
 }
 
 fn names(op: &Op) -> impl Iterator<Item = &str> {
-    let range = op.origin().and_then(|origin| origin.range.as_deref());
-    [operator(op), range, DeviceOp::of(op).and_then(DeviceOp::name)].into_iter().flatten()
+    let range = op.origin.as_ref().and_then(|origin| origin.range.as_deref());
+    [operator(op), range, op.work().and_then(DeviceOp::name)].into_iter().flatten()
 }
 
 /// Parts of the names of kernels from cuBLAS, cuDNN, CUTLASS, cuFFT, NCCL and their like, in lower case.
@@ -49,7 +49,7 @@ const LIBRARY_KERNELS: &str = "cublas cudnn cutlass cufft cusparse cusolver cura
 
 /// Whether a library chooses the grid of the kernel `op`, and not the user.
 pub(crate) fn is_from_library(op: &Op, framework: Framework) -> bool {
-    let name = DeviceOp::of(op).and_then(DeviceOp::name).unwrap_or_default().to_lowercase();
+    let name = op.work().and_then(DeviceOp::name).unwrap_or_default().to_lowercase();
     framework != Framework::Cuda
         || LIBRARY_KERNELS.split_whitespace().any(|part| name.contains(part))
 }

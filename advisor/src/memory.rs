@@ -124,7 +124,7 @@ impl<'s> Ledger<'s> {
             Location::Device => (Pool::Device(device), &mut self.peak.device_bytes),
             Location::Pinned => (Pool::Pinned, &mut self.peak.pinned_bytes),
             Location::Pageable if is_managed => (Pool::Pinned, &mut self.peak.pinned_bytes),
-            Location::Pageable | _ => return,
+            Location::Pageable => return,
         };
         self.pools[buffer] = Some(pool);
         let in_use = self.in_use.entry(pool).or_default();

@@ -2,21 +2,19 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use lanecast_model::{
-    Access, Bytes, DeviceOp, Effect, LaneId, Management, Op, Schedule, Seen, Step,
-};
+use lanecast_model::{Access, Bytes, DeviceOp, LaneId, Management, Op, Schedule, Seen, Step};
 
 /// By buffer, the bytes that the `counted` operations on it move to or from the host in a whole run.
 pub(crate) fn bytes_moved(
     schedule: &Schedule,
-    counted: fn(DeviceOp) -> bool,
+    counted: fn(&DeviceOp) -> bool,
 ) -> HashMap<&str, Bytes> {
     let mut moved = HashMap::new();
     let mut lists: Vec<(&[Op], u64)> = schedule.thread_ops().map(|ops| (&ops[..], 1)).collect();
     while let Some((ops, turns)) = lists.pop() {
         for op in ops {
-            lists.push((op.body(), turns.saturating_mul(Effect::of(op).turns())));
-            let Some(work) = DeviceOp::of(op).filter(|&work| counted(work)) else { continue };
+            lists.push((op.body(), turns.saturating_mul(op.turns())));
+            let Some(work) = op.work().filter(|&work| counted(work)) else { continue };
             for access in work.reads().iter().chain(work.writes()) {
                 let bytes: &mut Bytes = moved.entry(access.buffer.as_str()).or_default();
                 *bytes = *bytes + work.host_bytes() * turns;
@@ -53,7 +51,7 @@ impl<'s> Touches<'s> {
     }
 
     /// With its lane, if it has one.
-    pub(crate) fn of_step(&self, step: Step<DeviceOp>) -> Option<(LaneId, Vec<Touch>)> {
+    pub(crate) fn of_step(&self, step: Step<&DeviceOp>) -> Option<(LaneId, Vec<Touch>)> {
         if let Step::Issue { lane, work } = step {
             return Some((lane, self.of_work(work)));
         }
@@ -61,7 +59,7 @@ impl<'s> Touches<'s> {
         Some((call.lane?, self.of_management(call)))
     }
 
-    fn of_work(&self, work: DeviceOp) -> Vec<Touch> {
+    fn of_work(&self, work: &DeviceOp) -> Vec<Touch> {
         let named = |access: &Access, writes| {
             self.touch(self.index_of[&*access.buffer], access.range.clone(), writes)
         };

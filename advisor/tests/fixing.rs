@@ -1,7 +1,7 @@
 //! What findings and rewrites may change, and what they keep.
 
 use lanecast_advisor::{Finding, FindingKind, Rewrite, explain};
-use lanecast_model::{Format, Op, Profile, Schedule, Time, simulate};
+use lanecast_model::{Action, Format, Profile, Schedule, Time, simulate};
 
 fn h100() -> Profile {
     Profile::built_in("h100").unwrap()
@@ -110,9 +110,8 @@ fn origins_are_named_in_findings_and_outlive_rewrites() {
     let (after, refusals) =
         rewritten(&program, &[Rewrite::Graph, Rewrite::Prefetch, Rewrite::Pinned]);
     assert!(refusals.is_empty(), "{refusals:?}");
-    let work =
-        after.walk().map(|(_, op)| op).filter(|op| matches!(op, Op::Copy(_) | Op::Kernel(_)));
-    let origins: Vec<String> = work.map(|op| op.origin().unwrap().to_string()).collect();
+    let work = after.written_ops().filter(|op| op.copy().is_some() || op.kernel().is_some());
+    let origins: Vec<String> = work.map(|op| op.origin.as_ref().unwrap().to_string()).collect();
     assert_eq!(origins, ["load", "step"]);
 }
 
@@ -124,7 +123,7 @@ fn a_wait_stays_if_the_host_works_before_the_next_one() {
         (r#"{ op = "kernel", stream = 1, time = "5 us" }"#, r#"{ op = "host", time = "5 us" }"#);
     let syncs_left = |ops: String| {
         let (after, _) = rewritten(&schedule(&format!("ops = [{ops}]")), &[Rewrite::DropSyncs]);
-        after.walk().filter(|(_, op)| matches!(op, Op::Sync(_))).count()
+        after.walk().filter(|(_, op)| matches!(op.action, Action::Sync(_))).count()
     };
     assert_eq!(syncs_left(format!("{read_back}, {launch}, {host}, {read_back}")), 2);
     assert_eq!(syncs_left(format!("{read_back}, {read_back}, {host}")), 1);
@@ -347,7 +346,7 @@ fn a_loss_scalers_read_is_not_the_users_to_defer() {
         let steps = vec![step.join(","); 3].join(",");
         let traced = schedule(&format!("recorded_on = \"h100\"\nops = [{steps}]"));
         let (deferred, _) = rewritten(&traced, &[Rewrite::DeferReads]);
-        deferred.walk().filter(|(_, op)| matches!(op, Op::Copy(_))).count()
+        deferred.walk().filter(|(_, op)| op.copy().is_some()).count()
     };
     // The last read of all stays in each, as no later work waits behind it.
     assert_eq!(reads_left(&[&backward, read, &optimiser, read]), 1);

@@ -54,10 +54,10 @@ fn call() -> impl Strategy<Value = Op> {
         6 => copy(),
         6 => kernel,
         2 => stream().prop_map(Op::sync_stream),
-        1 => select(vec![SyncTarget::All, SyncTarget::Event("e".into())]).prop_map(Op::Sync),
+        1 => select(vec![SyncTarget::All, SyncTarget::Event("e".into())]).prop_map(Op::sync),
         1 => stream().prop_map(|stream| Op::record(stream, "e")),
         1 => stream().prop_map(|stream| Op::wait(stream, "e")),
-        2 => time().prop_map(Op::Host),
+        2 => time().prop_map(Op::host),
     ]
 }
 
@@ -71,7 +71,7 @@ fn program() -> impl Strategy<Value = Schedule> {
             .with_buffer(Buffer::new("pageable", SIZE).located(Location::Pageable));
         schedule.buffers.extend(ON_DEVICE.map(|name| Buffer::new(name, SIZE)));
         schedule.edit(|site, op| {
-            if let Op::Kernel(kernel) = op {
+            if let Some(kernel) = op.kernel_mut() {
                 kernel.name = Some(format!("kernel {}", site.index()).into());
             }
         });
@@ -112,7 +112,7 @@ fn computed(schedule: &Schedule, profile: &Profile) -> BTreeMap<String, Vec<u64>
             continue;
         }
         let mut value = read[&index];
-        if let Op::Kernel(Kernel { name: Some(name), .. }) = op {
+        if let Some(Kernel { name: Some(name), .. }) = op.kernel() {
             seen.entry(name.to_string()).or_default().push(value);
             value = hash((name, value));
         }

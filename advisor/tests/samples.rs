@@ -33,7 +33,7 @@ fn schedule(pipeline: &Pipeline, chunks: u64) -> Schedule {
 }
 
 fn kernels(pipeline: &Pipeline, chunks: u64) -> Vec<Kernel> {
-    let kernel = |op: &Op| if let Op::Kernel(kernel) = op { Some(kernel.clone()) } else { None };
+    let kernel = |op: &Op| if let Some(kernel) = op.kernel() { Some(kernel.clone()) } else { None };
     schedule(pipeline, chunks).ops.iter().filter_map(kernel).collect()
 }
 
@@ -117,10 +117,10 @@ fn each_chunk_copies_its_halo_unless_it_is_the_only_one() {
     pipeline.halo = Bytes::mib(1);
     let copied = |chunks| -> Bytes {
         let schedule = schedule(&pipeline, chunks);
-        let ops: Vec<&Op> = schedule.walk().map(|(_, op)| op).collect();
+        let ops: Vec<&Op> = schedule.written_ops().collect();
         let spans = simulate_timeline(&schedule, &h100()).unwrap().spans.into_iter();
         let is_input =
-            |op: &Op| matches!(op, Op::Copy(copy) if copy.direction == Direction::HostToDevice);
+            |op: &Op| op.copy().is_some_and(|copy| copy.direction == Direction::HostToDevice);
         spans.filter(|span| is_input(ops[span.site.index()])).map(|span| span.bytes).sum()
     };
     assert_eq!([copied(1), copied(16)], [Bytes::mib(64), Bytes::mib(80)]);
@@ -189,9 +189,9 @@ fn unchunked_program(runs: u64) -> Schedule {
         runs,
         [
             Transfer::h2d(1, Bytes::mib(64)).into(),
-            Op::Host(us(400.0)),
+            Op::host(us(400.0)),
             Kernel::grid(1, 264 * 8, 1024, us(801.0)).into(),
-            Op::Host(us(3000.0)),
+            Op::host(us(3000.0)),
             Kernel::grid(1, 132, 1024, us(401.0)).into(),
             Kernel::grid(1, 2, 32, us(50.0)).into(),
             Transfer::d2h(1, Bytes::mib(16)).into(),

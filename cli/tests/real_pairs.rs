@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use lanecast_library::{
-    model::{Interval, Op, Profile, Schedule, StreamId, simulate, stream_mut},
+    model::{DeviceOp, Interval, Op, Profile, Schedule, StreamId, simulate},
     traces::{Overhead, Selection, import_with},
 };
 
@@ -11,7 +11,7 @@ fn work(folder: &str, name: &str) -> Vec<Op> {
     let path = format!("{ROOT}/validation/data/{folder}/kernel-{name}.json.gz");
     let mut ops =
         import_with(path.as_ref(), &Selection::default(), Overhead::Kept).unwrap().schedule.ops;
-    ops.retain(|op| matches!(op, Op::Kernel(_) | Op::Memset(_)));
+    ops.retain(|op| matches!(op.work(), Some(DeviceOp::Kernel(_) | DeviceOp::Memset(_))));
     ops
 }
 
@@ -20,7 +20,7 @@ fn graph(sides: &[(Vec<Op>, u64)], streams: [u32; 2]) -> Schedule {
     let mut calls = Vec::new();
     for ((ops, count), stream) in sides.iter().zip(streams) {
         let mut ops = ops.clone();
-        ops.iter_mut().for_each(|op| *stream_mut(op).unwrap() = StreamId(stream));
+        ops.iter_mut().for_each(|op| op.move_to(StreamId(stream)));
         calls.extend((0..*count).map(|turn| ((turn as f64 + 0.5) / *count as f64, ops.clone())));
     }
     calls.sort_by(|(one, _), (other, _)| one.total_cmp(other));

@@ -45,7 +45,7 @@ impl Buffers {
             let backing = match declared.location {
                 Location::Device => Backing::Driver(Space::Device),
                 Location::Pinned => Backing::Driver(Space::Pinned),
-                Location::Pageable | _ => Backing::Pageable(Allocation::pageable(bytes)?),
+                Location::Pageable => Backing::Pageable(Allocation::pageable(bytes)?),
             };
             let (is_held_at_start, driver) = (call.action.releases(), driver.clone());
             managed.insert(

@@ -88,7 +88,7 @@ pub(crate) fn extents(bytes: Bytes, arrangement: Arrangement) -> [Bytes; 2] {
     match arrangement {
         Arrangement::Strided { rows, pitch, .. } => [pitch * rows, bytes],
         Arrangement::Batched(_) => [bytes * PIECE_SPACING; 2],
-        Arrangement::Contiguous | _ => [bytes; 2],
+        Arrangement::Contiguous => [bytes; 2],
     }
 }
 

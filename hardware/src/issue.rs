@@ -3,7 +3,7 @@
 use std::{collections::HashSet, slice, time::Instant};
 
 use lanecast_model::{
-    Cursor, DeviceOp, GraphId, LaneId, Management, Returns, Scope, Step, ThreadId, Time, Transfer,
+    Cursor, GraphId, LaneId, Management, Returns, Scope, Step, ThreadId, Time, Transfer,
 };
 
 use crate::{
@@ -154,7 +154,7 @@ impl<'p> Issuer<'p> {
     fn copy(&mut self, stream: StreamHandle, kind: CopyKind, copy: &Transfer) -> Result<(), Error> {
         let [from, to] = self.operands.of_copy(self.bound, kind, copy);
         let (bytes, arrangement) = (copy.bytes.get(), copy.arrangement);
-        let drains_first = DeviceOp::Copy(copy).returns() == Returns::WhenDrainedAndStaged;
+        let drains_first = copy.returns() == Returns::WhenDrainedAndStaged;
         if drains_first {
             self.driver.wait_for(Awaited::Stream(stream))?;
         }

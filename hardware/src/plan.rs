@@ -87,7 +87,7 @@ impl Drop for Plan<'_> {
 }
 
 fn ready<'s>(
-    work: DeviceOp<'s>,
+    work: &'s DeviceOp,
     gpu: u32,
     machine: &Machine,
     workload: &dyn Workload,

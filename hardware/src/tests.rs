@@ -5,8 +5,8 @@ mod recording_driver;
 use std::sync::Arc;
 
 use lanecast_model::{
-    Buffer, BufferAction, BufferCall, Bytes, Callback, Kernel, Location, Memory, Memset, Op,
-    Program, Schedule, Stream, SyncTarget, Time, Transfer,
+    Action, Buffer, BufferAction, BufferCall, Bytes, Kernel, Location, Memory, Memset, Op, Program,
+    Schedule, Stream, SyncTarget, Time, Transfer,
 };
 
 use self::recording_driver::RecordingDriver;
@@ -57,7 +57,7 @@ fn on_three_gpus() -> Schedule {
         Op::wait(3, "sent"),
         spin(3),
         Transfer::peer(2, 1, bytes(300)).into(),
-        Op::Sync(SyncTarget::Device(1)),
+        Op::sync(SyncTarget::Device(1)),
         Op::graph(3, [spin(3), spin(2)]),
     ];
     Schedule::new(ops)
@@ -75,7 +75,7 @@ fn each_operation_becomes_the_call_that_it_stands_for() {
         Memset::new(2, bytes(9)).into(),
         Transfer::d2d(2, bytes(8)).into(),
         Transfer::d2h(2, bytes(7)).blocking().into(),
-        Op::Sync(SyncTarget::Event("e".into())),
+        Op::sync(SyncTarget::Event("e".into())),
     ];
     let schedule = Schedule::new(ops).with_stream(Stream::new(2).non_blocking().with_priority(-1));
     let expected = [
@@ -140,9 +140,11 @@ fn a_stand_in_has_the_time_the_occupancy_and_the_traffic_of_its_kernel() {
 
 #[test]
 fn a_thread_waits_for_the_signal_of_another() {
-    let late = [Op::Host(Time::from_micros(2000.0)), spin(1), Op::Signal("go".into())];
+    let late =
+        [Op::host(Time::from_micros(2000.0)), spin(1), Op::from(Action::Signal("go".into()))];
     let schedule =
-        Schedule::new([Op::Await("go".into()), Memset::new(1, bytes(4)).into()]).with_thread(late);
+        Schedule::new([Op::from(Action::Await("go".into())), Memset::new(1, bytes(4)).into()])
+            .with_thread(late);
     assert_eq!(
         one_run(1, &schedule).0,
         ["gpu0 blocking0: stand_in 3x64", "gpu0 blocking0: fill 4 gpu0"]
@@ -166,7 +168,13 @@ fn what_cannot_run_is_refused_with_its_place() {
             on_two(vec![Transfer::h2d(0, bytes(8)).batched(2).into()]),
             "ops[0]: CUDA takes no batched copy",
         ),
-        (on_two(vec![Op::Await("go".into()), Op::Signal("go".into())]), "ops[0]: deadlock"),
+        (
+            on_two(vec![
+                Op::from(Action::Await("go".into())),
+                Op::from(Action::Signal("go".into())),
+            ]),
+            "ops[0]: deadlock",
+        ),
     ];
     for (schedule, cause) in cases {
         let error = bench(2).0.time(&schedule, 0, 1).unwrap_err().to_string();
@@ -181,8 +189,8 @@ fn a_failure_in_any_call_is_reported_and_leaves_nothing_behind() {
     schedule.buffers = buffers();
     schedule.ops.extend(calls_on_buffers());
     let schedule = schedule
-        .with_thread([Op::Await("go".into()), spin(1)])
-        .with_thread([spin(2), Op::Signal("go".into())]);
+        .with_thread([Op::from(Action::Await("go".into())), spin(1)])
+        .with_thread([spin(2), Op::from(Action::Signal("go".into()))]);
     let program = Program::compile(&schedule).unwrap();
     let attempt = |failing_call| {
         let (mut bench, driver) = bench(3);
@@ -278,7 +286,7 @@ fn rows_pieces_buffers_and_callbacks_become_their_calls() {
         Transfer::h2d(1, bytes(64)).strided(4, bytes(4096)).into(),
         Transfer::d2h(1, bytes(64)).batched(8).into(),
         Transfer::h2d(1, bytes(5)).with_memory(Memory::Pageable).blocking().into(),
-        Callback::new(1, Time::from_micros(7.0)).into(),
+        Op::callback(1, Time::from_micros(7.0)),
     ];
     let mut schedule = Schedule::new(work.into_iter().chain(calls_on_buffers()));
     schedule.buffers = buffers();

@@ -10,7 +10,6 @@ use crate::{Error, files::Files, machine::named_profile, tracing::Tracing, workf
 /// A job to cut into chunks. The fields from `input` on override those of the [`Pipeline`] that
 /// `pipeline` or `trace` gives.
 #[derive(Debug, Clone, Default, PartialEq)]
-#[allow(missing_docs, reason = "the overrides are documented as the fields of `Pipeline`")]
 pub struct Job {
     /// A pipeline file.
     pub pipeline: Option<PathBuf>,

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use strum::VariantArray;
 
-use crate::{DeviceOp, Error, Op, Profile, Schedule, Subsystem, Time, json, simulate, slowed};
+use crate::{
+    Action, DeviceOp, Error, Op, Profile, Schedule, Subsystem, Time, json, simulate, slowed,
+};
 
 /// 90% of a normal distribution lies within this many standard deviations.
 pub const Z_90: f64 = 1.645;
@@ -87,7 +89,7 @@ impl Interval {
 fn with_host_work_scaled(schedule: &Schedule, factor: f64) -> Schedule {
     let mut scaled = schedule.clone();
     scaled.edit(|_, op| {
-        if let Op::Host(time) = op {
+        if let Action::Compute(time) = &mut op.action {
             *time = time.scaled(factor);
         }
     });
@@ -97,7 +99,7 @@ fn with_host_work_scaled(schedule: &Schedule, factor: f64) -> Schedule {
 fn with_kernels_scaled(schedule: &Schedule, factor: f64) -> Schedule {
     let mut scaled = schedule.clone();
     scaled.edit(|_, op| {
-        if let Op::Kernel(kernel) = op {
+        if let Some(kernel) = op.kernel_mut() {
             kernel.work = kernel.work.scaled(factor);
         }
     });
@@ -106,16 +108,16 @@ fn with_kernels_scaled(schedule: &Schedule, factor: f64) -> Schedule {
 
 /// Whether a part of the machine is worth the simulations, as most programs never use some.
 fn can_matter(subsystem: Subsystem, schedule: &Schedule) -> bool {
-    let mut ops = schedule.walk().map(|(_, op)| op);
+    let mut ops = schedule.written_ops();
     match subsystem {
         Subsystem::Host | Subsystem::Latency => true,
         Subsystem::Link | Subsystem::Duplex | Subsystem::Staging => {
-            let reaches_host = |work: DeviceOp| !work.host_bytes().is_zero();
-            ops.any(|op| matches!(op, Op::Copy(_)) || DeviceOp::of(op).is_some_and(reaches_host))
+            let reaches_host = |work: &DeviceOp| !work.host_bytes().is_zero();
+            ops.any(|op| op.copy().is_some() || op.work().is_some_and(reaches_host))
         }
-        Subsystem::System => ops.any(|op| matches!(op, Op::Buffer(_) | Op::Callback(_))),
+        Subsystem::System => ops.any(|op| op.buffer_call().is_some() || op.is_callback()),
         Subsystem::Crowding | Subsystem::Contention => {
-            let is_real = |op: &&Op| matches!(op, Op::Kernel(kernel) if schedule.is_real(kernel));
+            let is_real = |op: &&Op| op.kernel().is_some_and(|kernel| schedule.is_real(kernel));
             let mut streams = ops.filter(is_real).map(Op::stream);
             let first = streams.next();
             streams.any(|stream| Some(stream) != first)

@@ -1,6 +1,6 @@
 //! Answers hold times and sizes as plain numbers, where files hold text with a unit. These types
 //! write them so, as `#[serde(with = "Micros")]`, and stand for them in a schema.
-#![allow(missing_docs, dead_code, reason = "each type only names a way to write a field")]
+#![allow(dead_code, reason = "each type only names a way to write a field")]
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};

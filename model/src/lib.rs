@@ -36,11 +36,9 @@ pub mod json;
 mod keyword;
 pub mod limits;
 mod moving;
-#[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
 mod order;
 mod outcome;
 mod profile;
-#[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
 mod program;
 mod schedule;
 mod sim;
@@ -57,9 +55,9 @@ pub use profile::{
     SourceKind, Staging, Uncertainty,
 };
 pub use schedule::{
-    Access, Arrangement, Buffer, BufferAction, BufferCall, Callback, Direction, Doubt, Kernel,
+    Access, Action, Arrangement, Buffer, BufferAction, BufferCall, Direction, Doubt, Kernel,
     Location, Memory, Memset, Op, Origin, RecordedMachine, Schedule, Site, Stream, StreamId,
-    SyncTarget, Thread, Transfer, Unexplained, Work,
+    SyncTarget, Thread, Timed, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
@@ -84,8 +82,8 @@ pub use crate::{
         Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
     schedule::{
-        DeviceOp, Effect, Purpose, Returns, accesses_mut, calls_of, ops_by_site, shown_streams,
-        stream_mut, total_of, write_or_abridge,
+        DeviceOp, Purpose, Returns, calls_of, ops_by_site, shown_streams, total_of,
+        write_or_abridge,
     },
     sim::simulate_abridged,
     timeline::{SkippedTurns, Skips},

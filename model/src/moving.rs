@@ -18,7 +18,7 @@ pub use reference::Reference;
 use self::{character::Character, roofline::Rates};
 use crate::{
     Gpu, Kernel, Op, Origin, Profile, RecordedMachine, Schedule, Time, Work, Z_90,
-    profile::likeness::complete_rates, schedule::Effect,
+    profile::likeness::complete_rates,
 };
 
 // Standard deviations of the logarithm of all kernels' time, beyond what their cases span.
@@ -102,7 +102,7 @@ impl Move {
 
     /// The microseconds that `kernel` takes after the move, with the GPU to itself.
     pub fn time_of(&self, kernel: &Kernel) -> Cases {
-        self.time_as(kernel, Character::of(kernel))
+        self.time_as(kernel, Character::of(kernel, None))
     }
 
     fn time_as(&self, kernel: &Kernel, character: Character) -> Cases {
@@ -170,24 +170,27 @@ struct Mover<'m> {
 impl Mover<'_> {
     fn visit(&mut self, ops: &mut [Op], turns: f64) {
         for op in ops {
-            let inner_turns = turns * Effect::of(op).turns() as f64;
-            if let Op::Repeat { ops, .. } | Op::Graph { ops, .. } = op {
-                self.visit(ops, inner_turns);
-            } else if let Op::Kernel(kernel) = op {
-                let time = self.change(kernel);
+            let inner_turns = turns * op.turns() as f64;
+            self.visit(op.body_mut(), inner_turns);
+            let origin = op.origin.clone();
+            if let Some(kernel) = op.kernel_mut() {
+                let time = self.change(kernel, origin);
                 self.total.add(time, turns);
             }
         }
     }
 
-    fn change(&mut self, kernel: &mut Kernel) -> Cases {
+    fn change(&mut self, kernel: &mut Kernel, origin: Option<Arc<Origin>>) -> Cases {
         let given = kernel.work.time().micros() * grid::times_given(kernel, &self.step.to.gpu);
         let follows = self.is_recorded || kernel.real || matches!(kernel.work, Work::Opaque(_));
         if !follows || given == 0.0 {
             return Cases::certain(given);
         }
-        let label = (kernel.name.clone(), kernel.origin.clone());
-        let character = *self.characters.entry(label).or_insert_with(|| Character::of(kernel));
+        let label = (kernel.name.clone(), origin.clone());
+        let character = *self
+            .characters
+            .entry(label)
+            .or_insert_with(|| Character::of(kernel, origin.as_deref()));
         let time = self.step.time_as(kernel, character);
         kernel.work = kernel.work.scaled(time.likely / given);
         time

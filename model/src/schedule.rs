@@ -2,33 +2,31 @@
 
 mod buffer;
 mod buffer_call;
-mod callback;
 mod copy;
+mod device_op;
 mod doubt;
-#[allow(missing_docs, reason = "it is internal, and its names explain themselves")]
-mod effect;
 mod entry;
 mod kernel;
 mod op;
 mod origin;
 mod recorded;
 mod short_name;
-mod unexplained;
+
 mod walk;
 mod write;
 
 pub use buffer::{Access, Buffer, Location};
 pub use buffer_call::{BufferAction, BufferCall};
-pub use callback::Callback;
-pub use copy::{Arrangement, Direction, Memory, Memset, Transfer};
+
+pub use copy::{Arrangement, Direction, Memory, Memset, Returns, Transfer};
+pub use device_op::{DeviceOp, Purpose, Timed};
 pub use doubt::Doubt;
-pub use effect::{DeviceOp, Effect, Purpose, Returns, total_of};
 pub use kernel::{Kernel, Work};
-pub use op::{Op, SyncTarget, accesses_mut, stream_mut};
+pub use op::{Action, Op, SyncTarget};
 pub use origin::Origin;
 pub use recorded::RecordedMachine;
-pub use unexplained::Unexplained;
-pub use walk::{Site, calls_of, ops_by_site};
+
+pub use walk::{Site, calls_of, ops_by_site, total_of};
 pub use write::write_or_abridge;
 
 use std::{collections::HashMap, fmt};

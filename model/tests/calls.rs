@@ -2,13 +2,13 @@
 
 use crate::common::*;
 use lanecast_model::{
-    Buffer,
+    Action, Buffer,
     BufferAction::{self, Allocate, Free, Pin, Unpin},
-    BufferCall, Bytes, Callback, Format, Location, Memory, Op, Profile, Schedule, Stream,
-    SyncTarget, Transfer, Unexplained, simulate,
+    BufferCall, Bytes, DeviceOp, Format, Location, Memory, Op, Profile, Schedule, Stream,
+    SyncTarget, Timed, Transfer, simulate,
 };
 
-const SYNC: Op = Op::Sync(SyncTarget::All);
+const SYNC: Op = Op { action: Action::Sync(SyncTarget::All), origin: None };
 /// 1 MB takes 10 µs more in each of these.
 const COSTS: [(&str, &str); 18] = [
     ("allocation.page", "2 MB"),
@@ -46,7 +46,7 @@ fn with_buffer(location: Location, size: u64, ops: impl IntoIterator<Item = Op>)
 }
 
 fn callback(stream: u32, micros: u64) -> Op {
-    Callback::new(stream, us(micros)).into()
+    Op::callback(stream, us(micros))
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn small_buffers_share_pages() {
 #[test]
 fn new_memory_waits_for_a_copy_to_the_host_for_one_time_slice_at_most() {
     let behind = |copy: Transfer| {
-        let ops = [copy.into(), Op::Host(us(10)), call(Allocate), Op::sync_stream(2)];
+        let ops = [copy.into(), Op::host(us(10)), call(Allocate), Op::sync_stream(2)];
         times(&with_buffer(Location::Device, 2, ops), &COSTS)[0]
     };
     let copies = [Transfer::h2d(1, mb(5)), Transfer::d2h(1, mb(5)), Transfer::d2h(1, mb(50))];
@@ -205,7 +205,7 @@ fn a_profile_from_before_these_calls_gets_their_costs() {
 
 #[test]
 fn unexplained_time_holds_its_own_stream_and_is_no_operation() {
-    let held = |stream| Unexplained::new(stream, us(500)).into();
+    let held = |stream| DeviceOp::Unexplained(Timed::new(stream, us(500))).into();
     let schedule = Schedule::new([held(1), spin(1, 10), held(2), spin(2, 30), held(2)]);
     let outcome = simulate(&schedule, &ideal(&[])).unwrap();
     assert_eq!(times(&schedule, &[]), [1030]);

@@ -116,7 +116,7 @@ fn equal_origins_are_read_as_one() {
     let origin = r#"origin = { operator = "aten::item", file = "train.py:7" }"#;
     let ops = format!(r#"{{ op = "memset", bytes = 4, {origin} }}, {{ op = "sync", {origin} }}"#);
     let schedule = Schedule::parse(&format!("version = 1\nops = [{ops}]"), Format::Toml).unwrap();
-    let [first, second] = [0, 1].map(|index| schedule.ops[index].origin().unwrap());
+    let [first, second] = [0, 1].map(|index| schedule.ops[index].origin.as_ref().unwrap());
     assert!(std::sync::Arc::ptr_eq(first, second));
     assert_eq!(first.to_string(), "aten::item in train.py:7");
 }

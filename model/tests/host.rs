@@ -1,7 +1,7 @@
 //! What calls cost the host, and when they block it.
 
 use crate::common::*;
-use lanecast_model::{Kernel, Memory, Op, Schedule, SyncTarget, Transfer, simulate};
+use lanecast_model::{Action, Kernel, Memory, Op, Schedule, SyncTarget, Transfer, simulate};
 
 fn pageable(copy: Transfer) -> Op {
     copy.with_memory(Memory::Pageable).into()
@@ -72,14 +72,17 @@ fn threads_take_turns_for_the_locked_share_of_each_call() {
 
 #[test]
 fn a_thread_awaits_the_signal_of_another() {
-    let main = [Op::Host(us(30)), spin(1, 100), Op::Signal("go".into())];
-    let other = [Op::Await("go".into()), Op::Sync(SyncTarget::All), spin(2, 5)];
+    let main = [Op::host(us(30)), spin(1, 100), Op::from(Action::Signal("go".into()))];
+    let other = [Op::from(Action::Await("go".into())), Op::sync(SyncTarget::All), spin(2, 5)];
     assert_eq!(times(&Schedule::new(main).with_thread(other), &[]), [135]);
 }
 
 #[test]
 fn a_deadlock_names_its_await() {
-    let schedule = Schedule::new([Op::Await("go".into()), Op::Signal("go".into())]);
+    let schedule = Schedule::new([
+        Op::from(Action::Await("go".into())),
+        Op::from(Action::Signal("go".into())),
+    ]);
     assert!(
         simulate(&schedule, &ideal(&[])).unwrap_err().to_string().starts_with("ops[0]: deadlock")
     );
@@ -112,7 +115,7 @@ fn launches_cost_more_with_each_queue_in_use_and_for_taking_one_over() {
 #[test]
 fn doubt_about_host_work_widens_the_interval_only_where_the_host_is_the_limit() {
     let width = |kernel_us| {
-        let mut schedule = Schedule::new([spin(0, kernel_us), Op::Host(us(1000))]);
+        let mut schedule = Schedule::new([spin(0, kernel_us), Op::host(us(1000))]);
         schedule.uncertainty.host_work = 0.2;
         let profile = ideal(&[("uncertainty.residual", "0")]);
         let interval =

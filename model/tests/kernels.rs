@@ -41,7 +41,7 @@ fn small_blocks_spread_out_and_leave_no_room_for_large_ones() {
 fn an_urgent_kernel_takes_places_as_blocks_end() {
     let ops = [
         grid(1, 264 * 1_000_000, 1024).into(),
-        Op::Host(us(500)),
+        Op::host(us(500)),
         grid(2, 264, 1024).into(),
         Op::sync_stream(2),
     ];

@@ -7,11 +7,11 @@ use proptest::{prelude::*, test_runner::RngSeed};
 const TEN_MILLION: u64 = 10_000_000;
 
 fn signal(name: &str) -> Op {
-    Op::Signal(name.into())
+    Op::from(Action::Signal(name.into()))
 }
 
 fn take(name: &str) -> Op {
-    Op::Await(name.into())
+    Op::from(Action::Await(name.into()))
 }
 
 /// The total in milliseconds, once it is seen that next to nothing was run for it.
@@ -32,7 +32,7 @@ fn a_pipeline_goes_at_the_pace_of_its_slowest_stage() {
 #[test]
 fn loops_within_loops_are_skipped() {
     let step = [spin(1, 30), Op::sync_stream(1)];
-    let epoch = [Op::repeat(10_000, step), Op::Host(us(700_000))];
+    let epoch = [Op::repeat(10_000, step), Op::host(us(700_000))];
     assert_eq!(skipped_total(&Schedule::new([Op::repeat(1000, epoch)])), 1000 * (300 + 700));
 }
 
@@ -46,7 +46,7 @@ fn short_loops_are_skipped_where_they_nest_deeply() {
 #[test]
 fn a_loader_that_runs_ahead_is_held_to_its_consumer() {
     let step = [take("full"), spin(1, 300), Op::sync_stream(1), signal("free")];
-    let load = [take("free"), Op::Host(us(100)), signal("full")];
+    let load = [take("free"), Op::host(us(100)), signal("full")];
     let schedule = Schedule::new([signal("free"), signal("free"), Op::repeat(TEN_MILLION, step)])
         .with_thread([Op::repeat(TEN_MILLION, load)]);
     assert_eq!(skipped_total(&schedule), TEN_MILLION * 300 / 1000);
@@ -54,15 +54,15 @@ fn a_loader_that_runs_ahead_is_held_to_its_consumer() {
 
 #[test]
 fn signals_that_pile_up_are_all_there_to_be_taken() {
-    let schedule = Schedule::new([Op::repeat(TEN_MILLION, [take("full"), Op::Host(us(300))])])
-        .with_thread([Op::repeat(TEN_MILLION, [Op::Host(us(100)), signal("full")])]);
+    let schedule = Schedule::new([Op::repeat(TEN_MILLION, [take("full"), Op::host(us(300))])])
+        .with_thread([Op::repeat(TEN_MILLION, [Op::host(us(100)), signal("full")])]);
     assert_eq!(skipped_total(&schedule), TEN_MILLION * 300 / 1000);
 }
 
 #[test]
 fn a_signal_too_few_is_still_found() {
     let schedule = Schedule::new([Op::repeat(TEN_MILLION, [take("full")])])
-        .with_thread([Op::repeat(TEN_MILLION - 1, [Op::Host(us(1)), signal("full")])]);
+        .with_thread([Op::repeat(TEN_MILLION - 1, [Op::host(us(1)), signal("full")])]);
     let error = simulate(&schedule, &ideal(&[])).unwrap_err().to_string();
     assert!(error.contains("deadlock"), "{error}");
 }
@@ -74,7 +74,7 @@ fn a_thread_that_wakes_in_the_middle_of_a_loop_is_not_skipped_over() {
     };
     // Both take their turns on one engine, which is never idle.
     let schedule = Schedule::new([copies(1, TEN_MILLION)])
-        .with_thread([Op::Host(us(500_000_000)), copies(2, 1_000_000)]);
+        .with_thread([Op::host(us(500_000_000)), copies(2, 1_000_000)]);
     assert_eq!(skipped_total(&schedule), 11_000_000 * 100 / 1000);
 }
 
@@ -96,10 +96,10 @@ fn the_times_of_the_first_syncs_are_kept() {
 #[test]
 fn what_only_waits_feels_the_time_of_the_skipped_turns() {
     let copy = Op::from(Transfer::h2d(1, mb(4)));
-    let loaded_link = [copy.clone(), Op::sync_stream(1), Op::repeat(500, [Op::Host(us(1))]), copy];
-    let callback = Op::from(Callback::new(1, us(5)));
-    let meanwhile = Op::repeat(2000, [Op::Host(Time::from_nanos(100))]);
-    let waking = [Op::Host(us(5000)), callback.clone(), callback, spin(1, 1000), meanwhile];
+    let loaded_link = [copy.clone(), Op::sync_stream(1), Op::repeat(500, [Op::host(us(1))]), copy];
+    let callback = Op::callback(1, us(5));
+    let meanwhile = Op::repeat(2000, [Op::host(Time::from_nanos(100))]);
+    let waking = [Op::host(us(5000)), callback.clone(), callback, spin(1, 1000), meanwhile];
     let profile = Profile::built_in("h100").unwrap();
     for schedule in [Schedule::new(loaded_link), Schedule::new(waking)] {
         assert!(!simulate_abridged(&schedule, &profile).unwrap().skips.all().is_empty());

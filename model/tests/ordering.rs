@@ -46,7 +46,7 @@ fn a_wait_refers_to_the_latest_record_before_it() {
 fn an_event_carries_the_waits_of_its_stream() {
     let relay = [spin(1, 100), Op::record(1, "a"), Op::wait(2, "a"), Op::record(2, "b")];
     let schedule = Schedule::new(
-        relay.into_iter().chain([spin(3, 900), Op::Sync(SyncTarget::Event("b".into()))]),
+        relay.into_iter().chain([spin(3, 900), Op::sync(SyncTarget::Event("b".into()))]),
     );
     assert_eq!(times(&schedule, &[]), [100, 900]);
 }

@@ -11,9 +11,9 @@ use lanecast_model::{Program, Seen, follow, *};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn unrolled(ops: &[Op]) -> Vec<Op> {
-    let of_one = |op: &Op| match op {
-        Op::Repeat { count, ops, .. } => (0..*count).flat_map(|_| unrolled(ops)).collect(),
-        Op::Graph { stream, ops, .. } => vec![Op::graph(stream.0, unrolled(ops))],
+    let of_one = |op: &Op| match &op.action {
+        Action::Repeat { count, ops, .. } => (0..*count).flat_map(|_| unrolled(ops)).collect(),
+        Action::Graph { stream, ops, .. } => vec![Op::graph(stream.0, unrolled(ops))],
         _ => vec![op.clone()],
     };
     ops.iter().flat_map(of_one).collect()
@@ -22,7 +22,7 @@ fn unrolled(ops: &[Op]) -> Vec<Op> {
 fn without_dead_loops(schedule: &Schedule) -> Schedule {
     let mut live = schedule.clone();
     live.edit(|_, op| {
-        if let Op::Repeat { count: 0, ops, .. } = op {
+        if let Action::Repeat { count: 0, ops, .. } = &mut op.action {
             ops.clear();
         }
     });
@@ -47,7 +47,7 @@ fn runs(schedule: &Schedule, timeline: &Timeline) -> HashMap<Site, VecDeque<Rang
         for span in timeline.spans.iter().filter(|span| span.site == site) {
             if left.is_zero() {
                 own.push_back(span.start..span.end);
-                left = if let Op::Copy(copy) = op { copy.bytes } else { span.bytes };
+                left = if let Some(copy) = op.copy() { copy.bytes } else { span.bytes };
             }
             own.back_mut().unwrap().end = span.end;
             left = Bytes::new(left.get() - span.bytes.get());
@@ -114,9 +114,9 @@ proptest! {
         let (mut free_at, mut recorded) = (HashMap::<StreamId, Time>::new(), HashMap::new());
         for (site, op) in schedule.walk() {
             let free_at = free_at.entry(op.stream().unwrap_or_default()).or_default();
-            match op {
-                Op::Record { event, .. } => drop(recorded.insert(event, *free_at)),
-                Op::Wait { event, .. } => *free_at = recorded.get(event).copied().unwrap_or_default().max(*free_at),
+            match &op.action {
+                Action::Record { event, .. } => drop(recorded.insert(event, *free_at)),
+                Action::Wait { event, .. } => *free_at = recorded.get(event).copied().unwrap_or_default().max(*free_at),
                 _ => for span in timeline.spans.iter().filter(|span| span.site == site) {
                     prop_assert!(span.start >= *free_at);
                     *free_at = span.end;
@@ -149,20 +149,20 @@ proptest! {
 
     #[test]
     fn bytes_are_conserved_and_bound_the_total(mut schedule in flat_schedule(), mut profile in profile()) {
-        schedule.ops.retain(|op| !matches!(op, Op::Copy(copy) if copy.to_device.is_some()));
+        schedule.ops.retain(|op| !op.copy().is_some_and(|copy| copy.to_device.is_some()));
         schedule.streams.pop();
         profile.link.zero_copy_efficiency = 1.0;
         let timeline = simulate_timeline(&schedule, &profile).unwrap();
         let mut over_link = Bytes::ZERO;
         for (site, op) in schedule.walk() {
             let spans = || timeline.spans.iter().filter(|span| span.site == site);
-            match op {
-                Op::Copy(copy) => {
+            match &op.action {
+                Action::Issue(DeviceOp::Copy(copy)) => {
                     prop_assert_eq!(spans().map(|span| span.bytes).sum::<Bytes>(), copy.bytes);
                     let crossing = spans().filter(|span| copy.direction == Direction::HostToDevice && span.unit != Unit::CommandStream);
                     over_link = over_link + crossing.map(|span| span.bytes).sum();
                 }
-                Op::Kernel(kernel) => over_link = over_link + kernel.host_read,
+                Action::Issue(DeviceOp::Kernel(kernel)) => over_link = over_link + kernel.host_read,
                 _ => {}
             }
         }

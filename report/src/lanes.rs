@@ -166,10 +166,10 @@ impl Texts {
 
     fn describe(&mut self, op: &Op) -> Words {
         let label = op.to_string();
-        let name = DeviceOp::of(op).and_then(DeviceOp::name).filter(|&name| name != label);
+        let name = op.work().and_then(DeviceOp::name).filter(|&name| name != label);
         Words {
             name: self.add(name.unwrap_or_default()),
-            origin: self.add(op.origin().map(ToString::to_string).unwrap_or_default()),
+            origin: self.add(op.origin.as_ref().map(ToString::to_string).unwrap_or_default()),
             label: self.add(label),
         }
     }
@@ -177,7 +177,7 @@ impl Texts {
 
 impl Kind {
     fn of(op: &Op) -> Self {
-        match DeviceOp::of(op).map(DeviceOp::purpose) {
+        match op.work().map(DeviceOp::purpose) {
             Some(Purpose::Input) => Self::Input,
             Some(Purpose::Output) => Self::Output,
             Some(Purpose::Compute) => Self::Kernel,

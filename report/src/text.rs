@@ -32,7 +32,6 @@ pub(crate) fn provenance(profile: &Profile) -> String {
         SourceKind::Published => "not measured, but fitted to published figures",
         SourceKind::Modified => "not measured, but changed from another",
         SourceKind::Estimated => "not measured, but estimated",
-        _ => "not measured",
     };
     let guesses = match &profile.source.guessed[..] {
         [] => String::new(),

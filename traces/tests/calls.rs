@@ -1,7 +1,7 @@
 //! Each kind of call is imported as itself, and time without a cause is kept.
 
 use crate::common::*;
-use lanecast_model::{Bytes, Op};
+use lanecast_model::{Action, Bytes, DeviceOp, Op};
 use lanecast_traces::{Overhead, Selection, import_with};
 use serde_json::json;
 
@@ -143,7 +143,7 @@ fn loading_code_is_kept_and_marked_as_first_use() {
         Overhead::Estimated,
     );
     assert_takes(total(&trace), 50_130.0);
-    let is_first_use = |op: &&Op| op.origin().is_some_and(|origin| origin.first_use);
+    let is_first_use = |op: &&Op| op.origin.as_ref().is_some_and(|origin| origin.first_use);
     assert_eq!(trace.schedule.ops.iter().filter(is_first_use).count(), 1);
 }
 
@@ -216,8 +216,10 @@ fn an_operators_shapes_give_its_longest_kernel_operations_and_bytes() {
         kernel("rearrange", 1, 110, 7, [122, 10]),
         kernel("convolve", 1, 120, 7, [134, 100]),
     ]);
-    let sizes = trace.schedule.ops.iter().filter_map(|op| match op {
-        Op::Kernel(kernel) => Some([kernel.operations, kernel.operand_bytes.get()]),
+    let sizes = trace.schedule.ops.iter().filter_map(|op| match &op.action {
+        Action::Issue(DeviceOp::Kernel(kernel)) => {
+            Some([kernel.operations, kernel.operand_bytes.get()])
+        }
         _ => None,
     });
     let outputs = 2 * 5 * 4 * 4;

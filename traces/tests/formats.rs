@@ -4,7 +4,7 @@ use std::io::Write;
 
 use crate::common::*;
 use flate2::{Compression, write::GzEncoder};
-use lanecast_model::Op;
+use lanecast_model::{Action, Op};
 use lanecast_traces::{Error, Overhead, Selection, import_with, is_trace};
 
 fn refusal(bytes: &[u8]) -> String {
@@ -70,12 +70,13 @@ fn a_jax_trace_gives_its_work_its_waits_and_its_origins() {
     let trace = import_with(path, &Selection::default(), Overhead::Kept).unwrap();
     let count =
         |wanted: fn(&Op) -> bool| trace.schedule.walk().filter(|(_, op)| wanted(op)).count();
-    assert_eq!(count(|op| matches!(op, Op::Kernel(_))), 40);
-    assert_eq!(count(|op| matches!(op, Op::Copy(_))), 5);
-    assert!(trace.replay.is_close() && count(|op| matches!(op, Op::Sync(_))) > 0);
-    let graph = trace.schedule.ops.iter().find(|op| matches!(op, Op::Graph { .. })).unwrap();
+    assert_eq!(count(|op| op.kernel().is_some()), 40);
+    assert_eq!(count(|op| op.copy().is_some()), 5);
+    assert!(trace.replay.is_close() && count(|op| matches!(op.action, Action::Sync(_))) > 0);
+    let graph =
+        trace.schedule.ops.iter().find(|op| matches!(op.action, Action::Graph { .. })).unwrap();
     assert_eq!(
-        graph.origin().unwrap().to_string(),
+        graph.origin.as_ref().unwrap().to_string(),
         "PjitFunction(step) in step in train in j.py:6"
     );
 }

@@ -71,7 +71,7 @@ fn operations_and_host_time_keep_where_they_come_from() {
     let origins = |wanted: &str| -> Vec<String> {
         let ops =
             trace.schedule.thread_ops().flatten().filter(|op| op.to_string().starts_with(wanted));
-        ops.filter_map(|op| Some(op.origin()?.to_string())).collect()
+        ops.filter_map(|op| Some(op.origin.as_ref()?.to_string())).collect()
     };
     assert_eq!(origins("long_name"), ["aten::linear in forward in step in train.py:12"]);
     assert_eq!(origins("on autograd"), ["backward in step in train.py:12"]);

@@ -23,10 +23,10 @@ fn a_wait_without_a_record_is_inferred_and_responds_to_a_change() {
             && trace.warnings[0].contains("enable_cuda_sync_events")
     );
     assert!(
-        matches!(trace.schedule.ops.last(), Some(Op::Kernel(kernel)) if matches!(kernel.work, Work::Opaque(_)))
+        matches!(trace.schedule.ops.last().and_then(Op::kernel), Some(kernel) if matches!(kernel.work, Work::Opaque(_)))
     );
 
-    let Op::Kernel(first) = &mut trace.schedule.ops[0] else { panic!() };
+    let Some(first) = trace.schedule.ops[0].kernel_mut() else { panic!() };
     assert_eq!(first.work.shape(), Some((6, 64)));
     first.work = first.work.scaled(0.5);
     assert!(

@@ -2,7 +2,8 @@
 
 use crate::common::*;
 use lanecast_model::{
-    Bytes, Kernel, Op, Profile, Schedule, Stream, Time, Transfer, simulate, simulate_timeline,
+    Action, Bytes, DeviceOp, Kernel, Op, Profile, Schedule, Stream, Time, Transfer, simulate,
+    simulate_timeline,
 };
 use lanecast_traces::{Overhead, Selection};
 use proptest::{
@@ -71,7 +72,7 @@ fn program() -> impl Strategy<Value = Schedule> {
             2 => bytes().prop_map(move |bytes| vec![Transfer::h2d(stream, bytes).into()]),
             2 => bytes().prop_map(move |bytes| vec![Transfer::d2h(stream, bytes).into()]),
             2 => Just(vec![Op::record(other, "e"), Op::wait(stream, "e")]),
-            2 => micros(300.0).prop_map(|time| vec![Op::Host(time)]),
+            2 => micros(300.0).prop_map(|time| vec![Op::host(time)]),
             1 => Just(vec![Op::sync_stream(stream)]),
         ]
     });
@@ -89,13 +90,13 @@ fn trace_of(program: &Schedule, machine: &Profile) -> Value {
     let mut events = Vec::new();
     for (site, op) in program.walk() {
         let mut arguments = json!({ "correlation": site.index() + 1, "stream": op.stream() });
-        let (function, category, name) = match op {
-            Op::Kernel(kernel) => {
+        let (function, category, name) = match &op.action {
+            Action::Issue(DeviceOp::Kernel(kernel)) => {
                 arguments["grid"] = json!([kernel.work.shape().unwrap().0]);
                 arguments["block"] = json!([256]);
                 ("cudaLaunchKernel", "kernel", "k")
             }
-            Op::Copy(copy) => {
+            Action::Issue(DeviceOp::Copy(copy)) => {
                 arguments["bytes"] = copy.bytes.get().into();
                 let is_input = copy.direction == lanecast_model::Direction::HostToDevice;
                 (
@@ -104,9 +105,9 @@ fn trace_of(program: &Schedule, machine: &Profile) -> Value {
                     if is_input { "Memcpy HtoD" } else { "Memcpy DtoH" },
                 )
             }
-            Op::Record { .. } => ("cudaEventRecord", "", ""),
-            Op::Wait { .. } => ("cudaStreamWaitEvent", "", ""),
-            Op::Sync(_) => ("cudaStreamSynchronize", "", ""),
+            Action::Record { .. } => ("cudaEventRecord", "", ""),
+            Action::Wait { .. } => ("cudaStreamWaitEvent", "", ""),
+            Action::Sync(_) => ("cudaStreamSynchronize", "", ""),
             _ => continue,
         };
         let on_host: Vec<_> = timeline.host.iter().filter(|span| span.site == Some(site)).collect();

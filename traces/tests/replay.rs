@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::common::{total, total_with_kernels_scaled};
-use lanecast_model::{Op, Profile, simulate};
+use lanecast_model::{Action, Profile, simulate};
 use lanecast_traces::{Import, Overhead, Selection, import_with, is_trace};
 
 fn traces_in(folder: &str) -> Vec<PathBuf> {
@@ -30,7 +30,7 @@ fn with_quicker_host_and_link(trace: &Import) -> Import {
     let mut quicker = trace.clone();
     quicker.profile.link.generation += 1;
     quicker.schedule.edit(|_, op| {
-        if let Op::Host(time) = op {
+        if let Action::Compute(time) = &mut op.action {
             *time = time.scaled(0.5);
         }
     });

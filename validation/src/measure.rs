@@ -82,7 +82,7 @@ pub fn measure(
 /// The cases to measure first, and those which would spoil them, by their indices.
 fn batches(schedules: &[(String, Schedule)]) -> [Vec<usize>; 2] {
     let is_harmless = |&index: &usize| {
-        let streams = schedules[index].1.walk().filter_map(|(_, op)| op.stream());
+        let streams = schedules[index].1.written_ops().filter_map(Op::stream);
         BTreeSet::from_iter(streams).len() <= HARMLESS_STREAMS
     };
     let (harmless, others): (Vec<_>, _) = (0..schedules.len()).partition(is_harmless);
@@ -94,7 +94,7 @@ fn with_stand_ins(mut schedule: Schedule) -> Schedule {
     schedule.recorded_on = None;
     schedule.recorded_machine = None;
     schedule.edit(|_, op| {
-        if let Op::Kernel(kernel) = op {
+        if let Some(kernel) = op.kernel_mut() {
             kernel.real = false;
         }
     });

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use lanecast_hardware::Bench;
 use lanecast_model::{
-    Bytes, DeviceOp, Error, Op, Profile, Program, Schedule, Site, StreamId, Time, simulate_timeline,
+    Action, Bytes, Error, Op, Profile, Program, Schedule, Site, StreamId, Time, simulate_timeline,
 };
 use serde::Serialize;
 
@@ -96,10 +96,10 @@ pub fn first_departure(operations: &[OperationComparison]) -> Option<usize> {
 fn with_events(schedule: &Schedule) -> Schedule {
     fn surround(ops: &mut Vec<Op>) {
         for mut op in std::mem::take(ops) {
-            if let Op::Repeat { ops: body, .. } = &mut op {
+            if let Action::Repeat { ops: body, .. } = &mut op.action {
                 surround(body);
             }
-            match DeviceOp::of(&op).map(|work| Op::record(work.stream().0, "\0timing")) {
+            match op.work().map(|work| Op::record(work.stream().0, "\0timing")) {
                 Some(stamp) => ops.extend([stamp.clone(), op, stamp]),
                 None => ops.push(op),
             }
@@ -130,7 +130,7 @@ fn whole_operations<'s>(
             Some((_, _, end)) if !left.is_zero() => *end = span.end,
             _ => {
                 operations.push((op, reached, span.end));
-                left = if let Op::Copy(copy) = op { copy.bytes } else { Bytes::ZERO };
+                left = if let Some(copy) = op.copy() { copy.bytes } else { Bytes::ZERO };
             }
         }
         left = left - span.bytes;

@@ -104,9 +104,9 @@ impl Probes {
         let two_threads = Schedule::new(launches(1)).with_thread(launches(2));
         self.add_schedule("launch/two-threads".into(), two_threads);
         self.add("sync/stream".into(), [Op::repeat(40, [spin(1, 5.0), Op::sync_stream(1)])]);
-        self.add("sync/device".into(), [Op::repeat(40, [spin(1, 5.0), Op::Sync(SyncTarget::All)])]);
+        self.add("sync/device".into(), [Op::repeat(40, [spin(1, 5.0), Op::sync(SyncTarget::All)])]);
         for streams in [1, 64] {
-            let syncs = Op::repeat(200, [Op::Sync(SyncTarget::All)]);
+            let syncs = Op::repeat(200, [Op::sync(SyncTarget::All)]);
             let ops = (1..=streams).map(|stream| spin(stream, 0.0)).chain([syncs]);
             self.add(format!("sync/{streams}-live-streams"), ops);
         }

@@ -101,7 +101,7 @@ impl Generator {
                     ops.extend([Op::record(stream, &event), Op::wait(other, event)]);
                 }
                 18 => ops.push(Op::sync_stream(stream)),
-                _ => ops.push(Op::Host(self.micros(scale, 25.0 * scale))),
+                _ => ops.push(Op::host(self.micros(scale, 25.0 * scale))),
             }
         }
         ops
@@ -164,7 +164,7 @@ impl Generator {
     fn serving(&mut self) -> Vec<Op> {
         let layers = Op::repeat(self.random.random_range(8..40), [self.any_kernel(1, 20.0)]);
         let request = [
-            Op::Host(self.micros(4.0, 40.0)),
+            Op::host(self.micros(4.0, 40.0)),
             Transfer::h2d(1, self.bytes(2e4, 2e6)).into(),
             if self.random.random_bool(0.4) { Op::graph(1, [layers]) } else { layers },
             Transfer::d2h(1, Bytes::kib(4)).into(),

@@ -9,7 +9,7 @@ mod streams;
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    DeviceOp, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, ops_by_site, shown_streams,
+    Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, ops_by_site, shown_streams,
 };
 use rayon::prelude::*;
 
@@ -108,7 +108,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether every copy and kernel names what it touches, so that a fix's safety can be seen.
     fn declares_all_data(&self) -> bool {
-        let mut work = self.ops.iter().filter_map(|op| DeviceOp::of(op));
+        let mut work = self.ops.iter().filter_map(|op| op.work());
         work.all(|work| !work.reads().is_empty() || !work.writes().is_empty())
     }
 
@@ -143,7 +143,7 @@ impl<'a> Evidence<'a> {
                 .stream()
                 .map(|stream| format!(" on stream {}", shown(stream)))
                 .unwrap_or_default();
-            match op.origin() {
+            match op.origin.as_ref() {
                 Some(origin) => format!("{origin}: {op}{stream}"),
                 // A position in a trace's schedule is of no file that the user has.
                 None if self.schedule.recorded_on.is_some() => format!("{op}{stream}"),

@@ -183,7 +183,7 @@ impl Walk<'_> {
         index: usize,
         reason: Option<Reason>,
     ) -> Option<Place> {
-        let waited_for = match op.and_then(DeviceOp::of).map(DeviceOp::purpose) {
+        let waited_for = match op.and_then(Op::work).map(DeviceOp::purpose) {
             Some(Purpose::Input) => WaitedFor::InputCopies,
             Some(Purpose::Output) => WaitedFor::OutputCopies,
             Some(Purpose::Compute) => WaitedFor::Kernels,

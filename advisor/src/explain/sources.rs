@@ -18,7 +18,7 @@ pub struct Source {
 /// The commonest first, and otherwise in the order of `ops`.
 pub(super) fn of<'s>(ops: impl Iterator<Item = &'s Op>) -> Vec<Source> {
     let (mut sources, mut positions) = (Vec::new(), HashMap::new());
-    for origin in ops.filter_map(Op::origin) {
+    for origin in ops.filter_map(|op| op.origin.as_ref()) {
         let position = *positions.entry(origin).or_insert_with(|| {
             sources.push(Source { origin: Origin::clone(origin), count: 0 });
             sources.len() - 1

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    DeviceOp, Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline,
-    Transfer, Unit, ops_by_site, simulate_abridged,
+    Action, DeviceOp, Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time,
+    Timeline, Transfer, Unit, ops_by_site, simulate_abridged,
 };
 
 use super::{edit::edited, merge::SMALL};
@@ -22,7 +22,7 @@ pub(crate) fn stuck<'t>(ops: &[&Op], timeline: &'t Timeline) -> Vec<(&'t Span, &
         let wait =
             small.waited.filter(|wait| matches!(wait.reason, Reason::Engine | Reason::Queue))?;
         let large = &timeline.spans[wait.span];
-        let is_stuck = DeviceOp::of(ops[small.site.index()]).is_some_and(DeviceOp::is_host_copy)
+        let is_stuck = ops[small.site.index()].work().is_some_and(DeviceOp::is_host_copy)
             && matches!(large.unit, Unit::CopyEngine(_))
             && small.bytes <= SMALL
             && small.bytes * MUCH_LARGER <= large.bytes;
@@ -37,10 +37,10 @@ pub(super) fn replace_stuck(schedule: &Schedule, profile: &Profile) -> Result<Sc
         stuck(&ops_by_site(schedule), &timeline).iter().map(|(small, _)| small.site).collect();
     drop(timeline);
     Ok(edited(schedule, |site, op| {
-        if let Op::Copy(copy) = op
+        if let Some(copy) = op.copy()
             && sites.contains(&site)
         {
-            *op = kernel_for(copy).into();
+            op.action = Action::Issue(DeviceOp::Kernel(kernel_for(copy)));
         }
     }))
 }

@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{Bytes, DeviceOp, Error, Op, Purpose, Schedule, Site, ops_by_site};
+use lanecast_model::{Bytes, Direction, Error, Op, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, edited},
@@ -35,18 +35,18 @@ fn read_backs(schedule: &Schedule) -> Vec<ReadBack> {
         return Vec::new();
     }
     let ops = ops_by_site(schedule);
-    let blocking = schedule.walk().filter(|(_, op)| matches!(op, Op::Copy(copy) if copy.blocking));
+    let blocking = schedule.walk().filter(|(_, op)| op.copy().is_some_and(|copy| copy.blocking));
     let waits =
         waits_of_operators(schedule).into_iter().chain(blocking.map(|(site, _)| (site, site)));
     let is_generating = Reach::of(schedule) == Reach::GeneratingModel;
     let before_scaled_steps = before_scaled_steps(schedule);
     let read_back = |(site, wait): (Site, Site)| {
         let op = ops[site.index()];
-        let Op::Copy(copy) = op else { return None };
+        let Some(copy) = op.copy() else { return None };
         let is_scalar = copy.bytes <= SCALAR;
         // Without operators, a larger copy's sync may be the programmer's.
         let is_own_wait = copy.blocking || is_scalar || operator(op).is_some();
-        let is_output = DeviceOp::Copy(copy).purpose() == Purpose::Output;
+        let is_output = copy.direction == Direction::DeviceToHost;
         let can_return = is_scalar || !copy.is_pageable();
         // The branches of `generate()` and of a loss scaler are not the user's to change.
         let is_libraries = (is_generating && operator(op) == Some("aten::is_nonzero"))
@@ -64,7 +64,7 @@ fn read_backs(schedule: &Schedule) -> Vec<ReadBack> {
 /// scaler's, which skips the step if a gradient has overflowed.
 fn before_scaled_steps(schedule: &Schedule) -> BTreeSet<Site> {
     let updates_scale = |op: &Op| operator(op) == Some(UPDATES_SCALE);
-    let work = || schedule.walk().filter(|(_, op)| DeviceOp::of(op).is_some());
+    let work = || schedule.walk().filter(|(_, op)| op.work().is_some());
     if !work().any(|(_, op)| updates_scale(op)) {
         return BTreeSet::new();
     }
@@ -96,7 +96,7 @@ pub(super) fn defer(schedule: &Schedule) -> Result<Schedule, Error> {
         reads.iter().filter(|read| read.is_scalar).map(|read| read.copy).collect();
     let on_gpu = edited(schedule, |site, op| {
         if scalars.contains(&site) {
-            *op = NOTHING
+            op.action = NOTHING
         }
     });
     let waits = reads.iter().map(|read| read.wait).collect();

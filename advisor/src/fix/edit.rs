@@ -1,12 +1,12 @@
 //! The simplest changes to a schedule, which others build on.
 
-use lanecast_model::{Effect, Op, Schedule, Site, Stream, StreamId, Time};
+use lanecast_model::{Action, Op, Schedule, Site, Stream, StreamId, Time};
 
 /// Stands in for an operation that goes, while the others must keep their sites.
-pub(super) const NOTHING: Op = Op::Host(Time::ZERO);
+pub(super) const NOTHING: Action = Action::Compute(Time::ZERO);
 
 pub(super) fn is_nothing(op: &Op) -> bool {
-    matches!(Effect::of(op), Effect::Compute(Time::ZERO))
+    op.action == NOTHING
 }
 
 pub(super) fn edited(schedule: &Schedule, edit: impl FnMut(Site, &mut Op)) -> Schedule {
@@ -21,8 +21,7 @@ pub(super) fn without(schedule: &Schedule, goes: fn(&Op) -> bool) -> Schedule {
 
 /// Whether `op` is host work that loads or compiles code.
 pub(crate) fn is_first_use(op: &Op) -> bool {
-    matches!(Effect::of(op), Effect::Compute(_))
-        && op.origin().is_some_and(|origin| origin.first_use)
+    op.host_time().is_some() && op.origin.as_ref().is_some_and(|origin| origin.first_use)
 }
 
 /// A copy of `schedule` with `edit` applied to each list of calls outside graphs, innermost first.
@@ -32,7 +31,7 @@ pub(super) fn with_lists_edited(
 ) -> Schedule {
     fn visit(ops: &mut Vec<Op>, edit: &mut impl FnMut(Vec<Op>) -> Vec<Op>) {
         for op in ops.iter_mut() {
-            if let Op::Repeat { ops: body, .. } = op {
+            if let Action::Repeat { ops: body, .. } = &mut op.action {
                 visit(body, edit);
             }
         }
@@ -52,7 +51,7 @@ pub(super) fn unused_streams(schedule: &Schedule) -> impl Iterator<Item = Stream
         .flat_map(|stream| [Some(stream.id), stream.recorded_as.map(StreamId)])
         .flatten();
     let used: std::collections::HashSet<StreamId> =
-        schedule.walk().filter_map(|(_, op)| op.stream()).chain(declared).collect();
+        schedule.written_ops().filter_map(Op::stream).chain(declared).collect();
     (1..)
         .map(Stream::new)
         .filter(move |stream| !used.contains(&stream.id))

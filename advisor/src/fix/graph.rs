@@ -4,7 +4,7 @@ mod reach;
 
 use std::collections::{BTreeSet, HashMap};
 
-use lanecast_model::{DeviceOp, Effect, Op, Schedule, StreamId, Time, total_of};
+use lanecast_model::{Action, DeviceOp, Op, Schedule, StreamId, Time, total_of};
 
 pub(crate) use self::reach::Reach;
 use super::is_loading_data;
@@ -48,7 +48,7 @@ pub(super) fn capture(schedule: &Schedule) -> Schedule {
 fn longest_dispatch(schedule: &Schedule) -> Time {
     let (mut gaps, mut long_gaps) = (0, 0);
     for (_, op) in schedule.walk() {
-        if let Effect::Compute(time) = Effect::of(op) {
+        if let Some(time) = op.host_time() {
             gaps += 1;
             long_gaps += usize::from(time > LONGEST_DISPATCH);
         }
@@ -73,7 +73,7 @@ impl Capturer<'_> {
 
     /// An operation that cannot be part of a larger graph.
     fn alone(&self, op: &Op) -> Vec<Op> {
-        let Effect::Repeat { count, ops } = Effect::of(op) else { return vec![op.clone()] };
+        let Action::Repeat { count, ref ops } = op.action else { return vec![op.clone()] };
         let turns = NODES / launches(ops).max(1);
         if turns < 2 || !self.is_capturable(op) || !self.is_whole(ops) {
             return vec![repeat_like(op, count, self.list(ops))];
@@ -95,7 +95,7 @@ impl Capturer<'_> {
             _ if launches(inner) < 2 => inner.to_vec(),
             _ if self.is_whole(inner) => graph(inner),
             [repeat] => {
-                vec![repeat_like(repeat, Effect::of(repeat).turns(), self.list(repeat.body()))]
+                vec![repeat_like(repeat, repeat.turns(), self.list(repeat.body()))]
             }
             _ => by_stream(inner).flat_map(|part| self.run(part)).collect(),
         };
@@ -104,11 +104,10 @@ impl Capturer<'_> {
     }
 
     fn is_capturable(&self, op: &Op) -> bool {
-        let effect = Effect::of(op);
-        if let Effect::Compute(time) = effect {
+        if let Some(time) = op.host_time() {
             return time <= self.longest_dispatch && !is_loading_data(op);
         }
-        effect.capture_refusal().is_none() && effect.body().iter().all(|op| self.is_capturable(op))
+        op.capture_refusal().is_none() && op.body().iter().all(|op| self.is_capturable(op))
     }
 
     /// Whether one graph can hold `run`: no event leads out of it, it stays on one GPU, and it does
@@ -139,32 +138,32 @@ fn graph(run: &[Op]) -> Vec<Op> {
     let join = others.iter().flat_map(|&other| pass(other, main));
     let fork = others.iter().flat_map(|&other| pass(main, other));
     let all = join.chain([Op::graph(main, without_host_work(run))]).chain(fork);
-    all.map(|op| op.with_origin(run[0].origin().cloned())).collect()
+    all.map(|op| op.with_origin(run[0].origin.clone())).collect()
 }
 
 /// Cuts `run` into stretches of one stream's work and the host's. Anything else stands alone.
 fn by_stream(run: &[Op]) -> impl Iterator<Item = &[Op]> {
-    let mut stream = DeviceOp::of(&run[0]).map(DeviceOp::stream);
+    let mut stream = run[0].work().map(DeviceOp::stream);
     run.chunk_by(move |before, op| {
-        let continues = match DeviceOp::of(op) {
+        let continues = match op.work() {
             Some(work) => stream.replace(work.stream()) == Some(work.stream()),
             None => is_host_work(op),
         };
-        continues && (DeviceOp::of(before).is_some() || is_host_work(before))
+        continues && (before.work().is_some() || is_host_work(before))
     })
 }
 
 fn is_host_work(op: &Op) -> bool {
-    matches!(Effect::of(op), Effect::Compute(_))
+    op.host_time().is_some()
 }
 
 fn repeat_like(original: &Op, count: u64, ops: Vec<Op>) -> Op {
-    Op::repeat(count, ops).with_origin(original.origin().cloned())
+    Op::repeat(count, ops).with_origin(original.origin.clone())
 }
 
 fn count_events<'s>(ops: &'s [Op], uses: &mut HashMap<&'s str, usize>) {
     for op in ops {
-        if let Some(event) = Effect::of(op).event() {
+        if let Some(event) = op.event() {
             *uses.entry(event).or_default() += 1;
         }
         count_events(op.body(), uses);
@@ -181,7 +180,7 @@ fn launches(ops: &[Op]) -> u64 {
 
 fn without_host_work(ops: &[Op]) -> Vec<Op> {
     let kept = |op: &Op| {
-        if let Effect::Repeat { count, ops } = Effect::of(op) {
+        if let Action::Repeat { count, ref ops } = op.action {
             repeat_like(op, count, without_host_work(ops))
         } else {
             op.clone()

@@ -52,7 +52,7 @@ impl HostView {
     }
 }
 
-pub(super) fn is_of_interest(work: DeviceOp, refilled: &BTreeSet<&str>) -> bool {
+pub(super) fn is_of_interest(work: &DeviceOp, refilled: &BTreeSet<&str>) -> bool {
     let reads_refilled = work.reads().iter().any(|access| refilled.contains(&*access.buffer));
     work.gives_result() || (reads_refilled && !work.host_bytes().is_zero())
 }
@@ -86,7 +86,7 @@ struct Thread {
 }
 
 impl Watcher {
-    fn issue(&mut self, work: DeviceOp, issued: &Issued) {
+    fn issue(&mut self, work: &DeviceOp, issued: &Issued) {
         let bytes = work.host_bytes().get().max(1);
         if matches!(work.returns(), Returns::WhenStaged | Returns::WhenDrainedAndStaged) {
             let thread = self.threads.entry(issued.stamp.thread).or_default();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Effect, Error, Op, Profile, Schedule, Site, Time, ops_by_site, simulate_abridged,
+    Action, Error, Op, Profile, Schedule, Site, Time, ops_by_site, simulate_abridged,
 };
 
 use super::edit::edited;
@@ -12,8 +12,8 @@ use super::edit::edited;
 const STARVED: Time = Time::from_nanos(5_000_000);
 
 fn range(op: &Op) -> Option<&str> {
-    let is_host_work = matches!(Effect::of(op), Effect::Compute(_));
-    op.origin().filter(|_| is_host_work)?.range.as_deref()
+    let is_host_work = op.host_time().is_some();
+    op.origin.as_ref().filter(|_| is_host_work)?.range.as_deref()
 }
 
 /// Whether `op` is host work in a loader.
@@ -24,7 +24,7 @@ pub(crate) fn is_loading_data(op: &Op) -> bool {
 /// Whether `op` is a wait for a loader's worker processes.
 pub(crate) fn waits_for_workers(op: &Op) -> bool {
     range(op).is_some_and(|range| range.contains("MultiProcessingDataLoader"))
-        && matches!(Effect::of(op), Effect::Compute(time) if time >= STARVED)
+        && matches!(op.action, Action::Compute(time) if time >= STARVED)
 }
 
 /// The same run, with the workers as a thread that delivers each batch when it came in the trace.
@@ -38,7 +38,7 @@ pub(super) fn with_workers(
     let ops = ops_by_site(schedule);
     let sites = schedule.walk().map(|(site, _)| site);
     let waits: BTreeSet<Site> = sites.filter(|site| waits_for_workers(ops[site.index()])).collect();
-    let has_loops = ops.iter().any(|op| matches!(op, Op::Repeat { .. }));
+    let has_loops = ops.iter().any(|op| matches!(op.action, Action::Repeat { .. }));
     if waits.is_empty() || has_loops {
         return Ok(None);
     }
@@ -52,15 +52,15 @@ pub(super) fn with_workers(
     let mut workers: BTreeMap<usize, (Time, Vec<Op>)> = BTreeMap::new();
     for (site, &(thread, at)) in &deliveries {
         let (reached, work) = workers.entry(thread).or_default();
-        let making = Op::Host(at - std::mem::replace(reached, at));
+        let making = Op::host(at - std::mem::replace(reached, at));
         work.extend([
-            making.with_origin(ops[site.index()].origin().cloned()),
-            Op::Signal(signal(thread)),
+            making.with_origin(ops[site.index()].origin.clone()),
+            Op::from(Action::Signal(signal(thread))),
         ]);
     }
     let waiting = edited(schedule, |site, op| {
         if let Some(&(thread, _)) = deliveries.get(&site) {
-            *op = Op::Await(signal(thread));
+            op.action = Action::Await(signal(thread));
         }
     });
     Ok(Some(workers.into_values().map(|(_, work)| work).fold(waiting, Schedule::with_thread)))

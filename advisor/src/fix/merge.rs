@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Access, Arrangement, Bytes, DeviceOp, Effect, Op, Returns, Schedule, StreamId, Transfer,
+    Access, Action, Arrangement, Bytes, Direction, Op, Returns, Schedule, StreamId, Transfer,
 };
 
 use super::edit::with_lists_edited;
@@ -15,7 +15,7 @@ pub(crate) const SMALL: Bytes = Bytes::mib(1);
 /// A strided or batched copy has been merged already. A trace's copies within a GPU are mostly a
 /// library's, and one may read what another wrote.
 pub(crate) fn is_joinable(copy: &Transfer, schedule: &Schedule) -> bool {
-    let is_users = schedule.recorded_on.is_none() || DeviceOp::Copy(copy).is_host_copy();
+    let is_users = schedule.recorded_on.is_none() || copy.direction != Direction::DeviceToDevice;
     is_users && copy.bytes < SMALL && copy.arrangement == Arrangement::Contiguous
 }
 
@@ -39,19 +39,10 @@ pub(super) fn join_copies(schedule: &Schedule, joining: Joining) -> Schedule {
 }
 
 fn is_mergeable(op: &Op, schedule: &Schedule) -> bool {
-    match Effect::of(op) {
-        Effect::Issue(DeviceOp::Copy(copy)) => is_joinable(copy, schedule),
-        Effect::Compute(_) => true,
-        Effect::Repeat { ops, .. } => ops.iter().all(|op| is_mergeable(op, schedule)),
-        Effect::Issue(_)
-        | Effect::Record { .. }
-        | Effect::Wait { .. }
-        | Effect::Sync(_)
-        | Effect::Manage(_)
-        | Effect::Signal(_)
-        | Effect::Await(_)
-        | Effect::Graph { .. } => false,
+    if let Action::Repeat { ops, .. } = &op.action {
+        return ops.iter().all(|op| is_mergeable(op, schedule));
     }
+    op.host_time().is_some() || op.copy().is_some_and(|copy| is_joinable(copy, schedule))
 }
 
 /// The host's work and then one copy for each stream, if the order of the copies does not matter.
@@ -59,8 +50,8 @@ fn joined(run: &[Op], joining: Joining) -> Option<Vec<Op>> {
     let mut sums = BTreeMap::new();
     add_copies(run, 1, &mut sums)?;
     let own_work = own_work(run, &run.iter().flat_map(copying_operators).collect());
-    let waits = |sum: &Sum| DeviceOp::Copy(&sum.all).returns() != Returns::AtOnce;
-    let awaits_results = |sum: &Sum| waits(sum) && DeviceOp::Copy(&sum.all).gives_result();
+    let waits = |sum: &Sum| sum.all.returns() != Returns::AtOnce;
+    let awaits_results = |sum: &Sum| waits(sum) && sum.all.direction == Direction::DeviceToHost;
     let orders_others = |sum: &Sum| waits(sum) || sum.all.stream == StreamId::DEFAULT;
     let order_matters = sums.values().any(Sum::reads_what_it_writes)
         || (!own_work.is_empty() && sums.values().any(awaits_results))
@@ -73,20 +64,20 @@ fn joined(run: &[Op], joining: Joining) -> Option<Vec<Op>> {
 }
 
 fn copying_operators(op: &Op) -> Vec<&str> {
-    let own = DeviceOp::of(op).and(operator(op));
+    let own = op.work().and(operator(op));
     own.into_iter().chain(op.body().iter().flat_map(copying_operators)).collect()
 }
 
 /// The host's work, but for its time in the `operators` that made the copies.
 fn own_work(ops: &[Op], operators: &BTreeSet<&str>) -> Vec<Op> {
     let kept = |op: &Op| {
-        if let Effect::Repeat { count, ops } = Effect::of(op) {
+        if let Action::Repeat { count, ref ops } = op.action {
             let body = own_work(ops, operators);
             return (!body.is_empty())
-                .then(|| Op::repeat(count, body).with_origin(op.origin().cloned()));
+                .then(|| Op::repeat(count, body).with_origin(op.origin.clone()));
         }
         let is_dispatch = operator(op).is_some_and(|name| operators.contains(name));
-        (DeviceOp::of(op).is_none() && !is_dispatch).then(|| op.clone())
+        (op.work().is_none() && !is_dispatch).then(|| op.clone())
     };
     ops.iter().filter_map(kept).collect()
 }
@@ -94,8 +85,8 @@ fn own_work(ops: &[Op], operators: &BTreeSet<&str>) -> Vec<Op> {
 /// Adds `turns` turns of `ops`. Gives nothing if a stream has copies of two kinds.
 fn add_copies(ops: &[Op], turns: u64, sums: &mut BTreeMap<StreamId, Sum>) -> Option<()> {
     for op in ops {
-        add_copies(op.body(), turns.saturating_mul(Effect::of(op).turns()), sums)?;
-        if let Op::Copy(copy) = op
+        add_copies(op.body(), turns.saturating_mul(op.turns()), sums)?;
+        if let Some(copy) = op.copy()
             && turns > 0
         {
             sums.entry(copy.stream).or_insert_with(|| Sum::like(copy)).add(copy, turns)?;

@@ -9,8 +9,8 @@ use std::{
 };
 
 use lanecast_model::{
-    Bytes, DeviceOp, Effect, Error, Op, Purpose, Returns, Schedule, Stream, StreamId, SyncTarget,
-    ops_by_site, stream_mut,
+    Action, Bytes, DeviceOp, Error, Op, Purpose, Returns, Schedule, Stream, StreamId, SyncTarget,
+    ops_by_site,
 };
 
 use self::{
@@ -53,10 +53,9 @@ pub(super) fn move_copies(schedule: &Schedule, moved: Moved) -> Result<Schedule,
 fn without_waits_for_inputs(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
     let ops = ops_by_site(schedule);
     let is_pinned_input =
-        |work: DeviceOp| work.purpose() == Purpose::Input && work.returns() == Returns::AtOnce;
+        |work: &DeviceOp| work.purpose() == Purpose::Input && work.returns() == Returns::AtOnce;
     let waits = waits_of_operators(schedule).into_iter();
-    let waits =
-        waits.filter(|(copy, _)| DeviceOp::of(ops[copy.index()]).is_some_and(is_pinned_input));
+    let waits = waits.filter(|(copy, _)| ops[copy.index()].work().is_some_and(is_pinned_input));
     let needless = HostView::of(schedule, &BTreeSet::new())?.needless();
     Ok(without_waits(
         Cow::Borrowed(schedule),
@@ -82,11 +81,11 @@ struct Mover {
 }
 
 /// The work of one stream, each operation with its stage.
-type Staged<'s> = Vec<(Stage, DeviceOp<'s>)>;
+type Staged<'s> = Vec<(Stage, &'s DeviceOp)>;
 
 impl Mover {
     fn new(schedule: &Schedule, moved: Moved) -> Self {
-        let work = || schedule.walk().filter_map(|(_, op)| DeviceOp::of(op));
+        let work = || schedule.written_ops().filter_map(Op::work);
         let largest = work().filter(|work| work.is_host_copy()).map(DeviceOp::host_bytes).max();
         let mut mover = Self {
             moved,
@@ -122,7 +121,7 @@ impl Mover {
     }
 
     /// None for a copy that stays where it is.
-    fn stage(&self, work: DeviceOp) -> Option<Stage> {
+    fn stage(&self, work: &DeviceOp) -> Option<Stage> {
         let is_large = work.host_bytes() >= self.least;
         let can_leave = self.moved == Moved::InputsAndOutputs && work.returns() == Returns::AtOnce;
         match work.purpose() {
@@ -138,9 +137,9 @@ impl Mover {
     /// The stage that `op` is in each stream. A loop of several stages counts as computing.
     fn stages(&self, op: &Op) -> BTreeMap<StreamId, Stage> {
         let mut stages = BTreeMap::new();
-        if let Some(work) = DeviceOp::of(op) {
+        if let Some(work) = op.work() {
             stages.extend(self.stage(work).map(|stage| (work.stream(), stage)));
-        } else if let Effect::Graph { stream, .. } = Effect::of(op) {
+        } else if let Action::Graph { stream, .. } = op.action {
             stages.insert(stream, Stage::Compute);
         } else {
             for (stream, stage) in op.body().iter().flat_map(|op| self.stages(op)) {
@@ -190,7 +189,7 @@ impl Mover {
                     _ => drop(awaited.remove(&stream)),
                 }
             }
-            if let Effect::Wait { stream, event } = Effect::of(op) {
+            if let Action::Wait { stream, ref event } = op.action {
                 awaited.entry(stream).or_default().push(event);
             }
             changed.extend(self.op(op));
@@ -204,8 +203,8 @@ impl Mover {
     }
 
     fn op(&self, op: &Op) -> Vec<Op> {
-        if let Effect::Repeat { count, ops } = Effect::of(op) {
-            return vec![Op::repeat(count, self.list(ops, true)).with_origin(op.origin().cloned())];
+        if let Action::Repeat { count, ref ops } = op.action {
+            return vec![Op::repeat(count, self.list(ops, true)).with_origin(op.origin.clone())];
         }
         let Some((&stream, helpers)) =
             op.stream().and_then(|stream| self.helpers.get_key_value(&stream))
@@ -214,17 +213,15 @@ impl Mover {
         };
         let on = |helper: StreamId| {
             let mut copy = op.clone();
-            if let Some(stream) = stream_mut(&mut copy) {
-                *stream = helper;
-            }
+            copy.move_to(helper);
             copy
         };
         let pass = |from: StreamId, to: StreamId| {
             let event = format!("stream {from} to {to}");
             [Op::record(from.0, &event), Op::wait(to.0, event)]
-                .map(|new| new.with_origin(op.origin().cloned()))
+                .map(|new| new.with_origin(op.origin.clone()))
         };
-        match (DeviceOp::of(op).and_then(|work| self.stage(work)), helpers.input, helpers.output) {
+        match (op.work().and_then(|work| self.stage(work)), helpers.input, helpers.output) {
             (Some(Stage::Input), Some(input), _) => {
                 [on(input)].into_iter().chain(pass(input, stream)).collect()
             }
@@ -251,7 +248,7 @@ impl Mover {
         let Some((fills, empties)) = streams else { return Vec::new() };
         let event = format!("buffer of stream {fills} is free");
         let wait = if fills_inputs && self.host_waits_for_buffers {
-            Op::Sync(SyncTarget::Event(event.clone()))
+            Op::sync(SyncTarget::Event(event.clone()))
         } else {
             Op::wait(fills.0, &event)
         };
@@ -261,16 +258,16 @@ impl Mover {
 
 /// Whether `op` tells someone that its stream's earlier results have arrived.
 fn shows_results(op: &Op) -> bool {
-    match Effect::of(op) {
-        Effect::Issue(work) => {
+    match &op.action {
+        Action::Issue(work) => {
             work.returns() != Returns::AtOnce || work.purpose() == Purpose::HostFunction
         }
-        Effect::Record { .. } | Effect::Sync(_) | Effect::Manage(_) => true,
-        Effect::Wait { .. }
-        | Effect::Compute(_)
-        | Effect::Signal(_)
-        | Effect::Await(_)
-        | Effect::Repeat { .. }
-        | Effect::Graph { .. } => false,
+        Action::Record { .. } | Action::Sync(_) | Action::Manage(_) => true,
+        Action::Wait { .. }
+        | Action::Compute(_)
+        | Action::Signal(_)
+        | Action::Await(_)
+        | Action::Repeat { .. }
+        | Action::Graph { .. } => false,
     }
 }

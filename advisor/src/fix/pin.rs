@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{
-    BufferAction, BufferCall, DeviceOp, Direction, Effect, Error, Location, Memory, Op, Schedule,
+    BufferAction, BufferCall, DeviceOp, Direction, Error, Location, Memory, Op, Schedule,
     ops_by_site,
 };
 
@@ -17,7 +17,7 @@ use crate::touches;
 pub(super) fn pin(schedule: &Schedule) -> Result<Schedule, Error> {
     let view = HostView::of(schedule, &BTreeSet::new())?;
     let pinned = edited(schedule, |site, op| {
-        if let Op::Copy(copy) = op
+        if let Some(copy) = op.copy_mut()
             && copy.is_pageable()
         {
             copy.memory = Memory::Pinned;
@@ -26,7 +26,10 @@ pub(super) fn pin(schedule: &Schedule) -> Result<Schedule, Error> {
         }
     });
     let ops = ops_by_site(schedule);
-    let is_staged_input = |op: &Op| matches!(op, Op::Copy(copy) if copy.is_pageable() && copy.direction == Direction::HostToDevice);
+    let is_staged_input = |op: &Op| {
+        op.copy()
+            .is_some_and(|copy| copy.is_pageable() && copy.direction == Direction::HostToDevice)
+    };
     let waits = waits_of_operators(schedule)
         .into_iter()
         .filter(|(copy, _)| is_staged_input(ops[copy.index()]));
@@ -45,9 +48,11 @@ fn pin_buffers(original: &Schedule, pinned: &mut Schedule) {
     );
     let managed: BTreeSet<&str> = original
         .walk()
-        .filter_map(|(_, op)| {
-            if let Effect::Manage(call) = Effect::of(op) { Some(&*call.buffer) } else { None }
-        })
+        .filter_map(
+            |(_, op)| {
+                if let Some(call) = op.buffer_call() { Some(&*call.buffer) } else { None }
+            },
+        )
         .collect();
     let mut used_once = Vec::new();
     for buffer in &mut pinned.buffers {

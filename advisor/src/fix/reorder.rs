@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lanecast_model::{DeviceOp, Op, Purpose, Returns, Schedule, StreamId};
+use lanecast_model::{Op, Purpose, Returns, Schedule, StreamId};
 
 use super::edit::with_lists_edited;
 use crate::Order;
@@ -39,7 +39,7 @@ fn places(run: &[Op]) -> Vec<Place> {
         let stream = next.len();
         let next = next.entry(op.stream()).or_insert(Place { chunk: 0, step: 0, stream });
         let here = *next;
-        let ends_chunk = DeviceOp::of(op).is_some_and(|work| work.purpose() == Purpose::Output);
+        let ends_chunk = op.work().is_some_and(|work| work.purpose() == Purpose::Output);
         if ends_chunk {
             next.chunk += 1;
             next.step = 0;
@@ -52,6 +52,6 @@ fn places(run: &[Op]) -> Vec<Place> {
 }
 
 fn is_movable(op: &Op) -> bool {
-    DeviceOp::of(op)
+    op.work()
         .is_some_and(|work| work.returns() == Returns::AtOnce && work.stream() != StreamId::DEFAULT)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanecast_model::{BufferCall, Effect, Error, Op, Schedule, SyncTarget};
+use lanecast_model::{Action, BufferCall, Error, Op, Schedule, SyncTarget};
 
 use super::{
     edit::{NOTHING, edited, is_nothing, without},
@@ -21,9 +21,10 @@ pub(super) fn keep_buffers(schedule: &Schedule) -> Result<Schedule, Error> {
     }
     let needed = HostView::of(schedule, &BTreeSet::new())?.needed;
     let blanked = edited(schedule, |site, op| {
-        if matches!(op, Op::Buffer(call) if kept.contains_key(&*call.buffer)) {
+        if op.buffer_call().is_some_and(|call| kept.contains_key(&*call.buffer)) {
             // Freeing waits for the GPU, and the host may have relied on that.
-            *op = if needed.contains(&site) { Op::Sync(SyncTarget::All) } else { NOTHING };
+            op.action =
+                if needed.contains(&site) { Action::Sync(SyncTarget::All) } else { NOTHING };
         }
     });
     let mut changed = without(&blanked, is_nothing);
@@ -50,10 +51,10 @@ fn calls_by_buffer(schedule: &Schedule) -> BTreeMap<&str, Calls<'_>> {
     for (thread, ops) in schedule.thread_ops().enumerate() {
         let mut open: Vec<&Op> = ops.iter().rev().collect();
         while let Some(op) = open.pop() {
-            if Effect::of(op).turns() > 0 {
+            if op.turns() > 0 {
                 open.extend(op.body().iter().rev());
             }
-            if let Effect::Manage(call) = Effect::of(op) {
+            if let Some(call) = op.buffer_call() {
                 let new = || Calls { first: call, last: call, threads: BTreeSet::new() };
                 let calls = by_buffer.entry(call.buffer.as_str()).or_insert_with(new);
                 calls.last = call;

@@ -11,7 +11,6 @@ use lanecast_model::{DeviceOp, Error, Op, Origin, Schedule, Site, ops_by_site};
 
 use super::{
     defer,
-    edit::NOTHING,
     host_view::{HostView, is_of_interest, refilled},
 };
 use crate::{
@@ -42,10 +41,10 @@ pub(super) fn check(
     change: impl Fn(&Schedule) -> Result<Schedule, Error>,
 ) -> Result<(), Refusal> {
     let refilled = refilled(schedule);
-    let is_at_stake = |work: DeviceOp| {
+    let is_at_stake = |work: &DeviceOp| {
         is_of_interest(work, &refilled) || !work.reads().is_empty() || !work.writes().is_empty()
     };
-    if !schedule.walk().filter_map(|(_, op)| DeviceOp::of(op)).any(is_at_stake) {
+    if !schedule.written_ops().filter_map(Op::work).any(is_at_stake) {
         return Ok(());
     }
     let before = Labelled::new(first_turns(schedule)?.into_owned());
@@ -74,21 +73,18 @@ struct Labelled {
 
 impl Labelled {
     fn new(mut schedule: Schedule) -> Self {
-        let own =
-            |op: &Op| Arc::new(op.origin().map(|origin| Origin::clone(origin)).unwrap_or_default());
-        let labels: Vec<Arc<Origin>> = ops_by_site(&schedule).into_iter().map(own).collect();
         let mut sites = HashMap::new();
         schedule.edit(|site, op| {
-            let label = &labels[site.index()];
-            sites.insert(Arc::as_ptr(label), site);
-            *op = std::mem::replace(op, NOTHING).with_origin(Some(label.clone()));
+            let label = Arc::new(op.origin.as_deref().cloned().unwrap_or_default());
+            sites.insert(Arc::as_ptr(&label), site);
+            op.origin = Some(label);
         });
         Self { schedule, sites }
     }
 
     /// For each operation of `after`, the site here that it comes from.
     fn sites_of(&self, after: &Schedule) -> Vec<Option<Site>> {
-        let former = |op: &Op| self.sites.get(&Arc::as_ptr(op.origin()?)).copied();
+        let former = |op: &Op| self.sites.get(&Arc::as_ptr(op.origin.as_ref()?)).copied();
         ops_by_site(after).into_iter().map(former).collect()
     }
 }

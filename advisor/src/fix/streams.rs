@@ -1,6 +1,6 @@
 //! Moves work out of the legacy default stream.
 
-use lanecast_model::{Schedule, StreamId, stream_mut};
+use lanecast_model::{Schedule, StreamId};
 
 use super::edit::{edited, unused_streams};
 
@@ -10,10 +10,8 @@ pub(super) fn leave_default(schedule: &Schedule) -> Schedule {
     }
     let own = unused_streams(schedule).next().expect("stream numbers outlast a schedule");
     let changed = edited(schedule, |_, op| {
-        if let Some(stream) = stream_mut(op)
-            && *stream == StreamId::DEFAULT
-        {
-            *stream = own.id;
+        if op.stream() == Some(StreamId::DEFAULT) {
+            op.move_to(own.id);
         }
     });
     changed.with_stream(own.on_device(schedule.stream(StreamId::DEFAULT).device))

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{DeviceOp, Effect, Error, Op, Schedule, Site, ops_by_site};
+use lanecast_model::{Action, DeviceOp, Error, Op, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, is_nothing, without},
@@ -24,7 +24,7 @@ pub(crate) fn needless(schedule: &Schedule) -> Result<BTreeSet<Site>, Error> {
 
 /// Other calls wait too, but cannot be told not to.
 fn is_chosen_wait(op: &Op) -> bool {
-    matches!(Effect::of(op), Effect::Sync(_)) || matches!(op, Op::Copy(copy) if copy.blocking)
+    matches!(op.action, Action::Sync(_)) || op.copy().is_some_and(|copy| copy.blocking)
 }
 
 /// Each copy that PyTorch follows with a sync of its own, as `.to()` and `.item()` do, with that sync.
@@ -33,13 +33,13 @@ pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
         return Vec::new();
     }
     let is_call = |(_, op): &(Site, &Op)| {
-        !matches!(Effect::of(op), Effect::Compute(_) | Effect::Issue(DeviceOp::Unexplained(_)))
+        !matches!(op.action, Action::Compute(_) | Action::Issue(DeviceOp::Unexplained(_)))
     };
     let sites = schedule.walk().map(|(site, _)| site);
     let calls: Vec<(Site, &Op)> = sites.zip(ops_by_site(schedule)).filter(is_call).collect();
     let belong_together = |&&[(_, copy), (_, sync)]: &&[(Site, &Op); 2]| {
-        DeviceOp::of(copy).is_some_and(DeviceOp::is_host_copy)
-            && matches!(Effect::of(sync), Effect::Sync(_))
+        copy.work().is_some_and(DeviceOp::is_host_copy)
+            && matches!(sync.action, Action::Sync(_))
             && sync.stream() == copy.stream()
             && operator(sync) == operator(copy)
     };
@@ -63,7 +63,7 @@ pub(super) fn without_waits<'s>(
         if !sites.contains(&site) {
             return;
         }
-        if let Op::Copy(copy) = op { copy.blocking = false } else { *op = NOTHING }
+        if let Some(copy) = op.copy_mut() { copy.blocking = false } else { op.action = NOTHING }
     });
     Cow::Owned(without(&blanked, is_nothing))
 }

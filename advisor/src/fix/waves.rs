@@ -16,7 +16,7 @@ pub(crate) struct PartialWave {
 
 impl PartialWave {
     pub(crate) fn of(op: &Op, gpu: &Gpu, framework: Framework) -> Option<Self> {
-        let Op::Kernel(kernel) = op else { return None };
+        let Some(kernel) = op.kernel() else { return None };
         let (blocks, threads) = kernel.work.shape()?;
         let room = u64::from(gpu.blocks_per_sm_of(kernel).ok()?) * u64::from(gpu.sms);
         let is_thin = blocks > room && (1..=room / 2).contains(&(blocks % room));
@@ -39,7 +39,9 @@ impl PartialWave {
 pub(super) fn make_whole(schedule: &Schedule, gpu: &Gpu) -> Schedule {
     let framework = Framework::of(schedule);
     edited(schedule, |_, op| {
-        if let (Some(partial), Op::Kernel(kernel)) = (PartialWave::of(op, gpu, framework), op) {
+        if let Some(partial) = PartialWave::of(op, gpu, framework)
+            && let Some(kernel) = op.kernel_mut()
+        {
             kernel.work = partial.spread(kernel.work);
         }
     })

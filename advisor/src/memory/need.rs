@@ -1,6 +1,6 @@
 //! Whether a program fits a GPU's memory.
 
-use lanecast_model::{Bytes, Error, Op, Profile, Reference, Schedule, json};
+use lanecast_model::{Bytes, Error, Profile, Reference, Schedule, json};
 use serde::Serialize;
 
 use crate::first_turns::first_turns;
@@ -26,7 +26,7 @@ impl MemoryNeed {
     pub fn of(schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
         let copies = schedule
             .walk()
-            .filter_map(|(_, op)| if let Op::Copy(copy) = op { Some(copy.bytes) } else { None });
+            .filter_map(|(_, op)| if let Some(copy) = op.copy() { Some(copy.bytes) } else { None });
         let declared = super::peak(&*first_turns(schedule)?)?.device_bytes;
         let least = copies.chain(schedule.device_memory).fold(declared, Bytes::max);
         if schedule.recorded_on.is_none() {

@@ -220,7 +220,7 @@ impl<'a> Builder<'a> {
             if reused {
                 ops.extend(self.collect(Chunk { bytes: self.plan.chunk_bytes, ..chunk }));
             }
-            ops.push(Op::Host(
+            ops.push(Op::host(
                 bytes / self.profile.staging.h2d(self.pipeline.input + self.pipeline.output),
             ));
         }
@@ -279,7 +279,7 @@ impl<'a> Builder<'a> {
         let output = self.pipeline.share(chunk.bytes)[1];
         [
             Op::sync_stream(self.stream(chunk.slot, Stage::Output)),
-            Op::Host(output / self.profile.staging.d2h),
+            Op::host(output / self.profile.staging.d2h),
         ]
     }
 
@@ -300,5 +300,5 @@ impl<'a> Builder<'a> {
 }
 
 fn host_work(time: Time) -> Option<Op> {
-    (time > Time::ZERO).then_some(Op::Host(time))
+    (time > Time::ZERO).then_some(Op::host(time))
 }

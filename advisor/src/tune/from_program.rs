@@ -1,7 +1,7 @@
 //! Reads a pipeline off a recorded run of the unchunked program.
 
 use lanecast_model::{
-    Bytes, DeviceOp, Direction, Effect, Error, Kernel, Op, Profile, Schedule, Time, limits,
+    Action, Bytes, DeviceOp, Direction, Error, Kernel, Op, Profile, Schedule, Time, limits,
 };
 
 use super::{Pipeline, Traced, TracedKernel};
@@ -23,7 +23,7 @@ const DRIVER_THREADS: u32 = 256;
 
 /// A copy, kernel or memset, with what the host did since the one before.
 struct TracedCall<'s> {
-    op: DeviceOp<'s>,
+    op: &'s DeviceOp,
     host_time: Time,
     in_graph: bool,
     after_sync: bool,
@@ -89,24 +89,24 @@ struct Recorded<'s> {
 impl<'s> Recorded<'s> {
     fn add(&mut self, ops: &'s [Op], in_graph: bool) {
         for op in ops {
-            match Effect::of(op) {
+            match &op.action {
                 // The job is its copies and kernels, over buffers that are allocated once.
-                Effect::Issue(DeviceOp::Callback(_) | DeviceOp::Unexplained(_))
-                | Effect::Manage(_) => {}
-                Effect::Issue(op) => self.calls.push(TracedCall {
+                Action::Issue(DeviceOp::Callback(_) | DeviceOp::Unexplained(_))
+                | Action::Manage(_) => {}
+                Action::Issue(op) => self.calls.push(TracedCall {
                     op,
                     host_time: std::mem::take(&mut self.host_time),
                     in_graph,
                     after_sync: std::mem::take(&mut self.after_sync),
                 }),
-                Effect::Compute(time) => self.host_time += time,
-                Effect::Sync(_) => self.after_sync = true,
-                Effect::Repeat { count, ops } => (0..count).for_each(|_| self.add(ops, in_graph)),
-                Effect::Graph { ops, .. } => self.add(ops, true),
-                Effect::Record { .. }
-                | Effect::Wait { .. }
-                | Effect::Signal(_)
-                | Effect::Await(_) => {}
+                Action::Compute(time) => self.host_time += *time,
+                Action::Sync(_) => self.after_sync = true,
+                Action::Repeat { count, ops } => (0..*count).for_each(|_| self.add(ops, in_graph)),
+                Action::Graph { ops, .. } => self.add(ops, true),
+                Action::Record { .. }
+                | Action::Wait { .. }
+                | Action::Signal(_)
+                | Action::Await(_) => {}
             }
         }
     }
@@ -150,7 +150,7 @@ fn bytes_copied(run: &[TracedCall], direction: Direction) -> Bytes {
 }
 
 /// Copies and memsets within the GPU are kernels too.
-fn kernel_of(op: DeviceOp, profile: &Profile) -> Option<TracedKernel> {
+fn kernel_of(op: &DeviceOp, profile: &Profile) -> Option<TracedKernel> {
     let by_driver = |bytes: Bytes, traffic: Bytes| {
         let blocks = bytes.get().div_ceil(DRIVER_BYTES_PER_BLOCK).max(1);
         Kernel::grid(0, blocks, DRIVER_THREADS, traffic / profile.gpu.memory_bandwidth)

@@ -111,7 +111,7 @@ impl<'a> Forecaster<'a> {
             moved.edit(|_, op| speed_up_kernel(op, kernel_speed));
         }
         if host_speed != 1.0 {
-            moved.edit(|_, op| speed_up_host(op, host_speed));
+            moved.scale_times(1.0 / host_speed, is_on_host);
         }
         moved
     }
@@ -141,7 +141,7 @@ fn tuned(
 
 /// A collective follows the link between the GPUs.
 fn speed_up_kernel(op: &mut Op, speed: f64) {
-    if let Op::Kernel(kernel) = op
+    if let Some(kernel) = op.kernel_mut()
         && !matches!(kernel.work, Work::Opaque(_))
     {
         kernel.work = kernel.work.scaled(1.0 / speed);
@@ -149,13 +149,6 @@ fn speed_up_kernel(op: &mut Op, speed: f64) {
     }
 }
 
-fn speed_up_host(op: &mut Op, speed: f64) {
-    let sped_up = |time: Time| time.scaled(1.0 / speed);
-    if let Op::Host(time) = op {
-        *time = sped_up(*time);
-    } else if let Op::Callback(callback) = op {
-        callback.time = sped_up(callback.time);
-    } else if let Op::Buffer(call) = op {
-        call.time = call.time.map(sped_up);
-    }
+fn is_on_host(op: &Op) -> bool {
+    op.host_time().is_some() || op.is_callback() || op.buffer_call().is_some()
 }

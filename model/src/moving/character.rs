@@ -1,7 +1,7 @@
 //! What kind of work a kernel does, as far as its name and its operator tell.
 
 use super::Cases;
-use crate::Kernel;
+use crate::{Kernel, Origin};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -80,9 +80,9 @@ const DOUBLES: &str = "double f64 dgemm zgemm d884";
 const NARROW_TILE: u32 = 32;
 
 impl Character {
-    pub(super) fn of(kernel: &Kernel) -> Self {
+    pub(super) fn of(kernel: &Kernel, origin: Option<&Origin>) -> Self {
         let name = kernel.name.as_deref().unwrap_or_default().to_lowercase();
-        let operator = kernel.origin.as_ref().and_then(|origin| origin.operator.as_deref());
+        let operator = origin.and_then(|origin| origin.operator.as_deref());
         let operator = operator.unwrap_or_default().to_lowercase();
         // A template's arguments name much else, and a fused kernel all that went into it.
         let function = name.split('<').next().unwrap_or_default();
@@ -123,7 +123,7 @@ impl Character {
 /// As far as its name and its operator tell.
 pub fn uses_tensor_cores(kernel: &Kernel) -> bool {
     use Arithmetic::{Tensor, TensorBf16, TensorTf32};
-    matches!(Character::of(kernel).arithmetic, Tensor | TensorBf16 | TensorTf32)
+    matches!(Character::of(kernel, None).arithmetic, Tensor | TensorBf16 | TensorTf32)
 }
 
 impl Arithmetic {

@@ -4,7 +4,9 @@ use crate::{Bytes, Gpu, Kernel, Op, Schedule, Work};
 
 /// Whether `op` is a recorded kernel whose blocks are too large for `gpu`.
 fn misfits(op: &Op, gpu: &Gpu) -> bool {
-    matches!(op, Op::Kernel(kernel) if matches!(kernel.work, Work::Grid { .. }) && gpu.blocks_per_sm_of(kernel).is_err())
+    op.kernel().is_some_and(|kernel| {
+        matches!(kernel.work, Work::Grid { .. }) && gpu.blocks_per_sm_of(kernel).is_err()
+    })
 }
 
 /// In a recorded schedule, a kernel whose blocks do not fit `gpu` keeps its time and fills it. Gives
@@ -19,7 +21,7 @@ pub(super) fn refit(schedule: &mut Schedule, gpu: &Gpu) -> usize {
     }
     schedule.edit(|_, op| {
         if misfits(op, gpu)
-            && let Op::Kernel(kernel) = op
+            && let Some(kernel) = op.kernel_mut()
         {
             kernel.work = Kernel::timed(0, kernel.work.time()).work;
             kernel.registers = 0;

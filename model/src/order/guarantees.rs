@@ -36,7 +36,7 @@ impl Issued<'_> {
 
 /// What a thread does.
 pub enum Seen<'a> {
-    Work(DeviceOp<'a>, Issued<'a>),
+    Work(&'a DeviceOp, Issued<'a>),
     /// With its place in a stream, if it is stream-ordered.
     Management(Management, Option<Issued<'a>>),
     /// A call of any kind is over.

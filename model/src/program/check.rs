@@ -5,10 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::ids::BufferId;
 use crate::{
     Arrangement, Buffer, BufferAction, BufferCall, Bytes, Direction, Error, Kernel, Location, Op,
-    Schedule, StreamId, Transfer,
-    error::nearest,
-    limits,
-    schedule::{DeviceOp, Effect},
+    Schedule, StreamId, Transfer, error::nearest, limits, schedule::DeviceOp,
 };
 
 /// CUDA passes at most 4 KiB of arguments.
@@ -59,14 +56,14 @@ pub(super) fn buffers(schedule: &Schedule) -> Result<Buffers<'_>, Error> {
 /// Checks one operation, apart from what is inside it.
 pub(super) fn op(op: &Op, in_graph: bool, buffers: &Buffers) -> Result<(), String> {
     accesses(op, buffers)?;
-    let effect = Effect::of(op);
-    if in_graph && let Some(refusal) = effect.capture_refusal() {
+
+    if in_graph && let Some(refusal) = op.capture_refusal() {
         return Err(refusal.into());
     }
-    if let Effect::Manage(call) = effect {
+    if let Some(call) = op.buffer_call() {
         return buffer_call(call, declared(&call.buffer, buffers)?);
     }
-    match DeviceOp::of(op) {
+    match op.work() {
         Some(DeviceOp::Copy(transfer)) => copy(transfer),
         Some(DeviceOp::Kernel(launch)) => kernel(launch),
         Some(DeviceOp::Memset(memset)) => size(memset.bytes),

@@ -54,7 +54,7 @@ pub struct Graph<'s> {
 pub struct Call<'s> {
     pub site: Site,
     pub thread: ThreadId,
-    pub step: Step<DeviceOp<'s>>,
+    pub step: Step<&'s DeviceOp>,
 }
 
 /// What a thread does. Each back end has its own form `W` of the work that goes to a GPU.
@@ -138,7 +138,7 @@ impl<'s> Program<'s> {
     }
 
     /// The work of streams, each piece once.
-    pub fn work(&self) -> impl Iterator<Item = DeviceOp<'s>> {
+    pub fn work(&self) -> impl Iterator<Item = &'s DeviceOp> {
         self.calls.iter().filter_map(|call| {
             if let Step::Issue { work, .. } = call.step { Some(work) } else { None }
         })

@@ -10,10 +10,8 @@ use super::{
     lifetimes,
 };
 use crate::{
-    Error, Op, Schedule, Site, Stream, StreamId, SyncTarget, Time,
-    error::nearest,
-    limits,
-    schedule::{DeviceOp, Effect},
+    Action, Error, Op, Schedule, Site, Stream, StreamId, SyncTarget, Time, error::nearest, limits,
+    schedule::DeviceOp,
 };
 
 impl<'s> Program<'s> {
@@ -137,7 +135,7 @@ impl<'s> Compiler<'s> {
             let site = Site(self.next_site);
             self.next_site += 1;
             self.check(op, site, depth).map_err(|mistake| self.program.error(site, mistake))?;
-            let cost = self.op(site, Effect::of(op), depth)?;
+            let cost = self.op(site, &op.action, depth)?;
             total.calls = total.calls.saturating_add(cost.calls);
             total.time += cost.time;
             if total.calls > limits::CALLS {
@@ -165,44 +163,43 @@ impl<'s> Compiler<'s> {
         check::op(op, self.graph.is_some(), &self.buffers)
     }
 
-    fn op(&mut self, site: Site, effect: Effect<'s>, depth: usize) -> Result<Cost, Error> {
+    fn op(&mut self, site: Site, action: &'s Action, depth: usize) -> Result<Cost, Error> {
         let mut least_time = Time::ZERO;
-        let step = match effect {
-            Effect::Repeat { count, ops } => return self.repeat(count, ops, depth),
-            Effect::Graph { stream, ops } => return self.graph(site, stream, ops, depth),
-            Effect::Issue(work) => {
+        let step = match *action {
+            Action::Repeat { count, ref ops } => return self.repeat(count, ops, depth),
+            Action::Graph { stream, ref ops } => return self.graph(site, stream, ops, depth),
+            Action::Issue(ref work) => {
                 least_time = match work {
                     DeviceOp::Kernel(kernel) => kernel.work.time(),
-                    DeviceOp::Callback(callback) => callback.time,
-                    DeviceOp::Unexplained(held) => held.time,
+                    DeviceOp::Callback(timed) | DeviceOp::Unexplained(timed) => timed.time,
                     DeviceOp::Copy(_) | DeviceOp::Memset(_) => Time::ZERO,
                 };
                 Step::Issue { lane: self.lane(work.stream()), work }
             }
-            Effect::Record { stream, event } => {
+            Action::Record { stream, ref event } => {
                 Step::Record { lane: self.lane(stream), event: self.event(event, site, true) }
             }
-            Effect::Wait { stream, event } => {
+            Action::Wait { stream, ref event } => {
                 Step::Wait { lane: self.lane(stream), event: self.event(event, site, false) }
             }
-            Effect::Sync(target) => Step::Sync(match target {
+            Action::Sync(ref target) => Step::Sync(match target {
                 SyncTarget::All => Scope::All,
                 SyncTarget::Device(device) => Scope::Device(*device),
                 SyncTarget::Stream(stream) => Scope::Lane(self.lane(*stream)),
                 SyncTarget::Event(event) => Scope::Event(self.event(event, site, false)),
             }),
-            Effect::Manage(call) => {
+            Action::Manage(ref call) => {
                 least_time = call.time.unwrap_or_default();
                 let (buffer, _) = self.buffers[&*call.buffer];
                 let lane = call.stream.map(|stream| self.lane(stream));
                 Step::Manage(Management { action: call.action, buffer, lane, time: call.time })
             }
-            Effect::Compute(time) => {
+            Action::Compute(time) => {
                 least_time = time;
                 Step::Compute(time)
             }
-            Effect::Signal(name) => Step::Signal(self.semaphore(name, site, true)),
-            Effect::Await(name) => Step::Await(self.semaphore(name, site, false)),
+            Action::Signal(ref name) => Step::Signal(self.semaphore(name, site, true)),
+            Action::Await(ref name) => Step::Await(self.semaphore(name, site, false)),
         };
         self.emit(site, step);
         Ok(Cost { calls: 1, time: least_time })
@@ -280,7 +277,7 @@ impl<'s> Compiler<'s> {
         self.program.threads.next_idx()
     }
 
-    fn emit(&mut self, site: Site, step: Step<DeviceOp<'s>>) {
+    fn emit(&mut self, site: Site, step: Step<&'s DeviceOp>) {
         let call = self.program.calls.push(Call { site, thread: self.thread(), step });
         self.program.code.push(Instruction::Call(call));
     }

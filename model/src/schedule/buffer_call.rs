@@ -1,8 +1,6 @@
-use std::sync::Arc;
-
 use strum::Display;
 
-use super::{Origin, StreamId};
+use super::StreamId;
 use crate::Time;
 
 /// What a [`BufferCall`] does to its buffer.
@@ -40,14 +38,12 @@ pub struct BufferCall {
     pub stream: Option<StreamId>,
     /// What it took in a trace, apart from any wait for the GPUs. This replaces the profile's cost.
     pub time: Option<Time>,
-    /// Where in the program it comes from.
-    pub origin: Option<Arc<Origin>>,
 }
 
 impl BufferCall {
     /// A call outside any stream.
     pub fn new(action: BufferAction, buffer: impl Into<String>) -> Self {
-        Self { action, buffer: buffer.into(), stream: None, time: None, origin: None }
+        Self { action, buffer: buffer.into(), stream: None, time: None }
     }
 
     /// Makes it stream-ordered.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Access, Origin, StreamId};
+use super::{Access, StreamId};
 use crate::Bytes;
 
 /// Which way a copy goes.
@@ -71,6 +71,17 @@ impl Arrangement {
     }
 }
 
+/// When the call that issues some work returns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Returns {
+    AtOnce,
+    /// Once the driver has taken the data out of pageable memory.
+    WhenStaged,
+    /// The same, but it first waits for the work before it in its stream.
+    WhenDrainedAndStaged,
+    WhenDone,
+}
+
 /// A copy, as by `cudaMemcpyAsync`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Transfer {
@@ -94,8 +105,6 @@ pub struct Transfer {
     pub reads: Vec<Access>,
     /// The buffers that it writes.
     pub writes: Vec<Access>,
-    /// Where in the program it comes from.
-    pub origin: Option<Arc<Origin>>,
 }
 
 impl Transfer {
@@ -112,7 +121,6 @@ impl Transfer {
             name: None,
             reads: Vec::new(),
             writes: Vec::new(),
-            origin: None,
         }
     }
 
@@ -161,6 +169,16 @@ impl Transfer {
         Self { blocking: true, ..self }
     }
 
+    pub fn returns(&self) -> Returns {
+        let is_staged_input = self.is_pageable() && self.direction == Direction::HostToDevice;
+        match (is_staged_input, self.blocking) {
+            (true, true) => Returns::WhenDrainedAndStaged,
+            (true, false) => Returns::WhenStaged,
+            (false, _) if self.blocking || self.is_pageable() => Returns::WhenDone,
+            (false, _) => Returns::AtOnce,
+        }
+    }
+
     /// Whether the driver must stage this copy.
     pub fn is_pageable(&self) -> bool {
         self.memory == Memory::Pageable && self.direction != Direction::DeviceToDevice
@@ -168,23 +186,20 @@ impl Transfer {
 }
 
 /// A fill of device memory, as by `cudaMemsetAsync`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Memset {
     /// The stream that orders it.
     pub stream: StreamId,
     /// How much it fills.
     pub bytes: Bytes,
-    /// A name for timelines and findings.
     pub name: Option<Arc<str>>,
-    /// The buffers that it writes.
+    pub reads: Vec<Access>,
     pub writes: Vec<Access>,
-    /// Where in the program it comes from.
-    pub origin: Option<Arc<Origin>>,
 }
 
 impl Memset {
     /// A fill of `bytes`.
     pub fn new(stream: u32, bytes: Bytes) -> Self {
-        Self { stream: StreamId(stream), bytes, name: None, writes: Vec::new(), origin: None }
+        Self { stream: StreamId(stream), bytes, ..Self::default() }
     }
 }

@@ -3,17 +3,17 @@
 //! One flat record serves every kind of operation, because a tagged enum would make serde buffer
 //! the input and lose the place of each error.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{
-    Access, Arrangement, BufferAction, BufferCall, Callback, Direction, Kernel, Memory, Memset, Op,
-    Origin, StreamId, SyncTarget, Transfer, Unexplained, Work, is_default,
+    Access, Arrangement, BufferAction, BufferCall, Direction, Kernel, Memory, Memset, Op, Origin,
+    StreamId, SyncTarget, Transfer, Work, is_default,
 };
-use crate::{Bytes, Time};
+use crate::{Action, Bytes, DeviceOp, Time, Timed};
 
 /// The kind of an operation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -48,7 +48,7 @@ macro_rules! entry {
         /// One step of a host thread.
         #[derive(Default, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, expecting = "an operation, such as { op = \"sync\" }")]
-        pub(super) struct Entry {
+        struct Entry {
             op: Kind,
             $($(#[$doc])* #[serde(skip_serializing_if = "Option::is_none")] $field: Option<$type>,)+
         }
@@ -130,116 +130,119 @@ entry! {
     ops: Vec<Op>,
 }
 
-impl TryFrom<Entry> for Op {
-    type Error = String;
-
-    fn try_from(mut entry: Entry) -> Result<Self, String> {
-        let op = entry.take_op()?.with_origin(entry.origin.take());
-        match entry.leftover() {
-            Some(field) => Err(format!("the field `{field}` does not belong to a `{}`", entry.op)),
-            None => Ok(op),
-        }
+impl<'de> Deserialize<'de> for Op {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Entry::deserialize(input)?.into_op().map_err(de::Error::custom)
     }
 }
 
+impl Serialize for Op {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let entry = Entry::of(self.action.clone());
+        Entry { stream: self.stream(), origin: self.origin.clone(), ..entry }.serialize(out)
+    }
+}
+
+impl JsonSchema for Op {
+    fn schema_name() -> Cow<'static, str> {
+        "Op".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Entry::json_schema(generator)
+    }
+}
+
+macro_rules! required {
+    ($entry:ident.$field:ident) => {
+        $entry
+            .$field
+            .take()
+            .ok_or_else(|| format!("a `{}` needs the field `{}`", $entry.op, stringify!($field)))?
+    };
+}
+
+/// A field that may be left out.
+fn take<T: Default>(field: &mut Option<T>) -> T {
+    field.take().unwrap_or_default()
+}
+
 impl Entry {
+    fn into_op(mut self) -> Result<Op, String> {
+        let op = self.take_op()?.with_origin(self.origin.take());
+        match self.leftover() {
+            Some(field) => Err(format!("the field `{field}` does not belong to a `{}`", self.op)),
+            None => Ok(op),
+        }
+    }
+
     fn take_op(&mut self) -> Result<Op, String> {
-        macro_rules! required {
-            ($field:ident) => {
-                self.$field.take().ok_or_else(|| {
-                    format!("a `{}` needs the field `{}`", self.op, stringify!($field))
-                })?
-            };
-        }
-        macro_rules! optional {
-            ($field:ident) => {
-                self.$field.take().unwrap_or_default()
-            };
-        }
-        macro_rules! buffer_call {
-            ($action:ident, $stream:expr) => {
-                Op::Buffer(BufferCall {
-                    action: BufferAction::$action,
-                    buffer: required!(buffer),
-                    stream: $stream,
-                    time: self.time.take(),
-                    origin: None,
-                })
-            };
-        }
         Ok(match self.op {
-            Kind::Copy => Op::Copy(Transfer {
-                stream: optional!(stream),
-                direction: required!(direction),
-                bytes: required!(bytes),
+            Kind::Copy => Op::from(Transfer {
+                stream: take(&mut self.stream),
+                direction: required!(self.direction),
+                bytes: required!(self.bytes),
                 arrangement: self.take_arrangement()?,
-                memory: optional!(memory),
-                blocking: optional!(blocking),
+                memory: take(&mut self.memory),
+                blocking: take(&mut self.blocking),
                 to_device: self.to_device.take(),
                 name: self.name.take(),
-                reads: trimmed(optional!(reads)),
-                writes: trimmed(optional!(writes)),
-                origin: None,
+                reads: trimmed(&mut self.reads),
+                writes: trimmed(&mut self.writes),
             }),
-            Kind::Kernel => Op::Kernel(Kernel {
-                stream: optional!(stream),
+            Kind::Kernel => Op::from(Kernel {
+                stream: take(&mut self.stream),
                 work: self.take_work()?,
-                shared_memory: optional!(shared_memory),
-                registers: optional!(registers),
-                arguments: optional!(arguments),
-                host_read: optional!(host_read),
-                host_write: optional!(host_write),
-                device_bytes: optional!(device_bytes),
-                operations: optional!(operations),
-                operand_bytes: optional!(operand_bytes),
-                real: optional!(real),
+                shared_memory: take(&mut self.shared_memory),
+                registers: take(&mut self.registers),
+                arguments: take(&mut self.arguments),
+                host_read: take(&mut self.host_read),
+                host_write: take(&mut self.host_write),
+                device_bytes: take(&mut self.device_bytes),
+                operations: take(&mut self.operations),
+                operand_bytes: take(&mut self.operand_bytes),
+                real: take(&mut self.real),
                 name: self.name.take(),
-                reads: trimmed(optional!(reads)),
-                writes: trimmed(optional!(writes)),
-                origin: None,
+                reads: trimmed(&mut self.reads),
+                writes: trimmed(&mut self.writes),
             }),
-            Kind::Memset => Op::Memset(Memset {
-                stream: optional!(stream),
-                bytes: required!(bytes),
+            Kind::Memset => Op::from(Memset {
+                stream: take(&mut self.stream),
+                bytes: required!(self.bytes),
                 name: self.name.take(),
-                writes: trimmed(optional!(writes)),
-                origin: None,
+                reads: Vec::new(),
+                writes: trimmed(&mut self.writes),
             }),
-            Kind::Callback => Op::Callback(Callback {
-                stream: optional!(stream),
-                time: required!(time),
-                name: self.name.take(),
-                reads: trimmed(optional!(reads)),
-                writes: trimmed(optional!(writes)),
-                origin: None,
-            }),
-            Kind::Unexplained => Op::Unexplained(Unexplained {
-                stream: optional!(stream),
-                time: required!(time),
-                name: self.name.take(),
-                origin: None,
-            }),
-            Kind::Allocate => buffer_call!(Allocate, self.stream.take()),
-            Kind::Free => buffer_call!(Free, self.stream.take()),
-            Kind::Pin => buffer_call!(Pin, None),
-            Kind::Unpin => buffer_call!(Unpin, None),
-            Kind::Record => {
-                Op::Record { stream: optional!(stream), event: required!(event), origin: None }
-            }
-            Kind::Wait => {
-                Op::Wait { stream: optional!(stream), event: required!(event), origin: None }
-            }
-            Kind::Sync => Op::Sync(self.take_target()?),
-            Kind::Host => Op::Host(required!(time)),
-            Kind::Signal => Op::Signal(required!(name).to_string()),
-            Kind::Await => Op::Await(required!(name).to_string()),
-            Kind::Repeat => {
-                Op::Repeat { count: required!(count), ops: required!(ops), origin: None }
-            }
-            Kind::Graph => {
-                Op::Graph { stream: optional!(stream), ops: required!(ops), origin: None }
-            }
+            Kind::Callback => DeviceOp::Callback(self.take_timed()?).into(),
+            Kind::Unexplained => DeviceOp::Unexplained(self.take_timed()?).into(),
+            Kind::Allocate => self.take_buffer_call(BufferAction::Allocate, true)?,
+            Kind::Free => self.take_buffer_call(BufferAction::Free, true)?,
+            Kind::Pin => self.take_buffer_call(BufferAction::Pin, false)?,
+            Kind::Unpin => self.take_buffer_call(BufferAction::Unpin, false)?,
+            Kind::Record => Op::record(take(&mut self.stream).0, required!(self.event)),
+            Kind::Wait => Op::wait(take(&mut self.stream).0, required!(self.event)),
+            Kind::Sync => Op::sync(self.take_target()?),
+            Kind::Host => Op::host(required!(self.time)),
+            Kind::Signal => Action::Signal(required!(self.name).to_string()).into(),
+            Kind::Await => Action::Await(required!(self.name).to_string()).into(),
+            Kind::Repeat => Op::repeat(required!(self.count), required!(self.ops)),
+            Kind::Graph => Op::graph(take(&mut self.stream).0, required!(self.ops)),
         })
+    }
+
+    fn take_timed(&mut self) -> Result<Timed, String> {
+        Ok(Timed {
+            stream: take(&mut self.stream),
+            time: required!(self.time),
+            name: self.name.take(),
+            reads: trimmed(&mut self.reads),
+            writes: trimmed(&mut self.writes),
+        })
+    }
+
+    fn take_buffer_call(&mut self, action: BufferAction, has_stream: bool) -> Result<Op, String> {
+        let (buffer, stream) = (required!(self.buffer), self.stream.take_if(|_| has_stream));
+        Ok(BufferCall { action, buffer, stream, time: self.time.take() }.into())
     }
 
     fn take_arrangement(&mut self) -> Result<Arrangement, &'static str> {
@@ -283,56 +286,59 @@ impl Entry {
     }
 }
 
-impl From<Op> for Entry {
-    fn from(op: Op) -> Self {
-        let base = Self { stream: op.stream(), origin: op.origin().cloned(), ..Self::default() };
-        match op {
-            Op::Copy(copy) => Self::from(copy),
-            Op::Callback(Callback { time, name, reads, writes, .. }) => Self {
-                op: Kind::Callback,
-                name,
-                time: Some(time),
-                reads: given(reads),
-                writes: given(writes),
-                ..base
+/// The way back, for all but the stream and the origin.
+impl Entry {
+    fn of(action: Action) -> Self {
+        let of_kind = |op| Self { op, ..Self::default() };
+        match action {
+            Action::Issue(work) => Self {
+                name: work.name().map(Arc::from),
+                reads: given(work.reads().to_vec()),
+                writes: given(work.writes().to_vec()),
+                ..Self::of_work(&work)
             },
-            Op::Unexplained(Unexplained { time, name, .. }) => {
-                Self { op: Kind::Unexplained, name, time: Some(time), ..base }
-            }
-            Op::Buffer(BufferCall { action, buffer, time, .. }) => {
+            Action::Manage(BufferCall { action, buffer, time, .. }) => {
                 let op = match action {
                     BufferAction::Allocate => Kind::Allocate,
                     BufferAction::Free => Kind::Free,
                     BufferAction::Pin => Kind::Pin,
                     BufferAction::Unpin => Kind::Unpin,
                 };
-                Self { op, buffer: Some(buffer), time, ..base }
+                Self { buffer: Some(buffer), time, ..of_kind(op) }
             }
-            Op::Kernel(kernel) => Self::from(kernel),
-            Op::Attributed { op, origin } => Self { origin: Some(origin), ..Self::from(*op) },
-            Op::Memset(Memset { bytes, name, writes, .. }) => {
-                Self { op: Kind::Memset, name, bytes: Some(bytes), writes: given(writes), ..base }
+            Action::Record { event, .. } => Self { event: Some(event), ..of_kind(Kind::Record) },
+            Action::Wait { event, .. } => Self { event: Some(event), ..of_kind(Kind::Wait) },
+            Action::Sync(SyncTarget::Event(event)) => {
+                Self { event: Some(event), ..of_kind(Kind::Sync) }
             }
-            Op::Record { event, .. } => Self { op: Kind::Record, event: Some(event), ..base },
-            Op::Wait { event, .. } => Self { op: Kind::Wait, event: Some(event), ..base },
-            Op::Sync(SyncTarget::Event(event)) => {
-                Self { op: Kind::Sync, event: Some(event), ..base }
+            Action::Sync(SyncTarget::Device(gpu)) => {
+                Self { device: Some(gpu), ..of_kind(Kind::Sync) }
             }
-            Op::Sync(SyncTarget::Device(gpu)) => Self { op: Kind::Sync, device: Some(gpu), ..base },
-            Op::Sync(SyncTarget::All | SyncTarget::Stream(_)) => Self { op: Kind::Sync, ..base },
-            Op::Host(time) => Self { op: Kind::Host, time: Some(time), ..base },
-            Op::Signal(name) => Self { op: Kind::Signal, name: Some(name.into()), ..base },
-            Op::Await(name) => Self { op: Kind::Await, name: Some(name.into()), ..base },
-            Op::Repeat { count, ops, .. } => {
-                Self { op: Kind::Repeat, count: Some(count), ops: Some(ops), ..base }
+            Action::Sync(SyncTarget::All | SyncTarget::Stream(_)) => of_kind(Kind::Sync),
+            Action::Compute(time) => Self { time: Some(time), ..of_kind(Kind::Host) },
+            Action::Signal(name) => Self { name: Some(name.into()), ..of_kind(Kind::Signal) },
+            Action::Await(name) => Self { name: Some(name.into()), ..of_kind(Kind::Await) },
+            Action::Repeat { count, ops } => {
+                Self { count: Some(count), ops: Some(ops), ..of_kind(Kind::Repeat) }
             }
-            Op::Graph { ops, .. } => Self { op: Kind::Graph, ops: Some(ops), ..base },
+            Action::Graph { ops, .. } => Self { ops: Some(ops), ..of_kind(Kind::Graph) },
         }
     }
-}
 
-impl From<Transfer> for Entry {
-    fn from(copy: Transfer) -> Self {
+    fn of_work(work: &DeviceOp) -> Self {
+        let timed = |op, work: &Timed| Self { op, time: Some(work.time), ..Self::default() };
+        match work {
+            DeviceOp::Copy(copy) => Self::of_copy(copy),
+            DeviceOp::Kernel(kernel) => Self::of_kernel(kernel),
+            DeviceOp::Memset(memset) => {
+                Self { op: Kind::Memset, bytes: Some(memset.bytes), ..Self::default() }
+            }
+            DeviceOp::Callback(work) => timed(Kind::Callback, work),
+            DeviceOp::Unexplained(work) => timed(Kind::Unexplained, work),
+        }
+    }
+
+    fn of_copy(copy: &Transfer) -> Self {
         let (rows, pitch, pieces) = match copy.arrangement {
             Arrangement::Contiguous => (None, None, None),
             Arrangement::Strided { rows, pitch } => (Some(rows), Some(pitch), None),
@@ -340,8 +346,6 @@ impl From<Transfer> for Entry {
         };
         Self {
             op: Kind::Copy,
-            stream: Some(copy.stream),
-            name: copy.name,
             direction: Some(copy.direction),
             bytes: Some(copy.bytes),
             rows,
@@ -350,16 +354,11 @@ impl From<Transfer> for Entry {
             memory: given(copy.memory),
             blocking: given(copy.blocking),
             to_device: copy.to_device,
-            reads: given(copy.reads),
-            writes: given(copy.writes),
-            origin: copy.origin,
             ..Self::default()
         }
     }
-}
 
-impl From<Kernel> for Entry {
-    fn from(kernel: Kernel) -> Self {
+    fn of_kernel(kernel: &Kernel) -> Self {
         let (blocks, threads) = kernel.work.shape().unzip();
         let (block_time, time) = match kernel.work {
             Work::Blocks { block_time, .. } => (Some(block_time), None),
@@ -367,8 +366,6 @@ impl From<Kernel> for Entry {
         };
         Self {
             op: Kind::Kernel,
-            stream: Some(kernel.stream),
-            name: kernel.name,
             blocks,
             threads,
             block_time,
@@ -383,18 +380,14 @@ impl From<Kernel> for Entry {
             operations: given(kernel.operations),
             operand_bytes: given(kernel.operand_bytes),
             real: given(kernel.real),
-            reads: given(kernel.reads),
-            writes: given(kernel.writes),
-            origin: kernel.origin,
             ..Self::default()
         }
     }
 }
 
 /// The parser leaves room for four, which is most of a large schedule's memory.
-fn trimmed(mut accesses: Vec<Access>) -> Vec<Access> {
-    accesses.shrink_to_fit();
-    accesses
+fn trimmed(field: &mut Option<Vec<Access>>) -> Vec<Access> {
+    take(field).into_boxed_slice().into_vec()
 }
 
 /// Defaults are left out of files.

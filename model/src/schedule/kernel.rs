@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Access, Origin, StreamId};
+use super::{Access, StreamId};
 use crate::{Bytes, Time};
 
 /// How long a kernel computes, and how much of the GPU it takes meanwhile.
@@ -92,8 +92,6 @@ pub struct Kernel {
     pub reads: Vec<Access>,
     /// The buffers that it writes.
     pub writes: Vec<Access>,
-    /// Where in the program it comes from.
-    pub origin: Option<Arc<Origin>>,
 }
 
 impl Kernel {
@@ -133,7 +131,6 @@ impl Kernel {
             name: None,
             reads: Vec::new(),
             writes: Vec::new(),
-            origin: None,
         }
     }
 

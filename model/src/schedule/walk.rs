@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{DeviceOp, Effect, Op, Origin, Purpose, Schedule, total_of};
-use crate::Bytes;
+use super::{DeviceOp, Op, Origin, Purpose, Schedule};
+use crate::{Action, Bytes};
 
 /// The place of an operation in a schedule: its position in [`Schedule::walk`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,10 +29,11 @@ impl Schedule {
 
     /// Every operation once, as written: a repeat or graph, and then what is inside it.
     pub fn walk(&self) -> impl Iterator<Item = (Site, &Op)> {
-        (0..).map(Site).zip(self.written_ops().map(Op::bare))
+        (0..).map(Site).zip(self.written_ops())
     }
 
-    fn written_ops(&self) -> impl Iterator<Item = &Op> {
+    /// The same without their sites.
+    pub fn written_ops(&self) -> impl Iterator<Item = &Op> {
         let mut open: Vec<_> = self.thread_ops().map(|ops| ops.iter()).collect();
         open.reverse();
         std::iter::from_fn(move || {
@@ -48,27 +49,25 @@ impl Schedule {
     }
 
     /// Lets `edit` change each operation, in the order of [`Schedule::walk`].
-    ///
-    /// An operation that is left without an origin gets the one that was there.
     pub fn edit(&mut self, mut edit: impl FnMut(Site, &mut Op)) {
         fn visit(ops: &mut [Op], next: &mut u32, edit: &mut impl FnMut(Site, &mut Op)) {
             for op in ops {
-                let origin = op.origin().cloned();
-                if let Op::Attributed { op: bare, .. } = op {
-                    *op = bare.take();
-                }
                 edit(Site(*next), op);
                 *next += 1;
-                if origin.is_some() && op.origin().is_none() {
-                    *op = op.take().with_origin(origin);
-                }
-                if let Op::Repeat { ops: body, .. } | Op::Graph { ops: body, .. } = op {
-                    visit(body, next, edit);
-                }
+                visit(op.body_mut(), next, edit);
             }
         }
         let mut next = 0;
         self.thread_ops_mut().for_each(|ops| visit(ops, &mut next, &mut edit));
+    }
+
+    /// Multiplies the times of the operations that are `chosen`.
+    pub fn scale_times(&mut self, factor: f64, chosen: impl Fn(&Op) -> bool) {
+        self.edit(|_, op| {
+            if chosen(op) {
+                op.scale_time(factor);
+            }
+        });
     }
 
     /// The path of an operation in the file, such as `ops[0].ops[2]`.
@@ -97,7 +96,7 @@ impl Schedule {
 
     /// The copies, kernels, memsets and callbacks of a run, counting every repetition.
     pub(crate) fn operations(&self) -> u64 {
-        let is_known = |work: DeviceOp| u64::from(work.purpose() != Purpose::Unknown);
+        let is_known = |work: &DeviceOp| u64::from(work.purpose() != Purpose::Unknown);
         self.thread_ops().map(|ops| total_of(ops, &is_known)).fold(0, u64::saturating_add)
     }
 
@@ -107,19 +106,19 @@ impl Schedule {
     }
 
     /// Makes operations with equal origins share one.
-    pub(super) fn intern_origins(&mut self) {
-        let known: HashSet<Arc<Origin>> =
-            self.written_ops().filter_map(Op::origin).cloned().collect();
-        if known.is_empty() {
-            return;
-        }
-        let shared = |op: &Op| known.get(op.origin()?).cloned();
-        let mut origins = self.written_ops().map(shared).collect::<Vec<_>>().into_iter();
-        self.edit(|_, op| *op = op.take().with_origin(origins.next().flatten()));
+    pub fn intern_origins(&mut self) {
+        let mut known: HashSet<Arc<Origin>> = HashSet::new();
+        self.edit(|_, op| {
+            let Some(origin) = &mut op.origin else { return };
+            match known.get(origin) {
+                Some(shared) => *origin = shared.clone(),
+                None => drop(known.insert(origin.clone())),
+            }
+        });
     }
 }
 
-/// The operations with their origins, by the index of their [`Site`].
+/// The operations, by the index of their [`Site`].
 pub fn ops_by_site(schedule: &Schedule) -> Vec<&Op> {
     schedule.written_ops().collect()
 }
@@ -127,11 +126,20 @@ pub fn ops_by_site(schedule: &Schedule) -> Vec<&Op> {
 /// Counting every repetition and the nodes of graphs.
 pub fn calls_of(ops: &[Op]) -> u64 {
     let of_one = |op: &Op| {
-        if let Effect::Repeat { count, ops } = Effect::of(op) {
+        if let Action::Repeat { count, ops } = &op.action {
             // A turn of an empty loop is work too.
             return count.saturating_mul(calls_of(ops).max(1));
         }
         calls_of(op.body()).saturating_add(1)
+    };
+    ops.iter().map(of_one).fold(0, u64::saturating_add)
+}
+
+/// The sum of `amount` over all the work of `ops`, counting every repetition.
+pub fn total_of(ops: &[Op], amount: &impl Fn(&DeviceOp) -> u64) -> u64 {
+    let of_one = |op: &Op| match op.work() {
+        Some(op) => amount(op),
+        None => op.turns().saturating_mul(total_of(op.body(), amount)),
     };
     ops.iter().map(of_one).fold(0, u64::saturating_add)
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use toml_edit::Value;
 
-use super::{DeviceOp, Kernel, Op, Schedule, short_name::short_name};
+use super::{Op, Schedule, short_name::short_name};
 use crate::{Error, Format};
 
 /// The lists that get a line for each of their items.
@@ -35,7 +35,7 @@ impl Schedule {
 ///
 /// A trace repeats names of thousands of characters. Abridging shortens them, and drops the origins.
 pub fn write_or_abridge(mut schedule: Schedule, format: Format) -> Result<(String, bool), Error> {
-    let names = schedule.walk().filter_map(|(_, op)| DeviceOp::of(op)?.name());
+    let names = schedule.walk().filter_map(|(_, op)| op.work()?.name());
     let can_fit = names.map(|name| name.len() as u64).sum::<u64>() < format.size_limit().get();
     if let Some(text) = can_fit.then(|| schedule.write(format).ok()).flatten() {
         return Ok((text, false));
@@ -47,14 +47,12 @@ pub fn write_or_abridge(mut schedule: Schedule, format: Format) -> Result<(Strin
 
 fn abridge(ops: &mut [Op], short_names: &mut HashMap<Arc<str>, Arc<str>>) {
     for op in ops {
-        let first_use = op.origin().filter(|origin| origin.first_use).cloned();
-        *op = op.take().with_origin(first_use);
-        if let Op::Kernel(Kernel { name: Some(name), .. }) = op {
+        op.origin.take_if(|origin| !origin.first_use);
+        if let Some(name) = op.kernel_mut().and_then(|kernel| kernel.name.as_mut()) {
             *name =
                 short_names.entry(name.clone()).or_insert_with(|| short_name(name).into()).clone();
-        } else if let Op::Repeat { ops, .. } | Op::Graph { ops, .. } = op {
-            abridge(ops, short_names);
         }
+        abridge(op.body_mut(), short_names);
     }
 }
 

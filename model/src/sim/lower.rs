@@ -12,7 +12,7 @@ use super::{
     links::{Topology, Traffic},
 };
 use crate::{
-    Bytes, Callback, Error, Kernel, Profile, Site, Time, Unexplained, Unit,
+    Bytes, Error, Kernel, Profile, Site, Time, Timed, Unit,
     program::{Call, CallId, Graph, GraphId, LaneId, Program, Step},
     schedule::{DeviceOp, Returns, total_of},
 };
@@ -106,7 +106,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn job(&mut self, site: Site, lane: LaneId, work: DeviceOp) -> Result<Job, Error> {
+    fn job(&mut self, site: Site, lane: LaneId, work: &DeviceOp) -> Result<Job, Error> {
         Ok(match work {
             DeviceOp::Copy(copy) => Job { returns: work.returns(), ..self.copy(site, lane, copy) },
             DeviceOp::Kernel(kernel) => self.kernel(site, lane, kernel)?,
@@ -138,7 +138,7 @@ impl Planner<'_> {
         Ok(job)
     }
 
-    fn callback(&mut self, site: Site, lane: LaneId, callback: &Callback) -> Job {
+    fn callback(&mut self, site: Site, lane: LaneId, callback: &Timed) -> Job {
         let Profile { callback: costs, gpu, .. } = self.profile;
         Job {
             activity: Activity::Output,
@@ -149,7 +149,7 @@ impl Planner<'_> {
         }
     }
 
-    fn unexplained(&mut self, site: Site, lane: LaneId, held: &Unexplained) -> Job {
+    fn unexplained(&mut self, site: Site, lane: LaneId, held: &Timed) -> Job {
         Job {
             path: self.path(lane, Unit::Unexplained),
             startup: held.time,

@@ -22,7 +22,7 @@ fn launch() -> impl Strategy<Value = Op> {
         )
         .real()
         .into()),
-        (stream(), time()).prop_map(|(stream, time)| Callback::new(stream, time).into()),
+        (stream(), time()).prop_map(|(stream, time)| Op::callback(stream, time)),
         (stream(), 1..300u64, 1..5000u64).prop_map(|(stream, rows, row)| {
             Transfer::d2h(stream, Bytes::new(rows * row)).strided(rows, Bytes::kib(8)).into()
         }),
@@ -48,8 +48,8 @@ fn call() -> impl Strategy<Value = Op> {
         1 => (0..5u32, 0..3_000_000u64).prop_map(|(stream, bytes)| Transfer::h2d(stream, Bytes::new(bytes)).blocking().into()),
         1 => (0..5u32, 0..3_000_000u64).prop_map(move |(stream, bytes)| pageable(Transfer::h2d(stream, Bytes::new(bytes)).blocking())),
         1 => (0..5u32).prop_map(Op::sync_stream),
-        1 => prop_oneof![Just(SyncTarget::All), (0..2u32).prop_map(SyncTarget::Device), "[ab]".prop_map(SyncTarget::Event)].prop_map(Op::Sync),
-        1 => (0..50_000u64).prop_map(|nanos| Op::Host(Time::from_nanos(nanos))),
+        1 => prop_oneof![Just(SyncTarget::All), (0..2u32).prop_map(SyncTarget::Device), "[ab]".prop_map(SyncTarget::Event)].prop_map(Op::sync),
+        1 => (0..50_000u64).prop_map(|nanos| Op::host(Time::from_nanos(nanos))),
     ]
 }
 
@@ -112,8 +112,8 @@ pub fn schedule() -> impl Strategy<Value = Schedule> {
             threads[0].extend(main);
             threads[1].extend(other);
             if let Some(sender) = sender {
-                threads[sender].push(Op::Signal(format!("from {sender}")));
-                threads[1 - sender].push(Op::Await(format!("from {sender}")));
+                threads[sender].push(Op::from(Action::Signal(format!("from {sender}"))));
+                threads[1 - sender].push(Op::from(Action::Await(format!("from {sender}"))));
             }
         }
         let [main, other] = threads;

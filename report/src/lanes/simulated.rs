@@ -64,8 +64,11 @@ pub(crate) fn whole_operations(timeline: &Timeline, ops: &[&Op]) -> Vec<Vec<usiz
     for (index, span) in timeline.spans.iter().enumerate() {
         let (operation, left) = unfinished.remove(&span.site).unwrap_or_else(|| {
             operations.push(Vec::new());
-            let bytes =
-                if let Op::Copy(copy) = ops[span.site.index()] { copy.bytes } else { Bytes::ZERO };
+            let bytes = if let Some(copy) = ops[span.site.index()].copy() {
+                copy.bytes
+            } else {
+                Bytes::ZERO
+            };
             (operations.len() - 1, bytes)
         });
         operations[operation].push(index);
@@ -114,7 +117,7 @@ impl Builder<'_> {
             HostActivity::Call => (Kind::Call, "The host's call."),
             HostActivity::Allocation => (Kind::Allocation, "The host's call."),
             HostActivity::Staging => (Kind::Work, "The host stages one piece of it."),
-            HostActivity::Work | _ => (Kind::Work, "The host's own work."),
+            HostActivity::Work => (Kind::Work, "The host's own work."),
         };
         let after = match self.wait_before(span).and_then(|wait| wait.woken_by) {
             Some(Waker::Operation(index)) => {
@@ -176,7 +179,7 @@ impl Builder<'_> {
             {
                 Some(Waker::Operation(waker)) => Some(self.device_bars[waker]),
                 Some(Waker::Host(waker)) => self.last_host_bar(Some(waker)),
-                Some(_) | None => self.last_host_bar(span.previous),
+                None => self.last_host_bar(span.previous),
             };
         }
     }
@@ -238,7 +241,6 @@ impl Builder<'_> {
             Reason::Engine => "held the copy engine",
             Reason::Sms => "filled the SMs",
             Reason::Slot => "held a kernel slot",
-            _ => "held it up",
         };
         format!("Waited for {}, which {why}.", self.named(&self.timeline.spans[wait.span]))
     }

@@ -18,7 +18,7 @@ impl Report {
     pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline) {
         self.section("Timeline", Content::Timeline(vec![Lanes::of(schedule, timeline)]));
         let totals = totals_by_site(schedule, timeline);
-        let by_origin = |op: &Op| op.origin().map(ToString::to_string);
+        let by_origin = |op: &Op| op.origin.as_ref().map(ToString::to_string);
         let tables = [
             (
                 "GPU time by kernel and copy",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{Callback, Op, StreamId, SyncTarget, Unexplained};
+use lanecast_model::{DeviceOp, Op, StreamId, SyncTarget, Timed};
 
 use super::{
     buffers::Buffers,
@@ -41,28 +41,26 @@ impl<'a> Calls<'a> {
             |mark: Mark| Some(format!("event {} on {}", mark.step, streams.number(mark.stream)?));
         let wait = |mark: Option<Mark>| Some(Op::wait(stream?, event(mark?)?));
         let extra = duration(timing.extra);
-        let held =
-            stream.filter(|_| timing.extra > 0).map(|stream| Unexplained::new(stream, extra));
+        let held = stream.filter(|_| timing.extra > 0).map(|stream| Timed::new(stream, extra));
 
+        let unexplained = |held| Op::from(DeviceOp::Unexplained(held));
         let mut ops = Vec::new();
         match step.kind {
             _ if step.issues_work() => {
                 ops.extend(wait(timing.follows));
-                ops.extend(held.map(Op::from));
+                ops.extend(held.map(unexplained));
                 ops.extend(self.ops.of(step));
             }
             CallKind::GraphLaunch => ops.extend(held.map(|mut graph| {
                 graph.name = Some("unexplained: a graph without kernel records".into());
-                graph.into()
+                unexplained(graph)
             })),
-            CallKind::Callback => {
-                ops.extend(stream.map(|stream| Callback::new(stream, extra).into()))
-            }
+            CallKind::Callback => ops.extend(stream.map(|stream| Op::callback(stream, extra))),
             CallKind::Wait => ops.extend(wait(step.event)),
             CallKind::SyncEvent => ops
-                .extend(step.event.and_then(event).map(|event| Op::Sync(SyncTarget::Event(event)))),
+                .extend(step.event.and_then(event).map(|event| Op::sync(SyncTarget::Event(event)))),
             CallKind::SyncStream => {
-                ops.extend(held.map(Op::from));
+                ops.extend(held.map(unexplained));
                 ops.extend(stream.map(Op::sync_stream));
             }
             CallKind::SyncDevice => {
@@ -70,8 +68,8 @@ impl<'a> Calls<'a> {
                     .device
                     .and_then(|device| streams.device(device))
                     .filter(|_| streams.devices() > 1);
-                ops.extend(held.map(Op::from));
-                ops.push(Op::Sync(device.map_or(SyncTarget::All, SyncTarget::Device)));
+                ops.extend(held.map(unexplained));
+                ops.push(Op::sync(device.map_or(SyncTarget::All, SyncTarget::Device)));
             }
             CallKind::Manage(management) => {
                 let record = self.ops.recording.memory.get(&step.correlation).copied();

@@ -1,6 +1,6 @@
 //! Says what of a trace is missing from its schedule, or is only guessed there.
 
-use lanecast_model::{Op, Time};
+use lanecast_model::{DeviceOp, Time};
 
 use super::{
     device_ops::Layout,
@@ -55,8 +55,9 @@ pub(super) fn unexplained(draft: &Draft, span: Time) -> Option<String> {
     let items = draft.threads.iter().flat_map(|thread| &thread.items);
     let ops = items.filter_map(|item| if let Item::Op(op) = item { Some(&**op) } else { None });
     let with_nodes = ops.flat_map(|op| op.body().iter().chain([op]));
-    let held = with_nodes
-        .filter_map(|op| if let Op::Unexplained(held) = op { Some(held.time) } else { None });
+    let held = with_nodes.filter_map(|op| {
+        if let DeviceOp::Unexplained(held) = op.work()? { Some(held.time) } else { None }
+    });
     let (time, places) = held.fold((Time::ZERO, 0), |(sum, places), time| (sum + time, places + 1));
     (time > span.scaled(NOTABLE_SHARE)).then(|| {
         format!(

@@ -1,8 +1,8 @@
 //! Writes what ran on the GPU as operations of a schedule.
 
 use lanecast_model::{
-    Bytes, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time, Transfer,
-    Unexplained,
+    Bytes, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time, Timed,
+    Transfer,
 };
 
 use super::{TIGHT, duration, nanos, steps::Step, streams::Streams};
@@ -53,7 +53,9 @@ impl DeviceOps<'_> {
         let layout = Layout::of(step, self.recording);
         let mut ops: Vec<Op> =
             work.iter().map(|work| self.op(work, stream_of(work), layout)).collect();
-        if let (CallKind::BlockingCopy, Some(Op::Copy(copy))) = (step.kind, ops.last_mut()) {
+        if let (CallKind::BlockingCopy, Some(copy)) =
+            (step.kind, ops.last_mut().and_then(Op::copy_mut))
+        {
             copy.blocking = copy.direction != Direction::DeviceToDevice;
         }
         ops
@@ -138,14 +140,17 @@ impl DeviceOps<'_> {
                 fork(&mut ops, stream, number(branch));
             }
             if start - ready > TIGHT {
-                ops.push(Unexplained::new(number(branch), duration(start - ready)).into());
+                ops.push(
+                    DeviceOp::Unexplained(Timed::new(number(branch), duration(start - ready)))
+                        .into(),
+                );
             }
             if branch == 0 {
                 trunk_ready = start;
             }
             ends[branch] = node.time.end;
             let mut op = self.op(node, number(branch), Layout::Contiguous);
-            if let Op::Copy(copy) = &mut op {
+            if let Some(copy) = op.copy_mut() {
                 copy.memory = Memory::Pinned;
             }
             ops.push(op);
@@ -156,7 +161,7 @@ impl DeviceOps<'_> {
 
 /// Starts `branch` from where the trunk was before the node that is running there now.
 fn fork(ops: &mut Vec<Op>, trunk: u32, branch: u32) {
-    let in_trunk = |op: &Op| DeviceOp::of(op).is_some_and(|work| work.stream().0 == trunk);
+    let in_trunk = |op: &Op| op.work().is_some_and(|work| work.stream().0 == trunk);
     if let Some(running) = ops.iter().rposition(in_trunk) {
         let event = format!("fork {branch}");
         ops.insert(running, Op::record(trunk, &event));

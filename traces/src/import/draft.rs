@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Effect, Op, Origin, Schedule};
+use lanecast_model::{Action, Op, Origin, Schedule};
 
 use super::duration;
 
@@ -93,13 +93,13 @@ impl DraftThread {
                     unwritten += correction.nanos(time);
                     if unwritten >= LEAST_HOST_NANOS {
                         let own = duration(std::mem::take(&mut unwritten) as i64);
-                        ops.push(Op::Host(own).with_origin(time.origin.clone()));
+                        ops.push(Op::host(own).with_origin(time.origin.clone()));
                     }
                 }
                 Item::Backlog(op) => ops.extend(correction.is_as_recorded.then(|| Op::clone(op))),
                 Item::Op(op) => {
                     // Waiting makes up for any time that was lost.
-                    let waits = matches!(Effect::of(op), Effect::Sync(_));
+                    let waits = matches!(op.action, Action::Sync(_));
                     unwritten = unwritten.max(if waits { 0.0 } else { -MOST_CREDIT_NANOS });
                     ops.push(Op::clone(op));
                 }

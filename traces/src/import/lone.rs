@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use lanecast_model::{
-    Bytes, DeviceOp, Direction, Kernel, Memory, Op, Profile, Schedule, StreamId, Time,
-    simulate_timeline, stream_mut, total_of,
+    Action, Bytes, DeviceOp, Direction, Kernel, Memory, Op, Profile, Schedule, StreamId, Time,
+    simulate_timeline, total_of,
 };
 
 use super::{device_ops::LAUNCH_IN_KERNEL_TIME, nanos};
@@ -49,7 +49,7 @@ impl<'p> Lones<'p> {
     /// A callback must take no time of its own.
     pub(super) fn of(&mut self, op: &Op) -> Lone {
         let instant = || Op::from(Kernel::opaque(0, Time::ZERO));
-        match DeviceOp::of(op) {
+        match op.work() {
             Some(DeviceOp::Kernel(_)) => self.cached(Key::Kernel, instant),
             Some(DeviceOp::Callback(_)) => self.cached(Key::Callback, || op.clone()),
             Some(DeviceOp::Memset(memset)) => self.cached(Key::Memset(memset.bytes), || op.clone()),
@@ -85,11 +85,11 @@ impl<'p> Lones<'p> {
 
 /// None for an operation beyond the limits, which the check of the whole schedule will refuse.
 fn simulated(mut op: Op, profile: &Profile) -> Option<Lone> {
-    *stream_mut(&mut op)? = StreamId::DEFAULT;
-    if let Op::Copy(copy) = &mut op {
+    op.move_to(StreamId::DEFAULT);
+    if let Some(copy) = op.copy_mut() {
         copy.to_device = copy.to_device.and(Some(1));
     }
-    let is_launch = matches!(op, Op::Kernel(_) | Op::Graph { .. });
+    let is_launch = op.kernel().is_some() || matches!(op.action, Action::Graph { .. });
     let lead = if is_launch { LAUNCH_IN_KERNEL_TIME } else { Time::ZERO };
     let timeline = simulate_timeline(&Schedule::new([op]), profile).ok()?;
     Some(Lone {

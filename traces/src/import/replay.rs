@@ -42,7 +42,8 @@ impl Replay {
         let schedule = draft.schedule(Correction::NONE);
         let Self { recorded, replayed } = self;
         let parting = self.parting(draft, &schedule, profile).map(|(time, op)| {
-            let origin = op.origin().map(|origin| format!(" ({origin})")).unwrap_or_default();
+            let origin =
+                op.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
             format!(" They part {time} after the first operation starts, at {op}{origin}.")
         });
         format!(
@@ -65,10 +66,7 @@ impl Replay {
             (*start, *end) = (span.start.min(*start), span.end.max(*end));
         }
         let is_recorded = |op: &Op| {
-            matches!(
-                DeviceOp::of(op),
-                Some(DeviceOp::Copy(_) | DeviceOp::Kernel(_) | DeviceOp::Memset(_))
-            )
+            matches!(op.work(), Some(DeviceOp::Copy(_) | DeviceOp::Kernel(_) | DeviceOp::Memset(_)))
         };
         let work = schedule.walk().filter(|(_, op)| is_recorded(op));
         let ran = draft.threads.iter().flat_map(|thread| &thread.ran);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use lanecast_model::{Op, Origin, Schedule, Stream, SyncTarget};
+use lanecast_model::{Action, Op, Origin, Schedule, Stream, SyncTarget};
 
 use super::{
     calls::Calls,
@@ -59,7 +59,7 @@ pub(super) fn write(
             continue;
         }
         // Every run ends with this.
-        if index as usize + 1 == part.steps.len() && ops == [Op::Sync(SyncTarget::All)] {
+        if index as usize + 1 == part.steps.len() && ops == [Op::sync(SyncTarget::All)] {
             ops.clear();
         }
         let number = *numbers.entry(step.thread).or_insert_with(|| {
@@ -84,7 +84,7 @@ pub(super) fn write(
         let follows_backlog = part.follows_backlog(step, work);
         for op in ops {
             let op = Box::new(with_origin(op, &origin));
-            let is_backlog = follows_backlog && matches!(*op, Op::Unexplained(_));
+            let is_backlog = follows_backlog && op.is_unexplained();
             thread.draft.items.push(if is_backlog { Item::Backlog(op) } else { Item::Op(op) });
         }
         thread.draft.ran.extend(work.iter().map(|work| work.time.clone()));
@@ -100,9 +100,7 @@ pub(super) fn write(
 
 /// A graph's nodes come from where it was launched.
 fn with_origin(mut op: Op, origin: &Option<Arc<Origin>>) -> Op {
-    if let Op::Graph { ops: nodes, .. } = &mut op {
-        *nodes = nodes.drain(..).map(|node| node.with_origin(origin.clone())).collect();
-    }
+    op.body_mut().iter_mut().for_each(|node| node.origin.clone_from(origin));
     op.with_origin(origin.clone())
 }
 
@@ -151,8 +149,11 @@ impl Writer<'_> {
             if this.knows.get(&other).is_none_or(|&known| known < steps) {
                 this.knows.insert(other, other_thread.steps);
                 let name = format!("thread {other} to {number}");
-                other_thread.draft.items.push(Item::Op(Op::Signal(name.clone()).into()));
-                this.draft.items.push(Item::Op(Op::Await(name).into()));
+                other_thread
+                    .draft
+                    .items
+                    .push(Item::Op(Op::from(Action::Signal(name.clone())).into()));
+                this.draft.items.push(Item::Op(Op::from(Action::Await(name)).into()));
                 this.reached = this.reached.max(other_thread.reached.min(timing.modelled.start));
             }
         }

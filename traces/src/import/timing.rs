@@ -9,7 +9,7 @@ use std::{
     ops::Range,
 };
 
-use lanecast_model::{Callback, DeviceOp, Op, Returns, Time};
+use lanecast_model::{Op, Returns, Time};
 
 use super::{
     SKEW, TIGHT,
@@ -164,7 +164,7 @@ impl Timer<'_> {
         // From the moment that it may run until it starts.
         let latency =
             (lone.starts - lone.returns - nanos(self.ops.profile.queues.submit_latency)).max(0);
-        let is_timed_by_size = DeviceOp::of(&op).is_some() && !work[0].is_kernel();
+        let is_timed_by_size = op.work().is_some() && !work[0].is_kernel();
         let overran = work[0].length() - (lone.ends - lone.starts);
         let held_from = ready.max(timing.modelled.start);
         if is_timed_by_size && overran > TIGHT && !sets_rate(step, self.ops.recording) {
@@ -208,8 +208,7 @@ impl Timer<'_> {
         }
         // A slow call may send its work off long before it returns.
         let sent = (ran.start - lone.starts).min(end - lone.returns).max(start - TIGHT);
-        let drains =
-            DeviceOp::of(op).is_some_and(|work| work.returns() == Returns::WhenDrainedAndStaged);
+        let drains = op.work().is_some_and(|work| work.returns() == Returns::WhenDrainedAndStaged);
         if drains && ready > start {
             return start..ready.min(sent.max(start)) + lone.returns;
         }
@@ -271,7 +270,7 @@ impl Timer<'_> {
         };
         let step = &self.steps[index];
         let lone = match step.kind == CallKind::Callback {
-            true => self.lones.of(&Callback::new(0, Time::ZERO).into()),
+            true => self.lones.of(&Op::callback(0, Time::ZERO)),
             false => Lone::default(),
         };
         let sent = step.time.end - lone.returns;

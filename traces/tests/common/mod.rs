@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub fn from_bytes(bytes: &[u8], selection: &Selection) -> Result<Import, Error> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    import_with(file.path(), selection, Overhead::Kept)
+    import_with(file.path(), selection, Overhead::Estimated)
 }
 
 pub fn from_events(events: &[Vec<Value>], selection: &Selection) -> Result<Import, Error> {
@@ -98,7 +98,7 @@ pub fn total(trace: &Import) -> Time {
 pub fn total_with_kernels_scaled(trace: &Import, factor: f64) -> Time {
     let mut changed = trace.clone();
     changed.schedule.edit(|_, op| {
-        if let Op::Kernel(kernel) = op {
+        if let Some(kernel) = op.kernel_mut() {
             kernel.work = kernel.work.scaled(factor);
         }
     });

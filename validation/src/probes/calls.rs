@@ -3,7 +3,7 @@
 use lanecast_model::{
     Buffer,
     BufferAction::{self, Allocate, Free, Pin, Unpin},
-    BufferCall, Bytes, Callback, Location, Memory, Op, Schedule, StreamId, Time, Transfer,
+    BufferCall, Bytes, Location, Memory, Op, Schedule, StreamId, Time, Transfer,
 };
 
 use super::{BOTH_WAYS, Probes, copy, dealt, spin};
@@ -79,7 +79,7 @@ impl Probes {
             self.with_buffer("pin/pageable", Location::Pageable, bytes, ops);
         }
         let [_, output] = BOTH_WAYS;
-        let under_way = [copy(2, output, self.large * 2), Op::Host(Time::from_micros(50.0))];
+        let under_way = [copy(2, output, self.large * 2), Op::host(Time::from_micros(50.0))];
         let ops = under_way.into_iter().chain([call(Allocate).into(), Op::sync_stream(1)]);
         self.with_buffer("allocate/behind-output", Location::Device, Bytes::mib(4), ops);
     }
@@ -113,7 +113,7 @@ impl Probes {
     }
 
     pub(super) fn callbacks(&mut self) {
-        let callback = |stream, micros| Op::from(Callback::new(stream, Time::from_micros(micros)));
+        let callback = |stream, micros| Op::callback(stream, Time::from_micros(micros));
         self.add("callback/train".into(), [Op::repeat(100, [callback(1, 10.0)])]);
         for (kernel, function, streams) in
             [(20.0, 0.0, 1), (150.0, 0.0, 1), (150.0, 80.0, 1), (700.0, 0.0, 1), (100.0, 60.0, 4)]

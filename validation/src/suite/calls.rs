@@ -1,7 +1,7 @@
 //! Random programs with strided and batched copies, allocation, pinning and callbacks.
 
 use lanecast_model::{
-    Buffer, BufferAction, BufferCall, Bytes, Callback, Direction, Location, Op, Schedule, Transfer,
+    Buffer, BufferAction, BufferCall, Bytes, Direction, Location, Op, Schedule, Transfer,
 };
 use rand::RngExt;
 
@@ -20,7 +20,7 @@ impl Generator {
                 0..3 => self.strided(stream, direction),
                 3..6 if may_batch => self.batched(stream, direction),
                 3..8 => Transfer::new(stream, direction, self.bytes(1e4, 1e7)).into(),
-                8..10 => Callback::new(stream, self.micros(5.0, 200.0)).into(),
+                8..10 => Op::callback(stream, self.micros(5.0, 200.0)),
                 10..13 => {
                     let (buffer, [acquire, release]) = self.buffer(schedule.buffers.len(), stream);
                     schedule.buffers.push(buffer);

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {
-    let is_staged = |op: &Op| matches!(op, Op::Copy(copy) if copy.is_pageable());
+    let is_staged = |op: &Op| op.copy().is_some_and(|copy| copy.is_pageable());
     vec![Proposal {
         kind: FindingKind::PageableCopy,
         sites: evidence.sites_where(is_staged),
@@ -26,7 +26,7 @@ fn cost_of_pinning(evidence: &Evidence) -> Option<String> {
     let is_unknown =
         |copy: &Transfer| copy.is_pageable() && copy.reads.is_empty() && copy.writes.is_empty();
     let sizes = evidence.ops.iter().filter_map(|op| {
-        if let Op::Copy(copy) = op { is_unknown(copy).then_some(copy.bytes) } else { None }
+        if let Some(copy) = op.copy() { is_unknown(copy).then_some(copy.bytes) } else { None }
     });
     let (largest, costs): (Bytes, _) = (sizes.max()?, &evidence.profile.allocation);
     let time = costs.pin + largest / costs.pin_rate + costs.unpin + largest / costs.unpin_rate;
@@ -62,7 +62,7 @@ pub(super) fn small(evidence: &Evidence) -> Vec<Proposal> {
     let profile = evidence.profile;
     vec![Proposal {
         kind: FindingKind::SmallCopies,
-        sites: evidence.sites_where(|op| matches!(op, Op::Copy(copy) if merge::is_joinable(copy, evidence.schedule))),
+        sites: evidence.sites_where(|op| op.copy().is_some_and(|copy| merge::is_joinable(copy, evidence.schedule))),
         cause: format!(
             "Each copy costs the host {} and its engine up to {}, whatever its size, and these move too little to pay for that.",
             profile.host.copy,

@@ -16,7 +16,7 @@ pub(super) fn launch_bound(evidence: &Evidence) -> Vec<Proposal> {
     let profile = evidence.profile;
     vec![Proposal {
         kind: FindingKind::LaunchBound,
-        sites: evidence.sites_where(|op| matches!(op, Op::Kernel(_))),
+        sites: evidence.sites_where(|op| op.kernel().is_some()),
         cause: format!(
             "Each launch costs the host {} and the code around it, and leaves a gap of {}; the kernels are too short to hide that.",
             profile.host.kernel, profile.kernel.latency
@@ -53,7 +53,7 @@ pub(super) fn stall(evidence: &Evidence) -> Vec<Proposal> {
 pub(super) fn allocation_stall(evidence: &Evidence) -> Vec<Proposal> {
     vec![Proposal {
         kind: FindingKind::AllocationStall,
-        sites: evidence.sites_where(|op| matches!(op, Op::Buffer(_))),
+        sites: evidence.sites_where(|op| op.buffer_call().is_some()),
         cause: "Allocating and pinning memory are slow calls, and freeing or unpinning it also waits for all of the GPU's work.".into(),
         change: "Allocate and pin each buffer once, before the loop, and free it after. Freeing also waited for the GPU, so wait with an event before the host or another stream uses a buffer again, and clear any that must start at zero. If sizes vary, use cudaMallocAsync and raise the pool's cudaMemPoolAttrReleaseThreshold.".into(),
         aside: None,

@@ -66,8 +66,8 @@ pub(super) fn duplex(evidence: &Evidence) -> Vec<Proposal> {
 }
 
 fn transfers(evidence: &Evidence) -> BTreeSet<Site> {
-    let uses_link = |work: DeviceOp| {
+    let uses_link = |work: &DeviceOp| {
         work.is_host_copy() || !work.host_bytes().is_zero() || work.peer().is_some()
     };
-    evidence.sites_where(|op| DeviceOp::of(op).is_some_and(uses_link))
+    evidence.sites_where(|op| op.work().is_some_and(uses_link))
 }

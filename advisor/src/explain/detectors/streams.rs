@@ -69,11 +69,11 @@ pub(super) fn issue_order(evidence: &Evidence) -> Vec<Proposal> {
 
 /// Where one stream both copies and computes, nothing overlaps.
 fn late_inputs(evidence: &Evidence) -> Vec<Proposal> {
-    let is_large = |work: DeviceOp| {
+    let is_large = |work: &DeviceOp| {
         work.is_host_copy() && work.host_bytes() > evidence.profile.copy.inline_idle
     };
-    let sites = evidence.sites_where(|op| DeviceOp::of(op).is_some_and(is_large));
-    let copies = || sites.iter().filter_map(|site| DeviceOp::of(evidence.ops[site.index()]));
+    let sites = evidence.sites_where(|op| op.work().is_some_and(is_large));
+    let copies = || sites.iter().filter_map(|site| evidence.ops[site.index()].work());
     let streams: BTreeSet<StreamId> = copies().map(DeviceOp::stream).collect();
     let devices: BTreeSet<u32> =
         streams.iter().map(|&id| evidence.schedule.stream(id).device).collect();

@@ -1,6 +1,6 @@
 //! Changes in PyTorch's terms. Each must keep the program's values when it is followed to the letter.
 
-use lanecast_model::{DeviceOp, Op, Purpose, Schedule};
+use lanecast_model::{Op, Purpose, Schedule};
 
 use super::Wording;
 use crate::{
@@ -24,9 +24,8 @@ const READS_A_VALUE: [&str; 5] =
     ["aten::item", "aten::_local_scalar_dense", "aten::to", "aten::_to_copy", "aten::copy_"];
 
 pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) -> Wording {
-    let has = |purpose| {
-        concerned.iter().filter_map(|op| DeviceOp::of(op)).any(|work| work.purpose() == purpose)
-    };
+    let has =
+        |purpose| concerned.iter().filter_map(|op| op.work()).any(|work| work.purpose() == purpose);
     match rewrite {
         Rewrite::Pinned => Wording::text(sentences([
             (
@@ -100,7 +99,7 @@ fn how_to_capture(reach: Reach) -> Wording {
 
 fn how_to_defer(reads: &[&Op]) -> Wording {
     let is_asked_for = |op: &&Op| operator(op).is_none_or(|name| READS_A_VALUE.contains(&name));
-    let is_scalar = |op: &&Op| matches!(op, Op::Copy(copy) if copy.bytes <= SCALAR);
+    let is_scalar = |op: &&Op| op.copy().is_some_and(|copy| copy.bytes <= SCALAR);
     Wording::text(sentences([
         (
             reads.iter().any(|op| is_asked_for(op) && is_scalar(op)),

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use lanecast_model::{DeviceOp, Op, Schedule};
+use lanecast_model::{Op, Schedule};
 
 use crate::framework::{is_in_optimiser, operator};
 
@@ -24,7 +24,7 @@ const LOOP_TESTS: &str = "aten::isin";
 
 impl Reach {
     pub(crate) fn of(schedule: &Schedule) -> Self {
-        let launched = || schedule.thread_ops().flatten().filter(|op| DeviceOp::of(op).is_some());
+        let launched = || schedule.thread_ops().flatten().filter(|op| op.work().is_some());
         if 2 * launched().filter(|op| is_compiled(op)).count() > launched().count() {
             Self::CompiledCode
         } else if schedule.thread_ops().any(|ops| model_runs(ops).len() > 1) {
@@ -52,7 +52,7 @@ impl Reach {
 }
 
 fn is_compiled(op: &Op) -> bool {
-    op.origin().is_some_and(|origin| origin.compiled)
+    op.origin.as_ref().is_some_and(|origin| origin.compiled)
 }
 
 fn model_runs(ops: &[Op]) -> Vec<RangeInclusive<usize>> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanecast_model::{Access, Buffer, Bytes, Effect, Location, Op, Schedule, accesses_mut};
+use lanecast_model::{Access, Action, Buffer, Bytes, Location, Op, Schedule};
 
 /// Each level of loops may be written out three times, so deeper ones stay as they are.
 const DEEPEST_UNROLLED: usize = 4;
@@ -20,7 +20,7 @@ pub(super) fn alternate(schedule: &Schedule, wanted: &BTreeSet<String>) -> Sched
             for access in op.reads().iter().chain(op.writes()) {
                 users.entry(&access.buffer).or_default().insert(thread);
             }
-            if let Effect::Manage(call) = Effect::of(op) {
+            if let Some(call) = op.buffer_call() {
                 managed.insert(call.buffer.as_str());
             }
         }
@@ -61,10 +61,10 @@ impl Turns {
     }
 
     fn op(&mut self, op: &Op, depth: usize) -> Vec<Op> {
-        if let Effect::Repeat { count, ops } = Effect::of(op)
+        if let Action::Repeat { count, ref ops } = op.action
             && depth < DEEPEST_UNROLLED
         {
-            let repeat = |count, ops| Op::repeat(count, ops).with_origin(op.origin().cloned());
+            let repeat = |count, ops| Op::repeat(count, ops).with_origin(op.origin.clone());
             let at_start = self.swapped.clone();
             let mut turns = self.list(ops, depth + 1);
             if self.swapped == at_start {
@@ -82,7 +82,11 @@ impl Turns {
             }
         }
         let mut renamed = Schedule::new([op.clone()]);
-        renamed.edit(|_, op| accesses_mut(op).for_each(|access| self.rename(access)));
+        renamed.edit(|_, op| {
+            if let Some(work) = op.work_mut() {
+                work.edit_accesses(|access| self.rename(access));
+            }
+        });
         renamed.ops
     }
 

@@ -96,11 +96,7 @@ impl Machines {
 
     /// For a schedule that was written, and not recorded.
     pub(super) fn note_on_written_kernels(&self, schedule: &Schedule) -> Option<String> {
-        let kernels = || {
-            schedule
-                .walk()
-                .filter_map(|(_, op)| if let Op::Kernel(kernel) = op { Some(kernel) } else { None })
-        };
+        let kernels = || schedule.written_ops().filter_map(Op::kernel);
         if kernels().any(|kernel| kernel.real) {
             return self.note_on_unnamed_gpu();
         }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use lanecast_model::{Kernel, Op, Schedule, Time, uses_tensor_cores};
+use lanecast_model::{Kernel, Schedule, Time, uses_tensor_cores};
 
 /// A trace this long shows the lowered clock itself.
 const SETTLED: Time = Time::from_nanos(1_000_000_000);
@@ -26,7 +26,7 @@ impl Burst {
         // A trace has a few long names, each thousands of times.
         let mut by_name: HashMap<Option<&str>, (&Kernel, Time)> = HashMap::new();
         for (_, op) in schedule.walk() {
-            if let Op::Kernel(kernel) = op {
+            if let Some(kernel) = op.kernel() {
                 by_name.entry(kernel.name.as_deref()).or_insert((kernel, Time::ZERO)).1 +=
                     kernel.work.time();
             }

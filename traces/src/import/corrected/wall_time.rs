@@ -1,6 +1,6 @@
 //! Makes a program take the time that it was measured to take without the profiler.
 
-use lanecast_model::{Error, Op, Profile, Schedule, Subsystem, Time, Z_90, simulate, slowed};
+use lanecast_model::{Error, Profile, Schedule, Subsystem, Time, Z_90, simulate, slowed};
 
 use super::power::Burst;
 use crate::import::draft::{Correction, Draft};
@@ -56,14 +56,8 @@ fn correction(dial: f64) -> Correction {
 }
 
 fn stretched(mut schedule: Schedule, profile: &Profile, factor: f64) -> (Schedule, Profile) {
-    schedule.edit(|_, op| {
-        if let Op::Kernel(kernel) = op {
-            kernel.work = kernel.work.scaled(factor);
-        } else if let Op::Host(time) = op {
-            *time = time.scaled(factor);
-        } else if let Op::Unexplained(held) = op {
-            held.time = held.time.scaled(factor);
-        }
+    schedule.scale_times(factor, |op| {
+        op.kernel().is_some() || op.host_time().is_some() || op.is_unexplained()
     });
     let parts = [Subsystem::Link, Subsystem::Staging];
     let stretched =
