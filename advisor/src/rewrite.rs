@@ -1,61 +1,54 @@
 //! The changes that could cure a program. Findings and `--rewrite` make them in the same way.
 
-use lanecast_model::{Profile, Schedule, read_as_keyword};
-use schemars::JsonSchema;
-use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
+use lanecast_model::{Profile, Schedule, keywords};
 
 use crate::fix::Setting;
 
-/// A change that a programmer could make, to a program or to its machine.
-///
-/// None names a position in a schedule, so each can be made on top of any others.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Rewrite {
-    /// All host memory is pinned. The host still waits for the data that it goes on to use.
-    Pinned,
-    /// Runs of launches become graphs, and the host's time to dispatch them goes.
-    Graph,
-    /// Input copies move to a stream of their own, and run ahead into two buffers.
-    Prefetch,
-    /// As [`Rewrite::Prefetch`], and output copies leave from two buffers on a third stream.
-    Overlap,
-    /// Small copies that follow each other become one.
-    MergeCopies,
-    /// Small copies that follow each other become one batched call, and their data stays in place.
-    BatchCopies,
-    /// Small copies that wait behind large ones become kernels.
-    CopyByKernel,
-    /// The legacy default stream's work gets a stream of its own.
-    OwnStream,
-    /// All the calls for one chunk are issued before those for the next.
-    DepthFirst,
-    /// The streams take turns, one call each.
-    BreadthFirst,
-    /// In a trace, results are read at the end, and not waited for one by one.
-    DeferReads,
-    /// The waits whose results the host does not use go.
-    DropSyncs,
-    /// Memory is allocated or pinned once, and kept.
-    ReuseBuffers,
-    /// Code is loaded and compiled before the run.
-    WarmUp,
-    /// The loader has each batch ready when it is asked for.
-    ReadyData,
-    /// Grids with a thin last wave are spread over whole waves.
-    WholeWaves,
-    /// The GPU gets as many hardware queues as CUDA allows.
-    MoreQueues,
-    /// The machine has no shared links.
-    OwnLinks,
-    /// Reading from the host sends no requests the other way.
-    IndependentDirections,
+keywords! {
+    /// A change that a programmer could make, to a program or to its machine.
+    ///
+    /// None names a position in a schedule, so each can be made on top of any others.
+    pub enum Rewrite as "rewrite" {
+        /// All host memory is pinned. The host still waits for the data that it goes on to use.
+        Pinned,
+        /// Runs of launches become graphs, and the host's time to dispatch them goes.
+        Graph,
+        /// Input copies move to a stream of their own, and run ahead into two buffers.
+        Prefetch,
+        /// As [`Rewrite::Prefetch`], and output copies leave from two buffers on a third stream.
+        Overlap,
+        /// Small copies that follow each other become one.
+        MergeCopies,
+        /// Small copies that follow each other become one batched call, and their data stays in place.
+        BatchCopies,
+        /// Small copies that wait behind large ones become kernels.
+        CopyByKernel,
+        /// The legacy default stream's work gets a stream of its own.
+        OwnStream,
+        /// All the calls for one chunk are issued before those for the next.
+        DepthFirst,
+        /// The streams take turns, one call each.
+        BreadthFirst,
+        /// In a trace, results are read at the end, and not waited for one by one.
+        DeferReads,
+        /// The waits whose results the host does not use go.
+        DropSyncs,
+        /// Memory is allocated or pinned once, and kept.
+        ReuseBuffers,
+        /// Code is loaded and compiled before the run.
+        WarmUp,
+        /// The loader has each batch ready when it is asked for.
+        ReadyData,
+        /// Grids with a thin last wave are spread over whole waves.
+        WholeWaves,
+        /// The GPU gets as many hardware queues as CUDA allows.
+        MoreQueues,
+        /// The machine has no shared links.
+        OwnLinks,
+        /// Reading from the host sends no requests the other way.
+        IndependentDirections,
+    }
 }
-
-read_as_keyword!(Rewrite, "rewrite");
 
 /// Rewrites are made in this order, since each stage makes way for the next.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -23,11 +23,26 @@ pub fn choose<'a, T>(
     }))
 }
 
-/// Reads an enum by [`choose`]. It must derive strum's `IntoStaticStr` and `VariantArray`.
+/// Defines an enum whose values are words in kebab case, which are read by [`choose`]. The noun is
+/// what an error calls such a word. `as` gives a value another spelling.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! read_as_keyword {
-    ($name:ident, $noun:literal) => {
+macro_rules! keywords {
+    (
+        $(#[$meta:meta])* $visibility:vis enum $name:ident as $noun:literal {
+            $($(#[$value_meta:meta])* $value:ident $(as $word:literal)?,)+
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, schemars::JsonSchema)]
+        #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        $visibility enum $name {
+            $($(#[$value_meta])* $(#[serde(rename = $word)] #[strum(serialize = $word)])? $value,)+
+        }
+
         impl std::str::FromStr for $name {
             type Err = $crate::Error;
 

@@ -4,10 +4,6 @@ mod skips;
 
 use std::fmt;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
-
 pub use self::skips::{SkippedTurns, Skips};
 use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time};
 
@@ -105,51 +101,43 @@ pub struct Wait {
     pub until: Time,
 }
 
-/// Why one operation waited for another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Reason {
-    /// It came before in the same stream.
-    Stream,
-    /// An event was recorded after it.
-    Event,
-    /// One of them is in the legacy default stream.
-    DefaultStream,
-    /// Kernels issued back to back signal their ends together.
-    DelayedSignal,
-    /// It was ahead in a hardware queue that their streams share.
-    Queue,
-    /// It held the copy engine, or the thread that runs callbacks.
-    Engine,
-    /// Its blocks filled the SMs.
-    Sms,
-    /// It held one of the slots for concurrent kernels.
-    Slot,
+crate::keywords! {
+    /// Why one operation waited for another.
+    pub enum Reason as "reason" {
+        /// It came before in the same stream.
+        Stream,
+        /// An event was recorded after it.
+        Event,
+        /// One of them is in the legacy default stream.
+        DefaultStream,
+        /// Kernels issued back to back signal their ends together.
+        DelayedSignal,
+        /// It was ahead in a hardware queue that their streams share.
+        Queue,
+        /// It held the copy engine, or the thread that runs callbacks.
+        Engine,
+        /// Its blocks filled the SMs.
+        Sms,
+        /// It held one of the slots for concurrent kernels.
+        Slot,
+    }
 }
 
-crate::read_as_keyword!(Reason, "reason");
-
-/// What a host thread is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum HostActivity {
-    /// Its own computation.
-    Work,
-    /// A CUDA call.
-    Call,
-    /// Copying pageable memory to or from the driver's buffers.
-    Staging,
-    /// Waiting for the GPU or for another thread.
-    Blocked,
-    /// Allocating, freeing, pinning or unpinning memory.
-    Allocation,
+crate::keywords! {
+    /// What a host thread is doing.
+    pub enum HostActivity as "activity" {
+        /// Its own computation.
+        Work,
+        /// A CUDA call.
+        Call,
+        /// Copying pageable memory to or from the driver's buffers.
+        Staging,
+        /// Waiting for the GPU or for another thread.
+        Blocked,
+        /// Allocating, freeing, pinning or unpinning memory.
+        Allocation,
+    }
 }
-
-crate::read_as_keyword!(HostActivity, "activity");
 
 /// A stretch of one host thread's time.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,52 +1,46 @@
 //! Something to change in a program.
 
-use lanecast_model::{Site, Time, json, read_as_keyword};
-use schemars::JsonSchema;
+use lanecast_model::{Site, Time, json, keywords};
 use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::Source;
 use crate::Rewrite;
 
-/// The kinds of thing that [`explain`](super::explain) finds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum FindingKind {
-    /// Copies from or to memory that is not pinned.
-    PageableCopy,
-    /// The legacy default stream holds other streams up.
-    DefaultStream,
-    /// A small copy waits for the engine behind a large one.
-    CopyBehindCopy,
-    /// Independent streams wait for each other in a hardware queue.
-    SharedQueue,
-    /// Launches cost more than the kernels can hide.
-    LaunchBound,
-    /// Copies are too small to be worth a call each.
-    SmallCopies,
-    /// Another order of the same calls would overlap better.
-    IssueOrder,
-    /// The host waits for results that it does not use.
-    NeedlessSync,
-    /// A grid's last wave leaves most of the GPU idle.
-    PartialWave,
-    /// Transfers that could run side by side share one link.
-    SharedLink,
-    /// Operations touch the same memory in no fixed order.
-    DataRace,
-    /// Code is loaded or compiled, which happens only on its first use.
-    FirstUse,
-    /// The GPU waits for data to be made.
-    InputPipeline,
-    /// Reading results back keeps the host from running ahead of the GPU.
-    HostStall,
-    /// Allocating and freeing memory holds the host up, and makes it wait for the GPU.
-    AllocationStall,
+keywords! {
+    /// The kinds of thing that [`explain`](super::explain) finds.
+    pub enum FindingKind as "finding" {
+        /// Copies from or to memory that is not pinned.
+        PageableCopy,
+        /// The legacy default stream holds other streams up.
+        DefaultStream,
+        /// A small copy waits for the engine behind a large one.
+        CopyBehindCopy,
+        /// Independent streams wait for each other in a hardware queue.
+        SharedQueue,
+        /// Launches cost more than the kernels can hide.
+        LaunchBound,
+        /// Copies are too small to be worth a call each.
+        SmallCopies,
+        /// Another order of the same calls would overlap better.
+        IssueOrder,
+        /// The host waits for results that it does not use.
+        NeedlessSync,
+        /// A grid's last wave leaves most of the GPU idle.
+        PartialWave,
+        /// Transfers that could run side by side share one link.
+        SharedLink,
+        /// Operations touch the same memory in no fixed order.
+        DataRace,
+        /// Code is loaded or compiled, which happens only on its first use.
+        FirstUse,
+        /// The GPU waits for data to be made.
+        InputPipeline,
+        /// Reading results back keeps the host from running ahead of the GPU.
+        HostStall,
+        /// Allocating and freeing memory holds the host up, and makes it wait for the GPU.
+        AllocationStall,
+    }
 }
-
-read_as_keyword!(FindingKind, "finding");
 
 /// Something to change in a program.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -4,61 +4,39 @@ use std::collections::BTreeMap;
 
 use lanecast_model::{
     DeviceOp, HostActivity, Op, Purpose, Reason, Schedule, Skips, Span, Time, Timeline, Waker,
-    json, ops_by_site, read_as_keyword,
+    json, keywords, ops_by_site,
 };
-use schemars::JsonSchema;
 use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
 
-/// What a stretch of the critical path was spent on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum WaitedFor {
-    /// Kernels running.
-    Kernels,
-    /// Copies to a GPU.
-    #[serde(rename = "h2d copies")]
-    #[strum(serialize = "h2d copies")]
-    InputCopies,
-    /// Copies from a GPU.
-    #[serde(rename = "d2h copies")]
-    #[strum(serialize = "d2h copies")]
-    OutputCopies,
-    /// Copies and memsets within or between GPUs.
-    #[serde(rename = "device copies")]
-    #[strum(serialize = "device copies")]
-    DeviceCopies,
-    /// The host's own computation.
-    #[serde(rename = "host work")]
-    #[strum(serialize = "host work")]
-    HostWork,
-    /// The cost of CUDA calls.
-    #[serde(rename = "host calls")]
-    #[strum(serialize = "host calls")]
-    HostCalls,
-    /// The host staging pageable memory.
-    #[serde(rename = "pageable staging")]
-    #[strum(serialize = "pageable staging")]
-    Staging,
-    /// From a call to the start of its operation.
-    #[serde(rename = "launch latency")]
-    #[strum(serialize = "launch latency")]
-    LaunchLatency,
-    /// From the end of one operation to the start of one that depends on it.
-    #[serde(rename = "dependency latency")]
-    #[strum(serialize = "dependency latency")]
-    Handoffs,
-    /// The host allocating, freeing, pinning or unpinning memory.
-    Allocation,
-    /// Host functions in streams.
-    Callbacks,
-    /// Time that a trace shows and does not explain.
-    Unexplained,
+keywords! {
+    /// What a stretch of the critical path was spent on.
+    pub enum WaitedFor as "cause" {
+        /// Kernels running.
+        Kernels,
+        /// Copies to a GPU.
+        InputCopies as "h2d copies",
+        /// Copies from a GPU.
+        OutputCopies as "d2h copies",
+        /// Copies and memsets within or between GPUs.
+        DeviceCopies as "device copies",
+        /// The host's own computation.
+        HostWork as "host work",
+        /// The cost of CUDA calls.
+        HostCalls as "host calls",
+        /// The host staging pageable memory.
+        Staging as "pageable staging",
+        /// From a call to the start of its operation.
+        LaunchLatency as "launch latency",
+        /// From the end of one operation to the start of one that depends on it.
+        Handoffs as "dependency latency",
+        /// The host allocating, freeing, pinning or unpinning memory.
+        Allocation,
+        /// Host functions in streams.
+        Callbacks,
+        /// Time that a trace shows and does not explain.
+        Unexplained,
+    }
 }
-
-read_as_keyword!(WaitedFor, "cause");
 
 /// One stretch of the critical path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,46 +2,36 @@
 
 use std::fmt;
 
-use lanecast_model::{Bytes, json, read_as_keyword};
-use schemars::JsonSchema;
+use lanecast_model::{Bytes, json, keywords};
 use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::Pipeline;
 
-/// The order in which the host issues a pipeline's calls.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Order {
-    /// Copy, kernel and copy for one chunk, and then the next.
-    Depth,
-    /// For one chunk on each stream: the input copies, then the kernels, then the output copies.
-    Breadth,
-    /// One stream for each stage, tied by events to a ring of buffers.
-    Stages,
+keywords! {
+    /// The order in which the host issues a pipeline's calls.
+    pub enum Order as "order" {
+        /// Copy, kernel and copy for one chunk, and then the next.
+        Depth,
+        /// For one chunk on each stream: the input copies, then the kernels, then the output copies.
+        Breadth,
+        /// One stream for each stage, tied by events to a ring of buffers.
+        Stages,
+    }
 }
 
-read_as_keyword!(Order, "order");
-
-/// How the data gets between the host and the GPU.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Buffering {
-    /// Copies from and to data that is all pinned.
-    Pinned,
-    /// Copies from and to ordinary memory, which the driver stages.
-    Pageable,
-    /// The program itself moves ordinary memory through a few pinned buffers.
-    Staged,
-    /// No copies: the kernel reads and writes pinned host memory.
-    ZeroCopy,
+keywords! {
+    /// How the data gets between the host and the GPU.
+    pub enum Buffering as "memory" {
+        /// Copies from and to data that is all pinned.
+        Pinned,
+        /// Copies from and to ordinary memory, which the driver stages.
+        Pageable,
+        /// The program itself moves ordinary memory through a few pinned buffers.
+        Staged,
+        /// No copies: the kernel reads and writes pinned host memory.
+        ZeroCopy,
+    }
 }
-
-read_as_keyword!(Buffering, "memory");
 
 /// One way to run a pipeline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]

@@ -6,7 +6,6 @@ use lanecast_report::Report;
 use schemars::schema_for;
 use serde::Serialize;
 use serde_json::Value;
-use strum::{IntoStaticStr, VariantArray};
 
 use crate::{Answer, Error, default_profile, files::Files, machine::named_profile};
 
@@ -28,19 +27,17 @@ pub struct ProfileSummary {
     pub source: Source,
 }
 
-/// A kind of file that people write by hand.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-pub enum FileKind {
-    /// A program.
-    Schedule,
-    /// A machine.
-    Profile,
-    /// A job to cut into chunks.
-    Pipeline,
+lanecast_model::keywords! {
+    /// A kind of file that people write by hand.
+    pub enum FileKind as "kind of file" {
+        /// A program.
+        Schedule,
+        /// A machine.
+        Profile,
+        /// A job to cut into chunks.
+        Pipeline,
+    }
 }
-
-lanecast_model::read_as_keyword!(FileKind, "kind of file");
 
 /// Lists the built-in profiles.
 pub fn profiles() -> Result<Answer<ProfileList>, Error> {

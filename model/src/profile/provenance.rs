@@ -2,25 +2,20 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, IntoStaticStr, VariantArray};
 
-/// How a profile's values were obtained.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum SourceKind {
-    /// Fitted to measurements of the machine.
-    Measured,
-    /// Fitted to figures that others published.
-    Published,
-    /// Estimated from a data sheet, a trace or a bandwidth test.
-    Estimated,
-    /// Another profile with some values changed.
-    Modified,
+crate::keywords! {
+    /// How a profile's values were obtained.
+    pub enum SourceKind as "source" {
+        /// Fitted to measurements of the machine.
+        Measured,
+        /// Fitted to figures that others published.
+        Published,
+        /// Estimated from a data sheet, a trace or a bandwidth test.
+        Estimated,
+        /// Another profile with some values changed.
+        Modified,
+    }
 }
-
-crate::read_as_keyword!(SourceKind, "source");
 
 /// Where a profile's values come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

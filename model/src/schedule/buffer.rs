@@ -2,27 +2,23 @@ use std::{fmt, ops::Range, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::is_default;
 use crate::{Bytes, Error};
 
-/// Where a buffer lives.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Location {
-    /// In a GPU's memory.
-    #[default]
-    Device,
-    /// In page-locked host memory.
-    Pinned,
-    /// In ordinary host memory.
-    Pageable,
+crate::keywords! {
+    /// Where a buffer lives.
+    #[derive(Default)]
+    pub enum Location as "location" {
+        /// In a GPU's memory.
+        #[default]
+        Device,
+        /// In page-locked host memory.
+        Pinned,
+        /// In ordinary host memory.
+        Pageable,
+    }
 }
-
-crate::read_as_keyword!(Location, "location");
 
 /// An allocation. Buffers give peak memory and reveal races. Only a call on one takes time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,48 +1,31 @@
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use strum::{Display, IntoStaticStr, VariantArray};
-
 use super::{Access, StreamId};
 use crate::Bytes;
 
-/// Which way a copy goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Direction {
-    /// From the host to the stream's GPU.
-    #[serde(rename = "h2d")]
-    #[strum(serialize = "h2d")]
-    HostToDevice,
-    /// From the stream's GPU to the host.
-    #[serde(rename = "d2h")]
-    #[strum(serialize = "d2h")]
-    DeviceToHost,
-    /// Within the stream's GPU, or from it to the GPU named by `to_device`.
-    #[serde(rename = "d2d")]
-    #[strum(serialize = "d2d")]
-    DeviceToDevice,
+crate::keywords! {
+    /// Which way a copy goes.
+    pub enum Direction as "direction" {
+        /// From the host to the stream's GPU.
+        HostToDevice as "h2d",
+        /// From the stream's GPU to the host.
+        DeviceToHost as "d2h",
+        /// Within the stream's GPU, or from it to the GPU named by `to_device`.
+        DeviceToDevice as "d2d",
+    }
 }
 
-crate::read_as_keyword!(Direction, "direction");
-
-/// The kind of host memory at one end of a copy.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Memory {
-    /// Page-locked, so that a copy engine reaches it directly.
-    #[default]
-    Pinned,
-    /// Ordinary memory, which the driver stages through a pinned buffer.
-    Pageable,
+crate::keywords! {
+    /// The kind of host memory at one end of a copy.
+    #[derive(Default)]
+    pub enum Memory as "memory" {
+        /// Page-locked, so that a copy engine reaches it directly.
+        #[default]
+        Pinned,
+        /// Ordinary memory, which the driver stages through a pinned buffer.
+        Pageable,
+    }
 }
-
-crate::read_as_keyword!(Memory, "memory");
 
 /// How a copy's bytes lie in memory.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -7,7 +7,6 @@ use std::{borrow::Cow, sync::Arc};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{
     Access, Arrangement, BufferAction, BufferCall, Direction, Kernel, Memory, Memset, Op, Origin,
@@ -15,33 +14,30 @@ use super::{
 };
 use crate::{Action, Bytes, DeviceOp, Time, Timed};
 
-/// The kind of an operation.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[derive(Display, IntoStaticStr, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-enum Kind {
-    #[default]
-    Copy,
-    Kernel,
-    Memset,
-    Record,
-    Wait,
-    Sync,
-    Host,
-    Signal,
-    Await,
-    Repeat,
-    Graph,
-    Allocate,
-    Free,
-    Pin,
-    Unpin,
-    Callback,
-    Unexplained,
+crate::keywords! {
+    /// The kind of an operation.
+    #[derive(Default)]
+    enum Kind as "op" {
+        #[default]
+        Copy,
+        Kernel,
+        Memset,
+        Record,
+        Wait,
+        Sync,
+        Host,
+        Signal,
+        Await,
+        Repeat,
+        Graph,
+        Allocate,
+        Free,
+        Pin,
+        Unpin,
+        Callback,
+        Unexplained,
+    }
 }
-
-crate::read_as_keyword!(Kind, "op");
 
 macro_rules! entry {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)+) => {
