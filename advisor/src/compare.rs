@@ -96,10 +96,13 @@ impl Breakdown {
     }
 }
 
-/// An origin without what differs between versions anyway: the line, and the profiler's step.
+/// An origin without what differs between versions anyway: the line, and a numbered range such
+/// as a profiler's step.
 fn place(op: &Op) -> Option<String> {
     let mut origin = Origin::clone(op.origin.as_ref()?);
-    origin.range.take_if(|range| range.starts_with("ProfilerStep#"));
+    let is_numbered =
+        |range: &str| range.rsplit_once('#').is_some_and(|(_, end)| end.parse::<u64>().is_ok());
+    origin.range.take_if(|range| is_numbered(range));
     if let Some(file) = &mut origin.file
         && let Some((name, line)) = file.rsplit_once(':')
         && line.parse::<u32>().is_ok()

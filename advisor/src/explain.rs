@@ -18,7 +18,9 @@ pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
 pub use sources::Source;
 
-use lanecast_model::{Error, Interval, Profile, Schedule, Time, json, simulate_abridged};
+use lanecast_model::{
+    Error, Interval, Profile, Schedule, Time, TraceDetail, json, simulate_abridged,
+};
 use serde::Serialize;
 
 use self::{
@@ -52,9 +54,9 @@ pub struct Explanation {
     pub memory: PeakMemory,
     /// Whether the shares are scaled up from a part of a very long loop that does not settle.
     pub sampled: bool,
-    /// Whether the program comes from a trace.
+    /// How much of the program its trace shows, if it comes from one.
     #[serde(skip)]
-    pub is_recorded: bool,
+    pub trace: Option<TraceDetail>,
 }
 
 /// Explains the time of `schedule` on the machine of `profile`.
@@ -92,6 +94,6 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         usage,
         memory,
         sampled,
-        is_recorded: schedule.recorded_on.is_some(),
+        trace: schedule.source.and_then(|source| source.trace),
     })
 }

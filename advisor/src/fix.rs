@@ -52,7 +52,7 @@ impl<'a> Setting<'a> {
             return (unchanged(), refusals);
         }
         if let Cow::Owned(changed) = &mut setting.schedule
-            && changed.recorded_on.is_some()
+            && changed.is_traced()
         {
             let made = in_order
                 .iter()

@@ -6,7 +6,7 @@ mod sweep;
 mod upgrades;
 
 pub use axis::Axis;
-use lanecast_model::{Profile, Schedule};
+use lanecast_model::{Profile, RecordedMachine, Schedule};
 pub use sweep::{MOST_POINTS, Point, Sweep};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades};
 
@@ -26,10 +26,10 @@ impl<'a> Subject<'a> {
         if let Self::Schedule(schedule) = self { Some(schedule) } else { None }
     }
 
-    fn recorded_on(self) -> Option<&'a String> {
+    fn recorded_machine(self) -> Option<&'a RecordedMachine> {
         match self {
-            Self::Schedule(schedule) => schedule.recorded_on.as_ref(),
-            Self::Pipeline(pipeline, _) => pipeline.recorded_on.as_ref(),
+            Self::Schedule(schedule) => schedule.recorded_machine.as_deref(),
+            Self::Pipeline(pipeline, _) => pipeline.recorded_machine.as_deref(),
         }
     }
 }

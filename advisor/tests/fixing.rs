@@ -8,7 +8,9 @@ fn h100() -> Profile {
 }
 
 fn schedule(text: &str) -> Schedule {
-    Schedule::parse(&format!("version = 1\n{text}"), Format::Toml).unwrap()
+    let mut schedule = Schedule::parse(&format!("version = 1\n{text}"), Format::Toml).unwrap();
+    lanecast_traces::classify(&mut schedule);
+    schedule
 }
 
 fn finding(schedule: &Schedule, kind: FindingKind) -> Option<Finding> {

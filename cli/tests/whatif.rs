@@ -208,3 +208,15 @@ fn a_shared_links_name_keeps_its_case() {
     let times = totals(study, "version = 1\nextends = 'h100'\nshared.Switch.h2d = '5 GB/s'");
     assert_near(times[0] / times[1], 2.0, 0.1);
 }
+
+#[test]
+fn a_recording_runs_on_a_smaller_gpu_and_says_how_kernels_are_treated() {
+    let trace = "traces/tests/pytorch/offload4k-serial.json.gz --as-recorded";
+    assert!(!json(&format!("simulate {trace}"))["warnings"].to_string().contains("Kernel times"));
+    let kept = json(&format!("simulate {trace} -p t4 --keep-kernel-times"));
+    assert!(
+        kept["warnings"].to_string().contains("Kernel times are kept as recorded on NVIDIA H100")
+    );
+    // Twelve copies of 32 MiB at 12.4 GB/s, and 7.7 ms of kernels.
+    assert_near(number(&kept["total_us"]), 40_200.0, 2.0);
+}

@@ -105,7 +105,7 @@ fn ready<'s>(
             };
             Ready::Copy(kind, copy)
         }
-        DeviceOp::Kernel(kernel) => {
+        DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
             machine.driver.bind(gpu)?;
             Ready::Kernel(workload.prepare(machine, gpu, kernel)?)
         }

@@ -44,7 +44,9 @@ impl StandIns {
                     extents(copy.bytes, copy.arrangement)
                 }
                 DeviceOp::Copy(copy) => [Bytes::ZERO, extents(copy.bytes, copy.arrangement)[1] * 2],
-                DeviceOp::Kernel(kernel) => [work.host_bytes(), kernel.device_bytes],
+                DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
+                    [work.host_bytes(), kernel.device_bytes]
+                }
                 DeviceOp::Memset(memset) => [Bytes::ZERO, memset.bytes],
                 DeviceOp::Callback(_) | DeviceOp::Unexplained(_) => continue,
             };

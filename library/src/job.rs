@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use lanecast_advisor::{Order, Pipeline, Sample};
 use lanecast_model::{Bytes, Profile, RecordedMachine, Time};
 
-use crate::{Error, files::Files, machine::named_profile, tracing::Tracing, workflow::Workflow};
+use crate::{
+    Error, files::Files, machine::named_profile, timed_on::Timing, tracing::Tracing,
+    workflow::Workflow,
+};
 
 /// A job to cut into chunks. The fields from `input` on override those of the [`Pipeline`] that
 /// `pipeline` or `trace` gives.
@@ -43,6 +46,13 @@ pub(crate) struct LoadedJob {
     pub(crate) trace_doubt: f64,
 }
 
+impl LoadedJob {
+    pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {
+        let Pipeline { recorded_on, recorded_machine, .. } = &mut self.pipeline;
+        Timing::identify(recorded_on, recorded_machine, self.traced_machine.is_some(), profile)
+    }
+}
+
 impl Job {
     pub(crate) fn load(
         &self,
@@ -76,7 +86,7 @@ impl Job {
     fn described(&self, files: &mut Files) -> Result<Pipeline, Error> {
         let is_timed = self.kernel_time.is_some() || !self.samples.is_empty();
         match (&self.pipeline, self.input, self.output) {
-            (Some(path), ..) => files.read(path)?.parse(Pipeline::parse),
+            (Some(path), ..) => files.read(path)?.pipeline(),
             (None, Some(input), Some(output)) if is_timed => {
                 Ok(Pipeline::new(input, output, Time::ZERO))
             }
@@ -88,7 +98,8 @@ impl Job {
 
     fn overridden(&self, mut pipeline: Pipeline, files: &mut Files) -> Result<Pipeline, Error> {
         if let Some(name) = &self.recorded_on {
-            let profile = named_profile(name, files)?;
+            let mut profile = named_profile(name, files)?;
+            lanecast_catalogue::complete(&mut profile.gpu);
             pipeline.recorded_machine = Some(RecordedMachine::of(&profile).into());
             pipeline.recorded_on = Some(profile.gpu.model);
         }

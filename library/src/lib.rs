@@ -34,6 +34,7 @@ mod options;
 mod page;
 mod pictures;
 mod program;
+mod timed_on;
 mod tracing;
 mod workflow;
 

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use lanecast_advisor::Pipeline;
-use lanecast_model::{Profile, Reference, Schedule};
-use lanecast_traces::{transplant, transplant_keeping_times};
+use lanecast_model::Profile;
 
 use crate::{
     Error,
@@ -49,26 +47,10 @@ impl Machine {
         self.overridden(&base)
     }
 
-    /// Fits a recorded program's kernels to `profile`, and says how.
-    pub(crate) fn receive(&self, schedule: &mut Schedule, profile: &Profile) -> Option<String> {
-        if self.keep_kernel_times {
-            transplant_keeping_times(schedule, profile)
-        } else {
-            transplant(schedule, profile)
-        }
-    }
-
-    /// The same for a pipeline's.
-    pub(crate) fn receive_job(&self, pipeline: &mut Pipeline, profile: &Profile) -> Option<String> {
-        if self.keep_kernel_times {
-            Reference::Unnamed.note(pipeline.recorded_on.as_ref()?, profile)
-        } else {
-            pipeline.transplant(profile)
-        }
-    }
-
     pub(crate) fn overridden(&self, base: &Profile) -> Result<Profile, Error> {
-        Ok(base.with_all(self.set.iter().map(|(key, value)| (&**key, &**value)))?)
+        let mut profile = base.with_all(self.set.iter().map(|(key, value)| (&**key, &**value)))?;
+        lanecast_catalogue::complete(&mut profile.gpu);
+        Ok(profile)
     }
 }
 

@@ -56,7 +56,7 @@ pub(crate) fn named_schedules(
         let parts = [path.parent().and_then(|folder| folder.file_name()), path.file_stem()];
         let parts: Vec<_> =
             parts.into_iter().flatten().map(|part| part.to_string_lossy()).collect();
-        Ok((parts.join("/"), files.read(path)?.parse(Schedule::parse)?))
+        Ok((parts.join("/"), files.read(path)?.schedule()?))
     };
     paths.iter().map(named).collect()
 }

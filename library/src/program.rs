@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use lanecast_advisor::{MemoryNeed, Rewrite};
 use lanecast_model::{Bytes, Profile, Schedule};
 
-use crate::{Error, files::Document, machine::Machine, tracing::Tracing, workflow::Workflow};
+use crate::{
+    Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing,
+    workflow::Workflow,
+};
 
 pub(crate) struct LoadedProgram {
     pub(crate) schedule: Schedule,
@@ -29,8 +32,15 @@ impl LoadedProgram {
         let mut profile = machine.load(program.traced_machine.clone(), workflow)?;
         workflow.warn(note_on_unknown_gpu(&profile));
         workflow.warn(program.give_enough_gpus(&mut profile));
+        let timing = program.timing(&profile).kept(machine.keep_kernel_times);
         workflow.warn(note_on_memory(&program.schedule, &profile));
-        workflow.warn(machine.receive(&mut program.schedule, &profile));
+        workflow.warn(timing.note(&profile));
+        if timing.name.is_some()
+            && let misfits @ 1.. = timing.on.carry(&mut program.schedule, &profile)
+        {
+            let model = &profile.gpu.model;
+            workflow.warn([format!("The blocks of {misfits} kernels would not fit {model}, so these are taken to fill it.")]);
+        }
         program.rewrite(rewrites, &mut profile, workflow);
         Ok((program, profile))
     }
@@ -56,11 +66,17 @@ impl LoadedProgram {
         }
         let document = input.document()?;
         Ok(Self {
-            schedule: document.parse(Schedule::parse)?,
+            schedule: document.schedule()?,
             traced_machine: None,
             path: path.into(),
             document: Some(document),
         })
+    }
+
+    pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {
+        let is_traced = self.schedule.is_traced();
+        let Schedule { recorded_on, recorded_machine, .. } = &mut self.schedule;
+        Timing::identify(recorded_on, recorded_machine, is_traced, profile)
     }
 
     /// Gives `profile` as many GPUs as a trace uses, and says so.
@@ -112,7 +128,7 @@ fn note_on_memory(schedule: &Schedule, profile: &Profile) -> Option<String> {
     {
         return None;
     }
-    let least = MemoryNeed::of(schedule, profile).ok()?.least;
+    let least = MemoryNeed::of(schedule).ok()?.least;
     (least > memory).then(|| {
         format!("The program does not fit: it needs {least} of device memory, and the GPU has {memory}. The time is that of a GPU with enough.")
     })

@@ -72,6 +72,10 @@ pub struct Gpu {
     /// The share of that peak that a large product sustains, as power and clocks allow.
     #[serde(default = "usual_tensor_efficiency")]
     pub tensor_efficiency: f64,
+    /// What a collective reaches each way over the NVLink that such a GPU comes with. It counts where
+    /// the profile has no `link.peer`. Left out, it follows from `model`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nvlink: Option<Bandwidth>,
     /// Whether the tensor cores lack BF16 and TF32, as they do before Ampere.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tensor_half_only: bool,

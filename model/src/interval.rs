@@ -117,7 +117,7 @@ fn can_matter(subsystem: Subsystem, schedule: &Schedule) -> bool {
         }
         Subsystem::System => ops.any(|op| op.buffer_call().is_some() || op.is_callback()),
         Subsystem::Crowding | Subsystem::Contention => {
-            let is_real = |op: &&Op| op.kernel().is_some_and(|kernel| schedule.is_real(kernel));
+            let is_real = |op: &&Op| op.kernel().is_some_and(|kernel| kernel.real);
             let mut streams = ops.filter(is_real).map(Op::stream);
             let first = streams.next();
             streams.any(|stream| Some(stream) != first)

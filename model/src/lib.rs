@@ -55,9 +55,10 @@ pub use profile::{
     SourceKind, Staging, Uncertainty,
 };
 pub use schedule::{
-    Access, Action, Arrangement, Buffer, BufferAction, BufferCall, Direction, Doubt, Kernel,
-    Location, Memory, Memset, Op, Origin, RecordedMachine, Schedule, Site, Stream, StreamId,
-    SyncTarget, Thread, Timed, Transfer, Work,
+    Access, Action, Arrangement, Buffer, BufferAction, BufferCall, Direction, Doubt, Framework,
+    Kernel, KernelClass, KernelKind, Location, Memory, Memset, Op, Origin, Precision,
+    ProgramSource, Reader, RecordedMachine, Role, Schedule, Site, Stream, StreamId, SyncTarget,
+    Thread, Timed, TraceDetail, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
@@ -69,12 +70,11 @@ pub use crate::{
     cancelling::Cancelled,
     interval::Z_90,
     keyword::choose,
-    moving::{Cases, Move, Reference, grid_follows_gpu, load, uses_tensor_cores},
+    moving::{Cases, Move, TimedOn, grid_follows_gpu, load},
     order::{Clock, Issued, Seen, Stamp, follow},
     profile::{
         HOST_PAGE, MOST_QUEUES,
         edit::in_lower_case,
-        likeness::{complete_rates, is_same_product, name_for_model, namesake, of_model, relative},
         parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
     },
     program::{

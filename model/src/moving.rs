@@ -1,25 +1,19 @@
 //! Takes kernels from the GPU that they were timed on to another.
 //!
-//! [`character`] tells what a kernel may be bound by, and [`roofline`] what each of those cases would
+//! A kernel's [`character`] tells what it may be bound by, and [`roofline`] what each of those cases would
 //! take. The likely case becomes the kernel's time, and the others widen the interval.
 
 mod character;
 mod grid;
-mod reference;
 mod refit;
 mod roofline;
+mod timed_on;
 
-use std::{collections::HashMap, sync::Arc};
-
-pub use character::uses_tensor_cores;
 pub use grid::{grid_follows_gpu, load};
-pub use reference::Reference;
+pub use timed_on::TimedOn;
 
-use self::{character::Character, roofline::Rates};
-use crate::{
-    Gpu, Kernel, Op, Origin, Profile, RecordedMachine, Schedule, Time, Work, Z_90,
-    profile::likeness::complete_rates,
-};
+use self::roofline::Rates;
+use crate::{Gpu, Kernel, Op, Profile, RecordedMachine, Schedule, Time, Z_90};
 
 // Standard deviations of the logarithm of all kernels' time, beyond what their cases span.
 /// Between GPUs with the same SMs, whose clocks sag differently under load.
@@ -77,10 +71,7 @@ pub struct Move {
 impl Move {
     /// None if kernels would take the same on both.
     pub fn between(from: &RecordedMachine, to: &Profile) -> Option<Self> {
-        let [from, to] = [from.clone(), RecordedMachine::of(to)].map(|mut machine| {
-            complete_rates(&mut machine.gpu);
-            machine
-        });
+        let (from, to) = (from.clone(), RecordedMachine::of(to));
         let rates = Rates::of_both(&from.gpu, &to.gpu);
         let step = Self { from, to, rates };
         (step.changes_gpu() || step.from.peer != step.to.peer).then_some(step)
@@ -102,21 +93,19 @@ impl Move {
 
     /// The microseconds that `kernel` takes after the move, with the GPU to itself.
     pub fn time_of(&self, kernel: &Kernel) -> Cases {
-        self.time_as(kernel, Character::of(kernel, None))
-    }
-
-    fn time_as(&self, kernel: &Kernel, character: Character) -> Cases {
-        if let Work::Opaque(time) = kernel.work {
-            let moving = (time - COLLECTIVE_LATENCY).micros();
-            let factor = self.from.peer.bytes_per_second() / self.to.peer.bytes_per_second();
-            // It may instead have spent its time waiting for the other GPUs, or for a network.
-            return Cases::certain(time.micros() + moving * (factor - 1.0)).or(time.micros());
-        }
         let time = kernel.work.time().micros() * grid::times_given(kernel, &self.from.gpu);
         if !self.changes_gpu() {
             return Cases::certain(time);
         }
-        roofline::time(kernel, time, character, self.gpus(), &self.rates)
+        roofline::time(kernel, time, self.gpus(), &self.rates)
+    }
+
+    /// The microseconds of a collective that `took` this long before.
+    fn time_of_collective(&self, took: Time) -> Cases {
+        let moving = (took - COLLECTIVE_LATENCY).micros();
+        let factor = self.from.peer.bytes_per_second() / self.to.peer.bytes_per_second();
+        // It may instead have spent its time waiting for the other GPUs, or for a network.
+        Cases::certain(took.micros() + moving * (factor - 1.0)).or(took.micros())
     }
 
     /// How far the likely time of some kernels can be trusted, towards quicker and towards slower.
@@ -141,58 +130,32 @@ impl Move {
 
     /// Moves the real kernels and the collectives of `schedule`. Stand-ins take the same anywhere.
     pub fn apply(&self, schedule: &mut Schedule) {
-        let mut mover = Mover {
-            step: self,
-            is_recorded: schedule.recorded_on.is_some(),
-            characters: HashMap::new(),
-            total: Cases::default(),
-        };
-        schedule.thread_ops_mut().for_each(|ops| mover.visit(ops, 1.0));
-        schedule.uncertainty.widen_kernels(self.deviations(mover.total));
-        if mover.is_recorded {
+        let mut total = Cases::default();
+        schedule.thread_ops_mut().for_each(|ops| self.visit(ops, 1.0, &mut total));
+        schedule.uncertainty.widen_kernels(self.deviations(total));
+        if schedule.recorded_on.is_some() {
             schedule.recorded_on = Some(self.to.gpu.model.clone());
             schedule.recorded_machine = Some(self.to.clone().into());
         }
     }
-}
 
-/// A kernel's name and origin.
-type Label = (Option<Arc<str>>, Option<Arc<Origin>>);
-
-struct Mover<'m> {
-    step: &'m Move,
-    is_recorded: bool,
-    /// A trace has a few long names, each thousands of times.
-    characters: HashMap<Label, Character>,
-    total: Cases,
-}
-
-impl Mover<'_> {
-    fn visit(&mut self, ops: &mut [Op], turns: f64) {
+    fn visit(&self, ops: &mut [Op], turns: f64, total: &mut Cases) {
         for op in ops {
             let inner_turns = turns * op.turns() as f64;
-            self.visit(op.body_mut(), inner_turns);
-            let origin = op.origin.clone();
-            if let Some(kernel) = op.kernel_mut() {
-                let time = self.change(kernel, origin);
-                self.total.add(time, turns);
+            self.visit(op.body_mut(), inner_turns, total);
+            let Some(kernel) = op.kernel() else { continue };
+            let given = kernel.work.time().micros() * grid::times_given(kernel, &self.to.gpu);
+            let time = if op.is_collective() {
+                self.time_of_collective(kernel.work.time())
+            } else if kernel.real {
+                self.time_of(kernel)
+            } else {
+                Cases::certain(given)
+            };
+            total.add(time, turns);
+            if given > 0.0 {
+                op.scale_time(time.likely / given);
             }
         }
-    }
-
-    fn change(&mut self, kernel: &mut Kernel, origin: Option<Arc<Origin>>) -> Cases {
-        let given = kernel.work.time().micros() * grid::times_given(kernel, &self.step.to.gpu);
-        let follows = self.is_recorded || kernel.real || matches!(kernel.work, Work::Opaque(_));
-        if !follows || given == 0.0 {
-            return Cases::certain(given);
-        }
-        let label = (kernel.name.clone(), origin.clone());
-        let character = *self
-            .characters
-            .entry(label)
-            .or_insert_with(|| Character::of(kernel, origin.as_deref()));
-        let time = self.step.time_as(kernel, character);
-        kernel.work = kernel.work.scaled(time.likely / given);
-        time
     }
 }

@@ -4,7 +4,7 @@ mod built_in;
 mod cache;
 mod check;
 pub(crate) mod edit;
-pub(crate) mod likeness;
+
 mod link;
 mod number;
 pub(crate) mod parameters;

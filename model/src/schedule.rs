@@ -2,6 +2,7 @@
 
 mod buffer;
 mod buffer_call;
+mod class;
 mod copy;
 mod device_op;
 mod doubt;
@@ -10,7 +11,7 @@ mod kernel;
 mod op;
 mod origin;
 mod recorded;
-mod short_name;
+mod source;
 
 mod walk;
 mod write;
@@ -18,13 +19,15 @@ mod write;
 pub use buffer::{Access, Buffer, Location};
 pub use buffer_call::{BufferAction, BufferCall};
 
-pub use copy::{Arrangement, Direction, Memory, Memset, Returns, Transfer};
+pub use class::{KernelClass, KernelKind, Precision};
+pub use copy::{Arrangement, Direction, Memory, Memset, Reader, Returns, Transfer};
 pub use device_op::{DeviceOp, Purpose, Timed};
 pub use doubt::Doubt;
 pub use kernel::{Kernel, Work};
 pub use op::{Action, Op, SyncTarget};
-pub use origin::Origin;
+pub use origin::{Origin, Role};
 pub use recorded::RecordedMachine;
+pub use source::{Framework, ProgramSource, TraceDetail};
 
 pub use walk::{Site, calls_of, ops_by_site, total_of};
 pub use write::write_or_abridge;
@@ -47,6 +50,9 @@ pub struct Schedule {
     schema: Option<String>,
     /// The version of the file format.
     version: Version,
+    /// Where it comes from. Left out, that and the roles of its origins are told from the names in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<ProgramSource>,
     /// The GPU on which the kernel times were recorded, if they were. Such kernels are all real.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded_on: Option<String>,
@@ -119,8 +125,13 @@ impl Schedule {
         Program::compile(self).map(drop)
     }
 
-    pub(crate) fn is_real(&self, kernel: &Kernel) -> bool {
-        kernel.real || self.recorded_on.is_some()
+    /// Whether it is a step of a recorded run, with all of the host's time between its calls.
+    pub fn is_traced(&self) -> bool {
+        self.source.is_some_and(|source| source.trace.is_some())
+    }
+
+    pub fn framework(&self) -> Framework {
+        self.source.unwrap_or_default().framework
     }
 
     /// The settings of a stream: as declared, or the defaults.

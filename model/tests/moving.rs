@@ -4,11 +4,12 @@ use approx::assert_relative_eq;
 
 use crate::common::*;
 use lanecast_model::{
-    Bytes, Cases, Format, Interval, Kernel, Move, Op, Profile, RecordedMachine, Schedule, simulate,
+    Bytes, Cases, DeviceOp, Interval, Kernel, KernelClass, KernelKind, Move, Op, Precision,
+    Profile, RecordedMachine, Schedule, simulate,
 };
 
-const ADD: &str = "void at::native::vectorized_elementwise_kernel<4, CUDAFunctor_add<float>>(int)";
-const PRODUCT: &str = "sm90_xmma_gemm_f16f16_f16f32_f32_tn_n_tilesize128x128x64";
+const ADD: KernelKind = KernelKind::Streaming;
+const PRODUCT: KernelKind = KernelKind::Product;
 const HALF_THE_MEMORY: (&str, &str) = ("gpu.memory_bandwidth", "500 GB/s");
 const TWICE_THE_MEMORY: (&str, &str) = ("gpu.memory_bandwidth", "2 TB/s");
 
@@ -17,8 +18,13 @@ fn gpu(changes: &[(&str, &str)]) -> Profile {
 }
 
 /// A kernel of 10 ms and very many blocks.
-fn long(name: &str) -> Kernel {
-    Kernel::grid(1, 1 << 20, 256, us(10_000)).named(name).real()
+fn long(kind: KernelKind) -> Kernel {
+    long_in(kind, None)
+}
+
+fn long_in(kind: KernelKind, precision: Option<Precision>) -> Kernel {
+    let class = Some(KernelClass { kind, precision, ..KernelClass::default() }.into());
+    Kernel { class, ..Kernel::grid(1, 1 << 20, 256, us(10_000)).real() }
 }
 
 /// The factors on the time of `kernel`.
@@ -45,7 +51,7 @@ fn a_streaming_kernel_follows_memory_and_a_product_the_tensor_cores() {
 }
 
 #[test]
-fn bytes_and_operations_overrule_the_name() {
+fn bytes_and_operations_overrule_the_class() {
     // 10 GB take all of the 10 ms, and 1 GB a tenth.
     assert_likely(&long(PRODUCT).with_device_bytes(mb(10_000)), &[TWICE_THE_MEMORY], 0.53);
     assert_likely(&long(ADD).with_device_bytes(mb(1000)), &[TWICE_THE_MEMORY], 1.0);
@@ -53,7 +59,7 @@ fn bytes_and_operations_overrule_the_name() {
     let starved = [("gpu.memory_bandwidth", "10 GB/s")];
     assert_likely(&long(ADD).with_device_bytes(mb(1000)), &starved, 10.0);
 
-    let mut busy = long("mine");
+    let mut busy = long(KernelKind::Unknown);
     // Three quarters of 132 SMs at 507 GFLOP/s.
     busy.operations = 502_000_000_000;
     assert_likely(&busy, &[("gpu.plain_per_sm", "253.5 GFLOP/s")], 2.0);
@@ -61,13 +67,15 @@ fn bytes_and_operations_overrule_the_name() {
 
 #[test]
 fn a_kernel_of_which_nothing_is_known_spans_both_bounds() {
-    let [low, likely, high] = factors(&long("mine"), &gpu(&[]), &gpu(&[HALF_THE_MEMORY]));
+    let [low, likely, high] =
+        factors(&long(KernelKind::Unknown), &gpu(&[]), &gpu(&[HALF_THE_MEMORY]));
     assert!(low < 1.01 && high > 1.99 && low < likely && likely < high, "{low} {likely} {high}");
 }
 
 #[test]
 fn waves_are_counted_again() {
-    let product = |blocks| Kernel::grid(1, blocks, 256, us(10_000)).named(PRODUCT);
+    let product =
+        |blocks| Kernel { class: long(PRODUCT).class, ..Kernel::grid(1, blocks, 256, us(10_000)) };
     // One block gains nothing from more SMs, and 133 take one turn in place of two.
     assert_likely(&product(1), &[("gpu.sms", "264")], 1.0);
     let roomy = gpu(&[("gpu.memory_bandwidth", "100 TB/s")]);
@@ -79,17 +87,21 @@ fn waves_are_counted_again() {
 fn what_tensor_cores_cannot_do_falls_to_slower_arithmetic() {
     let [h100, v100, rtx4090] =
         ["h100", "v100", "rtx4090"].map(|gpu| Profile::built_in(gpu).unwrap());
-    let bf16 = factors(&long(&PRODUCT.replace("f16", "bf16")), &h100, &v100)[1];
+    let bf16 = factors(&long_in(PRODUCT, Some(Precision::Bf16)), &h100, &v100)[1];
     assert_relative_eq!(bf16, 989.0 / 15.7, max_relative = 0.03);
-    let doubles = factors(&long("sm90_xmma_gemm_f64f64_f64f64"), &h100, &rtx4090)[1];
+    let doubles = factors(&long_in(PRODUCT, Some(Precision::Fp64)), &h100, &rtx4090)[1];
     assert_relative_eq!(doubles, 33.5 / 1.29, max_relative = 0.03);
 }
 
 #[test]
 fn a_collective_follows_the_link_between_the_gpus_and_nothing_else() {
     let from = gpu(&[("link.peer", "100 GB/s")]);
-    let all_reduce = Kernel::opaque(1, us(10_000));
-    let to = |changes| factors(&all_reduce, &from, &gpu(changes))[1];
+    let to = |changes| {
+        let mut all_reduce =
+            Schedule::new([DeviceOp::Collective(Kernel::opaque(1, us(10_000))).into()]);
+        Move::between(&RecordedMachine::of(&from), &gpu(changes)).unwrap().apply(&mut all_reduce);
+        all_reduce.ops[0].kernel().unwrap().work.time().ratio(us(10_000))
+    };
     assert_relative_eq!(to(&[("link.peer", "50 GB/s")]), 2.0, max_relative = 0.01);
     assert_eq!(to(&[("link.peer", "100 GB/s"), ("gpu.sms", "10"), HALF_THE_MEMORY]), 1.0);
 }
@@ -97,27 +109,14 @@ fn a_collective_follows_the_link_between_the_gpus_and_nothing_else() {
 #[test]
 fn a_schedules_interval_spans_the_cases_and_its_stand_ins_stay() {
     let stand_in: Op = Kernel::timed(1, us(1000)).into();
-    let mut schedule = Schedule::new([Op::repeat(2, [long("mine").into()]), stand_in.clone()]);
+    let mut schedule =
+        Schedule::new([Op::repeat(2, [long(KernelKind::Unknown).into()]), stand_in.clone()]);
     let slower = gpu(&[HALF_THE_MEMORY]);
     Move::between(&RecordedMachine::of(&gpu(&[])), &slower).unwrap().apply(&mut schedule);
     assert_eq!(schedule.ops[1], stand_in);
     let total = simulate(&schedule, &slower).unwrap().total;
     let interval = Interval::around(total, &schedule, &slower).unwrap();
     assert!(interval.contains(us(21_100)) && interval.contains(us(40_900)), "{interval:?}");
-}
-
-#[test]
-fn a_profile_without_rates_has_those_of_its_gpu() {
-    let h100 = Profile::built_in("h100").unwrap();
-    let text = Format::Toml.write(&h100).unwrap();
-    let is_old = |line: &&str| {
-        !["plain_", "double_", "tensor_", "clock_", "streaming_"]
-            .iter()
-            .any(|new| line.starts_with(new))
-    };
-    let old = Profile::parse(&text.lines().filter(is_old).collect::<Vec<_>>().join("\n")).unwrap();
-    assert_eq!(old.gpu.plain_per_sm, None);
-    assert!(Move::between(&RecordedMachine::of(&h100), &old).is_none());
 }
 
 #[test]
@@ -131,10 +130,16 @@ fn a_recorded_machine_that_cannot_exist_is_refused() {
 }
 
 #[test]
-fn attention_is_a_product_and_a_long_function_is_not_bound_by_memory_alone() {
+fn a_kernel_that_ran_beside_another_follows_the_gpu_and_not_that_link() {
+    let overlapped = Kernel { class: long(ADD).class, ..Kernel::opaque(1, us(10_000)) };
+    assert_likely(&overlapped, &[HALF_THE_MEMORY], 2.0);
+    assert_likely(&overlapped, &[("link.peer", "1 GB/s")], 1.0);
+}
+
+#[test]
+fn a_long_function_is_not_bound_by_memory_alone() {
     let h100 = Profile::built_in("h100").unwrap();
     let faster = h100.with("gpu.memory_bandwidth", "6 TB/s").unwrap();
-    let factor = |name| factors(&long(name), &h100, &faster)[1];
-    assert_eq!(factor("cudnn_native_sdpa_sm90_flash_fprop_wgmma_f16"), factor(PRODUCT));
-    assert!(factor("triton_poi_fused_gelu_1") > 1.2 * factor("triton_poi_fused_relu_1"));
+    let factor = |kind| factors(&long(kind), &h100, &faster)[1];
+    assert!(factor(KernelKind::Evaluating) > 1.2 * factor(ADD));
 }

@@ -11,7 +11,8 @@ mod _native {
         sync::{Arc, Mutex, PoisonError},
     };
 
-    use lanecast_library::model::{Bytes, name_for_model};
+    use lanecast_catalogue::name_for_model;
+    use lanecast_library::model::Bytes;
     use pyo3::{
         exceptions::{PyRuntimeError, PyValueError},
         prelude::*,

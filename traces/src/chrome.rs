@@ -25,6 +25,7 @@ pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
     }
     match outcome {
         Ok(()) if reader.has_events => {
+            reader.recording.holds = kineto::holds(&reader.recording);
             Ok(reader.shapes.finish(reader.xla.finish(reader.recording)))
         }
         Ok(()) => Err(Error::Foreign("it has no `traceEvents`".into())),

@@ -18,16 +18,18 @@
 #![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod chrome;
+mod classify;
 mod error;
 mod import;
+mod names;
 mod nsight;
 mod perfetto;
 mod recording;
+mod short_name;
 mod source;
-mod transplant;
 
+pub use classify::{classify, kernel_class};
 pub use error::Error;
 pub use import::{Import, Overhead, Replay, Selection, import_with};
 pub use perfetto::write_perfetto;
 pub use source::is_trace;
-pub use transplant::{transplant, transplant_keeping_times};

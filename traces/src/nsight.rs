@@ -10,7 +10,7 @@ use self::export::{Export, Row};
 use crate::{
     Error,
     recording::{
-        MemoryRecord, Pause, PauseKind, Profiler, Recording, ScopeKind, StreamFlags, SyncRecord,
+        Holds, MemoryRecord, Pause, PauseKind, Recording, ScopeKind, StreamFlags, SyncRecord,
         TracedGpu, TracedStream, What,
     },
 };
@@ -29,11 +29,15 @@ const OPERATOR_DETAILS: [&str; 3] = [", seq = ", ", op_id = ", ", sizes = "];
 
 pub(crate) fn read(path: &Path) -> Result<Recording, Error> {
     let export = Export::open(path)?;
-    let mut recording = Recording { profiler: Profiler::Nsight, ..Recording::default() };
+    let mut recording = Recording::default();
     for read_part in [kernels, copies, calls, pauses, ranges, syncs, streams, gpus] {
         read_part(&export, &mut recording)?;
         recording.check_size()?;
     }
+    let how = "Next time, record with `nsys profile --trace=cuda --cuda-event-trace=true`.";
+    let lacks_events = recording.syncs.values().all(|sync| sync.event.is_none());
+    recording.holds =
+        Holds { waits: true, folders: true, to_get_targets: lacks_events.then_some(how) };
     Ok(recording)
 }
 

@@ -11,9 +11,9 @@ use std::{
 
 pub(crate) use calls::{ApiCall, CallKind, Management};
 pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind};
-use lanecast_model::{Bandwidth, Direction, Gpu, Memory, Time, limits};
+use lanecast_model::{Bandwidth, Direction, Gpu, Memory, Time, TraceDetail, limits};
 
-use crate::Error;
+use crate::{Error, names::Meaning};
 
 /// The most calls, or operations on the GPU, that are read.
 const MOST_RECORDS: usize = 2 * limits::WRITTEN_OPS;
@@ -46,7 +46,7 @@ pub(crate) enum What {
         threads: u32,
         registers: u16,
         shared_memory: u32,
-        opaque: bool,
+        sharing: Sharing,
     },
     Copy {
         direction: Direction,
@@ -60,6 +60,16 @@ pub(crate) enum What {
     Memset {
         bytes: u64,
     },
+}
+
+/// Whether a kernel's recorded time is its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    Alone,
+    /// It started beside another kernel, so its time already holds what they cost each other.
+    Overlapped,
+    /// Its time is mostly spent waiting for other GPUs.
+    Collective,
 }
 
 /// What the profiler noted about a wait or a synchronisation.
@@ -103,18 +113,20 @@ pub(crate) struct WorkSize {
     pub(crate) bytes: u64,
 }
 
+/// What a profiler is able to record, so that nothing is inferred from what is missing.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Profiler {
-    #[default]
-    PyTorch,
-    Nsight,
-    /// It records neither events nor waits.
-    Jax,
+pub(crate) struct Holds {
+    /// The calls that wait, in a stream or on the host. If not, the reader has made up the host's.
+    pub(crate) waits: bool,
+    /// The folders of Python's files.
+    pub(crate) folders: bool,
+    /// What the user could do to get the targets of waits too, if they are left out.
+    pub(crate) to_get_targets: Option<&'static str>,
 }
 
 #[derive(Default)]
 pub(crate) struct Recording {
-    pub(crate) profiler: Profiler,
+    pub(crate) holds: Holds,
     /// The time of all of it without the profiler, if the file has that.
     pub(crate) wall_time: Option<Time>,
     pub(crate) activities: Vec<Activity>,
@@ -143,6 +155,14 @@ pub(crate) struct Recording {
 impl Recording {
     pub(crate) fn note(&mut self, unmodelled: &'static str) {
         *self.unmodelled.entry(unmodelled).or_default() += 1;
+    }
+
+    pub(crate) fn detail(&self) -> TraceDetail {
+        let detail = |scope: &Scope| match scope.kind {
+            ScopeKind::Frame => TraceDetail::Functions,
+            ScopeKind::Operator | ScopeKind::Range => TraceDetail::Operators,
+        };
+        self.scopes.iter().map(detail).max().unwrap_or(TraceDetail::Calls)
     }
 
     /// From the start of the first activity to the end of the last.
@@ -205,9 +225,9 @@ impl Recording {
         shared_memory: u64,
     ) -> What {
         let stored = self.names.add(name);
+        let is_collective = self.names.means(stored, Meaning::Collective);
         What::Kernel {
-            // A collective's time is mostly spent waiting for other GPUs.
-            opaque: ["nccl", "nvshmem"].iter().any(|library| name.contains(library)),
+            sharing: if is_collective { Sharing::Collective } else { Sharing::Alone },
             name: self.names[stored].clone(),
             blocks,
             threads: threads.try_into().unwrap_or(0),

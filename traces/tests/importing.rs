@@ -1,8 +1,8 @@
 //! What an import makes of a trace.
 
 use crate::common::*;
-use lanecast_model::{Op, Profile, Time, Work, simulate};
-use lanecast_traces::{Overhead, Selection, import_with, transplant, transplant_keeping_times};
+use lanecast_model::{Op, Time, Work, simulate};
+use lanecast_traces::Selection;
 use serde_json::json;
 
 #[test]
@@ -122,23 +122,4 @@ fn an_nsight_export_gives_its_waits_and_counts_managed_memory() {
         trace.warnings,
         ["Found migrations of managed memory, left within the kernels' times: 1."]
     );
-}
-
-#[test]
-fn a_recording_runs_on_a_smaller_gpu_and_says_how_kernels_are_treated() {
-    let mut trace = import_with(
-        "tests/pytorch/offload4k-serial.json.gz".as_ref(),
-        &Selection::default(),
-        Overhead::Kept,
-    )
-    .unwrap();
-    let t4 = Profile::built_in("t4").unwrap();
-    assert_eq!(transplant(&mut trace.schedule, &trace.profile), None);
-    assert!(
-        transplant_keeping_times(&mut trace.schedule, &t4)
-            .unwrap()
-            .starts_with("Kernel times are kept as recorded on NVIDIA H100")
-    );
-    // Twelve copies of 32 MiB at 12.4 GB/s, and 7.7 ms of kernels.
-    assert!((simulate(&trace.schedule, &t4).unwrap().total.micros() / 40_200.0 - 1.0).abs() < 0.02);
 }

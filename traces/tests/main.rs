@@ -1,6 +1,7 @@
 //! The import, on recorded traces and on ones that are written for a case.
 
 mod calls;
+mod classifying;
 mod common;
 mod formats;
 mod host;

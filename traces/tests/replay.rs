@@ -1,18 +1,10 @@
 //! Imported traces replay to the times that they recorded.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::common::{total, total_with_kernels_scaled};
+use crate::common::{total, total_with_kernels_scaled, traces_in};
 use lanecast_model::{Action, Profile, simulate};
-use lanecast_traces::{Import, Overhead, Selection, import_with, is_trace};
-
-fn traces_in(folder: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut traces: Vec<_> =
-        entries.filter(|path| is_trace(path, &std::fs::read(path).unwrap())).collect();
-    traces.sort();
-    traces
-}
+use lanecast_traces::{Import, Overhead, Selection, import_with};
 
 /// The error of the device span in percent.
 fn replay(path: &Path, trace: &Import, profile: &Profile) -> f64 {
@@ -63,7 +55,7 @@ fn pytorch_traces_replay_on_the_h100_profile() {
 #[ignore = "needs other people's traces, in the folder that LANECAST_PUBLIC_TRACES names"]
 fn public_traces_replay_within_three_percent_and_are_not_held_to_their_times() {
     let (mut replayed, mut refusals) = (0, Vec::new());
-    for path in traces_in(&std::env::var("LANECAST_PUBLIC_TRACES").unwrap()) {
+    for path in traces_in(std::env::var("LANECAST_PUBLIC_TRACES").unwrap()) {
         match import_with(&path, &Selection::default(), Overhead::Kept) {
             Ok(trace) => {
                 assert!(replay(&path, &trace, &trace.profile) <= 3.0, "{path:?}");

@@ -5,8 +5,9 @@ mod observations;
 mod uncertainty;
 mod verdict;
 
+use lanecast_catalogue::complete;
 use lanecast_hardware::Device;
-use lanecast_model::{Error, Profile, Source, SourceKind, complete_rates};
+use lanecast_model::{Error, Profile, Source, SourceKind};
 use serde::Serialize;
 
 use crate::{MeasurementSet, Warning, noise, statistics::quantile};
@@ -69,7 +70,7 @@ pub fn calibrate(
 fn starting_profile(device: &Device) -> Result<Profile, Error> {
     let mut profile = Profile::parse(include_str!("calibrate/start.toml"))?;
     profile.gpu = device.gpu();
-    complete_rates(&mut profile.gpu);
+    complete(&mut profile.gpu);
     profile.copy.engines = device.async_engines;
     profile.link.generation = device.pcie_generation.unwrap_or(profile.link.generation);
     profile.link.lanes = device.pcie_lanes.unwrap_or(profile.link.lanes);

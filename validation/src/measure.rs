@@ -91,6 +91,7 @@ fn batches(schedules: &[(String, Schedule)]) -> [Vec<usize>; 2] {
 
 /// The schedule as it ran: stand-ins took the place of any real kernels.
 fn with_stand_ins(mut schedule: Schedule) -> Schedule {
+    schedule.source = None;
     schedule.recorded_on = None;
     schedule.recorded_machine = None;
     schedule.edit(|_, op| {

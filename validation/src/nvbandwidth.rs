@@ -4,7 +4,8 @@ mod output;
 mod rates;
 mod replay;
 
-use lanecast_model::{Error, Profile, Source, SourceKind, namesake, of_model};
+use lanecast_catalogue::{namesake, of_model};
+use lanecast_model::{Error, Profile, Source, SourceKind};
 
 use self::output::Output;
 use crate::Warning;

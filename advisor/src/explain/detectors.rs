@@ -9,7 +9,8 @@ mod streams;
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, ops_by_site, shown_streams,
+    Framework, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, ops_by_site,
+    shown_streams,
 };
 use rayon::prelude::*;
 
@@ -17,7 +18,7 @@ use super::{
     Finding, FindingKind, sources,
     wording::{Wording, to_check},
 };
-use crate::{Rewrite, framework::Framework, parallel::WithinMemory, races::Races};
+use crate::{Rewrite, parallel::WithinMemory, races::Races};
 
 const OPERATIONS_NAMED: usize = 5;
 const RACES_LISTED: usize = 20;
@@ -70,7 +71,7 @@ impl<'a> Evidence<'a> {
         profile: &'a Profile,
         timeline: &'a Timeline,
     ) -> Self {
-        let (framework, ops) = (Framework::of(schedule), ops_by_site(schedule));
+        let (framework, ops) = (schedule.framework(), ops_by_site(schedule));
         Self { schedule, profile, timeline, framework, ops }
     }
 
@@ -146,7 +147,7 @@ impl<'a> Evidence<'a> {
             match op.origin.as_ref() {
                 Some(origin) => format!("{origin}: {op}{stream}"),
                 // A position in a trace's schedule is of no file that the user has.
-                None if self.schedule.recorded_on.is_some() => format!("{op}{stream}"),
+                None if self.schedule.is_traced() => format!("{op}{stream}"),
                 None => format!("{}: {op}{stream}", self.schedule.path(site)),
             }
         };

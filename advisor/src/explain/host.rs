@@ -45,6 +45,7 @@ pub(super) fn shares(
 /// All of a loader's time goes under its range, whichever operators it runs.
 fn name_of(op: &Op) -> Option<String> {
     let origin = op.origin.as_ref()?;
-    let name = if is_loading_data(op) { origin.range.clone()? } else { origin.to_string() };
+    let range = origin.range.clone().filter(|_| is_loading_data(op));
+    let name = range.unwrap_or_else(|| origin.to_string());
     (!name.is_empty()).then_some(name)
 }

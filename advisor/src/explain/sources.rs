@@ -19,8 +19,10 @@ pub struct Source {
 pub(super) fn of<'s>(ops: impl Iterator<Item = &'s Op>) -> Vec<Source> {
     let (mut sources, mut positions) = (Vec::new(), HashMap::new());
     for origin in ops.filter_map(|op| op.origin.as_ref()) {
-        let position = *positions.entry(origin).or_insert_with(|| {
-            sources.push(Source { origin: Origin::clone(origin), count: 0 });
+        // One place can have several roles in turn.
+        let origin = Origin { role: None, ..Origin::clone(origin) };
+        let position = *positions.entry(origin).or_insert_with_key(|origin| {
+            sources.push(Source { origin: origin.clone(), count: 0 });
             sources.len() - 1
         });
         sources[position].count += 1;

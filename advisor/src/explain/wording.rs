@@ -3,9 +3,9 @@
 mod jax;
 mod pytorch;
 
-use lanecast_model::{Op, Schedule};
+use lanecast_model::{Framework, Op, Schedule};
 
-use crate::{Rewrite, framework::Framework};
+use crate::Rewrite;
 
 /// How a framework's user makes a change.
 pub(super) enum Wording {

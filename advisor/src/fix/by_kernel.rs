@@ -40,7 +40,8 @@ pub(super) fn replace_stuck(schedule: &Schedule, profile: &Profile) -> Result<Sc
         if let Some(copy) = op.copy()
             && sites.contains(&site)
         {
-            op.action = Action::Issue(DeviceOp::Kernel(kernel_for(copy)));
+            let kernel = Kernel { real: schedule.is_traced(), ..kernel_for(copy) };
+            op.action = Action::Issue(DeviceOp::Kernel(kernel));
         }
     }))
 }

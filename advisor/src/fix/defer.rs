@@ -5,21 +5,16 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{Bytes, Direction, Error, Op, Schedule, Site, ops_by_site};
+use lanecast_model::{Bytes, Direction, Error, Reader, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, edited},
-    graph::Reach,
     host_view::HostView,
     syncs::{waits_of_operators, without_waits},
 };
-use crate::framework::{is_in_optimiser, operator};
 
 /// A result of up to this size is a number, which can stay on the GPU and come back with the rest.
 pub(crate) const SCALAR: Bytes = Bytes::new(16);
-
-/// With this, PyTorch's loss scaler ends each step, whether or not it has let the optimiser run.
-const UPDATES_SCALE: &str = "aten::_amp_update_scale_";
 
 /// A copy to the host whose own call or operator waits for it. A sync that the programmer
 /// wrote is taken to be meant.
@@ -31,48 +26,25 @@ pub(crate) struct ReadBack {
 }
 
 fn read_backs(schedule: &Schedule) -> Vec<ReadBack> {
-    if schedule.recorded_on.is_none() {
+    if !schedule.is_traced() {
         return Vec::new();
     }
     let ops = ops_by_site(schedule);
     let blocking = schedule.walk().filter(|(_, op)| op.copy().is_some_and(|copy| copy.blocking));
     let waits =
         waits_of_operators(schedule).into_iter().chain(blocking.map(|(site, _)| (site, site)));
-    let is_generating = Reach::of(schedule) == Reach::GeneratingModel;
-    let before_scaled_steps = before_scaled_steps(schedule);
     let read_back = |(site, wait): (Site, Site)| {
         let op = ops[site.index()];
         let Some(copy) = op.copy() else { return None };
         let is_scalar = copy.bytes <= SCALAR;
         // Without operators, a larger copy's sync may be the programmer's.
-        let is_own_wait = copy.blocking || is_scalar || operator(op).is_some();
+        let is_own_wait = copy.blocking || is_scalar || op.operator().is_some();
         let is_output = copy.direction == Direction::DeviceToHost;
         let can_return = is_scalar || !copy.is_pageable();
-        // The branches of `generate()` and of a loss scaler are not the user's to change.
-        let is_libraries = (is_generating && operator(op) == Some("aten::is_nonzero"))
-            || before_scaled_steps.contains(&site);
-        (is_output && is_own_wait && can_return && !is_libraries).then_some(ReadBack {
-            copy: site,
-            wait,
-            is_scalar,
-        })
+        (is_output && is_own_wait && can_return && copy.reader != Reader::Library)
+            .then_some(ReadBack { copy: site, wait, is_scalar })
     };
     waits.filter_map(read_back).collect()
-}
-
-/// The GPU's last work before each step of an optimiser under a loss scaler. A read there is the
-/// scaler's, which skips the step if a gradient has overflowed.
-fn before_scaled_steps(schedule: &Schedule) -> BTreeSet<Site> {
-    let updates_scale = |op: &Op| operator(op) == Some(UPDATES_SCALE);
-    let work = || schedule.walk().filter(|(_, op)| op.work().is_some());
-    if !work().any(|(_, op)| updates_scale(op)) {
-        return BTreeSet::new();
-    }
-    work()
-        .zip(work().skip(1))
-        .filter(|(_, (_, next))| is_in_optimiser(next) || updates_scale(next))
-        .map(|((site, _), _)| site)
-        .collect()
 }
 
 /// The copies whose results the host is to leave alone until the end.

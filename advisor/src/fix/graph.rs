@@ -1,12 +1,12 @@
 //! Turns runs of launches into graphs.
 
-mod reach;
+mod capturable;
 
 use std::collections::{BTreeSet, HashMap};
 
 use lanecast_model::{Action, DeviceOp, Op, Schedule, StreamId, Time, total_of};
 
-pub(crate) use self::reach::Reach;
+pub(crate) use self::capturable::Capturable;
 use super::is_loading_data;
 
 /// A longer loop launches a graph of about this many nodes again and again.
@@ -18,7 +18,7 @@ const LONGEST_SLOW_DISPATCH: Time = Time::from_nanos(1_000_000);
 /// Long gaps that are more common than one in this many are part of the program's pattern.
 const GAPS_PER_SLOW_DISPATCH: usize = 20;
 
-/// Captures every run of launches that is within reach. The host's time to dispatch them goes.
+/// Captures every run of launches that the user can. The host's time to dispatch them goes.
 pub(super) fn capture(schedule: &Schedule) -> Schedule {
     let mut capturer = Capturer {
         schedule,
@@ -27,11 +27,11 @@ pub(super) fn capture(schedule: &Schedule) -> Schedule {
     };
     schedule.thread_ops().for_each(|ops| count_events(ops, &mut capturer.event_uses));
     let mut changed = schedule.clone();
-    let reach = Reach::of(schedule);
+    let capturable = Capturable::of(schedule);
     for (captured, ops) in changed.thread_ops_mut().zip(schedule.thread_ops()) {
         *captured = Vec::new();
         let mut rest = &ops[..];
-        for covered in reach.covers(ops).chunk_by(bool::eq) {
+        for covered in capturable.covers(ops).chunk_by(bool::eq) {
             let part;
             (part, rest) = rest.split_at(covered.len());
             if covered[0] {

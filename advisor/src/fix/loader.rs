@@ -1,9 +1,9 @@
-//! PyTorch's `DataLoader`, which marks the wait for each batch with a range.
+//! Finds the host's time in a data loader, and models the workers that a loader waits for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Action, Error, Op, Profile, Schedule, Site, Time, ops_by_site, simulate_abridged,
+    Action, Error, Op, Profile, Role, Schedule, Site, Time, ops_by_site, simulate_abridged,
 };
 
 use super::edit::edited;
@@ -11,20 +11,14 @@ use super::edit::edited;
 /// Taking a batch that is ready is quicker than this.
 const STARVED: Time = Time::from_nanos(5_000_000);
 
-fn range(op: &Op) -> Option<&str> {
-    let is_host_work = op.host_time().is_some();
-    op.origin.as_ref().filter(|_| is_host_work)?.range.as_deref()
-}
-
 /// Whether `op` is host work in a loader.
 pub(crate) fn is_loading_data(op: &Op) -> bool {
-    range(op).is_some_and(|range| range.contains("DataLoader"))
+    op.host_time().is_some() && matches!(op.role(), Some(Role::Loader | Role::LoaderWithWorkers))
 }
 
 /// Whether `op` is a wait for a loader's worker processes.
 pub(crate) fn waits_for_workers(op: &Op) -> bool {
-    range(op).is_some_and(|range| range.contains("MultiProcessingDataLoader"))
-        && matches!(op.action, Action::Compute(time) if time >= STARVED)
+    op.role() == Some(Role::LoaderWithWorkers) && op.host_time() >= Some(STARVED)
 }
 
 /// The same run, with the workers as a thread that delivers each batch when it came in the trace.

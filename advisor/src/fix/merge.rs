@@ -7,7 +7,6 @@ use lanecast_model::{
 };
 
 use super::edit::with_lists_edited;
-use crate::framework::operator;
 
 /// A copy is small while its start-up is over a tenth of its time, and never above this.
 pub(crate) const SMALL: Bytes = Bytes::mib(1);
@@ -15,7 +14,7 @@ pub(crate) const SMALL: Bytes = Bytes::mib(1);
 /// A strided or batched copy has been merged already. A trace's copies within a GPU are mostly a
 /// library's, and one may read what another wrote.
 pub(crate) fn is_joinable(copy: &Transfer, schedule: &Schedule) -> bool {
-    let is_users = schedule.recorded_on.is_none() || copy.direction != Direction::DeviceToDevice;
+    let is_users = !schedule.is_traced() || copy.direction != Direction::DeviceToDevice;
     is_users && copy.bytes < SMALL && copy.arrangement == Arrangement::Contiguous
 }
 
@@ -64,7 +63,7 @@ fn joined(run: &[Op], joining: Joining) -> Option<Vec<Op>> {
 }
 
 fn copying_operators(op: &Op) -> Vec<&str> {
-    let own = op.work().and(operator(op));
+    let own = op.work().and(op.operator());
     own.into_iter().chain(op.body().iter().flat_map(copying_operators)).collect()
 }
 
@@ -76,7 +75,7 @@ fn own_work(ops: &[Op], operators: &BTreeSet<&str>) -> Vec<Op> {
             return (!body.is_empty())
                 .then(|| Op::repeat(count, body).with_origin(op.origin.clone()));
         }
-        let is_dispatch = operator(op).is_some_and(|name| operators.contains(name));
+        let is_dispatch = op.operator().is_some_and(|name| operators.contains(name));
         (op.work().is_none() && !is_dispatch).then(|| op.clone())
     };
     ops.iter().filter_map(kept).collect()

@@ -9,8 +9,8 @@ use std::{
 };
 
 use lanecast_model::{
-    Action, Bytes, DeviceOp, Error, Op, Purpose, Returns, Schedule, Stream, StreamId, SyncTarget,
-    ops_by_site,
+    Action, Bytes, DeviceOp, Error, Framework, Op, Purpose, Returns, Schedule, Stream, StreamId,
+    SyncTarget, ops_by_site,
 };
 
 use self::{
@@ -22,7 +22,7 @@ use super::{
     host_view::HostView,
     syncs::{waits_of_operators, without_waits},
 };
-use crate::{first_turns::first_turns, framework::Framework, races};
+use crate::{first_turns::first_turns, races};
 
 /// Next to larger copies, a smaller one is not worth a turn of the buffers.
 const LEAST_MOVED: Bytes = Bytes::kib(64);
@@ -91,7 +91,7 @@ impl Mover {
             moved,
             least: LEAST_MOVED.min(largest.unwrap_or_default()),
             helpers: BTreeMap::new(),
-            host_waits_for_buffers: Framework::of(schedule) == Framework::PyTorch,
+            host_waits_for_buffers: schedule.framework() == Framework::PyTorch,
         };
         let mut by_stream: BTreeMap<StreamId, Staged> = BTreeMap::new();
         for work in work() {

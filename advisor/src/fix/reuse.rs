@@ -13,7 +13,7 @@ use super::{
 /// memory there already.
 pub(super) fn keep_buffers(schedule: &Schedule) -> Result<Schedule, Error> {
     let calls = calls_by_buffer(schedule);
-    let is_recorded = schedule.recorded_on.is_some();
+    let is_recorded = schedule.is_traced();
     let kept: BTreeMap<&str, Calls> =
         calls.into_iter().filter(|(_, calls)| is_recorded || calls.threads.len() == 1).collect();
     if kept.is_empty() {

@@ -2,13 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{Action, DeviceOp, Error, Op, Schedule, Site, ops_by_site};
+use lanecast_model::{Action, DeviceOp, Error, Framework, Op, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, is_nothing, without},
     host_view::HostView,
 };
-use crate::framework::{Framework, operator};
 
 pub(super) fn drop_needless(schedule: &Schedule) -> Result<Schedule, Error> {
     Ok(without_waits(Cow::Borrowed(schedule), &needless(schedule)?).into_owned())
@@ -29,7 +28,7 @@ fn is_chosen_wait(op: &Op) -> bool {
 
 /// Each copy that PyTorch follows with a sync of its own, as `.to()` and `.item()` do, with that sync.
 pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
-    if Framework::of(schedule) != Framework::PyTorch {
+    if schedule.framework() != Framework::PyTorch {
         return Vec::new();
     }
     let is_call = |(_, op): &(Site, &Op)| {
@@ -41,7 +40,7 @@ pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
         copy.work().is_some_and(DeviceOp::is_host_copy)
             && matches!(sync.action, Action::Sync(_))
             && sync.stream() == copy.stream()
-            && operator(sync) == operator(copy)
+            && sync.operator() == copy.operator()
     };
     calls
         .array_windows()

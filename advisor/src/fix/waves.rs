@@ -1,9 +1,8 @@
 //! Spreads a grid over whole waves.
 
-use lanecast_model::{Gpu, Kernel, Op, Schedule, Work};
+use lanecast_model::{Framework, Gpu, Kernel, Op, Schedule, Work};
 
 use super::edit::edited;
-use crate::framework::{Framework, is_from_library};
 
 /// A grid of the user's own whose last wave is at most half full.
 #[derive(Clone, Copy)]
@@ -20,7 +19,9 @@ impl PartialWave {
         let (blocks, threads) = kernel.work.shape()?;
         let room = u64::from(gpu.blocks_per_sm_of(kernel).ok()?) * u64::from(gpu.sms);
         let is_thin = blocks > room && (1..=room / 2).contains(&(blocks % room));
-        (is_thin && !is_from_library(op, framework)).then_some(Self { blocks, room, threads })
+        let is_users = framework == Framework::Cuda
+            && kernel.class.as_ref().is_none_or(|class| !class.library);
+        (is_thin && is_users).then_some(Self { blocks, room, threads })
     }
 
     /// The same work without its last wave.
@@ -37,7 +38,7 @@ impl PartialWave {
 }
 
 pub(super) fn make_whole(schedule: &Schedule, gpu: &Gpu) -> Schedule {
-    let framework = Framework::of(schedule);
+    let framework = schedule.framework();
     edited(schedule, |_, op| {
         if let Some(partial) = PartialWave::of(op, gpu, framework)
             && let Some(kernel) = op.kernel_mut()

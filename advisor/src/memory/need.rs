@@ -1,6 +1,6 @@
 //! Whether a program fits a GPU's memory.
 
-use lanecast_model::{Bytes, Error, Profile, Reference, Schedule, json};
+use lanecast_model::{Bytes, Error, Schedule, TimedOn, json};
 use serde::Serialize;
 
 use crate::first_turns::first_turns;
@@ -22,21 +22,21 @@ pub struct MemoryNeed {
 }
 
 impl MemoryNeed {
-    /// That of `schedule`, as it was written or recorded. `profile` stands for a GPU of its own model.
-    pub fn of(schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
+    /// That of `schedule`, as it was written or recorded.
+    pub fn of(schedule: &Schedule) -> Result<Self, Error> {
         let copies = schedule
             .walk()
             .filter_map(|(_, op)| if let Some(copy) = op.copy() { Some(copy.bytes) } else { None });
         let declared = super::peak(&*first_turns(schedule)?)?.device_bytes;
         let least = copies.chain(schedule.device_memory).fold(declared, Bytes::max);
-        if schedule.recorded_on.is_none() {
+        if !schedule.is_traced() {
             return Ok(Self { least, most: Some(least) });
         }
         let with_slack = |_| Bytes::new((least.get() as f64 * FRAGMENTATION) as u64) + CONTEXT;
         let by_records = schedule.device_memory.map(with_slack);
-        let ran_in = match Reference::of_schedule(schedule, profile) {
-            Reference::Known(machine) => Some(machine.gpu.memory.max(least)),
-            Reference::Unknown | Reference::Unnamed => None,
+        let ran_in = match TimedOn::of(&schedule.recorded_on, &schedule.recorded_machine) {
+            TimedOn::Known(machine) => Some(machine.gpu.memory.max(least)),
+            TimedOn::Unknown | TimedOn::Unnamed => None,
         };
         Ok(Self { least, most: by_records.into_iter().chain(ran_in).min() })
     }

@@ -113,40 +113,26 @@ impl<'s> Recorded<'s> {
 }
 
 /// How many times the calls do the very same, each time with kernels among them.
-fn repetitions(calls: &[TracedCall]) -> usize {
-    let is_alike = |first: &TracedCall, second: &TracedCall| match (first.op, second.op) {
-        (DeviceOp::Kernel(a), DeviceOp::Kernel(b)) => {
-            a.name == b.name && a.work.shape() == b.work.shape()
-        }
-        (DeviceOp::Copy(a), DeviceOp::Copy(b)) => a.direction == b.direction && a.bytes == b.bytes,
-        (DeviceOp::Memset(a), DeviceOp::Memset(b)) => a.bytes == b.bytes,
-        (
-            DeviceOp::Kernel(_)
-            | DeviceOp::Copy(_)
-            | DeviceOp::Memset(_)
-            | DeviceOp::Callback(_)
-            | DeviceOp::Unexplained(_),
-            _,
-        ) => false,
+fn repetitions<'s>(calls: &[TracedCall<'s>]) -> usize {
+    let outline = |call: &TracedCall<'s>| {
+        let bytes = if let DeviceOp::Memset(memset) = call.op { Some(memset.bytes) } else { None };
+        let copy = call.op.as_copy().map(|copy| (copy.direction, copy.bytes));
+        (call.op.as_kernel().map(|kernel| (&kernel.name, kernel.work.shape())), copy, bytes)
     };
     let repeats_after = |&length: &usize| {
         calls.len().is_multiple_of(length)
-            && calls[..length].iter().any(|call| matches!(call.op, DeviceOp::Kernel(_)))
-            && calls.iter().zip(&calls[length..]).all(|(first, second)| is_alike(first, second))
+            && calls[..length].iter().any(|call| call.op.as_kernel().is_some())
+            && calls
+                .iter()
+                .zip(&calls[length..])
+                .all(|(first, second)| outline(first) == outline(second))
     };
     (1..calls.len()).find(repeats_after).map_or(1, |length| calls.len() / length)
 }
 
 fn bytes_copied(run: &[TracedCall], direction: Direction) -> Bytes {
-    let bytes = |call: &TracedCall| match call.op {
-        DeviceOp::Copy(copy) if copy.direction == direction => copy.bytes,
-        DeviceOp::Copy(_)
-        | DeviceOp::Kernel(_)
-        | DeviceOp::Memset(_)
-        | DeviceOp::Callback(_)
-        | DeviceOp::Unexplained(_) => Bytes::ZERO,
-    };
-    run.iter().map(bytes).sum()
+    let copies = run.iter().filter_map(|call| call.op.as_copy());
+    copies.filter(|copy| copy.direction == direction).map(|copy| copy.bytes).sum()
 }
 
 /// Copies and memsets within the GPU are kernels too.
@@ -156,7 +142,7 @@ fn kernel_of(op: &DeviceOp, profile: &Profile) -> Option<TracedKernel> {
         Kernel::grid(0, blocks, DRIVER_THREADS, traffic / profile.gpu.memory_bandwidth)
     };
     let kernel = match op {
-        DeviceOp::Kernel(kernel) => kernel.clone(),
+        DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => kernel.clone(),
         DeviceOp::Memset(memset) => by_driver(memset.bytes, memset.bytes).named("memset"),
         DeviceOp::Copy(copy) if copy.direction == Direction::DeviceToDevice => {
             by_driver(copy.bytes, copy.bytes * 2).named("d2d copy")
@@ -166,6 +152,7 @@ fn kernel_of(op: &DeviceOp, profile: &Profile) -> Option<TracedKernel> {
     let (blocks, threads) = kernel.work.shape().unwrap_or_else(|| profile.gpu.full_grid());
     Some(TracedKernel {
         name: kernel.name.as_deref().map(Into::into),
+        class: kernel.class,
         time: kernel.work.time(),
         blocks,
         threads,
@@ -179,7 +166,7 @@ fn issue_time(run: &[TracedCall], profile: &Profile) -> Time {
         let bare = match call.op {
             _ if call.in_graph => Time::ZERO,
             DeviceOp::Unexplained(_) => Time::ZERO,
-            DeviceOp::Kernel(_) => profile.host.kernel,
+            DeviceOp::Kernel(_) | DeviceOp::Collective(_) => profile.host.kernel,
             DeviceOp::Copy(_) | DeviceOp::Memset(_) | DeviceOp::Callback(_) => profile.host.copy,
         };
         let time = bare + call.host_time;
@@ -208,7 +195,7 @@ fn warnings(run: &[TracedCall], runs: usize) -> Vec<String> {
             "The host spends {own_work} on something else between the calls, which is left out. If each chunk needs such work, give it with --host-time."
         ));
     }
-    let is_kernel = |call: &TracedCall| matches!(call.op, DeviceOp::Kernel(_));
+    let is_kernel = |call: &TracedCall| call.op.as_kernel().is_some();
     let among_kernels = run.iter().position(is_kernel).zip(run.iter().rposition(is_kernel));
     if among_kernels
         .is_some_and(|(first, last)| run[first + 1..=last].iter().any(|call| call.after_sync))

@@ -1,36 +1,20 @@
 //! The same job on another GPU.
 
-use lanecast_model::{Bytes, Cases, Gpu, Kernel, Move, Profile, Reference, Time, grid_follows_gpu};
+use lanecast_model::{Bytes, Cases, Gpu, Kernel, Move, Profile, Time, TimedOn, grid_follows_gpu};
 
 use super::{Pipeline, TracedKernel, traced::BYTES_PER_THREAD};
 
 impl Pipeline {
-    /// Readies a job whose kernels were timed on one GPU to run on the machine of `profile`.
-    ///
-    /// Their times are scaled by what bounds them, and what cannot be told widens every interval.
-    /// Gives a note on that, if the GPUs differ.
-    pub fn transplant(&mut self, profile: &Profile) -> Option<String> {
-        // A mistaken pipeline is left for the search to refuse.
-        self.check().ok()?;
-        let reference = self.reference(profile);
-        let note = reference.note(self.recorded_on.as_ref()?, profile);
-        self.follow(&reference, profile);
-        note
-    }
-
-    pub(crate) fn reference(&self, profile: &Profile) -> Reference {
-        Reference::of(self.recorded_on.as_deref(), self.recorded_machine.as_deref(), profile)
-    }
-
-    pub(crate) fn follow(&mut self, from: &Reference, to: &Profile) {
+    /// Scales the kernels' times by what bounds them. What cannot be told widens every interval.
+    pub fn follow(&mut self, from: &TimedOn, to: &Profile) {
         match from {
-            Reference::Known(machine) => {
+            TimedOn::Known(machine) => {
                 if let Some(step) = Move::between(machine, to) {
                     *self = self.after(&step);
                 }
             }
-            Reference::Unknown => self.kernel_doubt = Reference::UNKNOWN_DEVIATIONS,
-            Reference::Unnamed => {}
+            TimedOn::Unknown => self.kernel_doubt = TimedOn::UNKNOWN_DEVIATIONS,
+            TimedOn::Unnamed => {}
         }
     }
 
@@ -61,8 +45,9 @@ impl Pipeline {
             change(&mut moved.kernel_time, step.time_of(&kernel));
         }
         for kernel in moved.traced.iter_mut().flat_map(|traced| &mut traced.kernels) {
-            let name = kernel.name.as_deref().unwrap_or_default();
-            let cases = step.time_of(&kernel.with_grid(kernel.blocks, kernel.time).named(name));
+            let class = kernel.class.clone();
+            let cases =
+                step.time_of(&Kernel { class, ..kernel.with_grid(kernel.blocks, kernel.time) });
             change(&mut kernel.time, cases);
             kernel.resize_with_gpu(step.gpus());
         }

@@ -256,7 +256,7 @@ impl Pipeline {
         [self.input.min(input + self.halo), output]
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub fn check(&self) -> Result<(), Error> {
         self.check_sizes()?;
         self.check_kernels()?;
         if !(0.0..=2.0).contains(&self.issue_uncertainty) {

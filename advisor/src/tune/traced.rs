@@ -1,6 +1,8 @@
 //! Kernels whose grids are known, and how each responds to a smaller chunk.
 
-use lanecast_model::{Bytes, Gpu, Kernel, Time, grid_follows_gpu, load};
+use std::sync::Arc;
+
+use lanecast_model::{Bytes, Gpu, Kernel, KernelClass, Time, grid_follows_gpu, load};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,9 @@ pub struct TracedKernel {
     /// A name for timelines.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// What kind of work it does. Left out, that is told from its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<Arc<KernelClass>>,
     /// Its time alone on the GPU.
     pub time: Time,
     /// The blocks in its grid.
@@ -74,7 +79,7 @@ impl TracedKernel {
             None => Kernel::timed(0, time),
         };
         kernel.name = self.name.as_deref().map(Into::into);
-        kernel.real()
+        Kernel { class: self.class.clone(), ..kernel.real() }
     }
 
     pub(super) fn with_grid(&self, blocks: u64, time: Time) -> Kernel {

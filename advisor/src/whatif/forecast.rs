@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use lanecast_model::{
-    Bytes, Error, Interval, Op, Profile, RecordedMachine, Reference, Schedule, Subsystem, Time,
-    Work, simulate, slowed,
+    Bytes, DeviceOp, Error, Interval, Op, Profile, RecordedMachine, Schedule, Subsystem, Time,
+    TimedOn, simulate, slowed,
 };
 
 use super::{Baseline, Subject, axis::Variant};
@@ -34,7 +34,7 @@ pub(crate) struct Forecast {
 /// A baseline, with what holds for all its machines worked out.
 pub(crate) struct Forecaster<'a> {
     subject: Subject<'a>,
-    reference: Reference,
+    timed_on: TimedOn,
     /// The name of the base profile, if its GPU is only assumed. No other machine compares with it.
     assumed: Option<&'a str>,
     /// A pipeline's depends on its plan.
@@ -47,29 +47,29 @@ impl<'a> Forecaster<'a> {
         let Baseline { subject, profile, .. } = *baseline;
         let (own, need) = match subject {
             Subject::Schedule(schedule) => (
-                Reference::of_schedule(schedule, profile),
-                Some(MemoryNeed::of(schedule, profile)?),
+                TimedOn::of(&schedule.recorded_on, &schedule.recorded_machine),
+                Some(MemoryNeed::of(schedule)?),
             ),
             Subject::Pipeline(pipeline, _) => {
                 pipeline.check()?;
-                (pipeline.reference(profile), None)
+                (TimedOn::of(&pipeline.recorded_on, &pipeline.recorded_machine), None)
             }
         };
         let is_assumed = own.is_assumed_by(profile) && !baseline.keeps_kernel_times;
-        let reference = match own {
-            _ if baseline.keeps_kernel_times => Reference::Unnamed,
-            Reference::Unnamed if baseline.is_current => {
-                Reference::Known(RecordedMachine::of(profile).into())
+        let timed_on = match own {
+            _ if baseline.keeps_kernel_times => TimedOn::Unnamed,
+            TimedOn::Unnamed if baseline.is_current => {
+                TimedOn::Known(RecordedMachine::of(profile).into())
             }
-            Reference::Known(_) | Reference::Unknown | Reference::Unnamed => own,
+            TimedOn::Known(_) | TimedOn::Unknown | TimedOn::Unnamed => own,
         };
-        Ok(Self { subject, reference, assumed: is_assumed.then_some(&profile.name), need, effort })
+        Ok(Self { subject, timed_on, assumed: is_assumed.then_some(&profile.name), need, effort })
     }
 
-    fn reference_for(&self, profile: &Profile) -> &Reference {
+    fn timed_on_for(&self, profile: &Profile) -> &TimedOn {
         match self.assumed {
-            Some(base) if base != profile.name => &Reference::Unknown,
-            Some(_) | None => &self.reference,
+            Some(base) if base != profile.name => &TimedOn::Unknown,
+            Some(_) | None => &self.timed_on,
         }
     }
 
@@ -93,7 +93,7 @@ impl<'a> Forecaster<'a> {
             }
             Subject::Pipeline(pipeline, search) => {
                 let mut pipeline = pipeline.clone();
-                pipeline.follow(self.reference_for(&profile), &profile);
+                pipeline.follow(self.timed_on_for(&profile), &profile);
                 pipeline.scale_kernels(1.0 / machine.kernel_speed);
                 for time in [&mut pipeline.issue_time, &mut pipeline.host_time] {
                     *time = time.scaled(1.0 / machine.host_speed);
@@ -106,7 +106,7 @@ impl<'a> Forecaster<'a> {
     fn moved(&self, schedule: &Schedule, machine: &Variant) -> Schedule {
         let Variant { ref profile, kernel_speed, host_speed } = *machine;
         let mut moved = schedule.clone();
-        self.reference_for(profile).carry(&mut moved, profile);
+        self.timed_on_for(profile).carry(&mut moved, profile);
         if kernel_speed != 1.0 {
             moved.edit(|_, op| speed_up_kernel(op, kernel_speed));
         }
@@ -141,9 +141,7 @@ fn tuned(
 
 /// A collective follows the link between the GPUs.
 fn speed_up_kernel(op: &mut Op, speed: f64) {
-    if let Some(kernel) = op.kernel_mut()
-        && !matches!(kernel.work, Work::Opaque(_))
-    {
+    if let Some(DeviceOp::Kernel(kernel)) = op.work_mut() {
         kernel.work = kernel.work.scaled(1.0 / speed);
         kernel.device_bytes = Bytes::new((kernel.device_bytes.get() as f64 / speed) as u64);
     }

@@ -100,12 +100,8 @@ impl Baseline<'_> {
         };
         let profiles = || axis.values.iter().filter_map(|value| axis.profile(value).ok());
         let own = profiles().find(|profile| self.is_current && profile.name == self.profile.name);
-        let recorded_on = self.subject.recorded_on();
-        own.or_else(|| {
-            profiles().find(|profile| {
-                [&profile.gpu.model, &profile.name].map(Some).contains(&recorded_on)
-            })
-        })
+        let recorded = || Some(&self.subject.recorded_machine()?.gpu.model);
+        own.or_else(|| profiles().find(|profile| Some(&profile.gpu.model) == recorded()))
     }
 }
 

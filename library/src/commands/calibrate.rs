@@ -147,7 +147,7 @@ impl Calibrate {
 }
 
 fn read_set(path: &Path, workflow: &mut Workflow) -> Result<MeasurementSet, Error> {
-    workflow.files.read(path)?.parse(|text, _| MeasurementSet::parse(text))
+    workflow.files.read(path)?.set()
 }
 
 fn fit(

@@ -48,10 +48,13 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
             .flag("verify", request.verify);
         let emit = workflow.files.claim_optional(&request.emit)?;
         let pictures = request.pictures.claim(&mut workflow.files)?;
-        let LoadedJob { mut pipeline, traced_machine, trace_doubt } =
-            request.job.load(&request.tracing, workflow)?;
-        let mut profile = request.machine.load(traced_machine, workflow)?;
-        workflow.warn(request.machine.receive_job(&mut pipeline, &profile));
+        let mut job = request.job.load(&request.tracing, workflow)?;
+        let mut profile = request.machine.load(job.traced_machine.clone(), workflow)?;
+        let timing = job.timing(&profile).kept(request.machine.keep_kernel_times);
+        let LoadedJob { mut pipeline, trace_doubt, .. } = job;
+        pipeline.check()?;
+        pipeline.follow(&timing.on, &profile);
+        workflow.warn(timing.note(&profile));
         // The job is known no better than the trace that it is read from.
         profile.uncertainty.residual = profile.uncertainty.residual.max(trace_doubt);
         let bench = request.verify.then(Bench::open).transpose()?;

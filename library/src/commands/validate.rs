@@ -98,7 +98,7 @@ impl Validate {
     }
 
     fn read(&self, path: &Path, files: &mut Files) -> Result<MeasurementSet, Error> {
-        let set = files.read(path)?.parse(|text, _| MeasurementSet::parse(text))?;
+        let set = files.read(path)?.set()?;
         if self.measuring.operations && set.cases.iter().all(|case| case.operations_us.is_empty()) {
             return Err(Error::in_file(
                 path,

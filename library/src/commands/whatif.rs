@@ -2,8 +2,8 @@ mod machines;
 
 use std::path::{Path, PathBuf};
 
-use lanecast_advisor::{Axis, Pipeline, Rewrite, Search, Subject, Sweep, Upgrades};
-use lanecast_model::{Profile, Schedule};
+use lanecast_advisor::{Axis, Rewrite, Search, Subject, Sweep, Upgrades};
+use lanecast_model::Profile;
 use lanecast_report::{Report, sweep_csv, upgrades_csv};
 use serde::Serialize;
 
@@ -126,9 +126,10 @@ fn study_program(
     for profile in machines.all() {
         workflow.warn(program.give_enough_gpus(profile));
     }
-    let Schedule { recorded_on, recorded_machine, .. } = &program.schedule;
-    workflow.warn(machines.notes_on_moving(recorded_on.as_deref(), recorded_machine.as_deref()));
-    if program.schedule.recorded_on.is_none() && machines.vary_the_gpu() {
+    let timing = program.timing(&machines.base);
+    let is_unsaid = timing.name.is_none();
+    workflow.warn(machines.notes_on_moving(timing));
+    if is_unsaid && machines.vary_the_gpu() {
         workflow.warn(machines.note_on_written_kernels(&program.schedule));
     }
     program.rewrite(&request.rewrites, &mut machines.base, workflow);
@@ -141,11 +142,12 @@ fn study_program(
 }
 
 fn study_job(request: &Whatif, workflow: &mut Workflow) -> Result<(Study, Profile), Error> {
-    let job = request.job.load(&request.tracing, workflow)?;
-    let machines = Machines::load(request, job.traced_machine, workflow)?;
-    let Pipeline { recorded_on, recorded_machine, .. } = &job.pipeline;
-    workflow.warn(machines.notes_on_moving(recorded_on.as_deref(), recorded_machine.as_deref()));
-    if job.pipeline.recorded_on.is_none() && machines.vary_the_gpu() {
+    let mut job = request.job.load(&request.tracing, workflow)?;
+    let machines = Machines::load(request, job.traced_machine.clone(), workflow)?;
+    let timing = job.timing(&machines.base);
+    let is_unsaid = timing.name.is_none();
+    workflow.warn(machines.notes_on_moving(timing));
+    if is_unsaid && machines.vary_the_gpu() {
         workflow.warn(machines.note_on_unnamed_gpu());
     }
     let study = machines.study(Subject::Pipeline(&job.pipeline, &request.search), workflow)?;

@@ -98,6 +98,28 @@ impl Document {
         })
     }
 
+    /// A schedule that says what its work is.
+    pub(crate) fn schedule(&self) -> Result<Schedule, Error> {
+        let mut schedule = self.parse(Schedule::parse)?;
+        lanecast_traces::classify(&mut schedule);
+        Ok(schedule)
+    }
+
+    pub(crate) fn pipeline(&self) -> Result<Pipeline, Error> {
+        let mut pipeline = self.parse(Pipeline::parse)?;
+        for kernel in pipeline.traced.iter_mut().flat_map(|traced| &mut traced.kernels) {
+            let name = kernel.name.as_deref().unwrap_or_default();
+            kernel.class.get_or_insert_with(|| lanecast_traces::kernel_class(name, "").into());
+        }
+        Ok(pipeline)
+    }
+
+    pub(crate) fn set(&self) -> Result<MeasurementSet, Error> {
+        let mut set = self.parse(|text, _| MeasurementSet::parse(text))?;
+        set.cases.iter_mut().for_each(|case| lanecast_traces::classify(&mut case.schedule));
+        Ok(set)
+    }
+
     /// What a document is, and where it belongs, once it has failed to parse as what was wanted.
     fn other_kind(&self) -> Option<&'static str> {
         let Self { text, format, .. } = self;

@@ -56,6 +56,7 @@ impl Gpu {
             tensor_per_sm: None,
             tensor_efficiency: USUAL_TENSOR_EFFICIENCY,
             tensor_half_only: false,
+            nvlink: None,
         }
     }
 }

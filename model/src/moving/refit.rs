@@ -12,7 +12,7 @@ fn misfits(op: &Op, gpu: &Gpu) -> bool {
 /// In a recorded schedule, a kernel whose blocks do not fit `gpu` keeps its time and fills it. Gives
 /// the number of those.
 pub(super) fn refit(schedule: &mut Schedule, gpu: &Gpu) -> usize {
-    if schedule.recorded_on.is_none() {
+    if !schedule.is_traced() {
         return 0;
     }
     let count = schedule.walk().filter(|(_, op)| misfits(op, gpu)).count();

@@ -5,10 +5,10 @@
 
 use super::{
     Cases,
-    character::{Arithmetic, Character, Kind},
+    character::{Arithmetic, Character},
     grid::Unevenness,
 };
-use crate::{FlopRate, Gpu, Kernel, gpu::USUAL_TENSOR_EFFICIENCY};
+use crate::{FlopRate, Gpu, Kernel, KernelKind as Kind, gpu::USUAL_TENSOR_EFFICIENCY};
 
 /// The two times combine as a norm of this power: equal ones take 19% longer than either.
 const OVERLAP: i32 = 4;
@@ -90,15 +90,9 @@ impl Rates {
 }
 
 /// The microseconds of `kernel` on the second of `gpus`, given those that it `took` on the first.
-pub(super) fn time(
-    kernel: &Kernel,
-    took: f64,
-    character: Character,
-    gpus: [&Gpu; 2],
-    rates: &[Rates; 2],
-) -> Cases {
+pub(super) fn time(kernel: &Kernel, took: f64, gpus: [&Gpu; 2], rates: &[Rates; 2]) -> Cases {
     let latency = took.min(LATENCY_US);
-    let Character { kind, .. } = character;
+    let character @ Character { kind, .. } = Character::of(kernel);
     let grid = Unevenness::of(kernel, kind.multiplies() || kind == Kind::NarrowProduct, gpus);
     // Libraries size grids to the GPU. Anyone else's may have that size by chance.
     let (uneven, otherwise) = match grid.resized {

@@ -26,6 +26,7 @@ impl Profile {
         arithmetic("gpu.double_per_sm", gpu.double_per_sm)?;
         arithmetic("gpu.tensor_per_sm", gpu.tensor_per_sm)?;
         in_range("link.packet_overhead", link.packet_overhead, Bytes::ZERO..=link.payload * 16)?;
+        optional_rate("gpu.nvlink", gpu.nvlink)?;
         optional_rate("link.bandwidth", self.link.bandwidth)?;
         optional_rate("link.peer", self.link.peer)?;
         optional_rate("link.far_h2d", link.far_h2d)?;

@@ -14,6 +14,7 @@ const OPTIONAL_KEYS: &[&str] = &[
     "gpu.double_per_sm",
     "gpu.tensor_per_sm",
     "gpu.tensor_half_only",
+    "gpu.nvlink",
     "link.bandwidth",
     "link.peer",
     "link.far_memory",
@@ -102,7 +103,7 @@ impl Profile {
         }
         Err(Error::new(match nearest(key, known.iter().map(String::as_str)) {
             Some(near) => format!("unknown parameter `{key}`; the nearest known one is `{near}`"),
-            None => format!("unknown parameter `{key}`; `lanecast schema profile` lists them"),
+            None => format!("unknown parameter `{key}`; a profile's schema lists them"),
         }))
     }
 

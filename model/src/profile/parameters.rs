@@ -109,8 +109,7 @@ const LINK_RATE: Option<Part> = Some(Part::Speed(Subsystem::Link));
 table! {
     gpu: Gpu besides (
         model, threads_per_block, registers_per_block, shared_memory_per_block,
-        shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm,
-        tensor_half_only
+        shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm, tensor_half_only, nvlink
     ) {
         count: 1..=limits::GPUS, Given, None;
         sms: 1..=4096, Given, None;

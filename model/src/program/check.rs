@@ -65,7 +65,7 @@ pub(super) fn op(op: &Op, in_graph: bool, buffers: &Buffers) -> Result<(), Strin
     }
     match op.work() {
         Some(DeviceOp::Copy(transfer)) => copy(transfer),
-        Some(DeviceOp::Kernel(launch)) => kernel(launch),
+        Some(DeviceOp::Kernel(launch) | DeviceOp::Collective(launch)) => kernel(launch),
         Some(DeviceOp::Memset(memset)) => size(memset.bytes),
         Some(DeviceOp::Callback(_) | DeviceOp::Unexplained(_)) | None => Ok(()),
     }

@@ -170,7 +170,7 @@ impl<'s> Compiler<'s> {
             Action::Graph { stream, ref ops } => return self.graph(site, stream, ops, depth),
             Action::Issue(ref work) => {
                 least_time = match work {
-                    DeviceOp::Kernel(kernel) => kernel.work.time(),
+                    DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => kernel.work.time(),
                     DeviceOp::Callback(timed) | DeviceOp::Unexplained(timed) => timed.time,
                     DeviceOp::Copy(_) | DeviceOp::Memset(_) => Time::ZERO,
                 };

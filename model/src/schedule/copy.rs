@@ -27,6 +27,20 @@ crate::keywords! {
     }
 }
 
+crate::keywords! {
+    /// Who wants the result of a copy to the host.
+    #[derive(Default)]
+    pub enum Reader as "reader" {
+        /// The program, which asked for the value.
+        #[default]
+        Program,
+        /// An operator that branches on it, or sizes a tensor by it.
+        Branch,
+        /// A library's own loop, which the user cannot change.
+        Library,
+    }
+}
+
 /// How a copy's bytes lie in memory.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Arrangement {
@@ -80,6 +94,7 @@ pub struct Transfer {
     pub memory: Memory,
     /// Whether the call waits, as `cudaMemcpy` does: for the copy, or for pageable input to be staged.
     pub blocking: bool,
+    pub reader: Reader,
     /// The destination of a peer copy.
     pub to_device: Option<u32>,
     /// A name for timelines and findings.
@@ -100,6 +115,7 @@ impl Transfer {
             arrangement: Arrangement::Contiguous,
             memory: Memory::Pinned,
             blocking: false,
+            reader: Reader::Program,
             to_device: None,
             name: None,
             reads: Vec::new(),

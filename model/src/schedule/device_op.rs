@@ -10,6 +10,8 @@ use crate::{Access, Bytes, Direction, Kernel, Memset, Returns, StreamId, Time, T
 pub enum DeviceOp {
     Copy(Transfer),
     Kernel(Kernel),
+    /// An exchange between GPUs, as by NCCL. Its kernel is opaque, and follows the link between them.
+    Collective(Kernel),
     Memset(Memset),
     /// A host function, as by `cudaLaunchHostFunc`. The stream waits until it has returned.
     Callback(Timed),
@@ -51,6 +53,7 @@ macro_rules! shared {
     ($work:expr, $field:ident) => {{
         let (DeviceOp::Copy(Transfer { $field, .. })
         | DeviceOp::Kernel(Kernel { $field, .. })
+        | DeviceOp::Collective(Kernel { $field, .. })
         | DeviceOp::Memset(Memset { $field, .. })
         | DeviceOp::Callback(Timed { $field, .. })
         | DeviceOp::Unexplained(Timed { $field, .. })) = $work;
@@ -88,6 +91,12 @@ impl DeviceOp {
         if let Self::Copy(copy) = self { Some(copy) } else { None }
     }
 
+    /// The kernel that it launches, a collective's included.
+    pub fn as_kernel(&self) -> Option<&Kernel> {
+        let (Self::Kernel(kernel) | Self::Collective(kernel)) = self else { return None };
+        Some(kernel)
+    }
+
     pub fn purpose(&self) -> Purpose {
         match self {
             Self::Copy(copy) => match copy.direction {
@@ -95,7 +104,7 @@ impl DeviceOp {
                 Direction::DeviceToHost => Purpose::Output,
                 Direction::DeviceToDevice => Purpose::DeviceMemory,
             },
-            Self::Kernel(_) => Purpose::Compute,
+            Self::Kernel(_) | Self::Collective(_) => Purpose::Compute,
             Self::Memset(_) => Purpose::DeviceMemory,
             Self::Callback(_) => Purpose::HostFunction,
             Self::Unexplained(_) => Purpose::Unknown,
@@ -113,13 +122,13 @@ impl DeviceOp {
 
     /// Whether the host can read a result once it has ended.
     pub fn gives_result(&self) -> bool {
-        let writes_to_host = matches!(self, Self::Kernel(kernel) if !kernel.host_write.is_zero());
+        let writes_to_host = self.as_kernel().is_some_and(|kernel| !kernel.host_write.is_zero());
         writes_to_host || matches!(self.purpose(), Purpose::Output | Purpose::HostFunction)
     }
 
     /// The host memory that it reads and writes.
     pub fn host_bytes(&self) -> Bytes {
-        if let Self::Kernel(kernel) = self {
+        if let Some(kernel) = self.as_kernel() {
             return kernel.host_read + kernel.host_write;
         }
         self.as_copy().filter(|_| self.is_host_copy()).map_or(Bytes::ZERO, |copy| copy.bytes)

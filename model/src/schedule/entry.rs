@@ -12,7 +12,7 @@ use super::{
     Access, Arrangement, BufferAction, BufferCall, Direction, Kernel, Memory, Memset, Op, Origin,
     StreamId, SyncTarget, Transfer, Work, is_default,
 };
-use crate::{Action, Bytes, DeviceOp, Time, Timed};
+use crate::{Action, Bytes, DeviceOp, KernelClass, Reader, Time, Timed};
 
 crate::keywords! {
     /// The kind of an operation.
@@ -21,6 +21,7 @@ crate::keywords! {
         #[default]
         Copy,
         Kernel,
+        Collective,
         Memset,
         Record,
         Wait,
@@ -78,6 +79,8 @@ entry! {
     memory: Memory,
     /// Whether a copy call waits for the copy.
     blocking: bool,
+    /// Who wants the result of a copy to the host.
+    reader: Reader,
     /// The destination GPU of a `d2d` copy between GPUs.
     to_device: u32,
     /// The blocks in a kernel's grid.
@@ -92,6 +95,8 @@ entry! {
     opaque: bool,
     /// Whether a kernel computes for real, so that other real kernels slow it down.
     real: bool,
+    /// What kind of work a kernel does. Left out, that is told from its name and its operator.
+    class: Arc<KernelClass>,
     /// Shared memory for each block.
     shared_memory: Bytes,
     /// Registers for each thread.
@@ -181,27 +186,18 @@ impl Entry {
                 arrangement: self.take_arrangement()?,
                 memory: take(&mut self.memory),
                 blocking: take(&mut self.blocking),
+                reader: take(&mut self.reader),
                 to_device: self.to_device.take(),
                 name: self.name.take(),
                 reads: trimmed(&mut self.reads),
                 writes: trimmed(&mut self.writes),
             }),
-            Kind::Kernel => Op::from(Kernel {
-                stream: take(&mut self.stream),
-                work: self.take_work()?,
-                shared_memory: take(&mut self.shared_memory),
-                registers: take(&mut self.registers),
-                arguments: take(&mut self.arguments),
-                host_read: take(&mut self.host_read),
-                host_write: take(&mut self.host_write),
-                device_bytes: take(&mut self.device_bytes),
-                operations: take(&mut self.operations),
-                operand_bytes: take(&mut self.operand_bytes),
-                real: take(&mut self.real),
-                name: self.name.take(),
-                reads: trimmed(&mut self.reads),
-                writes: trimmed(&mut self.writes),
-            }),
+            Kind::Kernel => self.take_kernel()?.into(),
+            Kind::Collective => {
+                self.opaque = Some(true);
+                self.time = Some(required!(self.time));
+                DeviceOp::Collective(self.take_kernel()?).into()
+            }
             Kind::Memset => Op::from(Memset {
                 stream: take(&mut self.stream),
                 bytes: required!(self.bytes),
@@ -223,6 +219,26 @@ impl Entry {
             Kind::Await => Action::Await(required!(self.name).to_string()).into(),
             Kind::Repeat => Op::repeat(required!(self.count), required!(self.ops)),
             Kind::Graph => Op::graph(take(&mut self.stream).0, required!(self.ops)),
+        })
+    }
+
+    fn take_kernel(&mut self) -> Result<Kernel, String> {
+        Ok(Kernel {
+            stream: take(&mut self.stream),
+            work: self.take_work()?,
+            shared_memory: take(&mut self.shared_memory),
+            registers: take(&mut self.registers),
+            arguments: take(&mut self.arguments),
+            host_read: take(&mut self.host_read),
+            host_write: take(&mut self.host_write),
+            device_bytes: take(&mut self.device_bytes),
+            operations: take(&mut self.operations),
+            operand_bytes: take(&mut self.operand_bytes),
+            real: take(&mut self.real),
+            class: self.class.take(),
+            name: self.name.take(),
+            reads: trimmed(&mut self.reads),
+            writes: trimmed(&mut self.writes),
         })
     }
 
@@ -326,6 +342,9 @@ impl Entry {
         match work {
             DeviceOp::Copy(copy) => Self::of_copy(copy),
             DeviceOp::Kernel(kernel) => Self::of_kernel(kernel),
+            DeviceOp::Collective(kernel) => {
+                Self { op: Kind::Collective, opaque: None, ..Self::of_kernel(kernel) }
+            }
             DeviceOp::Memset(memset) => {
                 Self { op: Kind::Memset, bytes: Some(memset.bytes), ..Self::default() }
             }
@@ -349,6 +368,7 @@ impl Entry {
             pieces,
             memory: given(copy.memory),
             blocking: given(copy.blocking),
+            reader: given(copy.reader),
             to_device: copy.to_device,
             ..Self::default()
         }
@@ -376,6 +396,7 @@ impl Entry {
             operations: given(kernel.operations),
             operand_bytes: given(kernel.operand_bytes),
             real: given(kernel.real),
+            class: kernel.class.clone(),
             ..Self::default()
         }
     }

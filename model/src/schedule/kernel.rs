@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{Access, StreamId};
-use crate::{Bytes, Time};
+use crate::{Bytes, KernelClass, Time};
 
 /// How long a kernel computes, and how much of the GPU it takes meanwhile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub enum Work {
     },
     /// A kernel that fills the GPU for this long.
     Full(Time),
-    /// A kernel that takes this long whatever runs beside it, such as a collective.
+    /// A kernel that takes this long whatever runs beside it.
     Opaque(Time),
 }
 
@@ -86,6 +86,8 @@ pub struct Kernel {
     pub operand_bytes: Bytes,
     /// Whether it computes for real, so that other real kernels on the GPU slow it down.
     pub real: bool,
+    /// What kind of work it does, once that has been told.
+    pub class: Option<Arc<KernelClass>>,
     /// A name for timelines and findings.
     pub name: Option<Arc<str>>,
     /// The buffers that it reads.
@@ -128,6 +130,7 @@ impl Kernel {
             operations: 0,
             operand_bytes: Bytes::ZERO,
             real: false,
+            class: None,
             name: None,
             reads: Vec::new(),
             writes: Vec::new(),

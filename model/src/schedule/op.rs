@@ -2,10 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-use super::short_name::short_name;
 use crate::{
-    Access, Arrangement, BufferCall, DeviceOp, Kernel, Memset, Origin, Returns, StreamId, Time,
-    Timed, Transfer,
+    Access, Arrangement, BufferCall, DeviceOp, Kernel, Memset, Origin, Returns, Role, StreamId,
+    Time, Timed, Transfer,
 };
 
 /// One step of a host thread.
@@ -120,11 +119,26 @@ impl Op {
     }
 
     pub fn kernel(&self) -> Option<&Kernel> {
-        if let DeviceOp::Kernel(kernel) = self.work()? { Some(kernel) } else { None }
+        self.work()?.as_kernel()
     }
 
     pub fn kernel_mut(&mut self) -> Option<&mut Kernel> {
-        if let DeviceOp::Kernel(kernel) = self.work_mut()? { Some(kernel) } else { None }
+        let (DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel)) = self.work_mut()? else {
+            return None;
+        };
+        Some(kernel)
+    }
+
+    pub fn is_collective(&self) -> bool {
+        matches!(self.work(), Some(DeviceOp::Collective(_)))
+    }
+
+    pub fn operator(&self) -> Option<&str> {
+        self.origin.as_ref()?.operator.as_deref()
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.origin.as_ref()?.role
     }
 
     pub fn is_callback(&self) -> bool {
@@ -147,7 +161,9 @@ impl Op {
     /// Multiplies the time that the schedule gives it, if it has one.
     pub fn scale_time(&mut self, factor: f64) {
         match &mut self.action {
-            Action::Issue(DeviceOp::Kernel(kernel)) => kernel.work = kernel.work.scaled(factor),
+            Action::Issue(DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel)) => {
+                kernel.work = kernel.work.scaled(factor)
+            }
             Action::Issue(
                 DeviceOp::Callback(Timed { time, .. }) | DeviceOp::Unexplained(Timed { time, .. }),
             )
@@ -256,11 +272,12 @@ impl Op {
     }
 }
 
-/// A short label: the operation's name, shortened if it is long, or else what it does.
+/// What reports call the operation: its label or its name, or else what it does.
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(name) = self.work().and_then(DeviceOp::name) {
-            return f.write_str(&short_name(name));
+        let label = self.kernel().and_then(|kernel| kernel.class.as_ref()?.label.as_deref());
+        if let Some(name) = label.or_else(|| self.work()?.name()) {
+            return f.write_str(name);
         }
         match &self.action {
             Action::Issue(DeviceOp::Copy(copy)) => {

@@ -31,6 +31,22 @@ pub struct Origin {
     /// Whether it lies in code that `torch.compile` made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compiled: bool,
+    /// The part of the program that it is in, where advice depends on that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+}
+
+crate::keywords! {
+    pub enum Role as "role" {
+        /// A data loader that makes its batches itself.
+        Loader,
+        /// A data loader that takes its batches from worker processes.
+        LoaderWithWorkers,
+        /// An optimiser's step.
+        Optimiser,
+        /// A generating model's run for one new token, after the run that reads the prompt.
+        Decoding,
+    }
 }
 
 /// The parts that are known, the innermost first: `aten::mm in forward in model.py:12`.

@@ -1,11 +1,11 @@
 //! Writes a schedule as people would: one operation to a line.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use toml_edit::Value;
 
-use super::{Op, Schedule, short_name::short_name};
-use crate::{Error, Format};
+use super::{Op, Schedule};
+use crate::{Error, Format, Kernel};
 
 /// The lists that get a line for each of their items.
 const LONG_LISTS: [&str; 4] = ["streams", "buffers", "ops", "threads"];
@@ -40,19 +40,16 @@ pub fn write_or_abridge(mut schedule: Schedule, format: Format) -> Result<(Strin
     if let Some(text) = can_fit.then(|| schedule.write(format).ok()).flatten() {
         return Ok((text, false));
     }
-    let mut short_names = HashMap::new();
-    schedule.thread_ops_mut().for_each(|ops| abridge(ops, &mut short_names));
+    schedule.edit(|_, op| abridge(op));
     Ok((schedule.write(format)?, true))
 }
 
-fn abridge(ops: &mut [Op], short_names: &mut HashMap<Arc<str>, Arc<str>>) {
-    for op in ops {
-        op.origin.take_if(|origin| !origin.first_use);
-        if let Some(name) = op.kernel_mut().and_then(|kernel| kernel.name.as_mut()) {
-            *name =
-                short_names.entry(name.clone()).or_insert_with(|| short_name(name).into()).clone();
-        }
-        abridge(op.body_mut(), short_names);
+fn abridge(op: &mut Op) {
+    op.origin.take_if(|origin| !origin.first_use);
+    if let Some(Kernel { name, class: Some(class), .. }) = op.kernel_mut()
+        && let Some(label) = Arc::make_mut(class).label.take()
+    {
+        *name = Some(label.into());
     }
 }
 

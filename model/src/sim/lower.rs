@@ -109,7 +109,9 @@ impl Planner<'_> {
     fn job(&mut self, site: Site, lane: LaneId, work: &DeviceOp) -> Result<Job, Error> {
         Ok(match work {
             DeviceOp::Copy(copy) => Job { returns: work.returns(), ..self.copy(site, lane, copy) },
-            DeviceOp::Kernel(kernel) => self.kernel(site, lane, kernel)?,
+            DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
+                self.kernel(site, lane, kernel)?
+            }
             DeviceOp::Memset(memset) => self.memset(site, lane, memset.bytes),
             DeviceOp::Callback(callback) => self.callback(site, lane, callback),
             DeviceOp::Unexplained(held) => self.unexplained(site, lane, held),
@@ -118,8 +120,8 @@ impl Planner<'_> {
 
     fn kernel(&mut self, site: Site, lane: LaneId, kernel: &Kernel) -> Result<Job, Error> {
         let Profile { host, .. } = self.profile;
-        let grid = Grid::of_kernel(kernel, self.program.schedule.is_real(kernel), self.profile)
-            .map_err(|why| self.program.error(site, why))?;
+        let grid =
+            Grid::of_kernel(kernel, self.profile).map_err(|why| self.program.error(site, why))?;
         let mut job = self.on_sms(site, lane, grid);
         job.cost = host.kernel + host.argument * kernel.arguments.into();
         let lead = lead_of(kernel, self.profile);

@@ -4,7 +4,7 @@ use lanecast_advisor::{
     Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving, Rewrite, Source,
     WaitedFor,
 };
-use lanecast_model::{Profile, Time};
+use lanecast_model::{Profile, Time, TraceDetail};
 
 use crate::{
     Content, Fix, Item, Report, Table,
@@ -48,11 +48,8 @@ impl Report {
             );
         }
         report.note(confidence(profile, explanation.interval));
-        let advised: Vec<&Finding> =
-            plan.steps.iter().map(|step| &step.finding).chain(findings.iter().copied()).collect();
-        if explanation.is_recorded
-            && let Some(how) = how_to_name_code(&advised)
-        {
+        let has_advice = !(plan.steps.is_empty() && findings.is_empty());
+        if has_advice && let Some(how) = explanation.trace.and_then(how_to_name_code) {
             report.note(how);
         }
         report.show_advice(&findings, plan, total);
@@ -223,17 +220,14 @@ fn distinct(names: &[String]) -> Vec<&str> {
 }
 
 /// How to record a trace so that its findings name more of the user's code.
-fn how_to_name_code(findings: &[&Finding]) -> Option<&'static str> {
-    let mut sources = findings.iter().flat_map(|finding| &finding.sources).peekable();
-    if findings.is_empty() {
-        None
-    } else if sources.peek().is_none() {
-        Some(
+fn how_to_name_code(detail: TraceDetail) -> Option<&'static str> {
+    match detail {
+        TraceDetail::Calls => Some(
             "To see your code in the findings, record with ProfilerActivity.CPU and with_stack=True, or mark it with NVTX ranges.",
-        )
-    } else if sources.all(|source| source.origin.function.is_none()) {
-        Some("To see your own functions in the findings, record with with_stack=True.")
-    } else {
-        None
+        ),
+        TraceDetail::Operators => {
+            Some("To see your own functions in the findings, record with with_stack=True.")
+        }
+        TraceDetail::Functions => None,
     }
 }

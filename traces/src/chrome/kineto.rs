@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::event::{Arguments, Event, count, number, small};
 use crate::recording::{
-    Activity, Pause, PauseKind, Recording, ScopeKind, SyncRecord, TracedGpu, TracedStream, What,
+    Activity, Holds, Pause, PauseKind, Recording, ScopeKind, SyncRecord, TracedGpu, TracedStream,
+    What,
 };
 
 /// CUPTI's numbers for CUDA 13's `cudaMemcpyBatchAsync`, which PyTorch 2.11 calls `INVALID`.
@@ -50,6 +51,11 @@ pub(super) fn add(event: &Event, recording: &mut Recording) {
         "xpu_runtime" | "mtia_runtime" | "privateuse1_runtime" => recording.foreign_calls += 1,
         _ => {}
     }
+}
+
+pub(super) fn holds(recording: &Recording) -> Holds {
+    let how = "Next time, record CPU and CUDA activity, with experimental_config=torch.profiler._ExperimentalConfig(enable_cuda_sync_events=True).";
+    Holds { waits: true, folders: true, to_get_targets: recording.syncs.is_empty().then_some(how) }
 }
 
 /// With `profile_memory=True`, each allocation and release says how much is handed out in all.

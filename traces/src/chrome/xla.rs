@@ -6,15 +6,13 @@ use lanecast_model::{Direction, Memory};
 use serde_json::Value;
 
 use super::event::{Event, count, number};
-use crate::recording::{
-    Activity, Pause, PauseKind, Profiler, Recording, ScopeKind, TracedStream, What,
+use crate::{
+    names::Meaning,
+    recording::{Activity, Holds, Pause, PauseKind, Recording, ScopeKind, TracedStream, What},
 };
 
 /// The runtime hands one program's calls to a pool of threads, so all are taken as made by one.
 const CALLER: u64 = 0;
-/// In scopes with these words the program waits for a result. The wait itself is not recorded.
-const BLOCKING: [&str; 4] =
-    ["np.asarray(jax.Array)", "block_until_ready", "BlockUntilReady", "BlockHostUntilReady"];
 
 #[derive(Default)]
 pub(super) struct Xla {
@@ -25,6 +23,7 @@ pub(super) struct Xla {
     /// The thread that first called a compiled function.
     python_thread: Option<u64>,
     blocked: Vec<Range<i64>>,
+    has_work: bool,
 }
 
 impl Xla {
@@ -47,7 +46,7 @@ impl Xla {
         // A GPU's other rows only group the same work.
         let Some(&id) = self.streams.get(&(process, event.thread())) else { return };
         let Some(what) = work(event, device, recording) else { return };
-        recording.profiler = Profiler::Jax;
+        self.has_work = true;
         recording.add_activity(Activity {
             time: event.time(),
             stream: TracedStream { process: 0, device, id },
@@ -68,7 +67,8 @@ impl Xla {
         if name.starts_with("PjitFunction") {
             self.python_thread.get_or_insert(thread);
         }
-        if BLOCKING.iter().any(|word| name.contains(word)) {
+        let stored = recording.names.add(name);
+        if recording.names.means(stored, Meaning::Blocking) {
             self.blocked.push(time.clone());
         }
         let kind = if name.starts_with('$') { ScopeKind::Frame } else { ScopeKind::Operator };
@@ -77,9 +77,10 @@ impl Xla {
 
     /// Makes Python's thread the one that calls, and has it wait where it was blocked.
     pub(super) fn finish(mut self, mut recording: Recording) -> Recording {
-        if recording.profiler != Profiler::Jax {
+        if !self.has_work {
             return recording;
         }
+        recording.holds = Holds { waits: false, folders: false, to_get_targets: None };
         let scopes = recording.scopes.iter_mut().map(|scope| &mut scope.thread);
         let pauses = recording.pauses.iter_mut().filter_map(|pause| pause.thread.as_mut());
         for thread in scopes.chain(pauses).filter(|thread| Some(**thread) == self.python_thread) {

@@ -5,7 +5,7 @@ use super::{
     device_ops::DeviceOps,
     steps::{Mark, Step},
 };
-use crate::recording::{Activity, What};
+use crate::recording::{Activity, Sharing, What};
 use lanecast_model::Direction;
 
 /// What to make of work that seems to have waited for an engine, for the SMs or in a queue.
@@ -84,7 +84,7 @@ impl<'a> Causes<'a> {
     /// Whether the `first` can have kept the `second` from the SMs or from the head of a queue.
     fn compete(&self, first: &Activity, second: &Activity) -> bool {
         let takes_sms = |work: &Activity| match work.what {
-            What::Kernel { opaque, .. } => !opaque,
+            What::Kernel { sharing, .. } => sharing == Sharing::Alone,
             What::Copy { direction, .. } => direction == Direction::DeviceToDevice,
             What::Memset { .. } => true,
         };

@@ -5,7 +5,7 @@ mod wall_time;
 
 use lanecast_model::{Error, Profile, Schedule, Time, simulate};
 
-use self::power::Burst;
+use self::power::TensorLoad;
 use super::{draft::Correction, recorded::Recorded};
 
 // Standard deviations of the logarithm of a time.
@@ -29,7 +29,7 @@ impl Corrected {
     /// On the machine as it was under the profiler.
     pub(super) fn plainly(recorded: &Recorded, correction: Correction) -> Self {
         let (schedule, profile) =
-            (recorded.draft.schedule(correction), recorded.machine.profile.clone());
+            (recorded.draft.classified(correction), recorded.machine.profile.clone());
         Self { schedule, profile, warnings: Vec::new() }
     }
 
@@ -61,13 +61,13 @@ impl Corrected {
 
     /// With its total.
     fn estimate(recorded: &Recorded) -> Result<(Self, Time), Error> {
-        let mut schedule = recorded.draft.schedule(Correction::ESTIMATED);
+        let mut schedule = recorded.draft.classified(Correction::ESTIMATED);
         schedule.uncertainty.host_work = ESTIMATED_HOST_WORK;
         schedule.uncertainty.widen(RUN_TO_RUN);
         let profile = recorded.machine.without_profiler();
         let total = simulate(&schedule, &profile)?.total;
-        let burst = Burst::of(&schedule, total, profile.gpu.count);
-        schedule.uncertainty.widen_kernels([0.0, burst.deviation()]);
-        Ok((Self { schedule, profile, warnings: burst.warning().into_iter().collect() }, total))
+        let load = TensorLoad::of(&schedule, total, profile.gpu.count);
+        schedule.uncertainty.widen_kernels([0.0, load.deviation()]);
+        Ok((Self { schedule, profile, warnings: load.warning().into_iter().collect() }, total))
     }
 }

@@ -6,7 +6,7 @@ use lanecast_model::{
 };
 
 use super::{TIGHT, duration, nanos, steps::Step, streams::Streams};
-use crate::recording::{Activity, CallKind, Recording, What};
+use crate::recording::{Activity, CallKind, Recording, Sharing, What};
 
 /// A profiler's kernel time includes the last part of the launch, which the simulator counts as
 /// latency. On an H100, traced kernels follow each other this much more closely than blocks do.
@@ -63,26 +63,26 @@ impl DeviceOps<'_> {
 
     fn op(&self, activity: &Activity, stream: u32, layout: Layout) -> Op {
         match activity.what {
-            What::Kernel { ref name, blocks, threads, registers, shared_memory, opaque } => {
+            What::Kernel { ref name, blocks, threads, registers, shared_memory, sharing } => {
                 let time = duration(activity.length()) - LAUNCH_IN_KERNEL_TIME;
                 let shaped = Kernel::grid(stream, blocks, threads, time)
                     .with_registers(registers.into())
                     .with_shared_memory(Bytes::new(shared_memory.into()));
                 let fits =
                     blocks > 0 && threads > 0 && self.profile.gpu.blocks_per_sm_of(&shaped).is_ok();
-                let mut kernel = match (opaque, fits) {
+                let mut kernel = match (sharing != Sharing::Alone, fits) {
                     (true, _) => Kernel::opaque(stream, time),
                     (false, true) => shaped,
                     (false, false) => Kernel::timed(stream, time),
                 };
                 kernel.name = Some(name.clone());
-                kernel.real = !opaque;
+                kernel.real = sharing != Sharing::Collective;
                 let launch = (activity.stream.process, activity.correlation);
                 if let Some(size) = self.recording.sizes.get(&launch) {
                     kernel.operations = size.operations;
                     kernel.operand_bytes = Bytes::new(size.bytes);
                 }
-                kernel.into()
+                if kernel.real { kernel.into() } else { DeviceOp::Collective(kernel).into() }
             }
             What::Copy { direction, memory, bytes, peer, pieces } => {
                 let mut copy =

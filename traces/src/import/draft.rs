@@ -2,9 +2,10 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Action, Op, Origin, Schedule};
+use lanecast_model::{Action, Op, Origin, Schedule, TraceDetail};
 
 use super::duration;
+use crate::classify::classify_import;
 
 /// Shorter host time is saved up for the next gap, which keeps schedules short.
 const LEAST_HOST_NANOS: f64 = 500.0;
@@ -16,6 +17,7 @@ const LEAST_OWN_SHARE: f64 = 0.1;
 pub(super) struct Draft {
     /// All but the operations.
     pub(super) frame: Schedule,
+    pub(super) detail: TraceDetail,
     pub(super) threads: Vec<DraftThread>,
 }
 
@@ -76,6 +78,13 @@ impl Correction {
 }
 
 impl Draft {
+    /// With what its work is, which takes longer and changes no time.
+    pub(super) fn classified(&self, correction: Correction) -> Schedule {
+        let mut schedule = self.schedule(correction);
+        classify_import(&mut schedule, self.detail);
+        schedule
+    }
+
     pub(super) fn schedule(&self, correction: Correction) -> Schedule {
         let mut lists = self.threads.iter().map(|thread| thread.ops(correction));
         let mut schedule = self.frame.clone();

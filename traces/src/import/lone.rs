@@ -50,7 +50,9 @@ impl<'p> Lones<'p> {
     pub(super) fn of(&mut self, op: &Op) -> Lone {
         let instant = || Op::from(Kernel::opaque(0, Time::ZERO));
         match op.work() {
-            Some(DeviceOp::Kernel(_)) => self.cached(Key::Kernel, instant),
+            Some(DeviceOp::Kernel(_) | DeviceOp::Collective(_)) => {
+                self.cached(Key::Kernel, instant)
+            }
             Some(DeviceOp::Callback(_)) => self.cached(Key::Callback, || op.clone()),
             Some(DeviceOp::Memset(memset)) => self.cached(Key::Memset(memset.bytes), || op.clone()),
             Some(DeviceOp::Copy(copy)) => {

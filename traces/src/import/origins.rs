@@ -7,12 +7,11 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 use lanecast_model::Origin;
 
 use self::frames::Frame;
-use crate::recording::{Name, Profiler, Recording, Scope, ScopeKind};
+use crate::{
+    names::Meaning,
+    recording::{Name, Recording, Scope, ScopeKind},
+};
 
-/// The operators that a program calls itself start with these. Those inside them are their details.
-const CALLED_BY_USER: [&str; 2] = ["aten::", "PjitFunction"];
-/// What `torch.compile` calls the code that it made.
-const COMPILED: [&str; 1] = ["## Call CompiledFxGraph"];
 /// A longer call is worth naming as what the host was in.
 const NOTABLE_CALL: i64 = 20_000;
 /// Scopes within this many others are passed over, which bounds the work for each.
@@ -185,23 +184,19 @@ fn places(
 
 fn enter(outer: Place, scope: &Scope, recording: &Recording) -> Place {
     let name = Some(scope.name);
-    let starts_with = |name: Name, starts: &[&str]| {
-        starts.iter().any(|start| recording.names[name].starts_with(start))
-    };
-    let is_users_call = |name: Name| starts_with(name, &CALLED_BY_USER);
+    let means = |meaning| recording.names.means(scope.name, meaning);
+    let is_users_call = |name| recording.names.means(name, Meaning::CalledByUser);
     match scope.kind {
-        _ if starts_with(scope.name, &COMPILED) => Place { is_compiled: true, ..outer },
+        _ if means(Meaning::CompiledCode) => Place { is_compiled: true, ..outer },
         ScopeKind::Operator if outer.operator.is_some_and(is_users_call) => outer,
         ScopeKind::Operator if is_users_call(scope.name) => {
             Place { operator: name, around: outer.operator.or(outer.around), ..outer }
         }
         ScopeKind::Operator => Place { operator: name, ..outer },
-        ScopeKind::Range if starts_with(scope.name, &["ProfilerStep"]) => {
-            Place { around: name, ..outer }
-        }
+        ScopeKind::Range if means(Meaning::ProfilerStep) => Place { around: name, ..outer },
         ScopeKind::Range => Place { range: name, ..outer },
-        // JAX names no folders, so its own files pass for the user's. They lie further in.
-        ScopeKind::Frame if recording.profiler == Profiler::Jax => {
+        // Without folders, a library's files pass for the user's. They lie further in.
+        ScopeKind::Frame if !recording.holds.folders => {
             Place { frame: outer.frame.or(name), ..outer }
         }
         ScopeKind::Frame => Place { frame: name, ..outer },

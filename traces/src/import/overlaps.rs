@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use super::TIGHT;
-use crate::recording::{Activity, Recording, What};
+use crate::recording::{Activity, Recording, Sharing, What};
 
 pub(super) fn settle(recording: &mut Recording) {
     trim_early_starts(recording);
@@ -28,19 +28,19 @@ fn trim_early_starts(recording: &mut Recording) {
 
 /// A kernel that ran beside another has the sharing in its time, which the simulator would charge again.
 ///
-/// One that only took over the SMs as the other drained begins when that ends. Any other is opaque.
+/// One that only took over the SMs as the other drained begins when that ends. Any other keeps its time.
 fn settle_concurrent(recording: &mut Recording) {
     let Recording { activities, gpus, .. } = recording;
     let mut kernels: Vec<&mut Activity> = activities
         .iter_mut()
-        .filter(|work| matches!(work.what, What::Kernel { opaque: false, .. }))
+        .filter(|work| matches!(work.what, What::Kernel { sharing: Sharing::Alone, .. }))
         .collect();
     kernels.sort_by_key(|kernel| kernel.time.start);
     // By GPU: the time of the kernel that ends last so far, and whether it fills the GPU.
     let mut running: HashMap<u32, (Range<i64>, bool)> = HashMap::new();
     let mut concurrent = 0;
     for Activity { time, stream, what, .. } in kernels {
-        let What::Kernel { blocks, opaque, .. } = what else { continue };
+        let What::Kernel { blocks, sharing, .. } = what else { continue };
         let fills = gpus.get(&stream.device).is_some_and(|gpu| *blocks >= gpu.size.sms.into());
         let (other, other_fills) =
             running.entry(stream.device).or_insert((time.start..time.start, false));
@@ -49,7 +49,7 @@ fn settle_concurrent(recording: &mut Recording) {
             if fills && *other_fills && overlap < length.min(other.end - other.start) / 2 {
                 time.start = other.end;
             } else {
-                *opaque = true;
+                *sharing = Sharing::Overlapped;
                 concurrent += 1;
             }
         }

@@ -5,10 +5,8 @@ mod rates;
 
 use std::collections::BTreeMap;
 
-use lanecast_model::{
-    Gpu, Kernels, Profile, Source, SourceKind, complete_rates, is_same_product, limits, namesake,
-    relative,
-};
+use lanecast_catalogue::{complete, is_same_product, namesake, relative};
+use lanecast_model::{Gpu, Kernels, Profile, Source, SourceKind, limits};
 pub(super) use rates::sets_rate;
 
 use super::steps::Step;
@@ -117,7 +115,7 @@ fn set_size(profile: &mut Profile, gpu: &TracedGpu) {
     let in_proportion =
         known.memory_bandwidth.scaled(f64::from(gpu.size.sms) / f64::from(known.sms));
     profile.gpu = gpu.size.clone();
-    complete_rates(&mut profile.gpu);
+    complete(&mut profile.gpu);
     profile.gpu.memory_bandwidth = match gpu.peak_bandwidth {
         Some(peak) => peak.scaled(MEMORY_EFFICIENCY),
         None => in_proportion,

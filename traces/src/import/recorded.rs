@@ -1,6 +1,6 @@
 //! The program as it was recorded, checked against its trace.
 
-use lanecast_model::{MOST_QUEUES, Profile, Reference, Time, simulate};
+use lanecast_model::{MOST_QUEUES, Time, simulate};
 
 use super::{
     Selection,
@@ -99,10 +99,6 @@ fn write(ops: &DeviceOps, part: &Part, reading: Reading, warnings: &mut Vec<Stri
     let origins = Origins::of(recording, part.steps[0].thread);
     let clock = HostClock { origins, pauses, ledger: Ledger::of(recording, &part.steps) };
     let mut draft = threads::write(ops, part, &timings, clock);
-    draft.frame.recorded_on = Some(gpu_name(profile).into());
+    draft.frame.recorded_on = (!profile.source.guesses_gpu()).then(|| profile.gpu.model.clone());
     draft
-}
-
-fn gpu_name(profile: &Profile) -> &str {
-    if profile.source.guesses_gpu() { Reference::UNNAMED_GPU } else { &profile.gpu.model }
 }

@@ -1,6 +1,6 @@
 //! Checks a schedule against the trace that it was made from.
 
-use lanecast_model::{DeviceOp, Op, Profile, Schedule, Time, json, simulate_timeline};
+use lanecast_model::{Op, Profile, Schedule, Time, json, simulate_timeline};
 use serde::Serialize;
 
 use super::{
@@ -39,7 +39,7 @@ impl Replay {
 
     /// Says how far off it is, and where that begins.
     pub(super) fn warning(self, draft: &Draft, profile: &Profile) -> String {
-        let schedule = draft.schedule(Correction::NONE);
+        let schedule = draft.classified(Correction::NONE);
         let Self { recorded, replayed } = self;
         let parting = self.parting(draft, &schedule, profile).map(|(time, op)| {
             let origin =
@@ -65,9 +65,8 @@ impl Replay {
             let (start, end) = &mut replayed[span.site.index()];
             (*start, *end) = (span.start.min(*start), span.end.max(*end));
         }
-        let is_recorded = |op: &Op| {
-            matches!(op.work(), Some(DeviceOp::Copy(_) | DeviceOp::Kernel(_) | DeviceOp::Memset(_)))
-        };
+        let is_recorded =
+            |op: &Op| op.work().is_some() && !op.is_callback() && !op.is_unexplained();
         let work = schedule.walk().filter(|(_, op)| is_recorded(op));
         let ran = draft.threads.iter().flat_map(|thread| &thread.ran);
         let all: Vec<_> =

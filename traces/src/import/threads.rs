@@ -95,7 +95,11 @@ pub(super) fn write(
     let declared = device_ops.streams.declared.values().copied();
     frame.streams = declared.filter(|stream| *stream != Stream::new(stream.id.0)).collect();
     frame.buffers = writer.calls.buffers.declared;
-    Draft { frame, threads: writer.threads.into_iter().map(|thread| thread.draft).collect() }
+    Draft {
+        frame,
+        detail: device_ops.recording.detail(),
+        threads: writer.threads.into_iter().map(|thread| thread.draft).collect(),
+    }
 }
 
 /// A graph's nodes come from where it was launched.

@@ -21,7 +21,7 @@ use super::{
     profile::sets_rate,
     steps::{Mark, Step},
 };
-use crate::recording::{CallKind, Profiler, TracedStream};
+use crate::recording::{CallKind, TracedStream};
 
 /// With this many operations unfinished, a slow call was probably blocked by a full queue.
 const QUEUE_NEARLY_FULL: usize = 500;
@@ -236,7 +236,7 @@ impl Timer<'_> {
         let (woken, cost) = (ended.clamp(start, end), nanos(self.ops.profile.host.sync));
         let mut timing = Timing::of(start..woken + cost);
         // These return when the program next looks, and not when the work ends.
-        let is_prompt = !step.polls && self.ops.recording.profiler != Profiler::Jax;
+        let is_prompt = !step.polls && self.ops.recording.holds.waits;
         if is_prompt && end - woken > TIGHT {
             if streams.iter().any(|&stream| self.time_untimed(stream, end - cost)) {
                 timing.modelled.end = end;
@@ -293,7 +293,7 @@ impl Timer<'_> {
 
     /// Whether a wait for an event can have been put into `stream` since its last work.
     fn may_have_waited(&self, step: &Step, stream: TracedStream) -> bool {
-        let is_unrecorded = step.function.is_none() || self.ops.recording.profiler == Profiler::Jax;
+        let is_unrecorded = step.function.is_none() || !self.ops.recording.holds.waits;
         is_unrecorded
             || self
                 .last_wait

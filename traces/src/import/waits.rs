@@ -6,7 +6,7 @@ use super::{
     SKEW, TIGHT,
     steps::{Mark, Step},
 };
-use crate::recording::{CallKind, Correlation, Profiler, Recording, TracedStream};
+use crate::recording::{CallKind, Correlation, Recording, TracedStream};
 
 /// How far ahead the work that a wait holds up is looked for, in steps.
 const LOOK_AHEAD: usize = 256;
@@ -62,22 +62,11 @@ pub(super) fn resolve(recording: &Recording, steps: &mut [Step], warnings: &mut 
         warnings.push(format!(
             "The trace lacks the targets of waits: {} were inferred from the timing. {}",
             resolver.inferred,
-            how_to_record(recording)
+            recording
+                .holds
+                .to_get_targets
+                .unwrap_or("The profiler does not say which events these are.")
         ));
-    }
-}
-
-fn how_to_record(recording: &Recording) -> &'static str {
-    match recording.profiler {
-        Profiler::PyTorch if recording.syncs.is_empty() => {
-            "Next time, record CPU and CUDA activity, with experimental_config=torch.profiler._ExperimentalConfig(enable_cuda_sync_events=True)."
-        }
-        Profiler::Nsight if recording.syncs.values().all(|sync| sync.event.is_none()) => {
-            "Next time, record with `nsys profile --trace=cuda --cuda-event-trace=true`."
-        }
-        Profiler::PyTorch | Profiler::Nsight | Profiler::Jax => {
-            "The profiler does not say which events these are."
-        }
     }
 }
 

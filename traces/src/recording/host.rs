@@ -7,9 +7,7 @@ use std::{
 };
 
 use super::Recording;
-
-/// PyTorch's and JAX's compilers run in scopes with these words.
-const COMPILING: [&str; 2] = ["compile_inner", "backend_compile"];
+use crate::names::{Meaning, Meanings};
 
 /// An operator, a range or a function that a thread entered and left.
 pub(crate) struct Scope {
@@ -51,9 +49,8 @@ pub(crate) enum PauseKind {
 
 impl Recording {
     pub(crate) fn add_scope(&mut self, kind: ScopeKind, name: &str, thread: u64, time: Range<i64>) {
-        let is_compiling = COMPILING.iter().any(|word| name.contains(word));
         let name = self.names.add(name);
-        if is_compiling {
+        if self.names.means(name, Meaning::Compiling) {
             let kind = PauseKind::FirstUse(name);
             self.pauses.push(Pause { thread: Some(thread), time: time.clone(), kind });
         }
@@ -68,17 +65,21 @@ pub(crate) struct Name(u32);
 /// Each text once, as a trace repeats a few of them millions of times.
 #[derive(Default)]
 pub(crate) struct Names {
-    texts: Vec<Arc<str>>,
+    texts: Vec<(Arc<str>, Meanings)>,
     known: HashMap<Arc<str>, Name>,
 }
 
 impl Names {
+    pub(crate) fn means(&self, name: Name, meaning: Meaning) -> bool {
+        self.texts[name.0 as usize].1.has(meaning)
+    }
+
     pub(crate) fn add(&mut self, text: &str) -> Name {
         if let Some(&name) = self.known.get(text) {
             return name;
         }
         let (name, text) = (Name(self.texts.len() as u32), Arc::<str>::from(text));
-        self.texts.push(text.clone());
+        self.texts.push((text.clone(), Meanings::of(&text)));
         self.known.insert(text, name);
         name
     }
@@ -88,6 +89,6 @@ impl Index<Name> for Names {
     type Output = Arc<str>;
 
     fn index(&self, name: Name) -> &Arc<str> {
-        &self.texts[name.0 as usize]
+        &self.texts[name.0 as usize].0
     }
 }

@@ -1,9 +1,12 @@
 //! Traces in the profilers' formats, made up of a few events. Times are in microseconds.
 
-use std::io::Write;
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use lanecast_model::{Op, Time, simulate};
-use lanecast_traces::{Error, Import, Overhead, Selection, import_with};
+use lanecast_traces::{Error, Import, Overhead, Selection, import_with, is_trace};
 use serde_json::{Value, json};
 
 pub fn from_bytes(bytes: &[u8], selection: &Selection) -> Result<Import, Error> {
@@ -116,4 +119,18 @@ pub fn assert_takes(time: Time, micros: f64) {
 
 pub fn warns(trace: &Import, words: &str) -> bool {
     trace.warnings.iter().any(|warning| warning.contains(words))
+}
+
+/// Those in `folder` and in the folders inside it.
+pub fn traces_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut traces = Vec::new();
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            traces.extend(traces_in(path));
+        } else if is_trace(&path, &std::fs::read(&path).unwrap()) {
+            traces.push(path);
+        }
+    }
+    traces.sort();
+    traces
 }

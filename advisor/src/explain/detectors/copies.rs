@@ -1,12 +1,11 @@
 //! Findings about copies.
 
-use lanecast_model::{Bytes, Op, Transfer, shown_streams, simulate};
+use lanecast_model::{Bytes, Framework, Op, Transfer, shown_streams, simulate};
 
 use super::{Evidence, FindingKind, Proposal};
 use crate::{
     Rewrite,
     fix::{Setting, by_kernel, merge},
-    framework::Framework,
 };
 
 pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {

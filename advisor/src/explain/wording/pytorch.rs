@@ -1,12 +1,11 @@
 //! Changes in PyTorch's terms. Each must keep the program's values when it is followed to the letter.
 
-use lanecast_model::{Op, Purpose, Schedule};
+use lanecast_model::{Op, Purpose, Reader, Schedule};
 
 use super::Wording;
 use crate::{
     Rewrite,
-    fix::{defer::SCALAR, graph::Reach},
-    framework::operator,
+    fix::{defer::SCALAR, graph::Capturable},
 };
 
 const GRAPHED: &str = "step = lanecast.torch.graphed(step)";
@@ -18,10 +17,6 @@ const WHEN_NOT_TO_BLOCK: &str = "Add non_blocking=True only where the host never
 const HOW_TO_PREFETCH: &str = "Replace each step's x.to(device) and y.to(device) with one call of prefetched, below, which copies them beside the kernels.";
 const SOURCES_FROM_THE_GPU: &str = "If a source is filled from the GPU, fill it with lanecast.torch.send_back(result, source), so that prefetched waits for it.";
 const HOW_TO_SEND_BACK: &str = "Replace each out.copy_(result) with send_back, below. Call torch.cuda.synchronize() before anything but prefetched or send_back uses an out.";
-
-/// The operators by which a program asks for a value. Others read one to branch or to size a tensor.
-const READS_A_VALUE: [&str; 5] =
-    ["aten::item", "aten::_local_scalar_dense", "aten::to", "aten::_to_copy", "aten::copy_"];
 
 pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) -> Wording {
     let has =
@@ -38,7 +33,7 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
                 "Read results into a tensor that you keep, out = torch.empty(result.shape, dtype=result.dtype, pin_memory=True), with out.copy_(result), which waits for the copy. The next copy overwrites out, so give each result that you keep an out of its own.",
             ),
         ])),
-        Rewrite::Graph => how_to_capture(Reach::of(schedule)),
+        Rewrite::Graph => how_to_capture(Capturable::of(schedule)),
         Rewrite::Prefetch => calling(
             &[PREFETCHED],
             sentences([
@@ -79,17 +74,17 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
     }
 }
 
-fn how_to_capture(reach: Reach) -> Wording {
-    let (change, code) = match reach {
-        Reach::CompiledCode => (
+fn how_to_capture(capturable: Capturable) -> Wording {
+    let (change, code) = match capturable {
+        Capturable::CompiledCode => (
             "Give torch.compile mode=\"reduce-overhead\", which runs the compiled code as graphs. The next call overwrites its outputs, so clone each one that you keep.",
             None,
         ),
-        Reach::GeneratingModel => (
+        Capturable::GeneratingModel => (
             "This looks like Transformers' generate(), which cannot be captured as it is. Give it cache_implementation=\"static\". The first call then compiles the model, and later ones run it as a graph. Compiled kernels round differently, which can tip a close choice of token: if the text must stay the same to the letter, leave this step out.",
             None,
         ),
-        Reach::Everything => (
+        Capturable::Everything => (
             "Put one step's work in a function that takes and returns tensors, and wrap it once with graphed, below. In training, take in zero_grad, autocast, backward and the calls of the optimiser, the scaler and the scheduler, as they are. In decoding, use a static cache and pass the position as a tensor. Leave loading, .item() and logging outside. It holds its graph against the plain step, and refuses a step that it cannot replay.",
             Some(with_import(&[GRAPHED])),
         ),
@@ -98,7 +93,7 @@ fn how_to_capture(reach: Reach) -> Wording {
 }
 
 fn how_to_defer(reads: &[&Op]) -> Wording {
-    let is_asked_for = |op: &&Op| operator(op).is_none_or(|name| READS_A_VALUE.contains(&name));
+    let is_asked_for = |op: &&Op| op.copy().is_none_or(|copy| copy.reader == Reader::Program);
     let is_scalar = |op: &&Op| op.copy().is_some_and(|copy| copy.bytes <= SCALAR);
     Wording::text(sentences([
         (

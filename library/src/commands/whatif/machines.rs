@@ -1,10 +1,10 @@
 //! The machines of a study, and what is said of the kernels' times on them.
 
 use lanecast_advisor::{Axis, Baseline, Subject};
-use lanecast_model::{Op, Profile, RecordedMachine, Reference, Schedule};
+use lanecast_model::{Op, Profile, Schedule, TimedOn};
 
 use super::{Study, Whatif};
-use crate::{Error, machine::named_profile, workflow::Workflow};
+use crate::{Error, machine::named_profile, timed_on::Timing, workflow::Workflow};
 
 /// The machine that a study starts from, and its axes with every profile that they name loaded.
 pub(super) struct Machines {
@@ -64,20 +64,16 @@ impl Machines {
     }
 
     /// For a job that says where its kernels were timed.
-    pub(super) fn notes_on_moving(
-        &self,
-        gpu: Option<&str>,
-        machine: Option<&RecordedMachine>,
-    ) -> Vec<String> {
-        let own = Reference::of(gpu, machine, &self.base);
-        let reference = match own {
-            _ if self.keeps_kernel_times => Reference::Unnamed,
-            _ if own.is_assumed_by(&self.base) && self.vary_profiles() => Reference::Unknown,
-            // The profile that was given stands for the trace's GPU.
-            Reference::Unnamed => return Vec::new(),
-            known @ (Reference::Known(_) | Reference::Unknown) => known,
-        };
-        self.studied().into_iter().filter_map(|profile| reference.note(gpu?, profile)).collect()
+    pub(super) fn notes_on_moving(&self, mut timing: Timing) -> Vec<String> {
+        if matches!(timing.on, TimedOn::Unnamed) && !self.keeps_kernel_times {
+            if !(timing.on.is_assumed_by(&self.base) && self.vary_profiles()) {
+                // The profile that was given stands for the trace's GPU.
+                return Vec::new();
+            }
+            timing.on = TimedOn::Unknown;
+        }
+        let timing = timing.kept(self.keeps_kernel_times);
+        self.studied().into_iter().filter_map(|profile| timing.note(profile)).collect()
     }
 
     /// For a job that does not say where its kernels were timed.

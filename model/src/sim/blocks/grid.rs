@@ -22,11 +22,7 @@ pub(in crate::sim) struct Grid {
 }
 
 impl Grid {
-    pub(in crate::sim) fn of_kernel(
-        kernel: &Kernel,
-        is_real: bool,
-        profile: &Profile,
-    ) -> Result<Self, String> {
+    pub(in crate::sim) fn of_kernel(kernel: &Kernel, profile: &Profile) -> Result<Self, String> {
         let (gpu, footprint) = (&profile.gpu, profile.gpu.footprint(kernel)?);
         // A whole kernel's time already includes the scheduler's overheads.
         let timed = |blocks: u64, time: Time| {
@@ -46,7 +42,7 @@ impl Grid {
         };
         let per_block = 1.0 / room(footprint, gpu) as f64;
         let fill = Fill { per_block, alone: (grid.blocks as f64 * per_block).min(1.0) };
-        let fill = (is_real && !grid.is_opaque()).then_some(fill);
+        let fill = (kernel.real && !grid.is_opaque()).then_some(fill);
         Ok(Self { carve_out: gpu.carve_out(footprint), fill, ..grid })
     }
 

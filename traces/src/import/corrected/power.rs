@@ -3,9 +3,7 @@
 //! Busy tensor cores draw more power than a GPU may. It lowers its clock in answer, but only after a
 //! while, and a profiler's own start has given it a rest.
 
-use std::collections::HashMap;
-
-use lanecast_model::{Kernel, Schedule, Time, uses_tensor_cores};
+use lanecast_model::{Op, Schedule, Time};
 
 /// A trace this long shows the lowered clock itself.
 const SETTLED: Time = Time::from_nanos(1_000_000_000);
@@ -16,23 +14,17 @@ const NOTABLE_LOAD: f64 = 0.5;
 
 /// The share of a short program's time in which tensor cores work.
 #[derive(Clone, Copy)]
-pub(super) struct Burst(f64);
+pub(super) struct TensorLoad(f64);
 
-impl Burst {
+impl TensorLoad {
     pub(super) fn of(schedule: &Schedule, total: Time, gpus: u32) -> Self {
         if total >= SETTLED || total == Time::ZERO {
             return Self(0.0);
         }
-        // A trace has a few long names, each thousands of times.
-        let mut by_name: HashMap<Option<&str>, (&Kernel, Time)> = HashMap::new();
-        for (_, op) in schedule.walk() {
-            if let Some(kernel) = op.kernel() {
-                by_name.entry(kernel.name.as_deref()).or_insert((kernel, Time::ZERO)).1 +=
-                    kernel.work.time();
-            }
-        }
-        let products = by_name.into_values().filter(|(kernel, _)| uses_tensor_cores(kernel));
-        let busy: Time = products.map(|(_, time)| time).sum();
+        let kernels = schedule.written_ops().filter_map(Op::kernel);
+        let products = kernels
+            .filter(|kernel| kernel.class.as_ref().is_some_and(|class| class.uses_tensor_cores()));
+        let busy: Time = products.map(|kernel| kernel.work.time()).sum();
         Self((busy.ratio(total) / f64::from(gpus)).min(1.0))
     }
 

@@ -2,7 +2,7 @@
 
 use lanecast_model::{Error, Profile, Schedule, Subsystem, Time, Z_90, simulate, slowed};
 
-use super::power::Burst;
+use super::power::TensorLoad;
 use crate::import::draft::{Correction, Draft};
 
 /// The range of the dial of [`correction`].
@@ -33,10 +33,10 @@ pub(super) fn fit(
             if total(dial)? < wall { low = dial } else { high = dial }
         }
     }
-    let schedule = draft.schedule(correction(dial));
+    let schedule = draft.classified(correction(dial));
     let traced = simulate(&schedule, profile)?.total;
     let at_the_power_limit =
-        (Z_90 * Burst::of(&schedule, traced, profile.gpu.count).deviation()).exp();
+        (Z_90 * TensorLoad::of(&schedule, traced, profile.gpu.count).deviation()).exp();
     let mut drift = wall.ratio(traced);
     if !(1.0 / LARGEST_DRIFT..=LARGEST_DRIFT * at_the_power_limit).contains(&drift) {
         return Ok(None);

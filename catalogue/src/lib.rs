@@ -1,7 +1,24 @@
-//! Finds the built-in profile that says most about a GPU.
+//! Recognises a GPU by the name that a driver or a trace gives it, and finds the built-in profile
+//! that says most about it. This happens once, as a GPU is read; the model knows no GPU by its name.
+//!
+//! ```
+//! assert_eq!(lanecast_catalogue::name_for_model("Tesla T4").as_deref(), Some("t4"));
+//! ```
 
-use super::Profile;
-use crate::{Bytes, Gpu};
+use lanecast_model::{Bandwidth, Bytes, Gpu, Profile, RecordedMachine};
+
+/// What a collective reaches each way between GPUs that always come with NVLink, by a word of their
+/// names. The H100's and the H800's are published, the A100's is that of `a100-x8`, and the others are
+/// those in proportion to their peaks.
+const USUAL_NVLINK: [(&str, f64); 7] = [
+    ("B200", 752e9),
+    ("H800", 176e9),
+    ("H200", 376e9),
+    ("H100", 376e9),
+    ("A100-SXM", 275e9),
+    ("A100-PG", 275e9),
+    ("V100-SXM", 138e9),
+];
 
 /// Drivers report up to this share less memory than a data sheet gives.
 const RESERVED_MEMORY: f64 = 0.12;
@@ -50,8 +67,20 @@ pub fn relative(gpu: &Gpu) -> Option<Gpu> {
     namesake(gpu).map(|profile| profile.gpu).or_else(alike)
 }
 
-/// Gives a GPU the rates that it lacks, from its [`relative`]. No driver or trace tells them.
-pub fn complete_rates(gpu: &mut Gpu) {
+/// The machine that a job names: that of `profile` if it has that GPU, or else a built-in one.
+pub fn machine_named(model: &str, profile: &Profile) -> Option<RecordedMachine> {
+    let built_in = || of_model(model).or_else(|| Profile::built_in(model).ok());
+    let mut profile = if profile.gpu.model == model { profile.clone() } else { built_in()? };
+    complete(&mut profile.gpu);
+    Some(RecordedMachine::of(&profile))
+}
+
+/// Gives a GPU what it lacks and no driver or trace tells: its NVLink, and its [`relative`]'s rates.
+pub fn complete(gpu: &mut Gpu) {
+    let is_card = ["PCIe", "NVL"].iter().any(|word| gpu.model.contains(word));
+    let usual = USUAL_NVLINK.iter().find(|(word, _)| !is_card && gpu.model.contains(word));
+    gpu.nvlink = gpu.nvlink.or(usual.map(|&(_, rate)| Bandwidth::from_bytes_per_second(rate)));
+
     if gpu.plain_per_sm.is_some() && gpu.clock_mhz.is_some() {
         return;
     }
@@ -66,5 +95,32 @@ pub fn complete_rates(gpu: &mut Gpu) {
         gpu.tensor_per_sm = known.tensor_per_sm;
         gpu.tensor_efficiency = known.tensor_efficiency;
         gpu.tensor_half_only = known.tensor_half_only;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_without_rates_gets_those_of_its_name() {
+        let h100 = Profile::built_in("h100").unwrap().gpu;
+        let mut old =
+            Gpu { plain_per_sm: None, tensor_per_sm: None, clock_mhz: None, ..h100.clone() };
+        complete(&mut old);
+        assert_eq!(Gpu { nvlink: None, ..old }, h100);
+    }
+
+    #[test]
+    fn only_a_module_comes_with_nvlink() {
+        let has_nvlink = |model: &str| {
+            let mut gpu = Gpu::of_compute_capability(model, (9, 0), 114);
+            complete(&mut gpu);
+            gpu.nvlink.is_some()
+        };
+        assert_eq!(
+            ["NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", "NVIDIA L4"].map(has_nvlink),
+            [true, false, false]
+        );
     }
 }

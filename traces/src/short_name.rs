@@ -1,55 +1,21 @@
 //! Shortens kernels' names, which run to thousands of characters with their template arguments.
 
-use std::borrow::Cow;
-
 /// A name up to this long is shown as it is.
 const SHORT_ENOUGH: usize = 60;
 const LONGEST_SHOWN: usize = 100;
 const ARGUMENTS_SHOWN: usize = 2;
 /// Template arguments with these words tell one kernel from no other.
-const PLAIN_WORDS: [&str; 34] = [
-    "array",
-    "Array",
-    "bool",
-    "char",
-    "const",
-    "double",
-    "false",
-    "float",
-    "int",
-    "lambda",
-    "long",
-    "operator",
-    "short",
-    "signed",
-    "true",
-    "tuple",
-    "unsigned",
-    "void",
-    "Half",
-    "BFloat16",
-    "__half",
-    "__nv_bfloat16",
-    "Tensor",
-    "TensorIterator",
-    "TensorIteratorBase",
-    "Scalar",
-    "gpu_kernel_impl",
-    "gpu_kernel_impl_nocast",
-    "AUnaryFunctor",
-    "BUnaryFunctor",
-    "BinaryFunctor",
-    "ReduceOp",
-    "func_wrapper_t",
-    "TensorListMetadata",
-];
+const PLAIN_WORDS: &str = "array Array bool char const double false float int lambda long operator short \
+    signed true tuple unsigned void Half BFloat16 __half __nv_bfloat16 Tensor TensorIterator \
+    TensorIteratorBase Scalar gpu_kernel_impl gpu_kernel_impl_nocast AUnaryFunctor BUnaryFunctor \
+    BinaryFunctor ReduceOp func_wrapper_t TensorListMetadata";
 
 /// The function without its namespaces and parameters, and the first arguments that say what it does.
 ///
-/// PyTorch's kernels differ only in those: `elementwise_kernel<direct_copy_kernel_cuda>`.
-pub(super) fn short_name(name: &str) -> Cow<'_, str> {
+/// None if the name is short. PyTorch's kernels differ only in those: `elementwise_kernel<direct_copy_kernel_cuda>`.
+pub(crate) fn short_name(name: &str) -> Option<String> {
     if name.len() <= SHORT_ENOUGH {
-        return name.into();
+        return None;
     }
     let name = name.replace("(anonymous namespace)::", "").replace("<unnamed>::", "");
     let Some((function, rest)) = function_of(&name) else { return cut(&name).into() };
@@ -89,7 +55,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     let qualified = text.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == ':'));
     let names = qualified.filter_map(|name| name.rsplit(':').next());
     names.filter(|name| {
-        name.starts_with(|c: char| !c.is_ascii_digit()) && !PLAIN_WORDS.contains(name)
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && PLAIN_WORDS.split_whitespace().all(|plain| plain != *name)
     })
 }
 
@@ -123,8 +90,8 @@ mod tests {
             ),
         ];
         for (whole, short) in cases {
-            assert_eq!(short_name(whole), short);
+            assert_eq!(short_name(whole).as_deref().unwrap_or(whole), short);
         }
-        assert_eq!(short_name(&"é".repeat(200)), "é".repeat(100) + "…");
+        assert_eq!(short_name(&"é".repeat(200)), Some("é".repeat(100) + "…"));
     }
 }

@@ -1,0 +1,48 @@
+//! Kernels can follow another GPU only as far as the one that they were timed on is known.
+
+use super::{Move, refit::refit};
+use crate::{Profile, RecordedMachine, Schedule};
+
+/// What is known of the machine that a job's kernels were timed on.
+pub enum TimedOn {
+    /// Its size and rates.
+    Known(Box<RecordedMachine>),
+    /// Only a name.
+    Unknown,
+    /// Nothing.
+    Unnamed,
+}
+
+impl TimedOn {
+    /// The deviations of the time of kernels from a GPU of which only the name is known.
+    pub const UNKNOWN_DEVIATIONS: [f64; 2] = [0.7; 2];
+
+    /// From a job's `recorded_on` and `recorded_machine`.
+    pub fn of(name: &Option<String>, machine: &Option<Box<RecordedMachine>>) -> Self {
+        match (machine, name) {
+            (Some(machine), _) => Self::Known(machine.clone()),
+            (None, Some(_)) => Self::Unknown,
+            (None, None) => Self::Unnamed,
+        }
+    }
+
+    /// Whether the GPU of `profile` only stands in for this one. Then no other GPU compares with it.
+    pub fn is_assumed_by(&self, profile: &Profile) -> bool {
+        matches!(self, Self::Unnamed) && profile.source.guesses_gpu()
+    }
+
+    /// Takes the kernels of `schedule` from here to `profile`. Gives the number whose blocks would not
+    /// fit its GPU, and which fill it instead.
+    pub fn carry(&self, schedule: &mut Schedule, profile: &Profile) -> usize {
+        match self {
+            Self::Known(machine) => {
+                if let Some(step) = Move::between(machine, profile) {
+                    step.apply(schedule);
+                }
+            }
+            Self::Unknown => schedule.uncertainty.widen_kernels(Self::UNKNOWN_DEVIATIONS),
+            Self::Unnamed => {}
+        }
+        refit(schedule, &profile.gpu)
+    }
+}
