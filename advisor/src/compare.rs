@@ -92,7 +92,7 @@ impl Breakdown {
         for (split, name, time) in on_path.chain(on_gpu).chain(on_host) {
             *parts.entry((split, name)).or_default() += time;
         }
-        Ok(Self { total, interval: Interval::around(total, schedule, profile)?, parts })
+        Ok(Self { total, interval: Interval::around(total, schedule, profile), parts })
     }
 }
 

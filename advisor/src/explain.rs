@@ -77,12 +77,12 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     drop((path, evidence));
     drop(timeline);
 
-    let interval = Interval::around(total, schedule, profile)?;
+    let interval = Interval::around(total, schedule, profile);
     let candidates = judge::price_all(&prices, suspects, &Rewrites::new());
     let cures = judge::worthwhile(&candidates).into_iter().map(|cure| cure.finding.clone());
     let findings = cures.chain(races).collect();
     let minor_savings = minor::savings(&candidates, total);
-    let plan = plan::make(&prices, candidates, total, interval)?;
+    let plan = plan::make(&prices, candidates, total, interval);
     Ok(Explanation {
         total,
         interval,

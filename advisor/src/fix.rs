@@ -19,7 +19,7 @@ pub(crate) mod waves;
 use std::{borrow::Cow, collections::BTreeSet};
 
 pub(crate) use self::{edit::is_first_use, loader::is_loading_data, safety::Refusal};
-use lanecast_model::{Error, MOST_QUEUES, Profile, Schedule};
+use lanecast_model::{Error, ErrorSource, MOST_QUEUES, Profile, Schedule};
 
 use self::{merge::Joining, overlap::Moved};
 use crate::{Order, Rewrite};
@@ -57,9 +57,10 @@ impl<'a> Setting<'a> {
             let made = in_order
                 .iter()
                 .filter(|&rewrite| refusals.iter().all(|(refused, _)| refused != rewrite));
-            changed
-                .uncertainty
-                .widen(made.copied().map(doubt_in_real_programs).fold(0.0, f64::max));
+            changed.uncertainty.widen(
+                ErrorSource::Total,
+                [made.copied().map(deviation_of_real_change).fold(0.0, f64::max); 2],
+            );
         }
         (setting, refusals)
     }
@@ -82,7 +83,7 @@ impl<'a> Setting<'a> {
 
 /// How far a real program's time after `rewrite` lies from the simulated one, as the standard
 /// deviation of its logarithm. Nobody makes exactly the simulated change.
-fn doubt_in_real_programs(rewrite: Rewrite) -> f64 {
+fn deviation_of_real_change(rewrite: Rewrite) -> f64 {
     // Fixed shapes add kernels, and no loader is free.
     if matches!(rewrite, Rewrite::Graph | Rewrite::ReadyData) { 0.2 } else { 0.1 }
 }

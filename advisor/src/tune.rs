@@ -4,9 +4,9 @@ mod bound;
 mod build;
 mod compute;
 mod curve;
-mod doubt;
 mod from_program;
 mod moved;
+mod outlook;
 mod pipeline;
 mod plan;
 mod samples;
@@ -26,7 +26,7 @@ use lanecast_model::{
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::{bound::Bounds, build::Builder, compute::Compute, doubt::Outlook, scout::Scout};
+use self::{bound::Bounds, build::Builder, compute::Compute, outlook::Outlook, scout::Scout};
 use crate::{Usage, usage};
 
 /// Choices this close to the best are reported as good.
@@ -120,7 +120,7 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
     let outlooks: Vec<(Candidate, Outlook)> = candidates
         .par_chunk_by_mut(|a, b| a.plan.chunks == b.plan.chunks)
         .map(|same_chunks| tuner.set_intervals(same_chunks, &winner))
-        .collect::<Result<_, Error>>()?;
+        .collect();
     let curve: Vec<CurvePoint> = outlooks
         .iter()
         .map(|&(candidate, _)| CurvePoint { candidate, measured_us: None })
@@ -146,8 +146,8 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         ],
         usage: usage(&timeline),
         pruned: plans.len() - candidates.len(),
-        assumptions: doubt::assumptions(pipeline, &best, &tuner.compute, profile),
-        next_sample: doubt::next_sample(pipeline, &best, &outlooks),
+        assumptions: outlook::assumptions(pipeline, &best, &tuner.compute, profile),
+        next_sample: outlook::next_sample(pipeline, &best, &outlooks),
         call: winner.to_cpp(),
         curve,
         candidates,
@@ -183,8 +183,8 @@ pub(crate) fn interval_of(
     candidate: &Candidate,
     pipeline: &Pipeline,
     profile: &Profile,
-) -> Result<Interval, Error> {
-    Ok(Outlook::of(candidate, pipeline, &Compute::new(pipeline, profile), profile)?.interval)
+) -> Interval {
+    Outlook::of(candidate, pipeline, &Compute::new(pipeline, profile), profile).interval
 }
 
 struct Tuner<'a> {
@@ -210,7 +210,7 @@ impl<'a> Tuner<'a> {
     fn candidate(&self, plan: &Plan) -> Result<Candidate, Error> {
         let total = simulate(&self.schedule(plan), self.profile)?.total;
         let (device_bytes, pinned_bytes) = plan.memory_needed(self.pipeline);
-        let interval = Interval::new(total, total);
+        let interval = Interval::exactly(total);
         Ok(Candidate { plan: *plan, total, interval, device_bytes, pinned_bytes })
     }
 
@@ -233,23 +233,19 @@ impl<'a> Tuner<'a> {
     /// Works out the interval of the curve's point among `same_chunks`, and gives that point.
     ///
     /// An interval takes a dozen simulations, so the others get the same one in proportion.
-    fn set_intervals(
-        &self,
-        same_chunks: &mut [Candidate],
-        winner: &Plan,
-    ) -> Result<(Candidate, Outlook), Error> {
+    fn set_intervals(&self, same_chunks: &mut [Candidate], winner: &Plan) -> (Candidate, Outlook) {
         let own_best = self.simplest_near_fastest(same_chunks);
         let mut point = same_chunks
             .iter()
             .copied()
             .find(|candidate| candidate.plan == *winner)
             .unwrap_or(own_best);
-        let outlook = Outlook::of(&point, self.pipeline, &self.compute, self.profile)?;
+        let outlook = Outlook::of(&point, self.pipeline, &self.compute, self.profile);
         point.interval = outlook.interval;
         for candidate in same_chunks {
             candidate.interval = point.interval.scaled(candidate.total.ratio(point.total));
         }
-        Ok((point, outlook))
+        (point, outlook)
     }
 
     /// Where the issue time is only estimated, a small gain is not worth being bound by the host if

@@ -40,7 +40,7 @@ fn scores(folder: &str) -> (f64, f64, usize) {
             schedules.each_ref().map(|one| simulate(one, &h100).unwrap().total);
         let measured = serial.scaled(number(&pair["together_us"]) / number(&pair["serial_us"]));
         errors.push((together.ratio(measured) - 1.0).abs() * 100.0);
-        let interval = Interval::around(together, &schedules[1], &h100).unwrap();
+        let interval = Interval::around(together, &schedules[1], &h100);
         held += usize::from(interval.contains(measured));
     }
     assert_eq!(errors.len(), 28);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use lanecast_advisor::{Order, Pipeline, Sample};
-use lanecast_model::{Bytes, Profile, RecordedMachine, Time};
+use lanecast_model::{Bytes, ErrorSource, Profile, RecordedMachine, Time};
 
 use crate::{
     Error, files::Files, machine::named_profile, timed_on::Timing, tracing::Tracing,
@@ -43,7 +43,7 @@ pub(crate) struct LoadedJob {
     /// The machine that a trace was recorded on, as far as it tells.
     pub(crate) traced_machine: Option<Profile>,
     /// The deviation of the total time of the trace that the job is read from.
-    pub(crate) trace_doubt: f64,
+    pub(crate) trace_deviation: f64,
 }
 
 impl LoadedJob {
@@ -65,7 +65,7 @@ impl Job {
             }
             let pipeline =
                 self.overridden(self.described(&mut workflow.files)?, &mut workflow.files)?;
-            return Ok(LoadedJob { pipeline, traced_machine: None, trace_doubt: 0.0 });
+            return Ok(LoadedJob { pipeline, traced_machine: None, trace_deviation: 0.0 });
         };
         if self.pipeline.is_some() {
             return Err(Error::input("give --pipeline or --trace, not both"));
@@ -78,7 +78,7 @@ impl Job {
         workflow.warn(warnings);
         Ok(LoadedJob {
             traced_machine: Some(pipeline.with_duplex_unknown(trace.profile)),
-            trace_doubt: trace.schedule.uncertainty.total,
+            trace_deviation: trace.schedule.uncertainty.deviation(ErrorSource::Total),
             pipeline: self.overridden(pipeline, &mut workflow.files)?,
         })
     }

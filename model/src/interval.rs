@@ -1,124 +1,150 @@
-//! How far a measured time may lie from its prediction.
+//! Works out how far a measured time may lie from its prediction, and which source of error is most
+//! to blame for that.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
 use serde::Serialize;
-use strum::VariantArray;
 
-use crate::{
-    Action, DeviceOp, Error, Op, Profile, Schedule, Subsystem, Time, json, simulate, slowed,
-};
+use crate::{DeviceOp, ErrorSource, Op, Profile, Schedule, Time, Z_90, json, simulate, slowed};
 
-/// 90% of a normal distribution lies within this many standard deviations.
-pub const Z_90: f64 = 1.645;
 /// A larger program, such as a long trace, is only slowed, and the effect mirrored.
 const MOST_OPS_TRIED_BOTH_WAYS: usize = 100_000;
 
 /// A range that holds the measured time nine times in ten.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Interval {
-    /// The lower end.
     #[serde(rename = "low_us", with = "json::Micros")]
     pub low: Time,
-    /// The upper end.
     #[serde(rename = "high_us", with = "json::Micros")]
     pub high: Time,
+    /// The source of error that widens it most.
+    pub least_certain: Option<ErrorSource>,
 }
 
 impl Interval {
-    /// The range from `low` to `high`.
-    pub fn new(low: Time, high: Time) -> Self {
-        Self { low, high }
+    /// One without width.
+    pub fn exactly(time: Time) -> Self {
+        Self { low: time, high: time, least_certain: None }
     }
 
-    /// The 90% interval around `total`, which is what [`simulate`] gives for this input.
-    ///
-    /// Each part of the machine is made faster and slower by its [uncertainty](crate::Uncertainty),
-    /// and so are the host's work and the kernels by the [schedule's](crate::Doubt). The effects add up as independent
-    /// errors do. So a program that is bound by its kernels gets a narrow interval even on a noisy host.
-    pub fn around(total: Time, schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
-        let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
-        let directions: &[f64] = if is_large { &[1.0] } else { &[-1.0, 1.0] };
-        let factors =
-            |deviation: f64| directions.iter().map(move |way| (way * Z_90 * deviation).exp());
-
-        let (mut uncertainty, doubt) = (profile.uncertainty.clone(), schedule.uncertainty);
-        let mut reach = [(Z_90 * uncertainty.residual.hypot(doubt.total)).powi(2); 2];
-        let effect_of = |schedule: &Schedule, profile: &Profile| {
-            // At the edge of a parameter's range there is nothing further to try.
-            let changed = simulate(schedule, profile);
-            let effect = changed.map_or(0.0, |changed| changed.total.ratio(total).ln());
-            if effect.is_finite() { effect } else { 0.0 }
-        };
-        let mut add_effect_of = |schedule: &Schedule, profile: &Profile| {
-            let effect = effect_of(schedule, profile);
-            reach[usize::from(effect > 0.0)] += effect.powi(2);
-        };
-        for &part in Subsystem::VARIANTS.iter().filter(|&&part| can_matter(part, schedule)) {
-            for factor in factors(*part.deviation(&mut uncertainty)) {
-                add_effect_of(schedule, &slowed(profile, part, factor));
-            }
-        }
-        if doubt.host_work > 0.0 {
-            for factor in factors(doubt.host_work) {
-                add_effect_of(&with_host_work_scaled(schedule, factor), profile);
-            }
-        }
-        if let [_] = directions {
-            reach[0] = reach[1];
-        }
-        for (side, way) in [-1.0, 1.0].into_iter().enumerate() {
-            if doubt.kernels[side] > 0.0 {
-                let factor = (way * Z_90 * doubt.kernels[side]).exp();
-                reach[side] += effect_of(&with_kernels_scaled(schedule, factor), profile).powi(2);
-            }
-        }
-        let [below, above] = reach.map(f64::sqrt);
-        Ok(Self { low: total.scaled((-below).exp()), high: total.scaled(above.exp()) })
+    /// The interval around `total`, which is what [`simulate`] gives for this input.
+    pub fn around(total: Time, schedule: &Schedule, profile: &Profile) -> Self {
+        Account::of(total, schedule, profile).interval()
     }
 
     /// The same interval around a time that is `factor` times as long.
     pub fn scaled(self, factor: f64) -> Self {
-        Self { low: self.low.scaled(factor), high: self.high.scaled(factor) }
+        Self { low: self.low.scaled(factor), high: self.high.scaled(factor), ..self }
     }
 
-    /// Whether `time` lies within the interval.
     pub fn contains(self, time: Time) -> bool {
         (self.low..=self.high).contains(&time)
     }
 }
 
-fn with_host_work_scaled(schedule: &Schedule, factor: f64) -> Schedule {
-    let mut scaled = schedule.clone();
-    scaled.edit(|_, op| {
-        if let Action::Compute(time) = &mut op.action {
-            *time = time.scaled(factor);
-        }
-    });
-    scaled
+/// What each source of error can do to a total. A source counts only as far as the total depends on
+/// it, so a program that is bound by its kernels gets a narrow interval even on a noisy host.
+pub struct Account {
+    total: Time,
+    /// The squares of the logarithms of the factors, towards quicker and towards slower.
+    effects: BTreeMap<ErrorSource, [f64; 2]>,
 }
 
-fn with_kernels_scaled(schedule: &Schedule, factor: f64) -> Schedule {
-    let mut scaled = schedule.clone();
-    scaled.edit(|_, op| {
-        if let Some(kernel) = op.kernel_mut() {
-            kernel.work = kernel.work.scaled(factor);
+impl Account {
+    /// Simulates the program with each source at both ends of its spread.
+    pub fn of(total: Time, schedule: &Schedule, profile: &Profile) -> Self {
+        let mut account = Self { total, effects: BTreeMap::new() };
+        let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
+        for &source in <ErrorSource as strum::VariantArray>::VARIANTS {
+            let [own, machines] =
+                [&schedule.uncertainty, &profile.uncertainty].map(|all| all.of(source));
+            let [quicker, slower] = [0, 1].map(|side| Z_90 * own[side].hypot(machines[side]));
+            if quicker.max(slower) == 0.0 || !can_matter(source, schedule) {
+                continue;
+            }
+            let time_at = |factor| {
+                if factor == 1.0 {
+                    total
+                } else {
+                    time_with(source, factor, total, schedule, profile)
+                }
+            };
+            let slowed = time_at(slower.exp());
+            let is_mirrored = is_large && quicker == slower && source != ErrorSource::Kernels;
+            let hurried = if is_mirrored {
+                total.scaled(total.ratio(slowed))
+            } else {
+                time_at((-quicker).exp())
+            };
+            account.add(source, [hurried, slowed]);
         }
-    });
-    scaled
+        account
+    }
+
+    /// Adds a source of error that can make the total either of `times`.
+    pub fn add(&mut self, source: ErrorSource, times: [Time; 2]) {
+        for effect in times.map(|time| time.ratio(self.total).ln()) {
+            if effect.is_finite() {
+                self.effects.entry(source).or_default()[usize::from(effect > 0.0)] +=
+                    effect.powi(2);
+            }
+        }
+    }
+
+    pub fn interval(&self) -> Interval {
+        let reach =
+            |side: usize| self.effects.values().map(|effect| effect[side]).sum::<f64>().sqrt();
+        let widths = self.effects.iter().map(|(&source, [below, above])| (source, below + above));
+        let widest = widths.filter(|&(_, width)| width > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
+        Interval {
+            low: self.total.scaled((-reach(0)).exp()),
+            high: self.total.scaled(reach(1).exp()),
+            least_certain: widest.map(|(source, _)| source),
+        }
+    }
 }
 
-/// Whether a part of the machine is worth the simulations, as most programs never use some.
-fn can_matter(subsystem: Subsystem, schedule: &Schedule) -> bool {
+/// What `total` becomes if `source` takes `factor` times as long.
+fn time_with(
+    source: ErrorSource,
+    factor: f64,
+    total: Time,
+    schedule: &Schedule,
+    profile: &Profile,
+) -> Time {
+    let with_scaled = |chosen: fn(&Op) -> bool| {
+        let mut scaled = schedule.clone();
+        scaled.scale_times(factor, chosen);
+        simulate(&scaled, profile)
+    };
+    let outcome = if source == ErrorSource::HostWork {
+        with_scaled(|op| op.host_time().is_some())
+    } else if source == ErrorSource::Kernels {
+        with_scaled(|op| op.kernel().is_some())
+    } else if ErrorSource::PARTS.contains(&source) {
+        simulate(schedule, &slowed(profile, source, factor))
+    } else {
+        return total.scaled(factor);
+    };
+    // At the edge of a parameter's range there is nothing further to try.
+    outcome.map_or(total, |outcome| outcome.total)
+}
+
+/// Whether a source is worth the simulations, as most programs never use some parts of the machine.
+fn can_matter(source: ErrorSource, schedule: &Schedule) -> bool {
+    use ErrorSource::*;
     let mut ops = schedule.written_ops();
-    match subsystem {
-        Subsystem::Host | Subsystem::Latency => true,
-        Subsystem::Link | Subsystem::Duplex | Subsystem::Staging => {
+    match source {
+        Host | Latency | Residual | HostWork | Kernels | Total => true,
+        Link | Duplex | Staging => {
             let reaches_host = |work: &DeviceOp| !work.host_bytes().is_zero();
             ops.any(|op| op.copy().is_some() || op.work().is_some_and(reaches_host))
         }
-        Subsystem::System => ops.any(|op| op.buffer_call().is_some() || op.is_callback()),
-        Subsystem::Crowding | Subsystem::Contention => {
-            let is_real = |op: &&Op| op.kernel().is_some_and(|kernel| kernel.real);
-            let mut streams = ops.filter(is_real).map(Op::stream);
+        System => ops.any(|op| op.buffer_call().is_some() || op.is_callback()),
+        Crowding | Contention => {
+            let real = ops.filter_map(Op::kernel).filter(|kernel| kernel.real);
+            let mut streams = real.map(|kernel| kernel.stream);
             let first = streams.next();
             streams.any(|stream| Some(stream) != first)
         }

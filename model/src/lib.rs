@@ -43,6 +43,7 @@ mod program;
 mod schedule;
 mod sim;
 mod timeline;
+mod uncertainty;
 mod units;
 
 pub use document::{Format, Version};
@@ -52,30 +53,31 @@ pub use interval::Interval;
 pub use outcome::Outcome;
 pub use profile::{
     Allocation, Callbacks, Copies, Host, Kernels, Link, Profile, Queues, SharedLink, Source,
-    SourceKind, Staging, Uncertainty,
+    SourceKind, Staging,
 };
 pub use schedule::{
-    Access, Action, Arrangement, Buffer, BufferAction, BufferCall, Direction, Doubt, Framework,
-    Kernel, KernelClass, KernelKind, Location, Memory, Memset, Op, Origin, Precision,
-    ProgramSource, Reader, RecordedMachine, Role, Schedule, Site, Stream, StreamId, SyncTarget,
-    Thread, Timed, TraceDetail, Transfer, Work,
+    Access, Action, Arrangement, Buffer, BufferAction, BufferCall, Direction, Framework, Kernel,
+    KernelClass, KernelKind, Location, Memory, Memset, Op, Origin, Precision, ProgramSource,
+    Reader, RecordedMachine, Role, Schedule, Site, Stream, StreamId, SyncTarget, Thread, Timed,
+    TraceDetail, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
+pub use uncertainty::{ErrorSource, Uncertainty};
 pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
 
 // What only lanecast's other crates need.
 #[doc(hidden)]
 pub use crate::{
     cancelling::Cancelled,
-    interval::Z_90,
+    interval::Account,
     keyword::choose,
-    moving::{Cases, Move, TimedOn, grid_follows_gpu, load},
+    moving::{Move, TimedOn, grid_follows_gpu, load},
     order::{Clock, Issued, Seen, Stamp, follow},
     profile::{
         HOST_PAGE, MOST_QUEUES,
         edit::in_lower_case,
-        parameters::{Fit, PARAMETERS, Parameter, Subsystem, slowed},
+        parameters::{Fit, PARAMETERS, Parameter, slowed},
     },
     program::{
         BufferId, Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId,
@@ -87,4 +89,5 @@ pub use crate::{
     },
     sim::simulate_abridged,
     timeline::{SkippedTurns, Skips},
+    uncertainty::{Estimate, Z_90},
 };

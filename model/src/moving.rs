@@ -13,7 +13,7 @@ pub use grid::{grid_follows_gpu, load};
 pub use timed_on::TimedOn;
 
 use self::roofline::Rates;
-use crate::{Gpu, Kernel, Op, Profile, RecordedMachine, Schedule, Time, Z_90};
+use crate::{ErrorSource, Estimate, Gpu, Kernel, Op, Profile, RecordedMachine, Schedule, Time};
 
 // Standard deviations of the logarithm of all kernels' time, beyond what their cases span.
 /// Between GPUs with the same SMs, whose clocks sag differently under load.
@@ -26,39 +26,6 @@ const GUESSED_RATES: f64 = 0.4;
 
 /// What a collective takes however fast its link is.
 const COLLECTIVE_LATENCY: Time = Time::from_nanos(10_000);
-
-/// A quantity in the likely case, and in the quickest and slowest that cannot be ruled out.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Cases {
-    /// The least.
-    pub low: f64,
-    /// The likely.
-    pub likely: f64,
-    /// The most.
-    pub high: f64,
-}
-
-impl Cases {
-    /// The same in every case.
-    pub fn certain(value: f64) -> Self {
-        Self { low: value, likely: value, high: value }
-    }
-
-    /// Adds `times` as much as `other`.
-    pub fn add(&mut self, other: Self, times: f64) {
-        self.low += other.low * times;
-        self.likely += other.likely * times;
-        self.high += other.high * times;
-    }
-
-    fn or(self, value: f64) -> Self {
-        Self { low: self.low.min(value), high: self.high.max(value), ..self }
-    }
-
-    fn map(self, change: impl Fn(f64) -> f64) -> Self {
-        Self { low: change(self.low), likely: change(self.likely), high: change(self.high) }
-    }
-}
 
 /// The step from one machine to another.
 pub struct Move {
@@ -92,24 +59,24 @@ impl Move {
     }
 
     /// The microseconds that `kernel` takes after the move, with the GPU to itself.
-    pub fn time_of(&self, kernel: &Kernel) -> Cases {
+    pub fn time_of(&self, kernel: &Kernel) -> Estimate {
         let time = kernel.work.time().micros() * grid::times_given(kernel, &self.from.gpu);
         if !self.changes_gpu() {
-            return Cases::certain(time);
+            return Estimate::exactly(time);
         }
         roofline::time(kernel, time, self.gpus(), &self.rates)
     }
 
     /// The microseconds of a collective that `took` this long before.
-    fn time_of_collective(&self, took: Time) -> Cases {
+    fn time_of_collective(&self, took: Time) -> Estimate {
         let moving = (took - COLLECTIVE_LATENCY).micros();
         let factor = self.from.peer.bytes_per_second() / self.to.peer.bytes_per_second();
         // It may instead have spent its time waiting for the other GPUs, or for a network.
-        Cases::certain(took.micros() + moving * (factor - 1.0)).or(took.micros())
+        Estimate::exactly(took.micros() + moving * (factor - 1.0)).or(took.micros())
     }
 
     /// How far the likely time of some kernels can be trusted, towards quicker and towards slower.
-    pub fn deviations(&self, total: Cases) -> [f64; 2] {
+    pub fn deviations(&self, total: Estimate) -> [f64; 2] {
         if total.likely <= 0.0 {
             return [0.0; 2];
         }
@@ -125,21 +92,21 @@ impl Move {
         } else {
             SAME_SMS
         };
-        [total.low, total.high].map(|end| ((end / total.likely).ln() / Z_90).hypot(common))
+        total.deviations().map(|deviation| deviation.hypot(common))
     }
 
     /// Moves the real kernels and the collectives of `schedule`. Stand-ins take the same anywhere.
     pub fn apply(&self, schedule: &mut Schedule) {
-        let mut total = Cases::default();
+        let mut total = Estimate::default();
         schedule.thread_ops_mut().for_each(|ops| self.visit(ops, 1.0, &mut total));
-        schedule.uncertainty.widen_kernels(self.deviations(total));
+        schedule.uncertainty.widen(ErrorSource::Kernels, self.deviations(total));
         if schedule.recorded_on.is_some() {
             schedule.recorded_on = Some(self.to.gpu.model.clone());
             schedule.recorded_machine = Some(self.to.clone().into());
         }
     }
 
-    fn visit(&self, ops: &mut [Op], turns: f64, total: &mut Cases) {
+    fn visit(&self, ops: &mut [Op], turns: f64, total: &mut Estimate) {
         for op in ops {
             let inner_turns = turns * op.turns() as f64;
             self.visit(op.body_mut(), inner_turns, total);
@@ -150,7 +117,7 @@ impl Move {
             } else if kernel.real {
                 self.time_of(kernel)
             } else {
-                Cases::certain(given)
+                Estimate::exactly(given)
             };
             total.add(time, turns);
             if given > 0.0 {

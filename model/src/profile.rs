@@ -15,7 +15,7 @@ mod system;
 pub(crate) use link::PeerWay;
 pub use link::{Link, SharedLink};
 pub use parts::{Copies, HOST_PAGE, Host, Kernels, MOST_QUEUES, Queues, Staging};
-pub use provenance::{Source, SourceKind, Uncertainty};
+pub use provenance::{Source, SourceKind};
 pub use system::{Allocation, Callbacks};
 
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Gpu, Version};
+use crate::{Gpu, Uncertainty, Version};
 
 /// A machine: its host, its GPUs and the links between them.
 ///
@@ -52,10 +52,8 @@ pub struct Profile {
     /// Kernel launches and the block scheduler.
     pub kernel: Kernels,
     /// Allocating, freeing and pinning memory.
-    #[serde(default)]
     pub allocation: Allocation,
     /// Host functions in streams.
-    #[serde(default)]
     pub callback: Callbacks,
     /// Each GPU's own link to the host.
     pub link: Link,

@@ -5,7 +5,7 @@ mod buffer_call;
 mod class;
 mod copy;
 mod device_op;
-mod doubt;
+
 mod entry;
 mod kernel;
 mod op;
@@ -22,7 +22,7 @@ pub use buffer_call::{BufferAction, BufferCall};
 pub use class::{KernelClass, KernelKind, Precision};
 pub use copy::{Arrangement, Direction, Memory, Memset, Reader, Returns, Transfer};
 pub use device_op::{DeviceOp, Purpose, Timed};
-pub use doubt::Doubt;
+
 pub use kernel::{Kernel, Work};
 pub use op::{Action, Op, SyncTarget};
 pub use origin::{Origin, Role};
@@ -37,7 +37,7 @@ use std::{collections::HashMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Error, Format, Version, limits, program::Program};
+use crate::{Bytes, Error, Format, Uncertainty, Version, limits, program::Program};
 
 /// The calls of a CUDA program, in the order in which the host makes them.
 ///
@@ -64,7 +64,7 @@ pub struct Schedule {
     pub device_memory: Option<Bytes>,
     /// How far its own times can be trusted.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub uncertainty: Doubt,
+    pub uncertainty: Uncertainty,
     /// Streams that need more than the defaults. Others are created on use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub streams: Vec<Stream>,

@@ -1,6 +1,6 @@
 //! Units, schedules and profiles as files.
 
-use lanecast_model::{Bandwidth, Bytes, Format, Profile, Schedule, SourceKind, Time};
+use lanecast_model::{Bandwidth, Bytes, Format, KernelClass, Profile, Schedule, SourceKind, Time};
 
 fn mistake(ops: &str) -> String {
     Schedule::parse(&format!("version = 1\nops = [{ops}]"), Format::Toml).unwrap_err().to_string()
@@ -133,8 +133,9 @@ fn a_shared_links_name_keeps_its_case_in_a_change() {
 fn a_schedule_that_is_too_large_for_its_names_alone_is_abridged() {
     use lanecast_model::{Kernel, Time, write_or_abridge};
     let name = format!("void solve<Stencil>({})", "float*, ".repeat(1000));
-    let launches =
-        |count| Schedule::new(vec![Kernel::timed(0, Time::ZERO).named(&name).into(); count]);
+    let class = KernelClass { label: Some("solve<Stencil>".into()), ..KernelClass::default() };
+    let kernel = Kernel { class: Some(class.into()), ..Kernel::timed(0, Time::ZERO).named(&name) };
+    let launches = |count| Schedule::new(vec![kernel.clone().into(); count]);
     let (whole, is_abridged) = write_or_abridge(launches(2), Format::Toml).unwrap();
     assert!(whole.contains(&name) && !is_abridged);
     let (short, is_abridged) = write_or_abridge(launches(3000), Format::Toml).unwrap();

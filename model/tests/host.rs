@@ -1,7 +1,9 @@
 //! What calls cost the host, and when they block it.
 
 use crate::common::*;
-use lanecast_model::{Action, Kernel, Memory, Op, Schedule, SyncTarget, Transfer, simulate};
+use lanecast_model::{
+    Action, ErrorSource, Interval, Kernel, Memory, Op, Schedule, SyncTarget, Transfer, simulate,
+};
 
 fn pageable(copy: Transfer) -> Op {
     copy.with_memory(Memory::Pageable).into()
@@ -116,12 +118,28 @@ fn launches_cost_more_with_each_queue_in_use_and_for_taking_one_over() {
 fn doubt_about_host_work_widens_the_interval_only_where_the_host_is_the_limit() {
     let width = |kernel_us| {
         let mut schedule = Schedule::new([spin(0, kernel_us), Op::host(us(1000))]);
-        schedule.uncertainty.host_work = 0.2;
+        schedule.uncertainty.set(ErrorSource::HostWork, 0.2);
         let profile = ideal(&[("uncertainty.residual", "0")]);
         let interval =
-            lanecast_model::Interval::around(us(kernel_us.max(1000)), &schedule, &profile).unwrap();
+            lanecast_model::Interval::around(us(kernel_us.max(1000)), &schedule, &profile);
         interval.high.ratio(interval.low).ln()
     };
     assert!((width(1) - 2.0 * 1.645 * 0.2).abs() < 0.01);
     assert!(width(5000) < 0.01);
+}
+
+#[test]
+fn an_interval_names_the_source_of_error_that_moves_the_total_most() {
+    let least_certain = |host_us| {
+        let mut schedule =
+            Schedule::new([Op::host(us(host_us)), Kernel::timed(1, us(1000)).into()]);
+        schedule.uncertainty.set(ErrorSource::HostWork, 0.2);
+        schedule.uncertainty.set(ErrorSource::Kernels, 0.1);
+        Interval::around(us(host_us + 1000), &schedule, &ideal(&[])).least_certain
+    };
+    // 20% of 400 µs is less than 10% of 1000, and 20% of 600 is more.
+    assert_eq!(
+        [400, 600].map(least_certain),
+        [ErrorSource::Kernels, ErrorSource::HostWork].map(Some)
+    );
 }

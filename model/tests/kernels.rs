@@ -150,9 +150,6 @@ fn a_small_real_kernel_crawls_beside_one_that_fills_the_gpu() {
     // Meanwhile the small one takes 5 / (1 + 4 / 64) times as long, and gets through 561 µs.
     let real = pair([small.real(), large.real()]);
     assert_eq!(times(&real, &[]), [2640 + 1000 - 561]);
-    let mut recorded = stand_ins;
-    recorded.recorded_on = Some("any GPU".into());
-    assert_eq!(times(&recorded, &[]), times(&real, &[]));
 }
 
 #[test]
@@ -170,7 +167,7 @@ fn the_interval_is_wider_where_real_kernels_compete() {
         let kernel = |stream| Op::from(Kernel::grid(stream, 64, 1024, us(1000)).real());
         let (schedule, profile) = (Schedule::new([kernel(1), kernel(second_stream)]), ideal(&[]));
         let total = lanecast_model::simulate(&schedule, &profile).unwrap().total;
-        let interval = lanecast_model::Interval::around(total, &schedule, &profile).unwrap();
+        let interval = lanecast_model::Interval::around(total, &schedule, &profile);
         interval.high.ratio(interval.low)
     };
     assert!(width(1) < 1.1 && width(2) > 1.3, "{} {}", width(1), width(2));

@@ -4,7 +4,7 @@ use approx::assert_relative_eq;
 
 use crate::common::*;
 use lanecast_model::{
-    Bytes, Cases, DeviceOp, Interval, Kernel, KernelClass, KernelKind, Move, Op, Precision,
+    Bytes, DeviceOp, Estimate, Interval, Kernel, KernelClass, KernelKind, Move, Op, Precision,
     Profile, RecordedMachine, Schedule, simulate,
 };
 
@@ -30,7 +30,7 @@ fn long_in(kind: KernelKind, precision: Option<Precision>) -> Kernel {
 /// The factors on the time of `kernel`.
 fn factors(kernel: &Kernel, from: &Profile, to: &Profile) -> [f64; 3] {
     let step = Move::between(&RecordedMachine::of(from), to).unwrap();
-    let Cases { low, likely, high } = step.time_of(kernel);
+    let Estimate { low, likely, high } = step.time_of(kernel);
     [low, likely, high].map(|time| time / kernel.work.time().micros())
 }
 
@@ -115,7 +115,7 @@ fn a_schedules_interval_spans_the_cases_and_its_stand_ins_stay() {
     Move::between(&RecordedMachine::of(&gpu(&[])), &slower).unwrap().apply(&mut schedule);
     assert_eq!(schedule.ops[1], stand_in);
     let total = simulate(&schedule, &slower).unwrap().total;
-    let interval = Interval::around(total, &schedule, &slower).unwrap();
+    let interval = Interval::around(total, &schedule, &slower);
     assert!(interval.contains(us(21_100)) && interval.contains(us(40_900)), "{interval:?}");
 }
 

@@ -1,6 +1,6 @@
 //! Small pieces of wording that every view uses.
 
-use lanecast_model::{Interval, Profile, SourceKind, Time};
+use lanecast_model::{ErrorSource, Interval, Profile, SourceKind, Time};
 
 /// `text` with control characters escaped, so that a name from a file cannot command a terminal.
 pub fn printable(text: &str) -> String {
@@ -45,5 +45,28 @@ pub(crate) fn range(interval: Interval) -> String {
 }
 
 pub(crate) fn confidence(profile: &Profile, interval: Interval) -> String {
-    format!("{} 90% interval: {}.", provenance(profile), range(interval))
+    let cause =
+        interval.least_certain.map(|source| format!(" Least certain: {}.", in_words(source)));
+    format!(
+        "{} 90% interval: {}.{}",
+        provenance(profile),
+        range(interval),
+        cause.unwrap_or_default()
+    )
+}
+
+fn in_words(source: ErrorSource) -> &'static str {
+    match source {
+        ErrorSource::Host => "the cost of calls",
+        ErrorSource::Latency => "latencies",
+        ErrorSource::Link => "the link's rate",
+        ErrorSource::Duplex => "copies both ways at once",
+        ErrorSource::Staging => "staging",
+        ErrorSource::System => "allocating, pinning and callbacks",
+        ErrorSource::Crowding | ErrorSource::Contention => "kernels side by side",
+        ErrorSource::Residual => "the machine as a whole",
+        ErrorSource::HostWork => "the host's own work",
+        ErrorSource::Kernels => "the kernels' times",
+        ErrorSource::Total => "the program as a whole",
+    }
 }

@@ -29,7 +29,7 @@ mod waits;
 
 use std::{ops::Range, path::Path};
 
-use lanecast_model::{Profile, RecordedMachine, Schedule, Time};
+use lanecast_model::{ErrorSource, Profile, RecordedMachine, Schedule, Time};
 pub use replay::Replay;
 
 use self::{corrected::Corrected, draft::Correction, recorded::Recorded};
@@ -112,7 +112,9 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     let Corrected { mut schedule, profile, warnings: on_correction } = corrected;
     let Recorded { replay, total, wall_time, operations, mut warnings, .. } = recorded;
     if !replay.is_close() {
-        schedule.uncertainty.widen(replay.replayed.ratio(replay.recorded).ln().abs());
+        schedule
+            .uncertainty
+            .widen(ErrorSource::Total, [replay.replayed.ratio(replay.recorded).ln().abs(); 2]);
     }
     warnings.extend(on_correction);
     if !profile.source.guesses_gpu() {

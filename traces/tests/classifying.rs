@@ -128,6 +128,7 @@ fn what_a_schedule_says_stands() {
     ]"#;
     let told = read(&format!("recorded_on = 'h100'\n{ops}"));
     assert_eq!(told.ops[0].kernel().unwrap().class.as_ref().unwrap().kind, Streaming);
+    assert!(told.ops[0].kernel().unwrap().real);
     assert_eq!((told.ops[1].role(), told.framework()), (Some(Role::Loader), Framework::PyTorch));
     assert_eq!(told.source.unwrap().trace, Some(TraceDetail::Calls));
 

@@ -1,7 +1,7 @@
 //! The host's time: where it went, and what of it is the profiler's.
 
 use crate::common::*;
-use lanecast_model::{Interval, Time};
+use lanecast_model::{ErrorSource, Interval, Time};
 use lanecast_traces::{Import, Overhead, Selection};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ fn dispatching(loading: u32) -> Vec<Vec<Value>> {
 }
 
 fn width(trace: &Import) -> f64 {
-    let interval = Interval::around(total(trace), &trace.schedule, &trace.profile).unwrap();
+    let interval = Interval::around(total(trace), &trace.schedule, &trace.profile);
     interval.high.ratio(interval.low)
 }
 
@@ -99,11 +99,14 @@ fn a_short_burst_on_tensor_cores_may_be_slower_in_a_loop() {
         |name, length, overhead| with_overhead(&[kernel(name, 1, 10, 7, [20, length])], overhead);
     let (product, sum) = ("nvjet_tst_128x256_64x4", "reduce_kernel");
     let burst = import(product, 20_000, Overhead::Estimated);
-    let [quicker, slower] = burst.schedule.uncertainty.kernels;
+    let [quicker, slower] = burst.schedule.uncertainty.of(ErrorSource::Kernels);
     assert!(warns(&burst, "power limit") && quicker == 0.0 && slower > 0.05);
     for (name, length) in [(product, 2_000_000), (sum, 20_000)] {
         let steady = import(name, length, Overhead::Estimated);
-        assert!(!warns(&steady, "power limit") && steady.schedule.uncertainty.kernels == [0.0; 2]);
+        assert!(
+            !warns(&steady, "power limit")
+                && steady.schedule.uncertainty.of(ErrorSource::Kernels) == [0.0; 2]
+        );
     }
 
     let in_a_loop = Overhead::WallTime(Time::from_micros(25_000.0));

@@ -63,10 +63,9 @@ fn the_profilers_own_stalls_are_taken_out() {
         &Selection::default(),
     )
     .unwrap();
-    assert!(
-        (simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros() - 105.0).abs()
-            < 5.0
-    );
+    // Of the 1005 µs, the stall is 900. Eviction takes at most 30% of the rest.
+    let span = simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros();
+    assert!((73.0..=105.0).contains(&span), "{span}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ mod rates;
 mod replay;
 
 use lanecast_catalogue::{namesake, of_model};
-use lanecast_model::{Error, Profile, Source, SourceKind};
+use lanecast_model::{Error, ErrorSource, Profile, Source, SourceKind};
 
 use self::output::Output;
 use crate::Warning;
@@ -35,9 +35,8 @@ pub fn estimate_from_nvbandwidth(
     profile.name = name.into();
     let note = format!("Bandwidths from nvbandwidth; everything else from `{}`.", base.name);
     profile.source = Source::new(SourceKind::Estimated, note);
-    let unsure = &mut profile.uncertainty;
-    for deviation in [&mut unsure.host, &mut unsure.latency, &mut unsure.staging] {
-        *deviation = deviation.max(UNSEEN_HOST);
+    for part in [ErrorSource::Host, ErrorSource::Latency, ErrorSource::Staging] {
+        profile.uncertainty.raise_to(part, UNSEEN_HOST);
     }
     let mut warnings = Vec::from_iter(output.cut_short.as_deref().map(cut_short));
     warnings.extend(output.model.as_deref().and_then(|model| set_gpu(&mut profile, model)));

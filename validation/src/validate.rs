@@ -124,7 +124,7 @@ fn comparison(case: &Case, profile: &Profile) -> Result<Comparison, Error> {
         name: case.name.clone(),
         predicted_us,
         measured_us,
-        interval: Interval::around(predicted, &case.schedule, profile)?,
+        interval: Interval::around(predicted, &case.schedule, profile),
         measured_interval_us: quantile_interval(&case.total_us.concat(), 0.5),
         error_percent: (predicted_us / measured_us - 1.0) * 100.0,
         operations: compare(case, profile)?,

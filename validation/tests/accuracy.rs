@@ -1,7 +1,7 @@
 //! The model against recorded measurements. Profiles are fitted to probes and scored on programs.
 
 use approx::assert_relative_eq;
-use lanecast_model::{Profile, Time, simulate};
+use lanecast_model::{ErrorSource, Profile, Time, simulate};
 use lanecast_validation::{
     Calibration, MeasurementSet, Validation, calibrate, probes, suite, validate,
 };
@@ -185,7 +185,8 @@ fn a_bad_fit_is_never_called_measured() {
         let Calibration { profile, warnings, .. } = calibrate(&spoiled, "bad", |_, _| {}).unwrap();
         assert_eq!(profile.source.kind, lanecast_model::SourceKind::Estimated);
         assert!(
-            profile.uncertainty.link >= 0.5 && warnings[0].cause.contains(cause),
+            profile.uncertainty.deviation(ErrorSource::Link) >= 0.5
+                && warnings[0].cause.contains(cause),
             "{warnings:?}"
         );
     }

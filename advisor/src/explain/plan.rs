@@ -1,6 +1,6 @@
 //! Puts the fixes in the order in which to make them.
 
-use lanecast_model::{Error, Interval, Time, json};
+use lanecast_model::{Interval, Time, json};
 use serde::Serialize;
 
 use super::{
@@ -40,7 +40,7 @@ pub(super) fn make(
     mut candidates: Vec<Candidate>,
     total: Time,
     interval: Interval,
-) -> Result<FixPlan, Error> {
+) -> FixPlan {
     let (mut plan, mut made) = (FixPlan { steps: Vec::new(), total, interval }, Rewrites::new());
     loop {
         let next = match best(&candidates, plan.total) {
@@ -61,9 +61,9 @@ pub(super) fn make(
     }
     if !made.is_empty() {
         let last = prices.setting(&made);
-        plan.interval = Interval::around(plan.total, &last.schedule, &last.profile)?;
+        plan.interval = Interval::around(plan.total, &last.schedule, &last.profile);
     }
-    Ok(plan)
+    plan
 }
 
 fn best(candidates: &[Candidate], total: Time) -> Option<Candidate> {

@@ -87,7 +87,7 @@ impl<'a> Compute<'a> {
         }
         let [low, high] = [estimate.low / IN_A_PIPELINE, estimate.high * IN_A_PIPELINE]
             .map(|time| (time / estimate.likely).ln());
-        let [quicker, slower] = self.pipeline.kernel_doubt.map(|deviation| Z_90 * deviation);
+        let [quicker, slower] = self.pipeline.kernel_deviations.map(|deviation| Z_90 * deviation);
         [(-low.hypot(quicker)).exp(), high.hypot(slower).exp()]
     }
 

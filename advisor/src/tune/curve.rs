@@ -4,31 +4,12 @@
 //! line. Where a library changes algorithm, it jumps. Sizes are in bytes and times in microseconds.
 
 use super::samples::{NOISE, Sample};
+use lanecast_model::Estimate;
 
 /// Whole waves can make a time this many times what the line gives. Any more is a jump.
 const MOST_FROM_WAVES: f64 = 2.0;
 /// The time for each byte may rise this much with each doubling, as caches stop holding a chunk.
 const MOST_FROM_CACHES: f64 = 1.25;
-
-/// A time, and the range in which it is likely to lie.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Estimate {
-    pub(super) low: f64,
-    pub(super) likely: f64,
-    pub(super) high: f64,
-}
-
-impl Estimate {
-    fn exactly(time: f64) -> Self {
-        Self { low: time, likely: time, high: time }
-    }
-
-    /// `likely`, in a range that also holds `others`.
-    fn among(likely: f64, others: [f64; 2]) -> Self {
-        let [low, high] = [f64::min, f64::max].map(|pick| others.into_iter().fold(likely, pick));
-        Self { low, likely, high }
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Timed {
@@ -147,7 +128,7 @@ impl Curve {
         };
         let proportional = smallest.time * share;
         let floored = proportional + (1.0 - share) * self.highest_floor;
-        Estimate::among(likely, [(likely * proportional).sqrt(), floored])
+        Estimate::exactly(likely).or((likely * proportional).sqrt()).or(floored)
     }
 
     fn above(&self, size: f64, shape: Shape) -> Estimate {
@@ -161,13 +142,13 @@ impl Curve {
         let without_floor = largest.time - self.highest_floor * f64::from(last == 0);
         let least = likely.min(largest.along(without_floor / largest.size, size));
         let drift = MOST_FROM_CACHES.powf((size / largest.size).log2().sqrt());
-        Estimate::among(likely, [least / drift, largest.pace() * size * drift])
+        Estimate::exactly(likely).or(least / drift).or(largest.pace() * size * drift)
     }
 
     /// Where the jump lies is unknown, so the slower algorithm is assumed.
     fn across_jump(&self, index: usize, size: f64) -> Estimate {
         let sides = [self.grown(index, size), self.shrunk(index + 1, size)];
-        Estimate::among(sides[0].max(sides[1]), sides)
+        Estimate::exactly(sides[0].max(sides[1])).or(sides[0].min(sides[1]))
     }
 
     /// A convex curve lies under its chord, and over the lines that its neighbours continue.
@@ -190,6 +171,6 @@ impl Curve {
             }
             _ => (least * chord).sqrt(),
         };
-        Estimate::among(likely, [least, chord])
+        Estimate::exactly(likely).or(least).or(chord)
     }
 }

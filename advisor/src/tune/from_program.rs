@@ -1,7 +1,8 @@
 //! Reads a pipeline off a recorded run of the unchunked program.
 
 use lanecast_model::{
-    Action, Bytes, DeviceOp, Direction, Error, Kernel, Op, Profile, Schedule, Time, limits,
+    Action, Bytes, DeviceOp, Direction, Error, ErrorSource, Kernel, Op, Profile, Schedule, Time,
+    limits,
 };
 
 use super::{Pipeline, Traced, TracedKernel};
@@ -73,8 +74,7 @@ impl Pipeline {
     pub fn with_duplex_unknown(&self, mut profile: Profile) -> Profile {
         let both_ways =
             self.input.min(self.output).get() as f64 / self.input.max(self.output).get() as f64;
-        profile.uncertainty.residual =
-            profile.uncertainty.residual.max(DUPLEX_UNCERTAINTY * both_ways);
+        profile.uncertainty.raise_to(ErrorSource::Residual, DUPLEX_UNCERTAINTY * both_ways);
         profile
     }
 }

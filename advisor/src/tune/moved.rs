@@ -1,6 +1,8 @@
 //! The same job on another GPU.
 
-use lanecast_model::{Bytes, Cases, Gpu, Kernel, Move, Profile, Time, TimedOn, grid_follows_gpu};
+use lanecast_model::{
+    Bytes, Estimate, Gpu, Kernel, Move, Profile, Time, TimedOn, grid_follows_gpu,
+};
 
 use super::{Pipeline, TracedKernel, traced::BYTES_PER_THREAD};
 
@@ -13,7 +15,7 @@ impl Pipeline {
                     *self = self.after(&step);
                 }
             }
-            TimedOn::Unknown => self.kernel_doubt = TimedOn::UNKNOWN_DEVIATIONS,
+            TimedOn::Unknown => self.kernel_deviations = TimedOn::UNKNOWN_DEVIATIONS,
             TimedOn::Unnamed => {}
         }
     }
@@ -30,9 +32,9 @@ impl Pipeline {
 
     fn after(&self, step: &Move) -> Self {
         let mut moved = self.clone();
-        // The doubt is that of all the timed sizes together, so mostly that of the largest.
-        let mut total = Cases::default();
-        let mut change = |time: &mut Time, cases: Cases| {
+        // The spread is that of all the timed sizes together, so mostly that of the largest.
+        let mut total = Estimate::default();
+        let mut change = |time: &mut Time, cases: Estimate| {
             total.add(cases, 1.0);
             *time = Time::from_micros(cases.likely).max(Time::from_picos(1));
         };
@@ -51,23 +53,23 @@ impl Pipeline {
             change(&mut kernel.time, cases);
             kernel.resize_with_gpu(step.gpus());
         }
-        moved.kernel_doubt = step.deviations(total);
+        moved.kernel_deviations = step.deviations(total);
         moved.recorded_on = Some(step.destination().gpu.model.clone());
         moved.recorded_machine = Some(step.destination().clone().into());
         moved
     }
 
     /// The microseconds of all the kernels of a chunk of `size`, which `took` this long before.
-    fn chunk_after(&self, step: &Move, size: Bytes, took: Time) -> Cases {
+    fn chunk_after(&self, step: &Move, size: Bytes, took: Time) -> Estimate {
         let kernels: Vec<Kernel> = match &self.traced {
             Some(traced) => traced.resized(size.get() as f64, step.gpus()[0]).collect(),
             None => vec![self.unknown_kernel(size, took.scaled(1.0 / f64::from(self.kernels)))],
         };
         let before: Time = kernels.iter().map(|kernel| kernel.work.time()).sum();
         if before == Time::ZERO {
-            return Cases::certain(took.micros());
+            return Estimate::exactly(took.micros());
         }
-        let mut after = Cases::default();
+        let mut after = Estimate::default();
         kernels.iter().for_each(|kernel| after.add(step.time_of(kernel), took.ratio(before)));
         after
     }

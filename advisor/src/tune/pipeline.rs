@@ -41,7 +41,7 @@ pub struct Pipeline {
     pub recorded_machine: Option<Box<RecordedMachine>>,
     /// What scaling has added to the deviation of the kernels' times: towards quicker, and slower.
     #[serde(skip)]
-    pub(super) kernel_doubt: [f64; 2],
+    pub(super) kernel_deviations: [f64; 2],
     /// What each launched kernel takes on top, however small its chunk.
     #[serde(default)]
     pub kernel_fixed: Time,
@@ -128,7 +128,7 @@ impl Pipeline {
             traced: None,
             recorded_on: None,
             recorded_machine: None,
-            kernel_doubt: [0.0; 2],
+            kernel_deviations: [0.0; 2],
             kernel_fixed: Time::ZERO,
             kernels: one(),
             blocks: None,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lanecast_model::{
-    Bytes, DeviceOp, Error, Interval, Op, Profile, RecordedMachine, Schedule, Subsystem, Time,
+    Bytes, DeviceOp, Error, ErrorSource, Interval, Op, Profile, RecordedMachine, Schedule, Time,
     TimedOn, simulate, slowed,
 };
 
@@ -15,7 +15,8 @@ use crate::{
 };
 
 /// What the host's own speed sets.
-const ON_THE_HOST: [Subsystem; 3] = [Subsystem::Host, Subsystem::Staging, Subsystem::System];
+const ON_THE_HOST: [ErrorSource; 3] =
+    [ErrorSource::Host, ErrorSource::Staging, ErrorSource::System];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
@@ -85,8 +86,8 @@ impl<'a> Forecaster<'a> {
                 let schedule = self.moved(schedule, machine);
                 let total = simulate(&schedule, &profile)?.total;
                 let interval = match detail {
-                    Detail::TimeOnly => Interval::new(total, total),
-                    Detail::WithInterval => Interval::around(total, &schedule, &profile)?,
+                    Detail::TimeOnly => Interval::exactly(total),
+                    Detail::WithInterval => Interval::around(total, &schedule, &profile),
                 };
                 let fits = self.need.and_then(|need| need.fits(profile.gpu.memory));
                 Ok(Forecast { total, interval, fits, best: None })
@@ -133,7 +134,7 @@ fn tuned(
     })?;
     let interval = match detail {
         Detail::TimeOnly => best.interval,
-        Detail::WithInterval => tune::interval_of(&best, &pipeline, profile)?,
+        Detail::WithInterval => tune::interval_of(&best, &pipeline, profile),
     };
     let fits = Some(best.device_bytes <= memory);
     Ok(Forecast { total: best.total, interval, fits, best: Some(best.plan) })

@@ -1,6 +1,6 @@
 //! Ranks what one change to the machine would buy.
 
-use lanecast_model::{Error, Interval, MOST_QUEUES, Profile, Subsystem, Time, json, slowed};
+use lanecast_model::{Error, ErrorSource, Interval, MOST_QUEUES, Profile, Time, json, slowed};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -214,7 +214,7 @@ fn faster_host(profile: &Profile, step: u32) -> Option<Improved> {
 
 fn cheaper_launches(profile: &Profile, step: u32) -> Option<Improved> {
     let factor = 1.0 / f64::from(1 << step);
-    let mut cheaper = slowed(profile, Subsystem::Host, factor);
+    let mut cheaper = slowed(profile, ErrorSource::Host, factor);
     cheaper.kernel.latency = profile.kernel.latency.scaled(factor);
     Some(Improved {
         change: ("launch cost", format!("1/{}", 1 << step)),

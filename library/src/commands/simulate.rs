@@ -42,7 +42,7 @@ pub fn simulate(request: &Simulate, observer: &dyn Observer) -> Result<Answer<Ou
         let run = if *exact { simulate_exact } else { lanecast_model::simulate };
         let outcome =
             run(&program.schedule, &profile).map_err(|mistake| program.blame(&mistake))?;
-        let interval = Interval::around(outcome.total, &program.schedule, &profile)?;
+        let interval = Interval::around(outcome.total, &program.schedule, &profile);
 
         let report = || Report::of_simulation(&outcome, interval, &profile);
         let page = pictures.draw(report, program.schedule, &profile, workflow)?;

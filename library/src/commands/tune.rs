@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use lanecast_advisor::{Pipeline, Search, Tuning};
-use lanecast_model::Profile;
+use lanecast_model::{ErrorSource, Profile};
 use lanecast_report::Report;
 use lanecast_validation::{Bench, Rounds, measure};
 
@@ -51,12 +51,12 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let mut job = request.job.load(&request.tracing, workflow)?;
         let mut profile = request.machine.load(job.traced_machine.clone(), workflow)?;
         let timing = job.timing(&profile).kept(request.machine.keep_kernel_times);
-        let LoadedJob { mut pipeline, trace_doubt, .. } = job;
+        let LoadedJob { mut pipeline, trace_deviation, .. } = job;
         pipeline.check()?;
         pipeline.follow(&timing.on, &profile);
         workflow.warn(timing.note(&profile));
         // The job is known no better than the trace that it is read from.
-        profile.uncertainty.residual = profile.uncertainty.residual.max(trace_doubt);
+        profile.uncertainty.raise_to(ErrorSource::Residual, trace_deviation);
         let bench = request.verify.then(Bench::open).transpose()?;
 
         workflow.begin("searching");

@@ -1,8 +1,7 @@
 //! The class of a kernel tells which part of an SM limits it, and how near it is to being bound by
 //! memory instead.
 
-use super::Cases;
-use crate::{Kernel, KernelClass, KernelKind as Kind, Precision};
+use crate::{Estimate, Kernel, KernelClass, KernelKind as Kind, Precision};
 
 /// The part of an SM that limits a kernel when memory does not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +39,7 @@ impl Character {
 
     /// The operations that its arithmetic could do at its peak rate in the time that it spends on
     /// each byte. Memory bounds an H100 below 22 without tensor cores, and below 325 with them.
-    pub(super) fn intensity(self) -> Cases {
+    pub(super) fn intensity(self) -> Estimate {
         let on_tensor_cores = !matches!(self.arithmetic, Arithmetic::Plain | Arithmetic::Double);
         let [low, likely, high] = match self.kind {
             Kind::Streaming => [2.0, 6.0, 16.0],
@@ -52,6 +51,6 @@ impl Character {
             Kind::Product | Kind::Convolution | Kind::PointwiseConvolution => [20.0, 80.0, 1000.0],
             Kind::Unknown => [0.0, 20.0, 1000.0],
         };
-        Cases { low, likely, high }
+        Estimate { low, likely, high }
     }
 }

@@ -4,11 +4,10 @@
 //! they are close. Each part scales with its own rate, so what bounds a kernel can change with the GPU.
 
 use super::{
-    Cases,
     character::{Arithmetic, Character},
     grid::Unevenness,
 };
-use crate::{FlopRate, Gpu, Kernel, KernelKind as Kind, gpu::USUAL_TENSOR_EFFICIENCY};
+use crate::{Estimate, FlopRate, Gpu, Kernel, KernelKind as Kind, gpu::USUAL_TENSOR_EFFICIENCY};
 
 /// The two times combine as a norm of this power: equal ones take 19% longer than either.
 const OVERLAP: i32 = 4;
@@ -25,9 +24,9 @@ const BEST_EFFICIENCY: f64 = USUAL_TENSOR_EFFICIENCY;
 /// Elementwise work on doubles does up to about this many operations on them for each byte.
 const DOUBLE_INTENSITY: f64 = 2.0;
 /// A kernel's traffic as a multiple of its operands, which caches may hold, or it may read again.
-const OPERAND_TRAFFIC: Cases = Cases { low: 0.7, likely: 1.0, high: 1.4 };
+const OPERAND_TRAFFIC: Estimate = Estimate { low: 0.7, likely: 1.0, high: 1.4 };
 /// The same for traffic that is given, as access patterns differ in the rate that they reach.
-const GIVEN_TRAFFIC: Cases = Cases { low: 0.95, likely: 1.0, high: 1.15 };
+const GIVEN_TRAFFIC: Estimate = Estimate { low: 0.95, likely: 1.0, high: 1.15 };
 /// The rates of an H100's SM stand in where neither GPU has any.
 const USUAL_PLAIN: f64 = 507e9;
 
@@ -90,7 +89,7 @@ impl Rates {
 }
 
 /// The microseconds of `kernel` on the second of `gpus`, given those that it `took` on the first.
-pub(super) fn time(kernel: &Kernel, took: f64, gpus: [&Gpu; 2], rates: &[Rates; 2]) -> Cases {
+pub(super) fn time(kernel: &Kernel, took: f64, gpus: [&Gpu; 2], rates: &[Rates; 2]) -> Estimate {
     let latency = took.min(LATENCY_US);
     let character @ Character { kind, .. } = Character::of(kernel);
     let grid = Unevenness::of(kernel, kind.multiplies() || kind == Kind::NarrowProduct, gpus);
@@ -103,7 +102,7 @@ pub(super) fn time(kernel: &Kernel, took: f64, gpus: [&Gpu; 2], rates: &[Rates; 
         Case { rates, arithmetic: arithmetic_of(kernel, took, character, &rates[0]), uneven };
     let shares = case.memory_shares(kernel, took, character);
 
-    let mut factors = Cases::certain(case.factor(shares.likely))
+    let mut factors = Estimate::exactly(case.factor(shares.likely))
         .or(case.factor(shares.low))
         .or(case.factor(shares.high));
     let rivals = rival_arithmetic(kind, &case)
@@ -176,9 +175,9 @@ impl Case<'_> {
     }
 
     /// Memory's share of the norm: by the kernel's bytes, or else its operations, or else its kind.
-    fn memory_shares(&self, kernel: &Kernel, took: f64, character: Character) -> Cases {
+    fn memory_shares(&self, kernel: &Kernel, took: f64, character: Character) -> Estimate {
         let intensity = character.intensity();
-        let by_kind = Cases { low: intensity.high, high: intensity.low, ..intensity }
+        let by_kind = Estimate { low: intensity.high, high: intensity.low, ..intensity }
             .map(|intensity| self.share_at(intensity));
         let share = |seconds: f64| (seconds / (took * 1e-6)).min(LARGEST_SHARE).powi(OVERLAP);
         let [given, operands] = [kernel.device_bytes, kernel.operand_bytes]
@@ -193,7 +192,7 @@ impl Case<'_> {
             OPERAND_TRAFFIC.map(|traffic| share(operands * traffic))
         } else if kernel.operations > 0 {
             let rest = 1.0 - share(kernel.operations as f64 * self.pace(0) / BEST_EFFICIENCY);
-            Cases::certain(rest).or(by_kind.low.min(rest))
+            Estimate::exactly(rest).or(by_kind.low.min(rest))
         } else {
             by_kind.map(|guess| guess.max(share(operands)))
         }

@@ -1,7 +1,7 @@
 //! Kernels can follow another GPU only as far as the one that they were timed on is known.
 
 use super::{Move, refit::refit};
-use crate::{Profile, RecordedMachine, Schedule};
+use crate::{ErrorSource, Profile, RecordedMachine, Schedule};
 
 /// What is known of the machine that a job's kernels were timed on.
 pub enum TimedOn {
@@ -40,7 +40,9 @@ impl TimedOn {
                     step.apply(schedule);
                 }
             }
-            Self::Unknown => schedule.uncertainty.widen_kernels(Self::UNKNOWN_DEVIATIONS),
+            Self::Unknown => {
+                schedule.uncertainty.widen(ErrorSource::Kernels, Self::UNKNOWN_DEVIATIONS)
+            }
             Self::Unnamed => {}
         }
         refit(schedule, &profile.gpu)

@@ -31,7 +31,7 @@ impl Profile {
         let mut own: Table = if is_json { Format::Json } else { Format::Toml }.parse(text)?;
         own.remove("$schema");
         let mut whole = match own.remove("extends") {
-            None => Table::new(),
+            None => include_str!("defaults.toml").parse().expect("it is valid TOML"),
             Some(Value::String(name)) => {
                 let base = Self::built_in(&name).map_err(|error| error.at("extends"))?;
                 base.marked_modified().to_table()

@@ -37,14 +37,12 @@ pub struct Link {
     /// The delay of a command or a copy's start-up behind a saturated link.
     pub loaded_delay: Time,
     /// The delay of a copy that reads a semaphore, behind the copies before it in its own direction.
-    #[serde(default)]
     pub loaded_semaphore: Time,
     /// The share of a copy engine's bandwidth that a zero-copy kernel reaches.
     pub zero_copy_efficiency: f64,
     /// As `read_requests`, for a zero-copy kernel, whose reads are smaller.
     pub zero_copy_requests: f64,
     /// The most that a zero-copy kernel has read from the host before its results flow back.
-    #[serde(default)]
     pub zero_copy_lead: Bytes,
     /// The share of its bandwidth that an engine keeps while a zero-copy kernel floods the link.
     pub engine_share: f64,
@@ -52,13 +50,10 @@ pub struct Link {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<Bandwidth>,
     /// Whether a GPU can reach another's memory. If not, a peer copy is relayed through the host's.
-    #[serde(default = "usual_peer_access")]
     pub peer_access: bool,
     /// The share of a copy engine's bandwidth that a peer copy reaches over PCIe.
-    #[serde(default = "usual_peer_efficiency")]
     pub peer_efficiency: f64,
     /// The same for one that is relayed.
-    #[serde(default = "usual_relay_efficiency")]
     pub relay_efficiency: f64,
     /// Whether host memory is on another NUMA node than the GPUs, behind `far_h2d` and `far_d2h`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -69,19 +64,6 @@ pub struct Link {
     /// The most that flows back to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub far_d2h: Option<Bandwidth>,
-}
-
-fn usual_peer_access() -> bool {
-    true
-}
-
-fn usual_peer_efficiency() -> f64 {
-    1.0
-}
-
-/// Fitted to a report on two H100s in NVIDIA/nccl (number 1264).
-fn usual_relay_efficiency() -> f64 {
-    0.7
 }
 
 /// How a copy gets from one GPU to another.

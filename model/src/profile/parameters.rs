@@ -4,10 +4,9 @@
 use std::{fmt::Display, ops::RangeInclusive};
 
 use super::{
-    Allocation, Callbacks, Copies, Host, Kernels, Link, Profile, Queues, Staging, Uncertainty,
-    number::Number,
+    Allocation, Callbacks, Copies, Host, Kernels, Link, Profile, Queues, Staging, number::Number,
 };
-use crate::{Bandwidth, Bytes, Error, Gpu, Time, limits};
+use crate::{Bandwidth, Bytes, Error, ErrorSource, Gpu, Time, limits};
 
 /// A number in a profile.
 pub struct Parameter {
@@ -36,32 +35,11 @@ pub enum Fit {
     Among(&'static [f64]),
 }
 
-/// A part of the machine whose parameters err together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray)]
-pub enum Subsystem {
-    /// The cost of calls.
-    Host,
-    /// Start-ups, launch latencies and hand-offs.
-    Latency,
-    /// The time that bytes spend on a link in one direction.
-    Link,
-    /// The slowdown when both directions are in use.
-    Duplex,
-    /// The host's staging of pageable memory.
-    Staging,
-    /// Allocating, pinning and callbacks, which go through the operating system.
-    System,
-    /// How much a full GPU slows a small real kernel.
-    Crowding,
-    /// The time of all real kernels while they compete.
-    Contention,
-}
-
-/// How a parameter belongs to a subsystem: more of it is slower, or faster.
+/// How a parameter belongs to a part of the machine: more of it is slower, or faster.
 #[derive(Clone, Copy)]
 enum Part {
-    Cost(Subsystem),
-    Speed(Subsystem),
+    Cost(ErrorSource),
+    Speed(ErrorSource),
 }
 
 /// Each row is `field: range, fit, part`. A section is taken apart whole, so a field that has no row
@@ -96,193 +74,165 @@ const THRESHOLDS: RangeInclusive<Bytes> = Bytes::ZERO..=Bytes::new(u64::MAX);
 const SIZES: RangeInclusive<Bytes> = Bytes::new(1)..=limits::SIZE;
 const FACTORS: RangeInclusive<f64> = 0.001..=100.0;
 const SHARES: RangeInclusive<f64> = 0.0..=1.0;
-const DEVIATIONS: RangeInclusive<f64> = 0.0..=2.0;
 const KIB: f64 = 1024.0;
 
-const CALL: Option<Part> = Some(Part::Cost(Subsystem::Host));
-const LATENCY: Option<Part> = Some(Part::Cost(Subsystem::Latency));
-const STAGING_RATE: Option<Part> = Some(Part::Speed(Subsystem::Staging));
-const SYSTEM: Option<Part> = Some(Part::Cost(Subsystem::System));
-const SYSTEM_RATE: Option<Part> = Some(Part::Speed(Subsystem::System));
-const LINK_RATE: Option<Part> = Some(Part::Speed(Subsystem::Link));
+const CALL: Option<Part> = Some(Part::Cost(ErrorSource::Host));
+const LATENCY: Option<Part> = Some(Part::Cost(ErrorSource::Latency));
+const STAGING_RATE: Option<Part> = Some(Part::Speed(ErrorSource::Staging));
+const SYSTEM: Option<Part> = Some(Part::Cost(ErrorSource::System));
+const SYSTEM_RATE: Option<Part> = Some(Part::Speed(ErrorSource::System));
+const LINK_RATE: Option<Part> = Some(Part::Speed(ErrorSource::Link));
 
 table! {
-    gpu: Gpu besides (
-        model, threads_per_block, registers_per_block, shared_memory_per_block,
-        shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm, tensor_half_only, nvlink
-    ) {
-        count: 1..=limits::GPUS, Given, None;
-        sms: 1..=4096, Given, None;
-        blocks_per_sm: 1..=4096, Given, None;
-        threads_per_sm: 64..=1 << 16, Given, None;
-        registers_per_sm: 1..=1 << 24, Given, None;
-        register_partitions: 1..=64, Given, None;
-        shared_memory_unit: Bytes::new(1)..=Bytes::mib(1), Given, None;
-        shared_memory_per_sm: Bytes::new(1)..=Bytes::mib(1024), Given, None;
-        memory: THRESHOLDS, Given, None;
-        memory_bandwidth: rates(), Smooth, None;
-        streaming_gain: FACTORS, Given, None;
-        tensor_efficiency: FACTORS, Given, None;
-    }
-    host: Host besides () {
-        copy: TIMES, Smooth, CALL;
-        piece: TIMES, Smooth, CALL;
-        kernel: TIMES, Smooth, CALL;
-        argument: TIMES, Smooth, CALL;
-        device_copy: TIMES, Smooth, CALL;
-        record: TIMES, Smooth, CALL;
-        record_after_work: TIMES, Smooth, CALL;
-        wait: TIMES, Smooth, CALL;
-        sync: TIMES, Smooth, CALL;
-        live_stream: TIMES, Smooth, CALL;
-        live_queue: TIMES, Smooth, CALL;
-        queue_takeover: TIMES, Smooth, CALL;
-        graph: TIMES, Smooth, CALL;
-        graph_copy: TIMES, Smooth, CALL;
-        engine_change: TIMES, Given, CALL;
-        engine_return: TIMES, Smooth, CALL;
-        lock_share: SHARES, Share, None;
-    }
-    queues: Queues besides (delayed_signal) {
-        count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]), None;
-        default_copy_count: 1..=1 << 16, Among(&[4.0, 8.0]), None;
-        depth: 1..=1 << 20, Among(&[128.0, 256.0, 512.0, 1024.0, 2048.0, 4096.0]), None;
-        submit_latency: TIMES, Smooth, LATENCY;
-        kernel_handoff: TIMES, Smooth, LATENCY;
-        copy_handoff: TIMES, Smooth, LATENCY;
-        reload: TIMES, Smooth, LATENCY;
-    }
-    kernel: Kernels besides () {
-        slots: 1..=1 << 20, Among(&[1.0, 4.0, 16.0, 32.0, 48.0, 64.0, 96.0, 128.0, 256.0]), None;
-        latency: TIMES, Smooth, LATENCY;
-        graph_latency: TIMES, Smooth, LATENCY;
-        graph_startup: TIMES, Smooth, LATENCY;
-        block_dispatch: TIMES, Smooth, None;
-        block_turnaround: TIMES, Smooth, None;
-        crowding: 0.0..=1e6, Given, Some(Part::Cost(Subsystem::Crowding));
-        contention: FACTORS, Given, Some(Part::Cost(Subsystem::Contention));
-    }
-    copy: Copies besides () {
-        engines: 0..=64, Given, None;
-        h2d_startup: TIMES, Smooth, LATENCY;
-        d2h_startup: TIMES, Smooth, LATENCY;
-        semaphore: TIMES, Smooth, LATENCY;
-        stream_switch: TIMES, Smooth, LATENCY;
-        row: TIMES, Smooth, LATENCY;
-        row_page: TIMES, Smooth, LATENCY;
-        exclusive_limit: THRESHOLDS, Given, None;
-        inline_always: THRESHOLDS, Among(&[0.0, 256.0, 512.0, KIB, 2.0 * KIB, 4.0 * KIB]), None;
-        inline_idle: THRESHOLDS,
-            Among(&[0.0, 4.0 * KIB, 8.0 * KIB, 24.0 * KIB, 32.0 * KIB, 64.0 * KIB]), None;
-        inline_pageable: THRESHOLDS,
-            Among(&[0.0, 16.0 * KIB, 32.0 * KIB, 64.0 * KIB, 128.0 * KIB]), None;
-        inline_setup: TIMES, Smooth, CALL;
-        inline_write: rates(), Smooth, Some(Part::Speed(Subsystem::Host));
-        inline_uncached: FACTORS, Smooth, None;
-        inline_startup: TIMES, Smooth, LATENCY;
-        inline_bandwidth: rates(), Smooth, None;
-        inline_flush: TIMES, Smooth, LATENCY;
-    }
-    staging: Staging besides () {
-        piece: SIZES,
-            Among(&[256.0 * KIB, 512.0 * KIB, 1024.0 * KIB, 2048.0 * KIB, 4096.0 * KIB]), None;
-        setup: TIMES, Smooth, Some(Part::Cost(Subsystem::Staging));
-        row: TIMES, Smooth, Some(Part::Cost(Subsystem::Staging));
-        h2d_cached: rates(), Smooth, STAGING_RATE;
-        h2d_uncached: rates(), Smooth, STAGING_RATE;
-        cache: SIZES, Smooth, None;
-        d2h_first: rates(), Smooth, STAGING_RATE;
-        d2h: rates(), Smooth, STAGING_RATE;
-    }
-    allocation: Allocation besides () {
-        page: SIZES, Given, None;
-        small: TIMES, Smooth, SYSTEM;
-        device: TIMES, Smooth, SYSTEM;
-        device_rate: rates(), Smooth, SYSTEM_RATE;
-        device_free: TIMES, Smooth, SYSTEM;
-        device_free_rate: rates(), Smooth, SYSTEM_RATE;
-        pinned_rate: rates(), Smooth, SYSTEM_RATE;
-        pinned_free_rate: rates(), Smooth, SYSTEM_RATE;
-        pin: TIMES, Smooth, SYSTEM;
-        pin_rate: rates(), Smooth, SYSTEM_RATE;
-        unpin: TIMES, Smooth, SYSTEM;
-        unpin_rate: rates(), Smooth, SYSTEM_RATE;
-        ordered: TIMES, Smooth, SYSTEM;
-        pool_change: TIMES, Smooth, SYSTEM;
-        pool_grow: TIMES, Smooth, SYSTEM;
-        pool_shrink: TIMES, Smooth, SYSTEM;
-        time_slice: TIMES, Smooth, None;
-        pool_step: SIZES, Given, None;
-        pool_keeps: THRESHOLDS, Given, None;
-    }
-    callback: Callbacks besides () {
-        call: TIMES, Smooth, CALL;
-        wake: TIMES, Smooth, SYSTEM;
-        deep_sleep: TIMES, Smooth, SYSTEM;
-        turnaround: TIMES, Smooth, SYSTEM;
-    }
-    link: Link besides (
-        bandwidth, peer, peer_access, far_memory, far_h2d, far_d2h, packet_overhead
-    ) {
-        generation: 1..=6, Given, None;
-        lanes: 1..=128, Given, None;
-        payload: SIZES, Given, None;
-        h2d_efficiency: FACTORS, Smooth, LINK_RATE;
-        d2h_efficiency: FACTORS, Smooth, LINK_RATE;
-        read_requests: SHARES, Share, None;
-        read_weight: FACTORS, Smooth, Some(Part::Speed(Subsystem::Duplex));
-        loaded_delay: TIMES, Smooth, LATENCY;
-        loaded_semaphore: TIMES, Smooth, LATENCY;
-        cache: SIZES, Smooth, None;
-        cached_d2h_gain: FACTORS, Smooth, None;
-        cached_read_gain: FACTORS, Smooth, None;
-        zero_copy_efficiency: FACTORS, Smooth, None;
-        zero_copy_requests: SHARES, Share, None;
-        zero_copy_lead: THRESHOLDS, Smooth, None;
-        engine_share: FACTORS, Smooth, None;
-        peer_efficiency: FACTORS, Given, None;
-        relay_efficiency: FACTORS, Given, None;
-    }
-    uncertainty: Uncertainty besides () {
-        host: DEVIATIONS, Given, None;
-        latency: DEVIATIONS, Given, None;
-        link: DEVIATIONS, Given, None;
-        duplex: DEVIATIONS, Given, None;
-        staging: DEVIATIONS, Given, None;
-        system: DEVIATIONS, Given, None;
-        crowding: DEVIATIONS, Given, None;
-        contention: DEVIATIONS, Given, None;
-        residual: DEVIATIONS, Given, None;
-    }
+gpu: Gpu besides (
+    model, threads_per_block, registers_per_block, shared_memory_per_block,
+    shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm, tensor_half_only, nvlink
+) {
+    count: 1..=limits::GPUS, Given, None;
+    sms: 1..=4096, Given, None;
+    blocks_per_sm: 1..=4096, Given, None;
+    threads_per_sm: 64..=1 << 16, Given, None;
+    registers_per_sm: 1..=1 << 24, Given, None;
+    register_partitions: 1..=64, Given, None;
+    shared_memory_unit: Bytes::new(1)..=Bytes::mib(1), Given, None;
+    shared_memory_per_sm: Bytes::new(1)..=Bytes::mib(1024), Given, None;
+    memory: THRESHOLDS, Given, None;
+    memory_bandwidth: rates(), Smooth, None;
+    streaming_gain: FACTORS, Given, None;
+    tensor_efficiency: FACTORS, Given, None;
 }
-
-impl Subsystem {
-    /// The standard deviation of its logarithm.
-    pub fn deviation(self, uncertainty: &mut Uncertainty) -> &mut f64 {
-        match self {
-            Self::Host => &mut uncertainty.host,
-            Self::Latency => &mut uncertainty.latency,
-            Self::Link => &mut uncertainty.link,
-            Self::Duplex => &mut uncertainty.duplex,
-            Self::Staging => &mut uncertainty.staging,
-            Self::System => &mut uncertainty.system,
-            Self::Crowding => &mut uncertainty.crowding,
-            Self::Contention => &mut uncertainty.contention,
-        }
-    }
+host: Host besides () {
+    copy: TIMES, Smooth, CALL;
+    piece: TIMES, Smooth, CALL;
+    kernel: TIMES, Smooth, CALL;
+    argument: TIMES, Smooth, CALL;
+    device_copy: TIMES, Smooth, CALL;
+    record: TIMES, Smooth, CALL;
+    record_after_work: TIMES, Smooth, CALL;
+    wait: TIMES, Smooth, CALL;
+    sync: TIMES, Smooth, CALL;
+    live_stream: TIMES, Smooth, CALL;
+    live_queue: TIMES, Smooth, CALL;
+    queue_takeover: TIMES, Smooth, CALL;
+    graph: TIMES, Smooth, CALL;
+    graph_copy: TIMES, Smooth, CALL;
+    engine_change: TIMES, Given, CALL;
+    engine_return: TIMES, Smooth, CALL;
+    lock_share: SHARES, Share, None;
+}
+queues: Queues besides (delayed_signal) {
+    count: 1..=1 << 16, Among(&[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]), None;
+    default_copy_count: 1..=1 << 16, Among(&[4.0, 8.0]), None;
+    depth: 1..=1 << 20, Among(&[128.0, 256.0, 512.0, 1024.0, 2048.0, 4096.0]), None;
+    submit_latency: TIMES, Smooth, LATENCY;
+    kernel_handoff: TIMES, Smooth, LATENCY;
+    copy_handoff: TIMES, Smooth, LATENCY;
+    reload: TIMES, Smooth, LATENCY;
+}
+kernel: Kernels besides () {
+    slots: 1..=1 << 20, Among(&[1.0, 4.0, 16.0, 32.0, 48.0, 64.0, 96.0, 128.0, 256.0]), None;
+    latency: TIMES, Smooth, LATENCY;
+    graph_latency: TIMES, Smooth, LATENCY;
+    graph_startup: TIMES, Smooth, LATENCY;
+    block_dispatch: TIMES, Smooth, None;
+    block_turnaround: TIMES, Smooth, None;
+    crowding: 0.0..=1e6, Given, Some(Part::Cost(ErrorSource::Crowding));
+    contention: FACTORS, Given, Some(Part::Cost(ErrorSource::Contention));
+}
+copy: Copies besides () {
+    engines: 0..=64, Given, None;
+    h2d_startup: TIMES, Smooth, LATENCY;
+    d2h_startup: TIMES, Smooth, LATENCY;
+    semaphore: TIMES, Smooth, LATENCY;
+    stream_switch: TIMES, Smooth, LATENCY;
+    row: TIMES, Smooth, LATENCY;
+    row_page: TIMES, Smooth, LATENCY;
+    exclusive_limit: THRESHOLDS, Given, None;
+    inline_always: THRESHOLDS, Among(&[0.0, 256.0, 512.0, KIB, 2.0 * KIB, 4.0 * KIB]), None;
+    inline_idle: THRESHOLDS,
+        Among(&[0.0, 4.0 * KIB, 8.0 * KIB, 24.0 * KIB, 32.0 * KIB, 64.0 * KIB]), None;
+    inline_pageable: THRESHOLDS,
+        Among(&[0.0, 16.0 * KIB, 32.0 * KIB, 64.0 * KIB, 128.0 * KIB]), None;
+    inline_setup: TIMES, Smooth, CALL;
+    inline_write: rates(), Smooth, Some(Part::Speed(ErrorSource::Host));
+    inline_uncached: FACTORS, Smooth, None;
+    inline_startup: TIMES, Smooth, LATENCY;
+    inline_bandwidth: rates(), Smooth, None;
+    inline_flush: TIMES, Smooth, LATENCY;
+}
+staging: Staging besides () {
+    piece: SIZES,
+        Among(&[256.0 * KIB, 512.0 * KIB, 1024.0 * KIB, 2048.0 * KIB, 4096.0 * KIB]), None;
+    setup: TIMES, Smooth, Some(Part::Cost(ErrorSource::Staging));
+    row: TIMES, Smooth, Some(Part::Cost(ErrorSource::Staging));
+    h2d_cached: rates(), Smooth, STAGING_RATE;
+    h2d_uncached: rates(), Smooth, STAGING_RATE;
+    cache: SIZES, Smooth, None;
+    d2h_first: rates(), Smooth, STAGING_RATE;
+    d2h: rates(), Smooth, STAGING_RATE;
+}
+allocation: Allocation besides () {
+    page: SIZES, Given, None;
+    small: TIMES, Smooth, SYSTEM;
+    device: TIMES, Smooth, SYSTEM;
+    device_rate: rates(), Smooth, SYSTEM_RATE;
+    device_free: TIMES, Smooth, SYSTEM;
+    device_free_rate: rates(), Smooth, SYSTEM_RATE;
+    pinned_rate: rates(), Smooth, SYSTEM_RATE;
+    pinned_free_rate: rates(), Smooth, SYSTEM_RATE;
+    pin: TIMES, Smooth, SYSTEM;
+    pin_rate: rates(), Smooth, SYSTEM_RATE;
+    unpin: TIMES, Smooth, SYSTEM;
+    unpin_rate: rates(), Smooth, SYSTEM_RATE;
+    ordered: TIMES, Smooth, SYSTEM;
+    pool_change: TIMES, Smooth, SYSTEM;
+    pool_grow: TIMES, Smooth, SYSTEM;
+    pool_shrink: TIMES, Smooth, SYSTEM;
+    time_slice: TIMES, Smooth, None;
+    pool_step: SIZES, Given, None;
+    pool_keeps: THRESHOLDS, Given, None;
+}
+callback: Callbacks besides () {
+    call: TIMES, Smooth, CALL;
+    wake: TIMES, Smooth, SYSTEM;
+    deep_sleep: TIMES, Smooth, SYSTEM;
+    turnaround: TIMES, Smooth, SYSTEM;
+}
+link: Link besides (
+    bandwidth, peer, peer_access, far_memory, far_h2d, far_d2h, packet_overhead
+) {
+    generation: 1..=6, Given, None;
+    lanes: 1..=128, Given, None;
+    payload: SIZES, Given, None;
+    h2d_efficiency: FACTORS, Smooth, LINK_RATE;
+    d2h_efficiency: FACTORS, Smooth, LINK_RATE;
+    read_requests: SHARES, Share, None;
+    read_weight: FACTORS, Smooth, Some(Part::Speed(ErrorSource::Duplex));
+    loaded_delay: TIMES, Smooth, LATENCY;
+    loaded_semaphore: TIMES, Smooth, LATENCY;
+    cache: SIZES, Smooth, None;
+    cached_d2h_gain: FACTORS, Smooth, None;
+    cached_read_gain: FACTORS, Smooth, None;
+    zero_copy_efficiency: FACTORS, Smooth, None;
+    zero_copy_requests: SHARES, Share, None;
+    zero_copy_lead: THRESHOLDS, Smooth, None;
+    engine_share: FACTORS, Smooth, None;
+    peer_efficiency: FACTORS, Given, None;
+    relay_efficiency: FACTORS, Given, None;
+}
 }
 
 /// The same machine with one part taking `factor` times as long.
-pub fn slowed(profile: &Profile, subsystem: Subsystem, factor: f64) -> Profile {
+pub fn slowed(profile: &Profile, source: ErrorSource, factor: f64) -> Profile {
     let mut slowed = profile.clone();
     for Parameter { get, set, part, .. } in PARAMETERS {
         match *part {
-            Some(Part::Cost(own)) if own == subsystem => set(&mut slowed, get(profile) * factor),
-            Some(Part::Speed(own)) if own == subsystem => set(&mut slowed, get(profile) / factor),
+            Some(Part::Cost(own)) if own == source => set(&mut slowed, get(profile) * factor),
+            Some(Part::Speed(own)) if own == source => set(&mut slowed, get(profile) / factor),
             Some(_) | None => {}
         }
     }
-    if subsystem == Subsystem::Link {
+    if source == ErrorSource::Link {
         let shared = slowed
             .shared
             .values_mut()
@@ -296,6 +246,8 @@ pub fn slowed(profile: &Profile, subsystem: Subsystem, factor: f64) -> Profile {
 }
 
 pub(super) fn check_ranges(profile: &Profile) -> Result<(), Error> {
+    profile.uncertainty.check(&ErrorSource::PARTS)?;
+    profile.uncertainty.check(&[ErrorSource::Residual])?;
     PARAMETERS.iter().try_for_each(|parameter| (parameter.check)(profile))
 }
 

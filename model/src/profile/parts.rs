@@ -19,7 +19,6 @@ pub struct Host {
     /// A copy to or from the host, or a small memset.
     pub copy: Time,
     /// Each piece of a batched copy.
-    #[serde(default = "picos::<470_000>")]
     pub piece: Time,
     /// A kernel launch.
     pub kernel: Time,
@@ -36,13 +35,10 @@ pub struct Host {
     /// A synchronisation, from the moment that its work is done.
     pub sync: Time,
     /// Each live stream that a synchronisation of a whole GPU looks at, before it waits.
-    #[serde(default = "picos::<15_000>")]
     pub live_stream: Time,
     /// Extra on each copy or launch, for each other hardware queue that the program has used.
-    #[serde(default)]
     pub live_queue: Time,
     /// Extra on a launch whose stream has to take a hardware queue from another.
-    #[serde(default)]
     pub queue_takeover: Time,
     /// A graph launch.
     pub graph: Time,
@@ -64,7 +60,6 @@ pub struct Queues {
     /// Queues for each engine: `CUDA_DEVICE_MAX_CONNECTIONS`, or 1 before Hyper-Q.
     pub count: u32,
     /// Queues for each copy engine while `count` is the driver's default, 8.
-    #[serde(default = "usual_copy_queues")]
     pub default_copy_count: u32,
     /// Unfinished operations in one queue at which the host blocks.
     pub depth: u32,
@@ -75,7 +70,6 @@ pub struct Queues {
     /// A dependency between two copy engines.
     pub copy_handoff: Time,
     /// Extra before a kernel that waited, while four or more queues hold kernels that wait.
-    #[serde(default)]
     pub reload: Time,
     /// Whether kernels issued back to back signal their ends together, as on Fermi.
     pub delayed_signal: bool,
@@ -109,10 +103,8 @@ pub struct Copies {
     /// Extra for an engine that turns to another stream.
     pub stream_switch: Time,
     /// The least that each row of a strided copy holds the engine.
-    #[serde(default = "picos::<1_750>")]
     pub row: Time,
     /// Extra for each page of host memory that such rows reach into.
-    #[serde(default = "picos::<1_750>")]
     pub row_page: Time,
     /// Copies up to this size take the whole GPU, as though it had no engine.
     pub exclusive_limit: Bytes,
@@ -127,7 +119,6 @@ pub struct Copies {
     /// How fast the host writes data into the command stream.
     pub inline_write: Bandwidth,
     /// The share of `staging.h2d_uncached` that it reaches with such short data from main memory.
-    #[serde(default = "one")]
     pub inline_uncached: f64,
     /// How long an inline copy holds the command processor, besides its bytes.
     pub inline_startup: Time,
@@ -146,7 +137,6 @@ pub struct Staging {
     /// What each staged copy costs the host besides its bytes.
     pub setup: Time,
     /// What it costs the host to gather or scatter each row of a strided copy.
-    #[serde(default = "picos::<25_000>")]
     pub row: Time,
     /// How fast the host stages input that is in its cache.
     pub h2d_cached: Bandwidth,
@@ -178,28 +168,8 @@ pub struct Kernels {
     pub block_turnaround: Time,
     /// How much longer a real kernel's block takes on a full GPU than on an empty one: 4 is five times
     /// as long.
-    #[serde(default = "usual_crowding")]
     pub crowding: f64,
     /// A further factor on real kernels' time while they compete, for caches or for power. It depends
     /// on the kernels, so it is 1 and the interval varies it.
-    #[serde(default = "one")]
     pub contention: f64,
-}
-
-// What a profile gets for a parameter that it is too old to have. These were measured on H100s.
-
-fn picos<const PICOS: u64>() -> Time {
-    Time::from_picos(PICOS)
-}
-
-fn usual_copy_queues() -> u32 {
-    4
-}
-
-fn usual_crowding() -> f64 {
-    4.0
-}
-
-fn one() -> f64 {
-    1.0
 }

@@ -21,7 +21,7 @@ pub(super) type Buffers<'s> = HashMap<&'s str, (BufferId, &'s Buffer)>;
 
 /// Checks the declared streams, and the size of the schedule as a whole.
 pub(super) fn declarations(schedule: &Schedule) -> Result<(), Error> {
-    schedule.uncertainty.check()?;
+    schedule.uncertainty.check(&[])?;
     if schedule.threads.len() >= limits::THREADS {
         let limit = limits::THREADS;
         return Err(Error::new(format!("over the limit of {limit} host threads")).at("threads"));

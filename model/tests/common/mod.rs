@@ -2,12 +2,12 @@
 
 pub mod arbitrary;
 
-use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Subsystem, Time, simulate, slowed};
+use lanecast_model::{Bytes, ErrorSource, Kernel, Op, Profile, Schedule, Time, simulate, slowed};
 
 /// No overheads, 132 SMs, 10 GB/s each way and 1 TB/s of memory: 1 MB takes 100 µs on the link.
 pub fn ideal(changes: &[(&str, &str)]) -> Profile {
-    let quick_host = slowed(&Profile::built_in("h100").unwrap(), Subsystem::Host, 1e-7);
-    let free = slowed(&quick_host, Subsystem::Latency, 0.0);
+    let quick_host = slowed(&Profile::built_in("h100").unwrap(), ErrorSource::Host, 1e-7);
+    let free = slowed(&quick_host, ErrorSource::Latency, 0.0);
     let zero = [
         "link.packet_overhead",
         "link.read_requests",

@@ -3,7 +3,7 @@
 mod power;
 mod wall_time;
 
-use lanecast_model::{Error, Profile, Schedule, Time, simulate};
+use lanecast_model::{Error, ErrorSource, Profile, Schedule, Time, simulate};
 
 use self::power::TensorLoad;
 use super::{draft::Correction, recorded::Recorded};
@@ -48,11 +48,11 @@ impl Corrected {
         if let Some((mut schedule, profile)) =
             wall_time::fit(&recorded.draft, &recorded.machine.without_profiler(), wall)?
         {
-            schedule.uncertainty.host_work = FITTED_HOST_WORK;
+            schedule.uncertainty.set(ErrorSource::HostWork, FITTED_HOST_WORK);
             return Ok(Self { schedule, profile, warnings: Vec::new() });
         }
         let (mut corrected, total) = Self::estimate(recorded)?;
-        corrected.schedule.uncertainty.widen(wall.ratio(total).ln().abs());
+        corrected.schedule.uncertainty.widen(ErrorSource::Total, [wall.ratio(total).ln().abs(); 2]);
         corrected.warnings = vec![format!(
             "The wall time of {wall} is not used, as no likely speed of the host brings the traced program there from about {total}. Time the very part that was traced, up to a synchronisation."
         )];
@@ -62,12 +62,12 @@ impl Corrected {
     /// With its total.
     fn estimate(recorded: &Recorded) -> Result<(Self, Time), Error> {
         let mut schedule = recorded.draft.classified(Correction::ESTIMATED);
-        schedule.uncertainty.host_work = ESTIMATED_HOST_WORK;
-        schedule.uncertainty.widen(RUN_TO_RUN);
+        schedule.uncertainty.set(ErrorSource::HostWork, ESTIMATED_HOST_WORK);
+        schedule.uncertainty.widen(ErrorSource::Total, [RUN_TO_RUN; 2]);
         let profile = recorded.machine.without_profiler();
         let total = simulate(&schedule, &profile)?.total;
         let load = TensorLoad::of(&schedule, total, profile.gpu.count);
-        schedule.uncertainty.widen_kernels([0.0, load.deviation()]);
+        schedule.uncertainty.widen(ErrorSource::Kernels, [0.0, load.deviation()]);
         Ok((Self { schedule, profile, warnings: load.warning().into_iter().collect() }, total))
     }
 }

@@ -5,12 +5,11 @@
 //! are found by maximum likelihood, with the multiplicative update for variance components (Zhou,
 //! Hu, Zhou and Lange, "MM algorithms for variance components models", 2019).
 
-use lanecast_model::{Profile, Subsystem, Uncertainty, slowed};
-use strum::VariantArray;
+use lanecast_model::{ErrorSource, Profile, Uncertainty, slowed};
 
 use super::observations::Observations;
 
-const PARTS: usize = Subsystem::VARIANTS.len() + 1;
+const PARTS: usize = ErrorSource::PARTS.len() + 1;
 const NUDGE: f64 = 0.05;
 const ITERATIONS: usize = 200;
 /// A case counts as at most this many standard deviations off.
@@ -27,10 +26,10 @@ pub(super) fn estimate(
 ) -> Uncertainty {
     let mut uncertainty = profile.uncertainty.clone();
     let mut loadings = vec![[1.0; PARTS]; errors.len()];
-    let mut variances = [uncertainty.residual.powi(2); PARTS];
-    for (part, subsystem) in Subsystem::VARIANTS.iter().copied().enumerate() {
-        variances[part] = subsystem.deviation(&mut uncertainty).powi(2);
-        let slowed = observations.total_errors(&slowed(profile, subsystem, NUDGE.exp()));
+    let mut variances = [uncertainty.deviation(ErrorSource::Residual).powi(2); PARTS];
+    for (part, source) in ErrorSource::PARTS.into_iter().enumerate() {
+        variances[part] = uncertainty.deviation(source).powi(2);
+        let slowed = observations.total_errors(&slowed(profile, source, NUDGE.exp()));
         for ((loading, slowed), error) in loadings.iter_mut().zip(slowed).zip(errors) {
             loading[part] = ((slowed - error) / NUDGE).powi(2);
         }
@@ -57,15 +56,15 @@ pub(super) fn estimate(
             std::array::from_fn(|part| variances[part] * (seen[part] / expected[part]).sqrt());
     }
 
-    let deviation = |variance: f64| ((variance.sqrt() * UNSEEN).min(2.0) * 1e4).round() / 1e4;
-    for (part, subsystem) in Subsystem::VARIANTS.iter().copied().enumerate() {
+    let deviation = |variance: f64| ((variance.sqrt() * UNSEEN) * 1e4).round() / 1e4;
+    for (part, source) in ErrorSource::PARTS.into_iter().enumerate() {
         // A part that no case uses keeps the deviation that it had.
         if cases[..errors.len()].iter().any(|(loading, _)| loading[part] > 0.0) {
-            *subsystem.deviation(&mut uncertainty) = deviation(variances[part]);
+            uncertainty.set(source, deviation(variances[part]));
         }
     }
     // A probe repeats its system calls while their code is in the caches, and a program does not.
-    uncertainty.system = uncertainty.system.max(profile.uncertainty.system);
-    uncertainty.residual = deviation(variances[PARTS - 1]);
+    uncertainty.raise_to(ErrorSource::System, profile.uncertainty.deviation(ErrorSource::System));
+    uncertainty.set(ErrorSource::Residual, deviation(variances[PARTS - 1]));
     uncertainty
 }

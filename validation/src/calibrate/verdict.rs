@@ -1,7 +1,6 @@
 //! Whether a fit is good enough to be called measured.
 
-use lanecast_model::{Profile, SourceKind, Subsystem};
-use strum::VariantArray;
+use lanecast_model::{ErrorSource, Profile, SourceKind};
 
 use super::Calibration;
 use crate::Warning;
@@ -16,7 +15,6 @@ const ESSENTIAL: [&str; 4] =
 const MOST_EFFICIENCY: f64 = 1.15;
 /// The standard deviation of what has not been measured, on an unknown machine.
 const UNMEASURED: f64 = 0.5;
-const LARGEST_DEVIATION: f64 = 2.0;
 
 /// A doubtful fit becomes an estimate with wide intervals, and a warning says why.
 pub(super) fn judge(calibration: &mut Calibration, link_is_known: bool) {
@@ -25,11 +23,8 @@ pub(super) fn judge(calibration: &mut Calibration, link_is_known: bool) {
     let Profile { source, uncertainty, .. } = &mut calibration.profile;
     source.kind = SourceKind::Estimated;
     source.note = format!("{} {}", source.note, warning.seen);
-    for part in Subsystem::VARIANTS {
-        let deviation = part.deviation(uncertainty);
-        *deviation = deviation.max(UNMEASURED);
-    }
-    uncertainty.residual = uncertainty.residual.max(missed_by).min(LARGEST_DEVIATION);
+    ErrorSource::PARTS.into_iter().for_each(|part| uncertainty.raise_to(part, UNMEASURED));
+    uncertainty.raise_to(ErrorSource::Residual, missed_by);
     calibration.warnings.insert(0, warning);
 }
 

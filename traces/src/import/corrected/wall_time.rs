@@ -1,6 +1,6 @@
 //! Makes a program take the time that it was measured to take without the profiler.
 
-use lanecast_model::{Error, Profile, Schedule, Subsystem, Time, Z_90, simulate, slowed};
+use lanecast_model::{Error, ErrorSource, Profile, Schedule, Time, Z_90, simulate, slowed};
 
 use super::power::TensorLoad;
 use crate::import::draft::{Correction, Draft};
@@ -59,7 +59,7 @@ fn stretched(mut schedule: Schedule, profile: &Profile, factor: f64) -> (Schedul
     schedule.scale_times(factor, |op| {
         op.kernel().is_some() || op.host_time().is_some() || op.is_unexplained()
     });
-    let parts = [Subsystem::Link, Subsystem::Staging];
+    let parts = [ErrorSource::Link, ErrorSource::Staging];
     let stretched =
         parts.into_iter().fold(profile.clone(), |profile, part| slowed(&profile, part, factor));
     // A rate at the edge of its range stays there.

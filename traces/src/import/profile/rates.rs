@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lanecast_model::{Bandwidth, Direction, Link, Memory, Profile};
+use lanecast_model::{Bandwidth, Direction, ErrorSource, Link, Memory, Profile};
 
 use super::guess;
 use crate::{
@@ -119,7 +119,7 @@ fn set_link(profile: &mut Profile, copies: &[LargeCopy], peer: Option<Bandwidth>
         }
         (None, _) => {
             profile.link.peer = peer.or(profile.link.peer);
-            profile.uncertainty.link = profile.uncertainty.link.max(UNSEEN_LINK_UNCERTAINTY);
+            profile.uncertainty.raise_to(ErrorSource::Link, UNSEEN_LINK_UNCERTAINTY);
             guess(profile, "link.generation");
         }
     }
@@ -131,7 +131,7 @@ fn set_link(profile: &mut Profile, copies: &[LargeCopy], peer: Option<Bandwidth>
             profile.source.guessed.retain(|key| key != "copy.engines");
         }
         None => {
-            profile.uncertainty.duplex = profile.uncertainty.duplex.max(UNSEEN_DUPLEX_UNCERTAINTY);
+            profile.uncertainty.raise_to(ErrorSource::Duplex, UNSEEN_DUPLEX_UNCERTAINTY);
             guess(profile, "link.read_weight");
             if !profile.shared.is_empty() {
                 guess(profile, "shared");

@@ -1,6 +1,6 @@
 //! What a tuning does not know: how that widens its intervals, and what would settle it.
 
-use lanecast_model::{Bytes, Error, Interval, Profile, Time, Z_90, simulate};
+use lanecast_model::{Account, Bytes, ErrorSource, Interval, Profile, Time, Z_90, simulate};
 
 use super::{Buffering, Candidate, GOOD, Pipeline, build::Builder, compute::Compute};
 
@@ -18,7 +18,7 @@ impl Outlook {
         pipeline: &Pipeline,
         compute: &Compute,
         profile: &Profile,
-    ) -> Result<Self, Error> {
+    ) -> Self {
         let total = candidate.total;
         let builder = || Builder::new(pipeline, &candidate.plan, compute, profile);
         // At the edge of the limits there is nothing further to try.
@@ -37,13 +37,10 @@ impl Outlook {
             .map(|reach| (reach * deviation).exp())
             .map(|factor| time_unless_same(factor, builder().with_issue_scaled(factor)));
 
-        let mut interval = Interval::around(total, &builder().schedule(), profile)?;
-        let reach = |times: [Time; 3]| {
-            times.map(|time| time.ratio(total).ln().powi(2)).iter().sum::<f64>().sqrt()
-        };
-        interval.low = total.scaled((-reach([interval.low, by_kernels[0], by_issue[0]])).exp());
-        interval.high = total.scaled(reach([interval.high, by_kernels[1], by_issue[1]]).exp());
-        Ok(Self { interval, by_kernels })
+        let mut account = Account::of(total, &builder().schedule(), profile);
+        account.add(ErrorSource::Kernels, by_kernels);
+        account.add(ErrorSource::HostWork, by_issue);
+        Self { interval: account.interval(), by_kernels }
     }
 }
 
