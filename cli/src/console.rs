@@ -6,9 +6,7 @@ use std::{
 };
 
 use anstream::adapter::strip_str;
-use lanecast_library::{
-    Answer, Error, ErrorKind, Observer, Warning, is_standard_output, report::printable,
-};
+use lanecast_library::{Answer, Error, ErrorKind, Observer, is_standard_output, report::printable};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -140,7 +138,7 @@ impl Console {
         }
     }
 
-    fn warn(&self, warnings: &[Warning]) {
+    fn warn(&self, warnings: &[String]) {
         for warning in warnings {
             self.tell(&format!("warning: {}", printable(&warning.to_string())));
         }

@@ -3,7 +3,6 @@
 use lanecast_model::{Interval, Profile, Source};
 use lanecast_report::Report;
 use lanecast_traces::Replay;
-use lanecast_validation::Warning;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -24,7 +23,7 @@ pub struct Answer<T> {
     /// How well the trace replays, where the result rests on one.
     pub replay: Option<Replay>,
     /// Reasons to doubt the result.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<String>,
     /// The check that was asked for, if it did not pass.
     pub failed_check: Option<Error>,
     /// The result in words, tables and pictures.
@@ -58,7 +57,7 @@ struct Prediction<'a, T> {
 }
 
 impl<T> Answer<T> {
-    pub(crate) fn new(result: T, report: Report, warnings: Vec<Warning>) -> Self {
+    pub(crate) fn new(result: T, report: Report, warnings: Vec<String>) -> Self {
         Self {
             result,
             interval: None,

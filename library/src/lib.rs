@@ -59,7 +59,7 @@ pub use lanecast_kernels::HEADER;
 pub use lanecast_model as model;
 pub use lanecast_report as report;
 pub use lanecast_traces as traces;
-pub use lanecast_validation::{self as validation, Warning};
+pub use lanecast_validation::{self as validation};
 pub use observer::{Observer, Progress, Unobserved};
 pub use page::Page;
 

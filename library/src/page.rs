@@ -64,6 +64,6 @@ pub(crate) fn illustrate(
         None if report.has_timeline() => {}
         None => report.show_timeline(schedule, timeline),
     }
-    drawing.caveat().into_iter().for_each(|caveat| report.warn(caveat.into()));
+    drawing.caveat().into_iter().for_each(|caveat| report.warn(caveat));
     Ok(())
 }

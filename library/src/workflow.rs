@@ -8,7 +8,6 @@ use std::{
 use lanecast_model::Cancelled;
 use lanecast_report::Report;
 use lanecast_traces::Import;
-use lanecast_validation::Warning;
 
 use crate::{
     Answer, Error, ErrorKind, Observer, Page, Progress,
@@ -22,7 +21,7 @@ pub(crate) struct Workflow<'o> {
     pub(crate) files: Files,
     pub(crate) options: Options,
     notes: BTreeSet<String>,
-    warnings: Vec<Warning>,
+    warnings: Vec<String>,
     trace: Option<TraceCheck>,
 }
 
@@ -65,8 +64,8 @@ impl<'o> Workflow<'o> {
         self.notes.insert(note);
     }
 
-    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<Warning>>) {
-        for warning in warnings.into_iter().map(Into::into) {
+    pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
             }
@@ -92,7 +91,7 @@ impl<'o> Workflow<'o> {
         let result = work(self);
         self.warnings[earlier..]
             .iter_mut()
-            .for_each(|warning| warning.seen = format!("{label}: {}", warning.seen));
+            .for_each(|warning| *warning = format!("{label}: {warning}"));
         (result, self.trace.take())
     }
 

@@ -28,7 +28,6 @@ pub use text::printable;
 
 use chart::{Bars, HeatMap, Scatter};
 use lanecast_advisor::Rewrite;
-use lanecast_validation::Warning;
 use lanes::Lanes;
 
 /// A result, ready to be shown. The wording and layout may change between releases.
@@ -38,7 +37,7 @@ pub struct Report {
     lead: Vec<String>,
     answer: String,
     notes: Vec<String>,
-    warnings: Vec<Warning>,
+    warnings: Vec<String>,
     sections: Vec<Section>,
     /// The rest is only for a page, whose reader did not type the command.
     request: Vec<(&'static str, Vec<String>)>,
@@ -155,8 +154,8 @@ impl Report {
     }
 
     /// Adds a warning to the page. The text for a terminal leaves it out, for standard error.
-    pub fn warn(&mut self, warning: Warning) {
-        if !self.lead.contains(&warning.seen) && !self.warnings.contains(&warning) {
+    pub fn warn(&mut self, warning: String) {
+        if !self.lead.contains(&warning) && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }

@@ -10,7 +10,7 @@ use lanecast_hardware::Device;
 use lanecast_model::{Error, Profile, Source, SourceKind};
 use serde::Serialize;
 
-use crate::{MeasurementSet, Warning, noise, statistics::quantile};
+use crate::{MeasurementSet, noise, statistics::quantile};
 use observations::Observations;
 
 /// A fitted profile, and what should be known about it.
@@ -27,7 +27,7 @@ pub struct Calibration {
     /// The parameters that the set says too little about. They stay near their starting values.
     pub undetermined: Vec<&'static str>,
     /// What was wrong with the measurements.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<String>,
 }
 
 /// Fits a profile called `name` to `set`. Only schedules and times count, never the cases' names.

@@ -26,7 +26,6 @@ mod set;
 mod statistics;
 mod suite;
 mod validate;
-mod warning;
 
 pub use calibrate::{Calibration, calibrate};
 pub use lanecast_hardware::{Bench, Device, Error as HardwareError};
@@ -39,4 +38,3 @@ pub use real::measure_real_kernels;
 pub use set::{Case, MeasurementSet};
 pub use suite::suite;
 pub use validate::{Comparison, Errors, Family, Validation, validate};
-pub use warning::Warning;

@@ -8,7 +8,6 @@ use lanecast_catalogue::{namesake, of_model};
 use lanecast_model::{Error, ErrorSource, Profile, Source, SourceKind};
 
 use self::output::Output;
-use crate::Warning;
 
 /// Hosts with the same GPU differ by up to a factor of two in what a call costs.
 const UNSEEN_HOST: f64 = 0.3;
@@ -19,7 +18,7 @@ pub struct BandwidthEstimate {
     /// The profile.
     pub profile: Profile,
     /// What was left out of it, and the figures that it misses by over a tenth.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<String>,
 }
 
 /// Changes `base` to agree with nvbandwidth's text or JSON output, and then runs its tests on the model.
@@ -55,16 +54,16 @@ pub fn estimate_from_nvbandwidth(
     Ok(BandwidthEstimate { profile, warnings })
 }
 
-fn cut_short(test: &str) -> Warning {
-    Warning::new(
-        format!("The output is cut short in {test}, which is left out."),
-        "nvbandwidth was stopped, or only a part of its output was copied.",
-        "Give all of it.",
+fn cut_short(test: &str) -> String {
+    format!(
+        "The output is cut short in {test}, which is left out. \
+         nvbandwidth was stopped, or only a part of its output was copied. \
+         Give all of it."
     )
 }
 
 /// Another GPU than the base's takes its size from its own built-in profile, or guesses it from the nearest.
-fn set_gpu(profile: &mut Profile, model: &str) -> Option<Warning> {
+fn set_gpu(profile: &mut Profile, model: &str) -> Option<String> {
     if model == profile.gpu.model {
         return None;
     }
@@ -79,9 +78,9 @@ fn set_gpu(profile: &mut Profile, model: &str) -> Option<Warning> {
     }
     let stand_in = std::mem::replace(&mut profile.gpu.model, named.model);
     profile.source.guessed.push("gpu.memory_bandwidth".into());
-    Some(Warning::new(
-        format!("The GPU is {model}, but its size and arithmetic are taken from {stand_in}."),
-        "nvbandwidth does not give them, and no built-in profile does.",
-        "If they differ, edit the profile's `gpu` section.",
+    Some(format!(
+        "The GPU is {model}, but its size and arithmetic are taken from {stand_in}. \
+             nvbandwidth does not give them, and no built-in profile does. \
+             If they differ, edit the profile's `gpu` section."
     ))
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    Case, MeasurementSet, OperationComparison, Warning,
+    Case, MeasurementSet, OperationComparison,
     operations::compare,
     statistics::{median, quantile, quantile_interval},
 };
@@ -29,7 +29,7 @@ pub struct Validation {
     /// Each case, worst first.
     pub cases: Vec<Comparison>,
     /// What was wrong with the measurements.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<String>,
 }
 
 /// A summary of absolute errors.

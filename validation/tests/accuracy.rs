@@ -40,7 +40,7 @@ fn assert_is_built_in(fitted: &Profile, name: &str) {
 fn a_quiet_machine_is_predicted_from_its_probes() {
     let calibration = fit("h100-probes");
     assert_within(&validate(&set("h100-programs"), &calibration.profile).unwrap(), 2.0, 8.0);
-    assert_eq!(calibration.warnings, []);
+    assert_eq!(calibration.warnings, [""; 0]);
     assert!(
         calibration.undetermined.contains(&"host.lock_share")
             && !calibration.undetermined.contains(&"host.kernel")
@@ -68,11 +68,8 @@ fn each_family_of_the_other_calls_is_within_a_tenth() {
 fn a_busy_machine_is_predicted_from_its_probes_with_warnings() {
     let calibration = fit("h100-busy-probes");
     assert_within(&validate(&set("h100-busy-programs"), &calibration.profile).unwrap(), 3.0, 12.0);
-    let seen: Vec<_> = calibration
-        .warnings
-        .iter()
-        .map(|warning| warning.seen.split(':').next().unwrap())
-        .collect();
+    let seen: Vec<_> =
+        calibration.warnings.iter().map(|warning| warning.split(':').next().unwrap()).collect();
     assert_eq!(seen, ["Busy machine", "Slow link"]);
 }
 
@@ -142,11 +139,7 @@ fn outliers_and_drift_are_each_a_warning() {
     let seen = |spoil: fn(&mut Vec<Vec<f64>>)| {
         let mut spoiled = set("h100-probes");
         spoiled.cases.iter_mut().for_each(|case| spoil(&mut case.total_us));
-        spoiled
-            .warnings()
-            .into_iter()
-            .map(|warning| warning.seen[..5].to_owned())
-            .collect::<Vec<_>>()
+        spoiled.warnings().into_iter().map(|warning| warning[..5].to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(seen(|rounds| rounds[0][..2].iter_mut().for_each(|run| *run *= 3.0)), ["Outli"]);
     assert_eq!(seen(|rounds| rounds[1].iter_mut().for_each(|run| *run *= 1.05)), ["Drift"]);
@@ -185,8 +178,7 @@ fn a_bad_fit_is_never_called_measured() {
         let Calibration { profile, warnings, .. } = calibrate(&spoiled, "bad", |_, _| {}).unwrap();
         assert_eq!(profile.source.kind, lanecast_model::SourceKind::Estimated);
         assert!(
-            profile.uncertainty.deviation(ErrorSource::Link) >= 0.5
-                && warnings[0].cause.contains(cause),
+            profile.uncertainty.deviation(ErrorSource::Link) >= 0.5 && warnings[0].contains(cause),
             "{warnings:?}"
         );
     }

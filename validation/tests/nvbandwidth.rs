@@ -83,9 +83,9 @@ fn a_test_that_is_cut_short_is_left_out_with_a_warning() {
     for end in table - 10..whole.rfind("SUM").unwrap() {
         let BandwidthEstimate { profile, warnings, .. } = estimate(&whole[..end], "a100");
         assert_relative_eq!(profile.link.d2h().bytes_per_second(), 25.5e9, max_relative = 1e-6);
-        assert!(warnings[0].seen.contains("cut short in device_to_host_memcpy_ce"));
+        assert!(warnings[0].contains("cut short in device_to_host_memcpy_ce"));
     }
-    assert_eq!(estimate(&whole, "a100").warnings, []);
+    assert_eq!(estimate(&whole, "a100").warnings, [""; 0]);
 }
 
 #[test]
@@ -121,10 +121,10 @@ fn all_gpus_both_ways_are_reproduced_and_an_odd_gpu_is_a_warning() {
     let output = text(&[&one_way("55 55")[..], &others].concat());
     let alike = estimate(&output, "h100");
     assert_eq!(alike.profile.shared["host"].both_ways, "110 GB/s".parse().ok());
-    assert_eq!(alike.warnings, []);
+    assert_eq!(alike.warnings, [""; 0]);
     let odd = estimate(&output.replace("22 22", "16 28"), "h100").warnings;
     assert!(
-        odd[0].seen.contains("all_to_host_bidirectional_memcpy_ce (21.7 for 16.0 to 28.0 GB/s)"),
+        odd[0].contains("all_to_host_bidirectional_memcpy_ce (21.7 for 16.0 to 28.0 GB/s)"),
         "{odd:?}"
     );
 }
@@ -139,7 +139,7 @@ fn the_output_names_the_gpu_and_tells_whether_it_has_peer_access() {
     let (known, unknown) = (on("NVIDIA L40S"), on("NVIDIA A800"));
     assert_eq!((known.profile.gpu.sms, known.profile.link.peer_access), (142, false));
     assert_eq!(unknown.profile.gpu.model, "NVIDIA A800");
-    assert!(unknown.warnings[0].seen.contains("size and arithmetic"));
+    assert!(unknown.warnings[0].contains("size and arithmetic"));
 }
 
 #[test]
@@ -154,5 +154,5 @@ fn another_product_of_a_known_family_is_said_to_be_guessed() {
     let card = on("NVIDIA H100 PCIe");
     assert_eq!(card.profile.gpu.model, "NVIDIA H100 PCIe");
     assert!(card.profile.source.guesses("gpu.memory_bandwidth"));
-    assert!(card.warnings[0].seen.ends_with("are taken from NVIDIA H100 80GB HBM3."));
+    assert!(card.warnings[0].contains("are taken from NVIDIA H100 80GB HBM3."));
 }

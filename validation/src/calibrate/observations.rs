@@ -3,7 +3,7 @@
 use lanecast_model::{Error, Profile, Schedule, Time, simulate};
 use rayon::prelude::*;
 
-use crate::{MeasurementSet, Warning};
+use crate::MeasurementSet;
 
 /// The simulated steps of one pass over the cases. It bounds the time of a fit.
 const STEP_BUDGET: u64 = 60_000;
@@ -61,12 +61,13 @@ impl<'s> Observations<'s> {
         self.cases.par_iter().map(|case| case.errors(profile)[0]).collect()
     }
 
-    pub(super) fn warning(&self) -> Option<Warning> {
+    pub(super) fn warning(&self) -> Option<String> {
         (self.left_out > 0).then(|| {
-            Warning::new(
-                format!("The {} longest cases were left out of the fit.", self.left_out),
-                format!("A fit simulates at most {STEP_BUDGET} calls at each step, to stay quick."),
-                "Give the long cases to `validate`, or measure them with fewer repetitions.",
+            format!(
+                "The {} longest cases were left out of the fit. \
+                 A fit simulates at most {STEP_BUDGET} calls at each step, to stay quick. \
+                 Give the long cases to `validate`, or measure them with fewer repetitions.",
+                self.left_out
             )
         })
     }

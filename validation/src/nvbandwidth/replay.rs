@@ -5,7 +5,6 @@ use lanecast_model::{
 };
 
 use super::output::Output;
-use crate::Warning;
 
 const TOLERANCE: f64 = 0.1;
 /// A profile's own figure for a test is kept if it is this close to the typical one.
@@ -84,7 +83,7 @@ pub(super) fn reproduces(test: &str, output: &Output, profile: &Profile) -> Resu
     Ok(simulated(test, profile)?.is_none_or(|rate| (rate * 1e9 / typical - 1.0).abs() <= CLOSE))
 }
 
-pub(super) fn warning(misses: &[Miss]) -> Option<Warning> {
+pub(super) fn warning(misses: &[Miss]) -> Option<String> {
     let described = |Miss { test, read: [least, most], simulated }: &Miss| {
         let [least, most] = [least, most].map(|rate| format!("{rate:.1}"));
         let read = if least == most { least } else { format!("{least} to {most}") };
@@ -92,10 +91,11 @@ pub(super) fn warning(misses: &[Miss]) -> Option<Warning> {
     };
     let all: Vec<String> = misses.iter().map(described).collect();
     (!all.is_empty()).then(|| {
-        Warning::new(
-            format!("The profile misses figures by over 10% in {}.", all.join(", ")),
-            "A profile's GPUs are all alike, and several tests share each parameter.",
-            "Trust it less for such traffic.",
+        format!(
+            "The profile misses figures by over 10% in {}. \
+             A profile's GPUs are all alike, and several tests share each parameter. \
+             Trust it less for such traffic.",
+            all.join(", ")
         )
     })
 }
