@@ -6,6 +6,7 @@ use lanecast_model::{
     Error, HostActivity, Interval, Op, Origin, Profile, Schedule, Site, Time, json, ops_by_site,
     simulate_abridged,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{CriticalPath, HostShare};
@@ -14,7 +15,7 @@ use crate::{CriticalPath, HostShare};
 const LEAST_SHARE: f64 = 0.001;
 
 /// A way to split a program's time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Split {
     /// By what the critical path waited for. These parts add up to the total.
@@ -36,7 +37,7 @@ pub struct Breakdown {
 }
 
 /// The answer of [`compare`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Comparison {
     /// The predicted time of the first version.
     #[serde(rename = "before_us", with = "json::Micros")]
@@ -53,7 +54,7 @@ pub struct Comparison {
 }
 
 /// One part of a program's time, in both versions. A version without that part has zero.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Change {
     /// The split that it is a part of.
     pub by: Split,

@@ -21,6 +21,7 @@ pub use sources::Source;
 use lanecast_model::{
     Error, Interval, Profile, Schedule, Time, TraceDetail, json, simulate_abridged,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::{
@@ -30,7 +31,7 @@ use self::{
 use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, usage};
 
 /// The answer of [`explain`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Explanation {
     /// The predicted time.
     #[serde(rename = "total_us", with = "json::Micros")]

@@ -38,8 +38,7 @@ pub use explain::{
 pub use memory::{MemoryNeed, PeakMemory};
 pub use rewrite::Rewrite;
 pub use tune::{
-    Buffering, Candidate, CurvePoint, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel,
-    Tuning, tune,
+    Buffering, Candidate, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel, Tuning, tune,
 };
 pub use usage::{Usage, usage};
 pub use whatif::{

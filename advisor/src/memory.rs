@@ -9,13 +9,15 @@ use lanecast_model::{
     json,
 };
 pub use need::MemoryNeed;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::touches::{Touch, Touches};
 
 /// The most memory in use at once. Unless the schedule allocates and frees a buffer, it lives from
 /// its first use until the host has waited for its last.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "Memory")]
 pub struct PeakMemory {
     /// On the fullest GPU.
     #[serde(with = "json::ByteCount")]

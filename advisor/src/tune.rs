@@ -24,6 +24,7 @@ use lanecast_model::{
     Bytes, Error, Interval, Profile, Schedule, Time, json, simulate, simulate_abridged,
 };
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::{bound::Bounds, build::Builder, compute::Compute, outlook::Outlook, scout::Scout};
@@ -39,7 +40,7 @@ const TIE_OF_STREAMS: f64 = 1.01;
 const BATCH: usize = 32;
 
 /// One way to run a pipeline, with its predicted time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Candidate {
     /// The choices.
     #[serde(flatten)]
@@ -57,21 +58,13 @@ pub struct Candidate {
     /// The pinned host memory that it needs.
     #[serde(with = "json::ByteCount")]
     pub pinned_bytes: Bytes,
-}
-
-/// The best candidate for one number of chunks.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct CurvePoint {
-    /// The candidate.
-    #[serde(flatten)]
-    pub candidate: Candidate,
     /// Its time on a real GPU, if someone has filled that in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured_us: Option<f64>,
 }
 
 /// The answer of [`tune`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Tuning {
     /// The simplest of the candidates within 0.5% of the fastest, or it on fewer streams within 1%.
     pub best: Candidate,
@@ -89,7 +82,7 @@ pub struct Tuning {
     /// How busy the best keeps each part of the machine, the busiest first.
     pub usage: Vec<Usage>,
     /// The best candidate for each number of chunks.
-    pub curve: Vec<CurvePoint>,
+    pub curve: Vec<Candidate>,
     /// Every candidate that was simulated.
     pub candidates: Vec<Candidate>,
     /// The candidates whose lower bound showed that they need not be.
@@ -121,15 +114,10 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         .par_chunk_by_mut(|a, b| a.plan.chunks == b.plan.chunks)
         .map(|same_chunks| tuner.set_intervals(same_chunks, &winner))
         .collect();
-    let curve: Vec<CurvePoint> = outlooks
-        .iter()
-        .map(|&(candidate, _)| CurvePoint { candidate, measured_us: None })
-        .collect();
-    let at_best = curve
-        .iter()
-        .position(|point| point.candidate.plan == winner)
-        .expect("the best is on the curve");
-    let best = curve[at_best].candidate;
+    let curve: Vec<Candidate> = outlooks.iter().map(|&(point, _)| point).collect();
+    let at_best =
+        curve.iter().position(|point| point.plan == winner).expect("the best is on the curve");
+    let best = curve[at_best];
     let timeline = simulate_abridged(&tuner.schedule(&winner), profile)?;
     Ok(Tuning {
         best,
@@ -211,7 +199,14 @@ impl<'a> Tuner<'a> {
         let total = simulate(&self.schedule(plan), self.profile)?.total;
         let (device_bytes, pinned_bytes) = plan.memory_needed(self.pipeline);
         let interval = Interval::exactly(total);
-        Ok(Candidate { plan: *plan, total, interval, device_bytes, pinned_bytes })
+        Ok(Candidate {
+            plan: *plan,
+            total,
+            interval,
+            device_bytes,
+            pinned_bytes,
+            measured_us: None,
+        })
     }
 
     fn evaluate(&self, plans: &[Plan], prune: bool) -> Result<Vec<Candidate>, Error> {
@@ -292,8 +287,7 @@ impl<'a> Tuner<'a> {
 }
 
 /// The chunks of the last of `points` before one that is over 5% slower than the best.
-fn last_good<'a>(best: &Candidate, points: impl IntoIterator<Item = &'a CurvePoint>) -> u64 {
-    let good =
-        points.into_iter().take_while(|point| point.candidate.total <= best.total.scaled(GOOD));
-    good.last().map_or(best.plan.chunks, |point| point.candidate.plan.chunks)
+fn last_good<'a>(best: &Candidate, points: impl IntoIterator<Item = &'a Candidate>) -> u64 {
+    let good = points.into_iter().take_while(|point| point.total <= best.total.scaled(GOOD));
+    good.last().map_or(best.plan.chunks, |point| point.plan.chunks)
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use lanecast_model::{HostActivity, LinkUse, Skips, Time, Timeline, Unit};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The share of a run for which one engine, link or thread was in use.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Usage {
     /// What it is, such as `GPU 0 copy engine 1`.
     pub resource: String,

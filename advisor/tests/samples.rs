@@ -76,7 +76,7 @@ fn across_a_jump_the_slower_algorithm_is_assumed_and_said_to_be() {
     let tuning = tuned(&pipeline, &[4, 8, 16]).unwrap();
     assert_eq!(tuning.best.plan.chunks, 4);
     assert!(tuning.assumptions[0].starts_with("The samples jump between 4 MiB and 16 MiB"));
-    assert!(tuning.curve[1].candidate.interval.low < tuning.best.total);
+    assert!(tuning.curve[1].interval.low < tuning.best.total);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn each_chunk_copies_its_halo_unless_it_is_the_only_one() {
     };
     assert_eq!([copied(1), copied(16)], [Bytes::mib(64), Bytes::mib(80)]);
     assert_eq!(tuned(&pipeline, &[16]).unwrap().best.device_bytes, Bytes::mib(3 * (5 + 4)));
-    assert_eq!(tuned(&pipeline, &[]).unwrap().curve.last().unwrap().candidate.plan.chunks, 64);
+    assert_eq!(tuned(&pipeline, &[]).unwrap().curve.last().unwrap().plan.chunks, 64);
     assert_eq!(
         tuned(&pipeline, &[8, 128]).unwrap_err().to_string(),
         "halo: 1 MiB is larger than a chunk of 512 KiB; use at most 64 chunks"
@@ -168,7 +168,7 @@ fn no_candidate_beats_the_bound_and_pruning_keeps_the_winner() {
         }));
         let axes = ["kernel.speed=1".parse().unwrap()];
         let pruned = Baseline::new(Subject::Pipeline(&pipeline, &Search::default()), &h100())
-            .sweep(&axes, |_, _| {});
+            .sweep(&axes, |_, _| Ok(()));
         assert_eq!(pruned.unwrap().points[0].best, Some(tuning.best.plan));
     }
 }
@@ -178,7 +178,7 @@ fn faster_kernels_scale_the_samples() {
     let axes = ["kernel.speed=1,2".parse().unwrap()];
     let subject = (sampled("1MiB=10ms 64MiB=640ms"), Search::default());
     let points = Baseline::new(Subject::Pipeline(&subject.0, &subject.1), &h100())
-        .sweep(&axes, |_, _| {})
+        .sweep(&axes, |_, _| Ok(()))
         .unwrap()
         .points;
     assert_relative_eq!(points[0].total.ratio(points[1].total), 2.0, max_relative = 0.01);

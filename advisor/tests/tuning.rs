@@ -61,7 +61,7 @@ fn pruning_never_changes_the_winner() {
             let unpruned = tune(&pipeline, &Search::default(), &profile).unwrap();
             let axes = ["kernel.speed=1".parse().unwrap()];
             let pruned = Baseline::new(Subject::Pipeline(&pipeline, &Search::default()), &profile)
-                .sweep(&axes, |_, _| {})
+                .sweep(&axes, |_, _| Ok(()))
                 .unwrap();
             assert_eq!(
                 (unpruned.pruned, pruned.points[0].best),
@@ -82,7 +82,7 @@ fn a_large_sweep_finds_the_winners_of_a_small_one() {
             let (pipeline, search) = (job(), Search::default());
             let profile = Profile::built_in(name).unwrap();
             let swept = Baseline::new(Subject::Pipeline(&pipeline, &search), &profile)
-                .sweep(&axes, |_, _| {});
+                .sweep(&axes, |_, _| Ok(()));
             swept.unwrap().points.into_iter().map(|point| point.best.unwrap())
         };
         assert_eq!(Vec::from_iter(winners(1).step_by(10)), Vec::from_iter(winners(10)), "{name}");
@@ -123,7 +123,7 @@ fn caps_on_memory_are_kept() {
 fn a_sweep_tunes_again_at_every_point() {
     let axes = ["link.lanes=8,16", "copy.engines=1,2"].map(|axis| axis.parse().unwrap());
     let points = Baseline::new(Subject::Pipeline(&job(), &Search::default()), &h100())
-        .sweep(&axes, |_, _| {})
+        .sweep(&axes, |_, _| Ok(()))
         .unwrap()
         .points;
     // One engine carries 512 MiB at 26.9 GB/s, and then at twice that.

@@ -1,117 +1,61 @@
-//! Standard output and standard error.
+//! Prints a reply on standard output, and warnings and errors on standard error.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
+use std::io::{self, Write};
+
+use lanecast_library::{
+    Error, ErrorKind, Request, embedding::PIPED_WIDTH, report::printable, request::Whatif,
 };
+use serde_json::json;
 
-use anstream::adapter::strip_str;
-use lanecast_library::{Answer, Error, ErrorKind, Observer, is_standard_output, report::printable};
-use serde::Serialize;
-use serde_json::{Value, json};
-
-use crate::{excerpt, progress::Bar, reply::Reply};
-
-const PIPED_WIDTH: usize = 100;
-
-/// What goes to standard output.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum View {
-    Text,
-    Json,
-    Csv,
-    /// An output file, and nothing beside it.
-    File,
-    /// Nothing: every view is kept for a program.
-    Kept,
-}
+use crate::{excerpt, progress::Bar};
 
 pub struct Console {
-    view: View,
-    bar: Bar,
+    pub is_json: bool,
+    pub bar: Bar,
     /// With `--json`, one object is printed, whatever happens after it.
-    has_printed: bool,
-    pub kept: Reply,
+    pub has_printed: bool,
 }
 
 impl Console {
-    pub fn new(view: View, bar: Bar) -> Self {
-        Self { view, bar, has_printed: false, kept: Reply::default() }
-    }
+    /// Runs `request`, and prints the view that it asks for.
+    pub fn answer(&mut self, request: &Request) -> Result<(), Error> {
+        let is_csv = matches!(request, Request::Whatif(Whatif { csv: true, .. }));
+        let is_file = request.writes_to_standard_output();
+        let has_timeline = request.pictures().is_some_and(|pictures| pictures.timeline);
+        self.refuse_two([
+            (is_csv, "--csv"),
+            (is_file, "an output file"),
+            (has_timeline, "--timeline"),
+        ])?;
 
-    pub fn has_text(&self) -> bool {
-        matches!(self.view, View::Text | View::Kept)
-    }
-
-    pub fn observer(&self) -> &dyn Observer {
-        &self.bar
-    }
-
-    pub fn switch_to(&mut self, view: View) -> Result<(), Error> {
-        if self.view != View::Text {
-            return Err(self.taken(view.name()));
+        let mut reply = request.run(&self.bar)?;
+        for warning in &reply.warnings {
+            self.tell(&format!("warning: {}", printable(warning)));
         }
-        self.view = view;
-        Ok(())
-    }
-
-    /// Leaves standard output to an output file, if one of these goes there.
-    pub fn make_way_for(&mut self, outputs: &[Option<&PathBuf>]) -> Result<(), Error> {
-        if outputs.iter().flatten().any(|path| is_standard_output(path)) {
-            self.switch_to(View::File)?;
+        if self.is_json {
+            self.print(&format!("{:#}\n", reply.json))?;
+        } else if is_csv {
+            self.print(&reply.csv.unwrap_or_default())?;
+        } else if !is_file {
+            self.print(&reply.to_text(width())?)?;
         }
-        Ok(())
+        reply.failed_check.map_or(Ok(()), Err)
     }
 
-    /// Refuses `what`, which is text, if something else goes to standard output.
-    pub fn require_text(&self, what: &str) -> Result<(), Error> {
-        if self.has_text() { Ok(()) } else { Err(self.taken(what)) }
-    }
-
-    pub fn show<T: Serialize>(&mut self, answer: Answer<T>) -> Result<(), Error> {
-        let check = answer.failed_check.clone().map_or(Ok(()), Err);
-        if self.view == View::Kept {
-            self.show_as(&answer.report.to_terminal(PIPED_WIDTH), answer.to_json())?;
-            self.kept.page = Some(answer.into_page());
-            return check;
-        }
-        self.warn(&answer.warnings);
-        match self.view {
-            View::Text => self.print(&answer.report.to_terminal(width()))?,
-            View::Json => self.print_json(&answer.to_json())?,
-            View::Csv | View::File | View::Kept => {}
-        }
-        check
-    }
-
-    /// For what has no report.
-    pub fn show_as(&mut self, text: &str, json: Value) -> Result<(), Error> {
-        match self.view {
-            View::Json => self.print_json(&json),
-            View::Text | View::Csv | View::File => self.print(text),
-            View::Kept => {
-                self.kept.text = strip_str(text).to_string();
-                self.kept.json = json;
-                Ok(())
-            }
-        }
-    }
-
-    pub fn show_csv(&mut self, csv: String) -> Result<(), Error> {
-        match self.view {
-            View::Csv => return self.print(&csv),
-            View::Kept => self.kept.csv = Some(csv),
-            View::Text | View::Json | View::File => {}
-        }
-        Ok(())
-    }
-
-    pub fn print_json(&mut self, value: &Value) -> Result<(), Error> {
-        self.print(&format!("{value:#}\n"))
+    /// Of the `views` that are asked for, and `--json`, only one can be printed.
+    pub fn refuse_two<const N: usize>(&self, views: [(bool, &str); N]) -> Result<(), Error> {
+        let mut asked = [(self.is_json, "--json")].into_iter().chain(views).filter(|view| view.0);
+        let (Some((_, first)), Some((_, second))) = (asked.next(), asked.next()) else {
+            return Ok(());
+        };
+        Err(Error::new(
+            ErrorKind::Input,
+            format!("{first} and {second} cannot both go to standard output"),
+        ))
     }
 
     /// Styles are dropped in a pipe and under `NO_COLOR`. A reader that has gone is no error.
-    fn print(&mut self, text: &str) -> Result<(), Error> {
+    pub fn print(&mut self, text: &str) -> Result<(), Error> {
         self.bar.clear();
         self.has_printed = true;
         let mut stdout = anstream::stdout().lock();
@@ -132,15 +76,9 @@ impl Console {
     }
 
     pub fn print_error_object(&mut self, error: &Error) {
-        if self.view == View::Json && !self.has_printed {
+        if self.is_json && !self.has_printed {
             // Standard error has it too.
-            let _ = self.print_json(&json!({ "error": error }));
-        }
-    }
-
-    fn warn(&self, warnings: &[String]) {
-        for warning in warnings {
-            self.tell(&format!("warning: {}", printable(&warning.to_string())));
+            let _ = self.print(&format!("{:#}\n", json!({ "error": error })));
         }
     }
 
@@ -148,23 +86,6 @@ impl Console {
         self.bar.clear();
         // With standard error gone there is no one left to tell.
         let _ = writeln!(anstream::stderr(), "{line}");
-    }
-
-    fn taken(&self, by: &str) -> Error {
-        let message = format!("{} and {by} cannot both go to standard output", self.view.name());
-        Error::new(ErrorKind::Input, message)
-    }
-}
-
-impl View {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::Json => "--json",
-            Self::Csv => "--csv",
-            Self::File => "an output file",
-            Self::Kept => "a result for Python",
-        }
     }
 }
 

@@ -1,30 +1,23 @@
-//! The `lanecast` command: arguments in, a view out.
+//! The `lanecast` command fills in a request from its arguments, and prints a view of the reply.
 //!
-//! This is a library only so that the Python package can run the same commands, and none of it is
+//! This is a library only so that the Python package can install the command, and none of it is
 //! stable. Programs use `lanecast-library`.
 
-mod commands;
 mod console;
 mod excerpt;
 #[cfg(unix)]
 mod interrupt;
-mod options;
-mod out_of_memory;
+
 mod progress;
-mod reply;
 
-use std::{ffi::OsString, iter};
+use std::{ffi::OsString, io, iter};
 
-use clap::Parser;
-use lanecast_library::{Error, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
+use lanecast_library::{Error, ErrorKind, Request, embedding};
 use serde_json::json;
 
-use crate::{
-    commands::Command,
-    console::{Console, View},
-    progress::Bar,
-};
-pub use crate::{out_of_memory::ExitingAllocator, reply::Reply};
+use crate::{console::Console, progress::Bar};
 
 const DONE: u8 = 0;
 const CHECK_FAILED: u8 = 1;
@@ -52,20 +45,36 @@ struct Cli {
     json: bool,
 }
 
-/// As the first argument, it prints the whole [`Reply`] to the rest as JSON.
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
+enum Command {
+    #[command(flatten)]
+    Request(Request),
+    /// Print a shell's completion script
+    #[command(after_help = "\
+Example:
+  lanecast completions bash > ~/.local/share/bash-completion/completions/lanecast")]
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+}
+
+/// As the only argument, it answers the request on standard input with all of its views, for Python.
 const REPLY: &str = "--reply";
 
 /// Runs a command as a process of its own, and gives its exit status.
 ///
 /// A build that cannot use a GPU may say `how_to_get_gpu` in its own words.
 pub fn run(arguments: Vec<OsString>, how_to_get_gpu: Option<&str>) -> u8 {
-    let bar = Bar::start();
+    let is_json = arguments.iter().any(|argument| argument == "--json");
+    let mut console = Console { is_json, bar: Bar::start(), has_printed: false };
     #[cfg(unix)]
-    interrupt::tidy_up_on_signal(bar.clone());
-    let (mut console, outcome) = match &arguments[..] {
-        [first, rest @ ..] if first == REPLY => print_reply(rest, bar),
-        arguments => print_view(arguments, bar),
-    };
+    interrupt::tidy_up_on_signal(console.bar.clone());
+
+    let outcome =
+        if arguments == [REPLY] { reply(&mut console) } else { obey(arguments, &mut console) };
     let error = match (outcome, how_to_get_gpu) {
         (Ok(()), _) => return DONE,
         (Err(error), Some(advice)) if error.kind() == ErrorKind::Gpu => {
@@ -77,45 +86,43 @@ pub fn run(arguments: Vec<OsString>, how_to_get_gpu: Option<&str>) -> u8 {
     if error.kind() == ErrorKind::Check { CHECK_FAILED } else { CANNOT_ANSWER }
 }
 
-fn print_view(arguments: &[OsString], bar: Bar) -> (Console, Result<(), Error>) {
-    let console_for = |json| Console::new(if json { View::Json } else { View::Text }, bar.clone());
-    let cli = parse(arguments).unwrap_or_else(|usage| {
-        // It may also be help, or the version.
-        if usage.use_stderr() {
-            let json = arguments.iter().any(|argument| argument == "--json");
-            console_for(json).print_error_object(&mistake_in(&usage));
+/// The script for the shell of this name.
+pub fn completions(shell: &str) -> Result<String, String> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        Shell::from_str(shell, true)?,
+        &mut Cli::command(),
+        "lanecast",
+        &mut script,
+    );
+    Ok(String::from_utf8_lossy(&script).into())
+}
+
+fn obey(arguments: Vec<OsString>, console: &mut Console) -> Result<(), Error> {
+    let cli = Cli::try_parse_from(iter::once("lanecast".into()).chain(arguments)).unwrap_or_else(
+        |usage| {
+            // It may also be help, or the version.
+            if usage.use_stderr() {
+                console.print_error_object(&Error::new(ErrorKind::Input, &usage));
+            }
+            usage.exit()
+        },
+    );
+    console.is_json = cli.json;
+    match cli.command {
+        Command::Request(request) => console.answer(&request),
+        Command::Completions { shell } => {
+            console.refuse_two([(true, "the script")])?;
+            console.print(&completions(&shell.to_string()).unwrap_or_default())
         }
-        usage.exit()
-    });
-    let mut console = console_for(cli.json);
-    let outcome = cli.command.run(&mut console);
-    (console, outcome)
-}
-
-fn print_reply(arguments: &[OsString], bar: Bar) -> (Console, Result<(), Error>) {
-    let mut console = Console::new(View::Json, bar);
-    let outcome = reply(arguments).rendered().and_then(|reply| console.print_json(&json!(reply)));
-    (console, outcome)
-}
-
-/// Runs a command, and keeps what it would have printed.
-pub fn reply(arguments: &[OsString]) -> Reply {
-    let mut console = Console::new(View::Kept, Bar::hidden());
-    let cli = parse(arguments).map_err(|usage| mistake_in(&usage));
-    let outcome = cli.and_then(|cli| cli.command.run(&mut console));
-    let mut reply = console.kept;
-    if let Err(error) = outcome {
-        reply.json["error"] = json!(error);
     }
-    reply
 }
 
-fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    Cli::try_parse_from(iter::once(OsString::from("lanecast")).chain(arguments.iter().cloned()))
-}
-
-fn mistake_in(usage: &clap::Error) -> Error {
-    let text = usage.render().to_string();
-    let mistake = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-    Error::new(ErrorKind::Input, mistake)
+/// The caller is in another process, and so cannot ask for the page later.
+fn reply(console: &mut Console) -> Result<(), Error> {
+    let request =
+        io::read_to_string(io::stdin()).map_err(|error| Error::new(ErrorKind::Input, error))?;
+    let (mut views, page) = embedding::views(&request);
+    views["html"] = json!(page.map(|mut page| page.to_html()).transpose()?);
+    console.print(&views.to_string())
 }

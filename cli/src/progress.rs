@@ -16,7 +16,7 @@ pub struct Bar {
 }
 
 impl Bar {
-    pub fn hidden() -> Self {
+    fn hidden() -> Self {
         let style = |template| ProgressStyle::with_template(template).expect("it is valid");
         let spinning = style("{spinner} {msg} ({elapsed})");
         let bar = ProgressBar::hidden().with_style(spinning.clone()).with_message("working");

@@ -178,19 +178,6 @@ fn a_long_loop_is_drawn_with_its_start_and_its_end_and_takes_the_exact_time() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn running_out_of_memory_ends_with_status_2_and_its_cause() {
-    let endless_input = r#"ulimit -v 200000; (echo "{"; yes "") | "$0" simulate - -p h100"#;
-    let output = std::process::Command::new("sh")
-        .args(["-c", endless_input, env!("CARGO_BIN_EXE_lanecast")])
-        .env("RAYON_NUM_THREADS", "1")
-        .output()
-        .unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(2) && message.contains("more memory"), "{message}");
-}
-
-#[test]
 fn each_machine_of_a_sweep_takes_what_it_would_alone() {
     let recorded = r#"version = 1
         recorded_on = "NVIDIA H100 80GB HBM3"

@@ -1,11 +1,12 @@
 use lanecast_model::{Bytes, Gpu};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The first version of CUDA with batched copies: 12.8, of driver 570.
 pub(crate) const BATCHES_SINCE: u32 = 12_080;
 
 /// What is known about a GPU. Sizes are in bytes.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Device {
     /// The product name.
     pub name: String,

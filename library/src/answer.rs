@@ -1,23 +1,16 @@
-//! What every command returns.
+//! Every command returns an answer: its result, and all that a reader needs to judge it.
 
-use lanecast_model::{Interval, Profile, Source};
-use lanecast_report::Report;
+use lanecast_model::{Profile, Source};
 use lanecast_traces::Replay;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{
-    Error,
-    page::{Page, Undrawn},
-};
+use crate::{Error, Page};
 
-/// A command's result, with all that a reader needs to judge it.
 #[derive(Debug)]
 pub struct Answer<T> {
-    /// The result itself.
     pub result: T,
-    /// The 90% interval, where the result is one predicted time.
-    pub interval: Option<Interval>,
     /// The profile that a prediction rests on.
     pub basis: Option<Basis>,
     /// How well the trace replays, where the result rests on one.
@@ -27,16 +20,13 @@ pub struct Answer<T> {
     /// The check that was asked for, if it did not pass.
     pub failed_check: Option<Error>,
     /// The result in words, tables and pictures.
-    pub report: Report,
-    pub(crate) undrawn: Vec<Undrawn>,
+    pub page: Page,
 }
 
 /// Which profile was used, and where its values come from.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Basis {
-    /// The profile's name.
     pub name: String,
-    /// Whether it was measured, and how.
     pub source: Source,
 }
 
@@ -46,56 +36,18 @@ impl Basis {
     }
 }
 
-#[derive(Serialize)]
-struct Prediction<'a, T> {
-    #[serde(flatten)]
-    result: &'a T,
-    #[serde(flatten)]
-    interval: Option<Interval>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    profile: Option<&'a Basis>,
-}
-
-impl<T> Answer<T> {
-    pub(crate) fn new(result: T, report: Report, warnings: Vec<String>) -> Self {
-        Self {
-            result,
-            interval: None,
-            basis: None,
-            replay: None,
-            warnings,
-            failed_check: None,
-            report,
-            undrawn: Vec::new(),
-        }
-    }
-
-    /// Keeps only what its page needs.
-    pub fn into_page(self) -> Page {
-        Page { report: self.report, undrawn: self.undrawn }
-    }
-
-    pub(crate) fn resting_on(self, profile: &Profile) -> Self {
-        Self { basis: Some(Basis::of(profile)), ..self }
-    }
-
-    pub(crate) fn within(self, interval: Interval) -> Self {
-        Self { interval: Some(interval), ..self }
-    }
-}
-
 impl<T: Serialize> Answer<T> {
     /// The object that `--json` prints.
     pub fn to_json(&self) -> Value {
-        let profile = self.basis.as_ref();
-        let mut object =
-            json!(Prediction { result: &self.result, interval: self.interval, profile });
-        if let Some(replay) = self.replay {
-            object["replay"] = json!(replay);
-        }
-        object["warnings"] = json!(self.warnings);
-        if let Some(error) = &self.failed_check {
-            object["error"] = json!(error);
+        let mut object = json!(self.result);
+        let parts = [
+            ("profile", json!(self.basis)),
+            ("replay", json!(self.replay)),
+            ("warnings", json!(self.warnings)),
+            ("error", json!(self.failed_check)),
+        ];
+        for (key, part) in parts.into_iter().filter(|(_, part)| !part.is_null()) {
+            object[key] = part;
         }
         object
     }

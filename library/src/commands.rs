@@ -1,4 +1,4 @@
-//! One module for each command, with its request.
+//! Each command has a module, which defines its request and its result.
 
 pub(crate) mod calibrate;
 pub(crate) mod compare;

@@ -28,7 +28,7 @@ pub enum ErrorKind {
     Gpu,
     /// A check that was asked for did not pass.
     Check,
-    /// The [`Observer`](crate::Observer) cancelled the command.
+    /// The observer cancelled the command.
     Cancelled,
 }
 
@@ -63,8 +63,8 @@ impl Error {
         Self::new(ErrorKind::Input, message)
     }
 
-    pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
-        Self::input(format!("{}: {cause}", path.display()))
+    pub(crate) fn in_file(place: &str, cause: impl Display) -> Self {
+        Self::input(format!("{place}: {cause}"))
     }
 
     pub(crate) fn unwritable(path: &Path, cause: impl Display) -> Self {
@@ -73,13 +73,13 @@ impl Error {
 
     /// A mistake in a document, with its line and column where these can be told.
     pub(crate) fn in_text(
-        path: &Path,
+        place: &str,
         text: &str,
         format: Format,
         mistake: &lanecast_model::Error,
     ) -> Self {
         let Some(offset) = format.locate(mistake, text) else {
-            return Self::in_file(path, mistake);
+            return Self::in_file(place, mistake);
         };
         let (above, below) = text.split_at(text.floor_char_boundary(offset));
         let excerpt = Excerpt {
@@ -88,7 +88,7 @@ impl Error {
             rest: below.lines().next().unwrap_or_default().into(),
         };
         let column = excerpt.before.chars().count() + 1;
-        let message = format!("{}:{}:{column}: {mistake}", path.display(), excerpt.line);
+        let message = format!("{place}:{}:{column}: {mistake}", excerpt.line);
         Self { kind: ErrorKind::Input, message, excerpt: Some(excerpt) }
     }
 }

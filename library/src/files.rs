@@ -8,13 +8,17 @@ mod output;
 
 use std::path::{Path, PathBuf};
 
-pub use self::{drafts::abandon_drafts, identity::is_standard_output};
+pub use self::drafts::abandon_drafts;
 pub(crate) use self::{
     ending::format_of,
-    input::{Document, Input},
+    identity::is_standard_output,
+    input::{Document, Opened},
     output::Output,
 };
-use crate::Error;
+use crate::{
+    Error,
+    values::{Destination, Input},
+};
 use identity::Identity;
 
 /// The files that a command has claimed. It claims its outputs first, which finds a bad path before
@@ -23,12 +27,12 @@ use identity::Identity;
 pub(crate) struct Files {
     outputs: Vec<(Identity, PathBuf)>,
     has_read_standard_input: bool,
-    /// All that were opened.
-    pub(crate) inputs: Vec<PathBuf>,
+    /// What a page calls each input.
+    pub(crate) inputs: Vec<String>,
 }
 
 impl Files {
-    pub(crate) fn claim(&mut self, path: &Path) -> Result<Output, Error> {
+    pub(crate) fn claim(&mut self, Destination(path): &Destination) -> Result<Output, Error> {
         let output = Output::check(path)?;
         if let Some(identity) = output.identity() {
             if self.output_at(&identity).is_some() {
@@ -45,14 +49,27 @@ impl Files {
     /// Claims the file of an option, if it was given.
     pub(crate) fn claim_optional(
         &mut self,
-        path: &Option<PathBuf>,
+        path: &Option<Destination>,
     ) -> Result<Option<Output>, Error> {
-        path.as_deref().map(|path| self.claim(path)).transpose()
+        path.as_ref().map(|path| self.claim(path)).transpose()
     }
 
-    pub(crate) fn open(&mut self, path: &Path) -> Result<Input, Error> {
+    /// Messages call a value by its `option`.
+    pub(crate) fn open(&mut self, input: &Input, option: &str) -> Result<Opened, Error> {
+        self.inputs.push(if *input == Input::from("-") {
+            "standard input".into()
+        } else {
+            input.called(option)
+        });
+        let path = match input {
+            Input::Value(value) => return Ok(Opened::of_value(value, option)),
+            Input::Path(path) if path == "" => {
+                return Err(Error::input(format!("`{option}` is required")));
+            }
+            Input::Path(path) => path,
+        };
         if path == "-" && std::mem::replace(&mut self.has_read_standard_input, true) {
-            return Err(Error::in_file(path, "standard input can be read only once"));
+            return Err(Error::in_file("-", "standard input can be read only once"));
         }
         if let Some(output) = Identity::of_input(path).and_then(|input| self.output_at(&input)) {
             return Err(Error::unwritable(
@@ -60,12 +77,11 @@ impl Files {
                 "this is an input; choose another file for the output",
             ));
         }
-        self.inputs.push(path.into());
-        Input::open(path)
+        Opened::of_file(path)
     }
 
-    pub(crate) fn read(&mut self, path: &Path) -> Result<Document, Error> {
-        self.open(path)?.document()
+    pub(crate) fn read(&mut self, input: &Input, option: &str) -> Result<Document, Error> {
+        self.open(input, option)?.document()
     }
 
     fn output_at(&self, identity: &Identity) -> Option<&Path> {

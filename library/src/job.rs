@@ -1,40 +1,86 @@
 //! Makes a pipeline of a file, a trace and options.
 
-use std::path::PathBuf;
-
+use clap::Args;
 use lanecast_advisor::{Order, Pipeline, Sample};
 use lanecast_model::{Bytes, ErrorSource, Profile, RecordedMachine, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, files::Files, machine::named_profile, timed_on::Timing, tracing::Tracing,
+    Error,
+    files::Files,
+    machine::named_profile,
+    timed_on::Timing,
+    tracing::Tracing,
+    values::{Input, keyword, words},
     workflow::Workflow,
 };
 
-/// A job to cut into chunks. The fields from `input` on override those of the [`Pipeline`] that
-/// `pipeline` or `trace` gives.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize, JsonSchema)]
+#[command(next_help_heading = "Pipeline")]
+#[serde(default)]
 pub struct Job {
-    /// A pipeline file.
-    pub pipeline: Option<PathBuf>,
-    /// A trace of the unchunked program, in place of a pipeline file.
-    pub trace: Option<PathBuf>,
+    /// A pipeline file; the options below override it
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip_serializing)]
+    pub pipeline: Option<Input>,
+    /// A trace of the unchunked program, which gives the sizes, the kernels and the issue time; the
+    /// options below override it
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip_serializing)]
+    pub trace: Option<Input>,
+    /// All the data that goes to the GPU
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
     pub input: Option<Bytes>,
+    /// All the data that comes back
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
     pub output: Option<Bytes>,
+    /// The time of one kernel over the whole input
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub kernel_time: Option<Time>,
-    pub samples: Vec<Sample>,
-    /// The name or file of the profile of the machine that the kernels were timed on.
-    pub recorded_on: Option<String>,
+    /// The GPU's time for all the kernels of a chunk with this much input, such as 8MiB=192us; give
+    /// it for several sizes
+    #[arg(long, value_name = "SIZE=TIME", value_delimiter = ',')]
+    #[serde(deserialize_with = "words")]
+    pub sample: Vec<Sample>,
+    /// The profile of the machine that the kernels were timed on; on another GPU they are scaled
+    #[arg(long, value_name = "NAME|FILE")]
+    pub recorded_on: Option<Input>,
+    /// The host's whole time to issue one chunk [default: that of the CUDA calls]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub issue_time: Option<Time>,
+    /// Input that each chunk copies beyond its own share
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
     pub halo: Option<Bytes>,
+    /// What each launched kernel takes on top, however small its chunk
+    #[arg(long, value_name = "TIME")]
     pub kernel_fixed: Option<Time>,
+    /// The kernels for each chunk, each with the whole --kernel-time [default: 1]
+    #[arg(long, value_name = "N")]
     pub kernels: Option<u32>,
+    /// The grid over the whole input, which chunks divide [default: each chunk fills the GPU]
+    #[arg(long, value_name = "N")]
     pub blocks: Option<u64>,
+    /// The threads in each of those blocks [default: 256]
+    #[arg(long, value_name = "N")]
     pub threads: Option<u32>,
+    /// The host's own work for each chunk, on top of issuing it
+    #[arg(long, value_name = "TIME")]
     pub host_time: Option<Time>,
+    /// A buffer that is copied in first and that all streams read
+    #[arg(long, value_name = "SIZE")]
     pub resident: Option<Bytes>,
+    /// Make every chunk but the last a multiple of this
+    #[arg(long, value_name = "SIZE")]
     pub align: Option<Bytes>,
+    /// An order to try as well, and to choose in a tie
+    #[arg(long, value_name = "ORDER", value_parser = keyword::<Order>())]
     pub prefer: Option<Order>,
+    /// The most memory to use on each GPU [default: all]
+    #[arg(long, value_name = "SIZE")]
     pub device_memory: Option<Bytes>,
+    /// The most host memory to pin
+    #[arg(long, value_name = "SIZE")]
     pub pinned_memory: Option<Bytes>,
 }
 
@@ -70,11 +116,11 @@ impl Job {
         if self.pipeline.is_some() {
             return Err(Error::input("give --pipeline or --trace, not both"));
         }
-        workflow.begin("reading");
-        let input = workflow.files.open(path)?;
+        workflow.begin("reading")?;
+        let input = workflow.files.open(path, "trace")?;
         let trace = workflow.import(input, tracing)?;
         let (pipeline, warnings) = Pipeline::from_program(&trace.schedule, &trace.profile)
-            .map_err(|mistake| Error::in_file(path, mistake))?;
+            .map_err(|mistake| Error::in_file(&path.called("trace"), mistake))?;
         workflow.warn(warnings);
         Ok(LoadedJob {
             traced_machine: Some(pipeline.with_duplex_unknown(trace.profile)),
@@ -84,9 +130,9 @@ impl Job {
     }
 
     fn described(&self, files: &mut Files) -> Result<Pipeline, Error> {
-        let is_timed = self.kernel_time.is_some() || !self.samples.is_empty();
+        let is_timed = self.kernel_time.is_some() || !self.sample.is_empty();
         match (&self.pipeline, self.input, self.output) {
-            (Some(path), ..) => files.read(path)?.pipeline(),
+            (Some(path), ..) => files.read(path, "pipeline")?.pipeline(),
             (None, Some(input), Some(output)) if is_timed => {
                 Ok(Pipeline::new(input, output, Time::ZERO))
             }
@@ -98,7 +144,7 @@ impl Job {
 
     fn overridden(&self, mut pipeline: Pipeline, files: &mut Files) -> Result<Pipeline, Error> {
         if let Some(name) = &self.recorded_on {
-            let mut profile = named_profile(name, files)?;
+            let mut profile = named_profile(name, "recorded_on", files)?;
             lanecast_catalogue::complete(&mut profile.gpu);
             pipeline.recorded_machine = Some(RecordedMachine::of(&profile).into());
             pipeline.recorded_on = Some(profile.gpu.model);
@@ -122,7 +168,7 @@ impl Job {
         if self.kernel_time.is_some() {
             pipeline.samples.clear();
         }
-        pipeline.add_samples(&self.samples);
+        pipeline.add_samples(&self.sample);
         pipeline.kernel_time = self.kernel_time.unwrap_or(pipeline.kernel_time);
         pipeline.kernel_fixed = self.kernel_fixed.unwrap_or(pipeline.kernel_fixed);
         if let Some(issue_time) = self.issue_time {

@@ -22,67 +22,67 @@
 #![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod answer;
+mod any_request;
 mod commands;
 mod default_profile;
+#[doc(hidden)]
+pub mod embedding;
 mod error;
 mod files;
 mod job;
 mod machine;
 mod measuring;
 mod observer;
-mod options;
 mod page;
 mod pictures;
 mod program;
+mod search;
 mod timed_on;
 mod tracing;
+mod values;
 mod workflow;
 
 pub use answer::{Answer, Basis};
+pub use any_request::{Reply, Request, Shown};
 pub use commands::{
     calibrate::{Calibrated, calibrate},
-    compare::{Compared, Version, compare},
+    compare::{Compared, Grounded, compare},
     explain::explain,
     import::{Imported, import},
     measure::measure,
     reference::{FileKind, ProfileList, ProfileSummary, profile, profiles, schema},
-    simulate::simulate,
+    simulate::{Simulation, simulate},
     tune::tune,
     validate::validate,
     whatif::{Study, whatif},
 };
 pub use default_profile::default_profile;
 pub use error::{Error, ErrorKind, Excerpt};
-pub use files::{abandon_drafts, is_standard_output};
+pub use files::abandon_drafts;
 pub use lanecast_advisor as advisor;
-pub use lanecast_kernels::HEADER;
+
 pub use lanecast_model as model;
 pub use lanecast_report as report;
 pub use lanecast_traces as traces;
-pub use lanecast_validation::{self as validation};
+pub use lanecast_validation as validation;
 pub use observer::{Observer, Progress, Unobserved};
 pub use page::Page;
 
 /// What each command is asked. Start from `default()`, and set the fields that you need.
 ///
-/// A path of `-` is standard input or standard output.
+/// A field is the command line's option and Python's keyword of the same name.
 pub mod request {
     pub use crate::{
         commands::{
-            calibrate::{Calibrate, CalibrationInput},
-            compare::Compare,
-            explain::Explain,
-            import::Import,
-            measure::Measure,
-            simulate::Simulate,
-            tune::Tune,
-            validate::Validate,
-            whatif::Whatif,
+            calibrate::Calibrate, compare::Compare, explain::Explain, import::Import,
+            measure::Measure, simulate::Simulate, tune::Tune, validate::Validate, whatif::Whatif,
         },
         job::Job,
         machine::Machine,
         measuring::Measuring,
-        pictures::{Pictures, TextTimeline},
+        pictures::Pictures,
+        search::Search,
         tracing::Tracing,
+        values::{Assignment, Destination, Input, Percent, TimeRange},
     };
 }

@@ -14,7 +14,7 @@ pub struct Progress {
 /// Is told a command's progress, from any of its threads.
 pub trait Observer: Sync {
     /// Called as each stage begins, and at each counted step. `Break` ends the command with
-    /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled); that needs `panic = "unwind"`.
+    /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     fn observe(&self, progress: Progress) -> ControlFlow<()>;
 }
 

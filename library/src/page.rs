@@ -1,69 +1,96 @@
-//! An answer's page, which is drawn only when someone wants to see it.
+//! An answer's report with its timelines, which are drawn only when someone wants to see them.
 
 use lanecast_advisor::Rewrite;
-use lanecast_model::{Profile, Schedule};
+use lanecast_model::{Profile, Schedule, Timeline, simulate_abridged, simulate_timeline};
 use lanecast_report::Report;
 
-use crate::{
-    Error, ErrorKind,
-    pictures::{DRAWN_WHOLE, Drawing},
-};
+use crate::{Error, ErrorKind};
 
-/// What `--html` would have written.
+/// A picture has room for every turn of a program with up to this many calls.
+const DRAWN_WHOLE: u64 = 300_000;
+
+/// An answer as text or as a self-contained page.
 #[derive(Debug)]
 pub struct Page {
-    pub(crate) report: Report,
-    pub(crate) undrawn: Vec<Undrawn>,
+    report: Report,
+    text_has_timeline: bool,
+    undrawn: Vec<Run>,
+    /// A run that is drawn, and how many of the runs after its fixes there is room for.
+    unfixed: Option<(Run, usize)>,
 }
 
-/// A run that the page has yet to show.
+/// A program on a machine.
 #[derive(Debug)]
-pub(crate) struct Undrawn {
-    /// Only if there are several.
+pub(crate) struct Run {
+    /// Only if the page has several.
     pub(crate) title: Option<&'static str>,
     pub(crate) schedule: Schedule,
     pub(crate) profile: Profile,
 }
 
 impl Page {
-    /// The self-contained page. The first call may have to simulate its timelines.
-    pub fn render(&mut self) -> Result<String, Error> {
-        draw_all(&mut self.undrawn, &mut self.report)?;
+    pub(crate) fn new(report: Report, runs: Vec<Run>, text_has_timeline: bool) -> Self {
+        Self { report, text_has_timeline, undrawn: runs, unfixed: None }
+    }
+
+    /// Text that fits `width` columns, with ANSI styles.
+    pub fn to_text(&mut self, width: usize) -> Result<String, Error> {
+        if self.text_has_timeline {
+            self.draw(|_, _| Ok(()))?;
+        }
+        Ok(self.report.to_terminal(width))
+    }
+
+    /// What `--html` writes.
+    pub fn to_html(&mut self) -> Result<String, Error> {
+        self.draw(|_, _| Ok(()))?;
+        if let Some((run, room)) = &self.unfixed {
+            for rewrites in self.report.rewrites_to_show().into_iter().take(*room) {
+                let (mut schedule, mut profile) = (run.schedule.clone(), run.profile.clone());
+                Rewrite::apply_all(&rewrites, &mut schedule, &mut profile);
+                self.report.show_rewritten(
+                    &rewrites,
+                    &schedule,
+                    &timeline_of(&schedule, &profile)?,
+                );
+            }
+        }
+        self.unfixed = None;
         self.report.to_html().map_err(|error| Error::new(ErrorKind::Output, error))
     }
+
+    /// Adds each run's timeline to the report, and shows it to `visit`. A run that fails or is
+    /// cancelled stays undrawn. Gives the warnings on what the timelines leave out.
+    pub(crate) fn draw(
+        &mut self,
+        mut visit: impl FnMut(&Schedule, &Timeline) -> Result<(), Error>,
+    ) -> Result<Vec<String>, Error> {
+        let mut caveats = Vec::new();
+        while let Some(Run { title, schedule, profile }) = self.undrawn.first() {
+            let timeline = timeline_of(schedule, profile)?;
+            visit(schedule, &timeline)?;
+            match title {
+                Some(title) => self.report.show_version(title, schedule, &timeline),
+                None => self.report.show_timeline(schedule, &timeline, self.text_has_timeline),
+            }
+            caveats.extend(caveat(&timeline));
+            // Together, the runs after fixes hold about as much as one whole picture.
+            let calls = schedule.calls().min(timeline.host.len().max(timeline.spans.len()) as u64);
+            self.unfixed =
+                Some((self.undrawn.remove(0), (DRAWN_WHOLE / calls.max(1)).max(1) as usize));
+        }
+        caveats.iter().for_each(|caveat| self.report.warn(caveat.clone()));
+        Ok(caveats)
+    }
 }
 
-/// Moves each run into `report`. One that fails or is cancelled stays, with those after it.
-pub(crate) fn draw_all(undrawn: &mut Vec<Undrawn>, report: &mut Report) -> Result<(), Error> {
-    while let Some(run) = undrawn.first() {
-        let drawing = Drawing::of(&run.schedule, &run.profile)?;
-        illustrate(report, run.title, &drawing, &run.profile)?;
-        undrawn.remove(0);
-    }
-    Ok(())
+/// As much of it as a picture can hold.
+fn timeline_of(schedule: &Schedule, profile: &Profile) -> Result<Timeline, Error> {
+    let run = if schedule.calls() <= DRAWN_WHOLE { simulate_timeline } else { simulate_abridged };
+    Ok(run(schedule, profile)?)
 }
 
-/// Adds a run to `report`, and the runs after the fixes that the report advises.
-pub(crate) fn illustrate(
-    report: &mut Report,
-    title: Option<&str>,
-    drawing: &Drawing,
-    profile: &Profile,
-) -> Result<(), Error> {
-    let Drawing { schedule, timeline } = drawing;
-    // Together, the runs after fixes hold about as much as one whole picture.
-    let calls = schedule.calls().min(timeline.host.len().max(timeline.spans.len()) as u64);
-    let room = (DRAWN_WHOLE / calls.max(1)).max(1);
-    for rewrites in report.rewrites_to_show().into_iter().take(room as usize) {
-        let (mut schedule, mut profile) = (Schedule::clone(schedule), profile.clone());
-        Rewrite::apply_all(&rewrites, &mut schedule, &mut profile);
-        report.show_rewritten(&rewrites, &schedule, &Drawing::of(&schedule, &profile)?.timeline);
-    }
-    match title {
-        Some(title) => report.show_version(title, schedule, timeline),
-        None if report.has_timeline() => {}
-        None => report.show_timeline(schedule, timeline),
-    }
-    drawing.caveat().into_iter().for_each(|caveat| report.warn(caveat));
-    Ok(())
+fn caveat(timeline: &Timeline) -> Option<String> {
+    let (drawn, total) = (timeline.end(), timeline.outcome.total);
+    (!timeline.skips.all().is_empty()).then(|| format!("The timeline shows the start, a steady stretch and the end of the long loops: {drawn} of {total}. Its clock leaves out the rest."))
 }

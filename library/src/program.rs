@@ -1,12 +1,10 @@
 //! Reads a program from a schedule or a trace, and readies it for a machine.
 
-use std::path::{Path, PathBuf};
-
 use lanecast_advisor::{MemoryNeed, Rewrite};
 use lanecast_model::{Bytes, Profile, Schedule};
 
 use crate::{
-    Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing,
+    Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing, values::Input,
     workflow::Workflow,
 };
 
@@ -14,7 +12,8 @@ pub(crate) struct LoadedProgram {
     pub(crate) schedule: Schedule,
     /// The machine that a trace was recorded on, as far as it tells.
     pub(crate) traced_machine: Option<Profile>,
-    path: PathBuf,
+    /// What messages call it.
+    place: String,
     /// The file, while the schedule is still as it stands there.
     document: Option<Document>,
 }
@@ -22,13 +21,13 @@ pub(crate) struct LoadedProgram {
 impl LoadedProgram {
     /// A program after its rewrites, with the one machine that it is to run on.
     pub(crate) fn load(
-        path: &Path,
+        (given, option): (&Input, &str),
         tracing: &Tracing,
         rewrites: &[Rewrite],
         machine: &Machine,
         workflow: &mut Workflow,
     ) -> Result<(Self, Profile), Error> {
-        let mut program = Self::read(path, tracing, workflow)?;
+        let mut program = Self::read((given, option), tracing, workflow)?;
         let mut profile = machine.load(program.traced_machine.clone(), workflow)?;
         workflow.warn(note_on_unknown_gpu(&profile));
         workflow.warn(program.give_enough_gpus(&mut profile));
@@ -46,29 +45,29 @@ impl LoadedProgram {
     }
 
     pub(crate) fn read(
-        path: &Path,
+        (given, option): (&Input, &str),
         tracing: &Tracing,
         workflow: &mut Workflow,
     ) -> Result<Self, Error> {
-        workflow.begin("reading");
-        let input = workflow.files.open(path)?;
+        workflow.begin("reading")?;
+        let (input, place) = (workflow.files.open(given, option)?, given.called(option));
         if input.is_trace() {
             let trace = workflow.import(input, tracing)?;
             return Ok(Self {
                 schedule: trace.schedule,
                 traced_machine: Some(trace.profile),
-                path: path.into(),
+                place,
                 document: None,
             });
         }
         if let Some(options) = tracing.given() {
-            return Err(Error::in_file(path, format!("this is a schedule, and {options}")));
+            return Err(Error::in_file(&place, format!("this is a schedule, and {options}")));
         }
         let document = input.document()?;
         Ok(Self {
             schedule: document.schedule()?,
             traced_machine: None,
-            path: path.into(),
+            place,
             document: Some(document),
         })
     }
@@ -107,7 +106,7 @@ impl LoadedProgram {
     pub(crate) fn blame(&self, mistake: &lanecast_model::Error) -> Error {
         match &self.document {
             Some(document) => document.blame(mistake),
-            None => Error::in_file(&self.path, mistake),
+            None => Error::in_file(&self.place, mistake),
         }
     }
 }

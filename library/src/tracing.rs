@@ -1,23 +1,70 @@
-//! How a trace is read, and what every answer says of it.
+//! A request says how a trace is to be read, and every answer says how well that went.
 
+use crate::{
+    Error,
+    values::{TimeRange, words},
+};
+use clap::Args;
+use lanecast_model::Time;
 use lanecast_report::Report;
 use lanecast_traces::{Import, Overhead, Replay, Selection};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// How to read a trace.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[command(next_help_heading = "Reading a trace")]
+#[serde(default)]
 pub struct Tracing {
-    /// The part of it.
-    pub part: Selection,
-    /// What to do about the profiler's overhead.
-    pub overhead: Overhead,
+    /// Only this GPU
+    #[arg(long, value_name = "N")]
+    pub device: Option<u32>,
+    /// Only the calls in this profiler step
+    #[arg(long, value_name = "N")]
+    pub step: Option<u64>,
+    /// Only the calls in the first NVTX range or annotation of this name
+    #[arg(long, value_name = "NAME")]
+    pub range: Option<String>,
+    /// Only the calls in this time, such as 10ms..25ms, from the first call or the range's start
+    #[arg(long, value_name = "FROM..TO")]
+    pub time_range: Option<TimeRange>,
+    /// The true time of the traced part without the profiler, which settles its overhead; `compare`
+    /// takes one for each trace
+    #[arg(long, value_name = "TIME", value_delimiter = ',')]
+    #[serde(deserialize_with = "words")]
+    pub wall_time: Vec<Time>,
+    /// Leave the profiler's overhead in
+    #[arg(long)]
+    pub as_recorded: bool,
 }
 
 impl Tracing {
-    /// The options that were given, in words, if any were.
+    pub(crate) fn part(&self) -> Result<Selection, Error> {
+        if self.step.is_some() && self.range.is_some() {
+            return Err(Error::input("give --step or --range, not both"));
+        }
+        Ok(Selection {
+            device: self.device,
+            time: self.time_range.clone().map(|range| range.0),
+            range: self.step.map(|step| format!("ProfilerStep#{step}")).or(self.range.clone()),
+        })
+    }
+
+    pub(crate) fn overhead(&self) -> Result<Overhead, Error> {
+        match (&self.wall_time[..], self.as_recorded) {
+            ([], false) => Ok(Overhead::Estimated),
+            ([], true) => Ok(Overhead::Kept),
+            (_, true) => Err(Error::input("give --wall-time or --as-recorded, not both")),
+            ([Time::ZERO], _) => Err(Error::input("--wall-time: a program takes some time")),
+            (&[wall], _) => Ok(Overhead::WallTime(wall)),
+            _ => Err(Error::input("--wall-time: give one time")),
+        }
+    }
+
+    /// For an input that is no trace: the options that were given all the same, in words.
     pub(crate) fn given(&self) -> Option<&'static str> {
-        if self.part != Selection::default() {
+        if self.part() != Ok(Selection::default()) {
             Some("--device, --step, --range and --time-range choose a part of a trace")
-        } else if self.overhead != Overhead::default() {
+        } else if self.overhead() != Ok(Overhead::Estimated) {
             Some("--as-recorded and --wall-time are about the overhead in a trace")
         } else {
             None

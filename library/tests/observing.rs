@@ -43,7 +43,7 @@ fn an_observer_is_told_each_stage_and_each_step() {
 fn a_cancelled_command_stops_early_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let mut request = sweep_of(2000);
-    request.html = Some(folder.path().join("page.html"));
+    request.html = Some(folder.path().join("page.html").into());
     let log = Log { seen: Mutex::default(), cancels_at_a_step: true };
     assert_eq!(whatif(&request, &log).unwrap_err().kind(), ErrorKind::Cancelled);
     assert!(log.seen.lock().unwrap().len() < 1000);
@@ -52,15 +52,15 @@ fn a_cancelled_command_stops_early_and_writes_nothing() {
 
 #[test]
 fn a_flag_stops_a_simulation_that_tells_no_progress() {
-    use lanecast_library::model::{Cancelled, Kernel, Op, Profile, Schedule, Time, simulate};
+    use lanecast_library::model::{Kernel, Op, Profile, Schedule, Time, cancel_when, simulate};
     let run = |is_cancelled| {
         let work = move || {
-            Cancelled::when(std::sync::Arc::new(std::sync::atomic::AtomicBool::new(is_cancelled)));
+            cancel_when(std::sync::Arc::new(std::sync::atomic::AtomicBool::new(is_cancelled)));
             let kernel = Op::from(Kernel::new(1, 1, 32, Time::from_micros(5.0)));
             simulate(&Schedule::new([kernel]), &Profile::built_in("h100").unwrap())
         };
-        std::thread::spawn(work).join()
+        std::thread::spawn(work).join().unwrap()
     };
     assert!(run(false).is_ok());
-    assert!(run(true).unwrap_err().is::<Cancelled>());
+    assert!(run(true).unwrap_err().to_string().contains("cancelled"));
 }

@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, de, de::DeserializeOwned};
 
-use crate::{Bytes, Error, error::nearest, limits};
-
-/// A table takes a TOML parser as much memory as this many values.
-const TABLE_PARTS: usize = 4;
+use crate::{Bytes, Error, limits};
 
 /// The syntax of a document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,6 +14,15 @@ pub enum Format {
 }
 
 impl Format {
+    /// The syntax of a document that starts with `head`. No TOML starts with a brace.
+    pub fn of(head: &[u8]) -> Self {
+        if head.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'{') {
+            Self::Json
+        } else {
+            Self::Toml
+        }
+    }
+
     /// The largest document that is read in this syntax.
     pub fn size_limit(self) -> Bytes {
         match self {
@@ -25,12 +31,9 @@ impl Format {
         }
     }
 
-    /// Reads a document. An unknown field is answered with the nearest known one.
+    /// Reads a document.
     pub fn parse<T: DeserializeOwned>(self, text: &str) -> Result<T, Error> {
-        self.check_size(text)?;
-        // Spaces of the same length keep the offsets of errors true.
-        let unmarked = text.strip_prefix('\u{feff}').map(|rest| format!("   {rest}"));
-        let text = unmarked.as_deref().unwrap_or(text);
+        self.check_size(text.len())?;
         match self {
             Self::Toml => parse_toml(text),
             Self::Json => parse_json(text),
@@ -45,7 +48,7 @@ impl Format {
                 serde_json::to_string(value).map_err(|error| Error::new(error.to_string()))? + "\n"
             }
         };
-        self.check_size(&text)?;
+        self.check_size(text.len())?;
         Ok(text)
     }
 
@@ -57,40 +60,16 @@ impl Format {
         }
     }
 
-    pub(crate) fn check_size(self, text: &str) -> Result<(), Error> {
-        let limit = self.size_limit();
-        let parts = |byte: u8| match byte {
-            b'{' | b'[' | b'.' => TABLE_PARTS,
-            b'=' | b',' => 1,
-            _ => 0,
-        };
-        match self {
-            Self::Json if text.len() as u64 > limit.get() => {
-                Err(too_large(&format!("{limit} for JSON")))
-            }
-            Self::Toml if text.len() as u64 > limit.get() => {
-                Err(too_large(&format!("{limit} for TOML; use JSON")))
-            }
-            Self::Toml => check_toml_parts(text.bytes().map(parts).sum()),
-            Self::Json => Ok(()),
+    pub(crate) fn check_size(self, bytes: usize) -> Result<(), Error> {
+        if bytes as u64 <= self.size_limit().get() {
+            return Ok(());
         }
+        let syntax = if self == Self::Toml { "TOML; use JSON" } else { "JSON" };
+        Err(Error::new(format!(
+            "the document is over the limit of {} for {syntax}",
+            self.size_limit()
+        )))
     }
-
-    /// Refuses more tables than a TOML document could hold, were each as small as an operation gets.
-    pub(crate) fn check_toml_tables(tables: usize) -> Result<(), Error> {
-        check_toml_parts(tables * (TABLE_PARTS + 2))
-    }
-}
-
-fn check_toml_parts(parts: usize) -> Result<(), Error> {
-    if parts > limits::TOML_PARTS {
-        return Err(too_large("some 200,000 operations for TOML; use JSON"));
-    }
-    Ok(())
-}
-
-fn too_large(limit: &str) -> Error {
-    Error::new(format!("the document is over the limit of {limit}"))
 }
 
 fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
@@ -121,7 +100,8 @@ fn locate_in_toml(path: &str, text: &str) -> Option<usize> {
 fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     let placed = |error: &serde_json::Error, path: &serde_path_to_error::Path| {
         let message = error.to_string();
-        let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let place = format!(" at line {} column {}", error.line(), error.column());
+        let message = message.trim_end_matches(&place);
         let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let offset = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         let prefix = if error.is_data() { "" } else { "not valid JSON: " };
@@ -134,18 +114,9 @@ fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
         .map_err(|error| placed(&error, &track.path()))
 }
 
-/// Turns serde's message into ours: its list of expected names becomes the one that is near, if any is.
+/// A message of serde's, at its field if that is known.
 pub(crate) fn described(message: &str, path: &serde_path_to_error::Path) -> Error {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let error = match quoted.next() {
-        Some(typed) if message.starts_with("unknown field") => match nearest(typed, quoted) {
-            Some(near) => {
-                Error::new(format!("unknown field `{typed}`; the nearest known field is `{near}`"))
-            }
-            None => Error::new(message),
-        },
-        _ => Error::new(message),
-    };
+    let error = Error::new(message);
     let is_known = |step: &serde_path_to_error::Segment| {
         !matches!(step, serde_path_to_error::Segment::Unknown)
     };

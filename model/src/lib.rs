@@ -69,7 +69,7 @@ pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
 // What only lanecast's other crates need.
 #[doc(hidden)]
 pub use crate::{
-    cancelling::Cancelled,
+    cancelling::{cancel_when, unless_cancelled},
     interval::Account,
     keyword::choose,
     moving::{Move, TimedOn, grid_follows_gpu, load},

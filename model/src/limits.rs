@@ -4,8 +4,6 @@ use crate::{Bytes, Time};
 
 /// The largest TOML document.
 pub const TOML_SIZE: Bytes = Bytes::mib(16);
-/// The most values in a TOML document. Each takes its parser some 200 bytes of memory.
-pub(crate) const TOML_PARTS: usize = 3_200_000;
 /// The largest JSON document.
 pub const JSON_SIZE: Bytes = Bytes::mib(256);
 /// The most operations written out in one schedule, not counting repetitions.

@@ -1,11 +1,12 @@
 //! The totals of a run.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Time, json};
 
 /// The times of one simulated run, counted from its first call.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Outcome {
     /// When the final synchronisation returned.
     #[serde(rename = "total_us", with = "json::Micros")]

@@ -1,15 +1,13 @@
 """Runs a command, and turns its errors and warnings into Python's."""
 
 import json
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from lanecast import _gpu_commands, _native
-from lanecast._arguments import Arguments
 from lanecast._errors import BY_KIND, CheckError, Error, warn
 from lanecast._record import Result
+from lanecast._request import request
 
 R = TypeVar("R", bound=Result)
 
@@ -20,53 +18,28 @@ def refuse_unknown(function: str, options: Mapping[str, Any], known: type) -> No
             raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
 
 
-def call(command: str, inputs: Mapping[str, Any], options: Mapping[str, Any], kind: type[R]) -> R:
+def call(command: str, kind: type[R], /, **arguments: Any) -> R:
     """The result, after its warnings."""
-    result = call_quietly(command, inputs, options, kind)
-    for warning in result.warnings:
-        warn(warning)
-    return result
-
-
-def call_quietly(
-    command: str, inputs: Mapping[str, Any], options: Mapping[str, Any], kind: type[R]
-) -> R:
-    views, page = reply(command, inputs, options)
+    views, page = reply(command, **arguments)
     failure = views["json"].pop("error", None)
     result = kind(views, page)
+    for warning in result.warnings:
+        warn(warning)
     if failure:
-        for warning in result.warnings:
-            warn(warning)
         error = CheckError(failure["message"])
         error.result = result
         raise error
     return result
 
 
-def reply(
-    command: str, inputs: Mapping[str, Any], options: Mapping[str, Any]
-) -> tuple[dict[str, Any], _native.Page | None]:
+def reply(command: str, /, **arguments: Any) -> tuple[dict[str, Any], _native.Page | None]:
     """The command's views. Only a failed check stays in them, as it comes with an answer."""
-    with tempfile.TemporaryDirectory(prefix="lanecast-") as folder:
-        arguments = Arguments(Path(folder))
-        words = [command]
-        for name, value in options.items():
-            words += arguments.option(name, value)
-        words.append("--")
-        for name, value in inputs.items():
-            words += arguments.values(name, value)
-
-        text, page = _native.reply(words)
-        views = json.loads(text)
-        # The extension has no back end, so it stops as soon as a command turns to the GPU.
-        if error_kind(views) == "gpu":
-            views = json.loads(_gpu_commands.reply(words))
-
-    kind = error_kind(views)
-    if kind not in (None, "check"):
-        raise BY_KIND.get(kind, Error)(arguments.without_files(views["json"]["error"]["message"]))
+    asked = request(command, arguments)
+    text, page = (
+        (_gpu_commands.reply(asked), None) if _native.needs_gpu(asked) else _native.reply(asked)
+    )
+    views = json.loads(text)
+    error = views["json"].get("error")
+    if error and error["kind"] != "check":
+        raise BY_KIND.get(error["kind"], Error)(error["message"])
     return views, page
-
-
-def error_kind(views: dict[str, Any]) -> Any:
-    return views["json"].get("error", {}).get("kind")

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from lanecast import _options, results
-from lanecast._call import R, call, refuse_unknown, reply
-from lanecast._options import Document, File
+from lanecast import _native, _options, results
+from lanecast._call import call, refuse_unknown, reply
+from lanecast._values import Document, File
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,7 +21,7 @@ def simulate(schedule: Document, **options: Unpack[_options.Simulate]) -> result
     10
     """
     refuse_unknown("simulate", options, _options.Simulate)
-    return call("simulate", {"schedule": schedule}, options, results.Simulation)
+    return call("simulate", results.Simulation, schedule=schedule, **options)
 
 
 def tune(**options: Unpack[_options.Tune]) -> results.Tuning:
@@ -33,7 +31,7 @@ def tune(**options: Unpack[_options.Tune]) -> results.Tuning:
     `pipeline`, or by a `trace` of the unchunked program.
     """
     refuse_unknown("tune", options, _options.Tune)
-    return call("tune", {}, options, results.Tuning)
+    return call("tune", results.Tuning, **options)
 
 
 def explain(schedule: Document, **options: Unpack[_options.Explain]) -> results.Explanation:
@@ -42,7 +40,7 @@ def explain(schedule: Document, **options: Unpack[_options.Explain]) -> results.
     With `fail_on` or `budget`, it may raise CheckError.
     """
     refuse_unknown("explain", options, _options.Explain)
-    return call("explain", {"schedule": schedule}, options, results.Explanation)
+    return call("explain", results.Explanation, schedule=schedule, **options)
 
 
 def compare(
@@ -53,7 +51,7 @@ def compare(
     With `max_slowdown`, in percent, it may raise CheckError.
     """
     refuse_unknown("compare", options, _options.Compare)
-    return call("compare", {"before": before, "after": after}, options, results.Comparison)
+    return call("compare", results.Comparison, before=before, after=after, **options)
 
 
 def whatif(schedule: Document | None = None, **options: Unpack[_options.Whatif]) -> results.Study:
@@ -62,13 +60,13 @@ def whatif(schedule: Document | None = None, **options: Unpack[_options.Whatif])
     `vary={"profile": ["a100", "h100"]}` tries each value. Without it, single upgrades are ranked.
     """
     refuse_unknown("whatif", options, _options.Whatif)
-    return call("whatif", {"schedule": schedule}, options, results.Study)
+    return call("whatif", results.Study, schedule=schedule, **options)
 
 
 def import_(trace: Document, output: File, **options: Unpack[_options.Import]) -> results.Import:
     """Turns a trace into the schedule file `output`."""
     refuse_unknown("import_", options, _options.Import)
-    return call("import", {"trace": trace}, {**options, "output": output}, results.Import)
+    return call("import", results.Import, trace=trace, output=output, **options)
 
 
 def measure(
@@ -78,8 +76,7 @@ def measure(
 ) -> results.MeasurementSet:
     """Times schedules on this machine's GPU, and writes the set to `output` if that is given."""
     refuse_unknown("measure", options, _options.Measure)
-    inputs = {"schedules": schedules}
-    return call_with_output("measure", inputs, options, output, results.MeasurementSet)
+    return call("measure", results.MeasurementSet, schedules=schedules, output=output, **options)
 
 
 def calibrate(
@@ -91,7 +88,7 @@ def calibrate(
     default. The result's `profile` can also be passed straight to another function.
     """
     refuse_unknown("calibrate", options, _options.Calibrate)
-    return call_with_output("calibrate", {}, options, output, results.Calibration)
+    return call("calibrate", results.Calibration, output=output, **options)
 
 
 def validate(
@@ -102,7 +99,7 @@ def validate(
     With `max_error`, in percent, it may raise CheckError.
     """
     refuse_unknown("validate", options, _options.Validate)
-    return call("validate", {"schedules": schedules}, options, results.Validation)
+    return call("validate", results.Validation, schedules=schedules, **options)
 
 
 @overload
@@ -112,35 +109,20 @@ def profiles(name: Document) -> results.Profile: ...
 def profiles(name: Document | None = None) -> results.ProfileList | results.Profile:
     """Lists the built-in profiles, or gives one with every parameter."""
     if name is None:
-        return call("profiles", {}, {}, results.ProfileList)
-    return results.Profile(reply("profiles", {"name": name}, {})[0]["json"])
+        return call("profiles", results.ProfileList)
+    return results.Profile(reply("profiles", name=name)[0]["json"])
 
 
 def header() -> str:
     """The text of lanecast.hpp, which samples and runs jobs in CUDA C++."""
-    return str(reply("header", {}, {})[0]["text"])
+    return str(reply("header")[0]["text"])
 
 
 def schema(kind: Literal["schedule", "profile", "pipeline"]) -> dict[str, Any]:
     """The JSON Schema of a kind of file."""
-    return dict(reply("schema", {"kind": kind}, {})[0]["json"])
+    return dict(reply("schema", kind=kind)[0]["json"])
 
 
 def completions(shell: str) -> str:
     """A shell's completion script for the command."""
-    return str(reply("completions", {"shell": shell}, {})[0]["text"])
-
-
-def call_with_output(
-    command: str,
-    inputs: Mapping[str, Any],
-    options: Mapping[str, Any],
-    output: File | None,
-    kind: type[R],
-) -> R:
-    """For a command that must write a file, which its result makes needless."""
-    if output is not None or options.get("default"):
-        return call(command, inputs, {**options, "output": output}, kind)
-    with tempfile.TemporaryDirectory(prefix="lanecast-") as folder:
-        # The stem names a profile.
-        return call(command, inputs, {**options, "output": Path(folder, "calibrated")}, kind)
+    return _native.completions(shell)

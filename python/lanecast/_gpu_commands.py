@@ -28,15 +28,16 @@ def obstacle() -> str | None:
     return None
 
 
-def reply(arguments: list[str]) -> str:
+def reply(request: str) -> str:
     """The views of a command's result, as JSON."""
     if cause := obstacle():
         raise GpuError(cause)
-    command = [str(EXECUTABLE), "--reply", *arguments]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=pipe, encoding="utf-8") as process:
+    with subprocess.Popen(
+        [EXECUTABLE, "--reply"], stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8"
+    ) as process:
         try:
-            views, complaint = process.communicate()
+            views, complaint = process.communicate(request)
         except BaseException:
             # Unlike `kill`, this lets it remove its unfinished files.
             process.terminate()

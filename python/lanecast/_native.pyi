@@ -2,7 +2,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final, final
 
-__all__ = ["VERSION", "Page", "built_in_for", "default_profile", "reply", "run", "size_in_bytes"]
+__all__ = [
+    "VERSION",
+    "Page",
+    "built_in_for",
+    "completions",
+    "default_profile",
+    "needs_gpu",
+    "reply",
+    "run",
+    "schemas",
+    "size_in_bytes",
+]
 
 VERSION: Final[str]
 
@@ -10,7 +21,10 @@ VERSION: Final[str]
 class Page:
     def render(self) -> str: ...
 
-def reply(arguments: Sequence[str]) -> tuple[str, Page | None]: ...
+def reply(request: str) -> tuple[str, Page | None]: ...
+def needs_gpu(request: str) -> bool: ...
+def schemas() -> str: ...
+def completions(shell: str) -> str: ...
 def run(arguments: Sequence[str], how_to_get_gpu: str) -> int: ...
 def built_in_for(model: str) -> str | None: ...
 def size_in_bytes(text: str) -> int: ...

@@ -1,139 +1,127 @@
+# python/generate.py writes this file from the library's types.
 """The keyword arguments of each command. `lanecast COMMAND --help` describes them."""
 
-import os
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
-from typing import Any, Literal, TypeAlias, TypedDict
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, TypedDict
 
-from lanecast._record import Record
+from lanecast._values import Assignments, Document, File, Size, Time, TimeRange
 
-File: TypeAlias = str | os.PathLike[str]
-# A file, or what it would hold.
-Document: TypeAlias = File | Mapping[str, Any] | Record
-# Bytes, or text like "8MiB".
-Size: TypeAlias = int | str
-# Text like "5ms".
-Time: TypeAlias = str | timedelta
-Value: TypeAlias = File | float | timedelta
 Order: TypeAlias = Literal["depth", "breadth", "stages"]
 Buffering: TypeAlias = Literal["pinned", "pageable", "staged", "zero-copy"]
 
 
 class Machine(TypedDict, total=False):
     profile: Document | None
-    set: Mapping[str, Value] | Sequence[str]
+    set: Assignments | None
+    keep_kernel_times: bool | None
 
 
-class Target(Machine, total=False):
-    keep_kernel_times: bool
-
-
-class Page(TypedDict, total=False):
-    html: File | None
-
-
-class Pictures(Page, total=False):
-    perfetto: File | None
-    timeline: bool
-
-
-class TracePart(TypedDict, total=False):
-    device: int
-    step: int
-    range: str
-    time_range: tuple[Time | None, Time | None] | str
-    as_recorded: bool
-
-
-class Tracing(TracePart, total=False):
-    wall_time: Time | None
-
-
-class Rewriting(TypedDict, total=False):
-    rewrite: Sequence[str]
+class Tracing(TypedDict, total=False):
+    device: int | None
+    step: int | None
+    range: str | None
+    time_range: TimeRange | None
+    wall_time: Time | Sequence[Time] | None
+    as_recorded: bool | None
 
 
 class Job(TypedDict, total=False):
-    pipeline: Document
-    trace: Document
-    input: Size
-    output: Size
-    kernel_time: Time
-    sample: Mapping[Any, Time] | Sequence[str]
-    recorded_on: Document
-    issue_time: Time
-    halo: Size
-    kernel_fixed: Time
-    kernels: int
-    blocks: int
-    threads: int
-    host_time: Time
-    resident: Size
-    align: Size
-    prefer: Order
-    device_memory: Size
-    pinned_memory: Size
+    pipeline: Document | None
+    trace: Document | None
+    input: Size | None
+    output: Size | None
+    kernel_time: Time | None
+    sample: Assignments | None
+    recorded_on: Document | None
+    issue_time: Time | None
+    halo: Size | None
+    kernel_fixed: Time | None
+    kernels: int | None
+    blocks: int | None
+    threads: int | None
+    host_time: Time | None
+    resident: Size | None
+    align: Size | None
+    prefer: Order | None
+    device_memory: Size | None
+    pinned_memory: Size | None
 
 
 class Search(TypedDict, total=False):
-    chunks: int | Sequence[int]
-    chunk_size: Size | Sequence[Size]
-    streams: int | Sequence[int]
-    order: Order | Sequence[Order]
-    memory: Buffering | Sequence[Buffering]
-    graph: bool | Sequence[bool]
-    gpus: int | Sequence[int]
-    all: bool
+    chunks: int | Sequence[int] | None
+    chunk_size: Size | Sequence[Size] | None
+    streams: int | Sequence[int] | None
+    order: Order | Sequence[Order] | None
+    memory: Buffering | Sequence[Buffering] | None
+    graph: bool | Sequence[bool] | None
+    gpus: int | Sequence[int] | None
+    all: bool | None
 
 
-class Measure(TypedDict, total=False):
-    rounds: int
-    runs: int
-    operations: bool
+class Pictures(TypedDict, total=False):
+    html: File | None
+    perfetto: File | None
+    timeline: bool | None
 
 
-class Simulate(Rewriting, Tracing, Target, Pictures, total=False):
-    exact: bool
+class Simulate(Machine, Tracing, Pictures, total=False):
+    exact: bool | None
+    rewrite: str | Sequence[str] | None
 
 
-class Advice(Rewriting, Target, Pictures, total=False):
-    fail_on: Sequence[str]
-    budget: Time
+class Explain(Machine, Tracing, Pictures, total=False):
+    fail_on: str | Sequence[str] | None
+    budget: Time | None
+    rewrite: str | Sequence[str] | None
 
 
-class Explain(Advice, Tracing):
-    pass
+class Tune(Machine, Tracing, Job, Search, Pictures, total=False):
+    emit: File | None
+    verify: bool | None
 
 
-class Tune(Job, Search, Tracing, Target, Pictures, total=False):
-    emit: File
-    verify: bool
+class Compare(Machine, Tracing, total=False):
+    max_slowdown: float | None
+    html: File | None
 
 
-class Compare(TracePart, Target, Page, total=False):
-    wall_time: tuple[Time, Time] | str
-    max_slowdown: float
-
-
-class Whatif(Rewriting, Job, Search, Tracing, Target, Page, total=False):
-    vary: Mapping[str, Sequence[Value]] | Sequence[str]
+class Whatif(Machine, Tracing, Job, Search, total=False):
+    vary: Assignments | None
+    html: File | None
+    rewrite: str | Sequence[str] | None
 
 
 class Import(Tracing, total=False):
-    save_profile: File
+    save_profile: File | None
+
+
+class Measure(TypedDict, total=False):
+    rounds: int | None
+    runs: int | None
+    operations: bool | None
 
 
 class Calibrate(TypedDict, total=False):
-    default: bool
-    from_: Document | Sequence[Document]
-    nvbandwidth: Document
-    base: Document
-    save_set: File
-    name: str
+    default: bool | None
+    from_: Document | Sequence[Document] | None
+    nvbandwidth: Document | None
+    base: Document | None
+    save_set: File | None
+    name: str | None
 
 
-class Validate(Machine, Measure, Page, total=False):
-    from_: Document
-    max_error: float
-    seed: int
-    save_set: File
+class Validate(Machine, total=False):
+    from_: Document | None
+    max_error: float | None
+    seed: int | None
+    save_set: File | None
+    html: File | None
+    rounds: int | None
+    runs: int | None
+    operations: bool | None
+
+
+class Advice(Machine, Pictures, total=False):
+    fail_on: str | Sequence[str] | None
+    budget: Time | None
+    rewrite: str | Sequence[str] | None

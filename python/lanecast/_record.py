@@ -67,6 +67,14 @@ class Result(Record):
         return type(self), (self._views | {"html": self.to_html()}, None)
 
 
+class Table(Result):
+    """An answer that is also a table."""
+
+    def to_csv(self) -> str:
+        """What `--csv` prints."""
+        return str(self._views["csv"])
+
+
 @functools.cache
 def declared_fields(record: type) -> dict[str, Any]:
     return get_type_hints(record)

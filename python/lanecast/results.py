@@ -1,3 +1,4 @@
+# python/generate.py writes this file from the library's types.
 """What the commands return. Times are in microseconds, and sizes in bytes.
 
 docs/commands.md describes the fields. Make none of these yourself.
@@ -5,18 +6,7 @@ docs/commands.md describes the fields. Make none of these yourself.
 
 from typing import Any
 
-from lanecast._record import Record, Result, Section
-
-
-class Interval(Record):
-    """It holds the measured time nine times in ten."""
-
-    low_us: float
-    high_us: float
-
-
-class Timed(Interval):
-    total_us: float
+from lanecast._record import Record, Result, Section, Table
 
 
 class Provenance(Record):
@@ -26,17 +16,23 @@ class Provenance(Record):
 
 
 class Basis(Record):
-    """The profile that a prediction rests on."""
-
     name: str
     source: Provenance
 
 
-class Replay(Record):
-    """The span of the GPU's work in a trace, and in its replay as recorded."""
+class Profile(Basis, Section):
+    description: str
 
+
+class Replay(Record):
     recorded_us: float
     replayed_us: float
+
+
+class Interval(Record):
+    low_us: float
+    high_us: float
+    least_certain: str | None
 
 
 class Grounded(Record):
@@ -44,12 +40,8 @@ class Grounded(Record):
     replay: Replay | None
 
 
-class Usage(Record):
-    resource: str
-    busy_percent: float
-
-
-class Simulation(Result, Timed, Grounded):
+class Simulation(Interval, Grounded, Result):
+    total_us: float
     issued_us: float
     syncs_us: list[float]
     device_span_us: float
@@ -57,8 +49,6 @@ class Simulation(Result, Timed, Grounded):
 
 
 class Plan(Record):
-    """One way to run a pipeline."""
-
     chunks: int
     chunk_bytes: int
     streams: int
@@ -74,11 +64,17 @@ class Memory(Record):
     pinned_bytes: int
 
 
-class Candidate(Plan, Timed, Memory):
+class Candidate(Interval, Plan, Memory):
+    total_us: float
     measured_us: float | None
 
 
-class Tuning(Result, Interval, Grounded):
+class Usage(Record):
+    resource: str
+    busy_percent: float
+
+
+class Tuning(Interval, Grounded, Result):
     best: Candidate
     serial_us: float
     lower_bound_us: float
@@ -93,12 +89,13 @@ class Tuning(Result, Interval, Grounded):
 
 
 class Source(Record):
-    """Where in the program a finding's operations come from."""
-
     operator: str | None
     range: str | None
     function: str | None
     file: str | None
+    first_use: bool | None
+    compiled: bool | None
+    role: str | None
     count: int
 
 
@@ -115,21 +112,18 @@ class Finding(Record):
     rewrite: str | None
 
 
-class Step(Finding):
-    """A finding, with the program's time after its change and those before it."""
+class MinorSaving(Record):
+    rewrite: str
+    saving_us: float
 
+
+class Step(Finding):
     total_us: float
 
 
-class Steps(Timed):
+class Steps(Interval):
     steps: list[Step]
-
-
-class MinorSaving(Record):
-    """A change that saves too little to be a finding."""
-
-    rewrite: str
-    saving_us: float
+    total_us: float
 
 
 class Wait(Record):
@@ -142,7 +136,8 @@ class HostWork(Record):
     time_us: float
 
 
-class Explanation(Result, Timed, Grounded):
+class Explanation(Interval, Grounded, Result):
+    total_us: float
     findings: list[Finding]
     minor_savings: list[MinorSaving]
     plan: Steps
@@ -170,19 +165,16 @@ class Comparison(Result):
     after: Grounded
 
 
-class Variant(Timed):
-    """A machine with these values, and the time on it."""
-
+class Variant(Interval):
     values: dict[str, str]
+    total_us: float
 
 
 class Point(Variant):
     fits: bool | None
-    # With `vary`:
     rank: int | None
     current: bool | None
     best: Plan | None
-    # Without:
     upgrade: str | None
     saving_us: float | None
     limit: str | None
@@ -199,21 +191,16 @@ class MemoryNeed(Record):
     most_bytes: int | None
 
 
-class Study(Result, Grounded):
-    points: list[Point]
-    # With `vary`:
-    axes: list[Axis] | None
-    base: Point | None
-    memory: MemoryNeed | None
-    # Without:
+class Study(Grounded, Table):
     base_us: float | None
     low_us: float | None
     high_us: float | None
+    least_certain: str | None
     fits: bool | None
-
-    def to_csv(self) -> str:
-        """What `--csv` prints."""
-        return str(self._views["csv"])
+    points: list[Point]
+    axes: list[Axis] | None
+    base: Point | None
+    memory: MemoryNeed | None
 
 
 class Import(Result):
@@ -232,8 +219,6 @@ class MeasuredCase(Record):
 
 
 class MeasurementSet(Result):
-    """It can be given as `from_`."""
-
     version: int
     device: Section
     method: str
@@ -244,17 +229,11 @@ class ProfileSummary(Basis):
     description: str
 
 
-class Profile(ProfileSummary, Section):
-    """A machine, with the sections of docs/profiles.md. It can be given as `profile`."""
-
-
 class ProfileList(Result):
     profiles: list[ProfileSummary]
 
 
 class Calibration(Result):
-    """From nvbandwidth it has only the profile."""
-
     profile: Profile
     cases: int | None
     fit_median_error_percent: float | None
@@ -291,7 +270,7 @@ class ScoredCase(Interval):
     operations: list[OperationTimes] | None
 
 
-class Validation(Result, Errors):
+class Validation(Errors, Result):
     device: str
     coverage_percent: float
     repeatability: Errors | None

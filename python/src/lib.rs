@@ -4,6 +4,8 @@ mod worker;
 
 use pyo3::pymodule;
 
+pyo3::import_exception!(lanecast._errors, InputError);
+
 #[pymodule]
 mod _native {
     use std::{
@@ -12,13 +14,10 @@ mod _native {
     };
 
     use lanecast_catalogue::name_for_model;
-    use lanecast_library::model::Bytes;
-    use pyo3::{
-        exceptions::{PyRuntimeError, PyValueError},
-        prelude::*,
-    };
+    use lanecast_library::{Request, embedding, model::Bytes};
+    use pyo3::{exceptions::PyRuntimeError, prelude::*};
 
-    use crate::worker::interruptibly;
+    use crate::{InputError, worker::interruptibly};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -31,20 +30,34 @@ mod _native {
     impl Page {
         fn render(&self, py: Python<'_>) -> PyResult<String> {
             let page = Arc::clone(&self.0);
-            // Cancelling poisons the lock, and leaves the page as it was.
-            let render = move || page.lock().unwrap_or_else(PoisonError::into_inner).render();
+
+            let render = move || page.lock().unwrap_or_else(PoisonError::into_inner).to_html();
             interruptibly(py, render)?.map_err(|error| PyRuntimeError::new_err(error.to_string()))
         }
     }
 
-    /// Runs a command. Gives its views as JSON, and its page.
+    /// Answers a request. Gives its views as JSON, and its page.
     #[pyfunction]
-    fn reply(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<(String, Option<Page>)> {
+    fn reply(py: Python<'_>, request: String) -> PyResult<(String, Option<Page>)> {
         interruptibly(py, move || {
-            let mut reply = lanecast::reply(&arguments);
-            let page = reply.page.take().map(|page| Page(Arc::new(Mutex::new(page))));
-            (serde_json::json!(reply).to_string(), page)
+            let (views, page) = embedding::views(&request);
+            (views.to_string(), page.map(|page| Page(Arc::new(Mutex::new(page)))))
         })
+    }
+
+    #[pyfunction]
+    fn needs_gpu(request: &str) -> bool {
+        Request::from_json(request).is_ok_and(|request| request.needs_gpu())
+    }
+
+    #[pyfunction]
+    fn schemas() -> String {
+        embedding::schemas().to_string()
+    }
+
+    #[pyfunction]
+    fn completions(shell: &str) -> PyResult<String> {
+        lanecast::completions(shell).map_err(InputError::new_err)
     }
 
     /// Runs a command as the whole process, and gives its exit status.
@@ -62,7 +75,7 @@ mod _native {
     /// Reads a size as the options do.
     #[pyfunction]
     fn size_in_bytes(text: &str) -> PyResult<u64> {
-        text.parse().map(Bytes::get).map_err(|error| PyValueError::new_err(error.to_string()))
+        text.parse().map(Bytes::get).map_err(|error| InputError::new_err(error.to_string()))
     }
 
     /// The file of this machine's default profile, if one is saved.

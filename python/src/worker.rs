@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use lanecast_library::model::Cancelled;
+use lanecast_library::model::cancel_when;
 use pyo3::{exceptions::PyOSError, prelude::*};
 
 const BETWEEN_LOOKS_FOR_SIGNALS: Duration = Duration::from_millis(50);
@@ -28,7 +28,7 @@ pub(crate) fn interruptibly<T: Send + 'static>(
     let flag = Arc::clone(&is_cancelled);
     let threads = rayon::ThreadPoolBuilder::new()
         .stack_size(STACK_BYTES)
-        .start_handler(move |_| Cancelled::when(Arc::clone(&flag)))
+        .start_handler(move |_| cancel_when(Arc::clone(&flag)))
         .build()
         .map_err(|error| PyOSError::new_err(error.to_string()))?;
     let (sender, receiver) = mpsc::channel();

@@ -2,8 +2,10 @@
 
 import doctest
 import json
+import os
 import pickle
 import re
+import runpy
 import subprocess
 import sys
 import types
@@ -12,7 +14,7 @@ from datetime import timedelta
 
 import lanecast
 import pytest
-from lanecast import _commands, _options
+from lanecast import _commands
 from lanecast.results import Record, Section
 
 JOB = {"profile": "h100", "input": "256MiB", "output": "256MiB", "kernel_time": "5ms"}
@@ -66,16 +68,16 @@ def test_every_field_of_every_result_is_declared_with_its_type(root, tmp_path):
         assert_has_type(result, type(result))
 
 
-def test_every_command_and_option_is_there(command):
+def test_every_command_is_there(command):
     commands = re.findall(r"^  (\w+) {2,}", printed(command, "--help").split("Options:")[0], re.M)
     assert len(commands) > 10
-    for name in set(commands) - {"help"}:
-        function = getattr(lanecast, "import_" if name == "import" else name)
-        flags = re.findall(r"^(?:  -\w, | {6})--([\w-]+)", printed(command, name, "--help"), re.M)
-        options = getattr(_options, name.title(), object)
-        keywords = set(typing.get_type_hints(options)) | set(function.__annotations__) & {"output"}
-        expected = set(flags) - {"help", "json", "csv"}
-        assert {each.rstrip("_").replace("_", "-") for each in keywords} == expected, name
+    assert set(commands) - {"help"} <= {name.rstrip("_") for name in lanecast.__all__}
+
+
+def test_the_generated_types_are_current(root):
+    for name, text in runpy.run_path(root / "python/generate.py")["files"]().items():
+        written = (root / "python/lanecast" / name).read_text(encoding="utf-8")
+        assert written == text, "run python/generate.py"
 
 
 def test_a_result_is_the_commands_in_every_view(command, root, tmp_path):
@@ -133,7 +135,7 @@ def test_pythons_own_values_are_understood(root):
     )
 
 
-@pytest.mark.parametrize("name", ["--help", "a b,c=d é.json"])
+@pytest.mark.parametrize("name", ["--help", "a b,c=d é.json", os.fsdecode(b"\xff.json")])
 def test_a_files_name_is_never_an_option(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / name).write_text(json.dumps({"version": 1, **SECOND}))

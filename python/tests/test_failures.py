@@ -28,7 +28,7 @@ has_no_driver = pytest.mark.skipif(
         ("missing.toml", {}, "^missing.toml: cannot read it"),
         ("nul\0.toml", {}, "cannot read it"),
         ({"ops": [{"op": "kernel"}]}, {}, r"^schedule: .*ops\[0\].*time"),
-        ({"ops": {1, 2}}, {}, "^schedule: a file cannot hold"),
+        ({"ops": [object()]}, {}, "^schedule: <object .* is not a number"),
         ({"ops": []}, {"profile": {"extends": "h100", "link": {"lane": 8}}}, "^profile: .*lane"),
         ({"ops": []}, {"wall_time": 5}, "wall-time"),
         ({"ops": []}, {"html": "-"}, "standard output"),
@@ -73,10 +73,11 @@ def test_a_package_built_without_a_toolkit_says_how_to_get_the_gpu_commands(monk
 
 
 def test_the_second_executable_gives_the_same_views(command):
-    words = ["tune", "-p=h100", "--input=1GB", "--output=1GB", "--kernel-time=5ms"]
-    printed = subprocess.run([command, "--reply", *words], capture_output=True, check=True).stdout
+    job = {"profile": "h100", "input": "1GB", "output": "1GB", "kernel_time": "5ms"}
+    asked = json.dumps(["tune", job]).encode()
+    printed = subprocess.run([command, "--reply"], input=asked, capture_output=True).stdout
     theirs = lanecast.results.Tuning(json.loads(printed), None)
-    ours = lanecast.tune(profile="h100", input="1GB", output="1GB", kernel_time="5ms")
+    ours = lanecast.tune(**job)
     assert (theirs, str(theirs), theirs.to_html()) == (ours, str(ours), ours.to_html())
 
 

@@ -170,6 +170,10 @@ impl Report {
         self.hypothesis = Some(hypothesis);
     }
 
+    fn has_timeline(&self) -> bool {
+        self.sections.iter().any(|section| matches!(section.content, Content::Timeline(_)))
+    }
+
     fn section(&mut self, heading: impl Into<String>, content: Content) {
         self.sections.push(Section { heading: heading.into(), content, is_in_text: true });
     }

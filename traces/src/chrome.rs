@@ -7,7 +7,7 @@ mod xla;
 
 use std::{fmt, io::Read};
 
-use lanecast_model::{Cancelled, Time};
+use lanecast_model::{Time, unless_cancelled};
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
@@ -126,7 +126,7 @@ impl<'de> Visitor<'de> for &mut Reader {
     fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<(), A::Error> {
         self.has_events = true;
         while let Some(event) = events.next_element::<Event>()? {
-            Cancelled::checkpoint();
+            unless_cancelled().map_err(de::Error::custom)?;
             self.add(event);
             if let Err(failure) = self.recording.check_size() {
                 self.failure = Some(failure);

@@ -88,7 +88,24 @@ pub fn import_with(
     selection: &Selection,
     overhead: Overhead,
 ) -> Result<Import, Error> {
-    let mut recorded = read(path, selection)?;
+    import(|| source::read(path), selection, overhead)
+}
+
+/// The same for a JSON trace in memory.
+pub fn import_json(
+    text: &[u8],
+    selection: &Selection,
+    overhead: Overhead,
+) -> Result<Import, Error> {
+    import(|| source::read_json(text), selection, overhead)
+}
+
+fn import(
+    read: impl Fn() -> Result<Recording, Error>,
+    selection: &Selection,
+    overhead: Overhead,
+) -> Result<Import, Error> {
+    let mut recorded = Recorded::of(|| usable(read()?), selection)?;
     if let Overhead::WallTime(given) = overhead {
         recorded.wall_time = Some(given);
     }
@@ -98,14 +115,6 @@ pub fn import_with(
         None => Corrected::by_estimate(&recorded)?,
     };
     Ok(finish(corrected, recorded))
-}
-
-fn read(path: &Path, selection: &Selection) -> Result<Recorded, Error> {
-    let usable = || {
-        let recording = source::read(path)?;
-        refuse_unusable(&recording).map(|()| recording)
-    };
-    Recorded::of(usable, selection)
 }
 
 fn finish(corrected: Corrected, recorded: Recorded) -> Import {
@@ -123,7 +132,7 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     Import { schedule, profile, operations, replay, profiled_total: total, wall_time, warnings }
 }
 
-fn refuse_unusable(recording: &Recording) -> Result<(), Error> {
+fn usable(recording: Recording) -> Result<Recording, Error> {
     let operations = recording.activities.len();
     let calls = recording.foreign_calls;
     let mistake = if calls > 0 {
@@ -135,7 +144,7 @@ fn refuse_unusable(recording: &Recording) -> Result<(), Error> {
     } else if operations == 0 {
         "the trace has no GPU activity: 0 kernels, copies and memsets; record it with ProfilerActivity.CUDA or `nsys profile --trace=cuda`".into()
     } else {
-        return Ok(());
+        return Ok(recording);
     };
     Err(Error::NothingToModel(mistake))
 }

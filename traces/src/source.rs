@@ -66,7 +66,7 @@ fn read_gzipped(file: impl BufRead) -> Result<Recording, Error> {
     read_json(unpacked)
 }
 
-fn read_json(bytes: impl Read) -> Result<Recording, Error> {
+pub(crate) fn read_json(bytes: impl Read) -> Result<Recording, Error> {
     chrome::read(text(bytes))
 }
 

@@ -58,14 +58,14 @@ fn the_profilers_own_stalls_are_taken_out() {
     let stall = vec![
         json!({ "ph": "X", "cat": "overhead", "name": "Activity Buffer Request", "ts": 50, "dur": 900 }),
     ];
-    let trace = from_events(
-        &[kernel("a", 1, 10, 7, [20, 5]), stall, kernel("b", 1, 1010, 7, [1020, 5])],
-        &Selection::default(),
-    )
-    .unwrap();
-    // Of the 1005 µs, the stall is 900. Eviction takes at most 30% of the rest.
-    let span = simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros();
-    assert!((73.0..=105.0).contains(&span), "{span}");
+    let span = |between, second: u32| {
+        let events =
+            [kernel("a", 1, 10, 7, [20, 5]), between, kernel("b", 1, second, 7, [second + 10, 5])];
+        let trace = from_events(&events, &Selection::default()).unwrap();
+        simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros()
+    };
+    let (stalled, never_stalled) = (span(stall, 1010), span(vec![], 110));
+    assert!((stalled - never_stalled).abs() < 1.0, "{stalled} {never_stalled}");
 }
 
 #[test]

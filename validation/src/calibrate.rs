@@ -8,13 +8,14 @@ mod verdict;
 use lanecast_catalogue::complete;
 use lanecast_hardware::Device;
 use lanecast_model::{Error, Profile, Source, SourceKind};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{MeasurementSet, noise, statistics::quantile};
 use observations::Observations;
 
 /// A fitted profile, and what should be known about it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Calibration {
     /// The profile.
     pub profile: Profile,
@@ -33,16 +34,16 @@ pub struct Calibration {
 /// Fits a profile called `name` to `set`. Only schedules and times count, never the cases' names.
 /// A bad fit gives a profile that is only [estimated](SourceKind::Estimated), with a warning.
 ///
-/// `progress` is told the steps done and the steps planned.
+/// `progress` is told the steps done and the steps planned, and stops it with an error.
 pub fn calibrate(
     set: &MeasurementSet,
     name: &str,
-    progress: impl Fn(u64, u64),
+    progress: impl Fn(u64, u64) -> Result<(), Error>,
 ) -> Result<Calibration, Error> {
     set.check()?;
     let start = starting_profile(&set.device).map_err(|error| error.within("device"))?;
     let observations = Observations::of(set, &start)?;
-    let fit::Fitted { mut profile, undetermined } = fit::fit(start, &observations, progress);
+    let fit::Fitted { mut profile, undetermined } = fit::fit(start, &observations, progress)?;
     let errors = observations.total_errors(&profile);
     profile.uncertainty = uncertainty::estimate(&profile, &observations, &errors);
     profile.name = name.into();

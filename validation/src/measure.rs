@@ -35,12 +35,12 @@ impl Default for Rounds {
     }
 }
 
-/// Measures named schedules. `progress` is told the visits done and the visits planned.
+/// Measures named schedules. `progress` is told the visits done and the visits planned, and stops it with an error.
 pub fn measure(
     bench: &mut Bench,
     schedules: Vec<(String, Schedule)>,
     plan: Rounds,
-    progress: impl Fn(u64, u64),
+    progress: impl Fn(u64, u64) -> Result<(), lanecast_model::Error>,
 ) -> Result<MeasurementSet, Error> {
     let (rounds, runs) = (plan.rounds.max(1), plan.runs.max(1));
     let visits = u64::from(rounds) * schedules.len() as u64;
@@ -50,7 +50,7 @@ pub fn measure(
         // A case leaves the caches and the driver in some state, so each round has its own order.
         order.shuffle(&mut random);
         for &index in &*order {
-            progress(visits_done, visits);
+            progress(visits_done, visits)?;
             let (name, schedule) = &schedules[index];
             let runs = bench.time(schedule, plan.warm_up, runs);
             timed[index].push(runs.map_err(|error| within(name, error))?);

@@ -6,6 +6,7 @@ use lanecast_hardware::Bench;
 use lanecast_model::{
     Action, Bytes, Error, Op, Profile, Program, Schedule, Site, StreamId, Time, simulate_timeline,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Case;
@@ -15,7 +16,8 @@ const TOLERANCE_US: f64 = 15.0;
 const TOLERANCE_SHARE: f64 = 0.1;
 
 /// When one operation ran in the model and on the GPU, counted from the earliest start.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "OperationTimes")]
 pub struct OperationComparison {
     /// The operation.
     #[serde(skip)]

@@ -21,7 +21,7 @@ const PLAN: Rounds =
 /// Measures the [`probes`] on this machine, in about half a minute at most.
 pub fn measure_probes(
     bench: &mut Bench,
-    progress: impl Fn(u64, u64),
+    progress: impl Fn(u64, u64) -> Result<(), lanecast_model::Error>,
 ) -> Result<MeasurementSet, Error> {
     measure(bench, probes(bench.device(), bench.free_memory()?), PLAN, progress)
 }

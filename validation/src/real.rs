@@ -23,7 +23,7 @@ const CHUNKS: [u32; 9] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 pub fn measure_real_kernels(
     bench: &mut Bench,
     plan: Rounds,
-    progress: impl Fn(u64, u64),
+    progress: impl Fn(u64, u64) -> Result<(), lanecast_model::Error>,
 ) -> Result<Vec<Case>, Error> {
     let bytes = Bytes::mib(((bench.free_memory()?.get() >> 20) / 4).clamp(1, 128));
     // Each round makes and checks all of the data again, so there are fewer.
@@ -32,7 +32,7 @@ pub fn measure_real_kernels(
     let mut alone = [const { Vec::new() }; KERNELS.len()];
     let mut timed = vec![vec![Vec::new(); CHUNKS.len()]; KERNELS.len()];
     for round in 0..rounds {
-        progress(round.into(), rounds.into());
+        progress(round.into(), rounds.into())?;
         for (index, (_, kernel)) in KERNELS.into_iter().enumerate() {
             let mut job = RealJob::new(bench, kernel, bytes)?;
             alone[index].push(job.kernel_alone(runs)?);

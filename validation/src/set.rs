@@ -2,12 +2,13 @@
 
 use lanecast_hardware::Device;
 use lanecast_model::{Error, Format, Schedule, Time, Version, limits};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use crate::statistics::median;
 
 /// Measurements from one machine.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MeasurementSet {
     version: Version,
@@ -27,8 +28,9 @@ fn skip<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 }
 
 /// One schedule and its measured times, in microseconds.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "MeasuredCase")]
 pub struct Case {
     /// A label. What stands before its first `/` is its family.
     pub name: String,

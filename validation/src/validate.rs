@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use lanecast_model::{Error, Interval, Profile, Time, simulate};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
 };
 
 /// How well a profile predicts a set.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Validation {
     /// The GPU that was measured.
     pub device: String,
@@ -33,7 +34,7 @@ pub struct Validation {
 }
 
 /// A summary of absolute errors.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Errors {
     /// The median.
     pub median_error_percent: f64,
@@ -46,7 +47,7 @@ pub struct Errors {
 }
 
 /// The cases whose names agree up to the first `/`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Family {
     /// That part of the names.
     pub name: String,
@@ -58,7 +59,8 @@ pub struct Family {
 }
 
 /// One prediction beside its measurement.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "ScoredCase")]
 pub struct Comparison {
     /// The case's name.
     pub name: String,

@@ -14,7 +14,7 @@ fn set(name: &str) -> MeasurementSet {
 fn fit(probes: &str) -> Calibration {
     let mut probes = set(probes);
     probes.cases.iter_mut().for_each(|case| case.name.clear());
-    calibrate(&probes, "fitted", |_, _| {}).unwrap()
+    calibrate(&probes, "fitted", |_, _| Ok(())).unwrap()
 }
 
 fn assert_within(validation: &Validation, median: f64, p90: f64) {
@@ -123,7 +123,7 @@ fn a_fit_recovers_a_machine_far_from_its_start() {
             (vec![vec![outcome.total.micros()]], outcome.issued.micros());
         case.syncs_us = outcome.syncs.into_iter().map(Time::micros).collect();
     }
-    let fitted = calibrate(&simulated, "fitted", |_, _| {}).unwrap().profile;
+    let fitted = calibrate(&simulated, "fitted", |_, _| Ok(())).unwrap().profile;
     assert_eq!(fitted.queues.count, 4);
     assert_relative_eq!(fitted.host.kernel.micros(), 9.0, max_relative = 0.02);
     assert_relative_eq!(
@@ -175,7 +175,8 @@ fn a_bad_fit_is_never_called_measured() {
         case.total_us.iter_mut().flatten().for_each(|time| *time /= 1000.0);
     }
     for (spoiled, cause) in [(in_milliseconds, "microseconds"), (only_one, "too few")] {
-        let Calibration { profile, warnings, .. } = calibrate(&spoiled, "bad", |_, _| {}).unwrap();
+        let Calibration { profile, warnings, .. } =
+            calibrate(&spoiled, "bad", |_, _| Ok(())).unwrap();
         assert_eq!(profile.source.kind, lanecast_model::SourceKind::Estimated);
         assert!(
             profile.uncertainty.deviation(ErrorSource::Link) >= 0.5 && warnings[0].contains(cause),

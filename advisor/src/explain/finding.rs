@@ -1,6 +1,7 @@
 //! Something to change in a program.
 
 use lanecast_model::{Site, Time, json, keywords};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Source;
@@ -43,7 +44,7 @@ keywords! {
 }
 
 /// Something to change in a program.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
     /// What kind of thing it is.
     pub kind: FindingKind,

@@ -3,13 +3,15 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use lanecast_model::{Op, Schedule, Time, Timeline, json, ops_by_site};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{CriticalPath, WaitedFor};
 use crate::fix::is_loading_data;
 
 /// The host's own work in one place, as far as it is on the critical path.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "HostWork")]
 pub struct HostShare {
     /// The place's origin, or [`HostShare::UNNAMED`].
     pub name: String,

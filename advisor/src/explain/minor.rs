@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use lanecast_model::{Time, json};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::judge::{Candidate, LEAST_SAVING};
@@ -12,7 +13,7 @@ use crate::Rewrite;
 const LEAST_SHARE: f64 = 0.001;
 
 /// A change that saves too small a share of the total to be a [`Finding`](super::Finding).
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct MinorSaving {
     /// The change.
     pub rewrite: Rewrite,

@@ -6,6 +6,7 @@ use lanecast_model::{
     DeviceOp, HostActivity, Op, Purpose, Reason, Schedule, Skips, Span, Time, Timeline, Waker,
     json, keywords, ops_by_site,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 keywords! {
@@ -58,7 +59,8 @@ pub struct PathStep {
 }
 
 /// The time that the critical path spent on one thing.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Wait")]
 pub struct PathShare {
     /// What it was spent on.
     pub waited_for: WaitedFor,

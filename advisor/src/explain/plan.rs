@@ -1,6 +1,7 @@
 //! Puts the fixes in the order in which to make them.
 
 use lanecast_model::{Interval, Time, json};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -11,7 +12,8 @@ use super::{
 use crate::Rewrite;
 
 /// Changes to make one after another, and the time that they lead to.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Steps")]
 pub struct FixPlan {
     /// The changes, in order. A step that saves little makes way for the next.
     pub steps: Vec<FixStep>,
@@ -24,7 +26,8 @@ pub struct FixPlan {
 }
 
 /// One step of a [`FixPlan`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Step")]
 pub struct FixStep {
     /// The change, and what it saves on top of the steps before it.
     #[serde(flatten)]

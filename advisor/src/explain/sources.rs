@@ -3,10 +3,11 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use lanecast_model::{Op, Origin};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// One place in a program, and how many of a finding's operations come from it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Source {
     /// The place, as far as it is known.
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! Whether a program fits a GPU's memory.
 
 use lanecast_model::{Bytes, Error, Schedule, TimedOn, json};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::first_turns::first_turns;
@@ -11,7 +12,7 @@ const FRAGMENTATION: f64 = 1.15;
 const CONTEXT: Bytes = Bytes::mib(1024);
 
 /// The range in which a program's use of one GPU's memory peaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct MemoryNeed {
     /// What its buffers, its copies and its trace's memory records show.
     #[serde(rename = "least_bytes", with = "json::ByteCount")]

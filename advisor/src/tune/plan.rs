@@ -3,6 +3,7 @@
 use std::fmt;
 
 use lanecast_model::{Bytes, json, keywords};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Pipeline;
@@ -34,7 +35,7 @@ keywords! {
 }
 
 /// One way to run a pipeline.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Plan {
     /// The number of chunks.
     pub chunks: u64,

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
 
 use lanecast_model::{Error, Profile, in_lower_case};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) const KERNEL_SPEED: &str = "kernel.speed";
@@ -13,7 +14,7 @@ const MOST_KERNEL_SPEED: f64 = 1e6;
 const MOST_HOST_SPEED: f64 = 1e3;
 
 /// One thing to vary: a profile parameter, `kernel.speed`, `host.speed` or `profile`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Axis {
     /// What varies.
     pub key: String,

@@ -7,6 +7,7 @@ use std::{
 
 use lanecast_model::{Error, Interval, Profile, Time, json};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -22,7 +23,7 @@ pub const MOST_POINTS: usize = 100_000;
 const MOST_TUNED_IN_FULL: usize = 100;
 
 /// The prediction for one combination of values.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Point {
     /// The value of each axis.
     pub values: BTreeMap<String, String>,
@@ -44,7 +45,7 @@ pub struct Point {
 }
 
 /// The answer of [`Baseline::sweep`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Sweep {
     /// What was varied.
     pub axes: Vec<Axis>,
@@ -61,8 +62,12 @@ pub struct Sweep {
 impl Baseline<'_> {
     /// Predicts the job for every combination of the values of `axes`.
     ///
-    /// `progress` is told the points done and the points in all.
-    pub fn sweep(&self, axes: &[Axis], progress: impl Fn(u64, u64) + Sync) -> Result<Sweep, Error> {
+    /// `progress` is told the points done and the points in all, and stops it with an error.
+    pub fn sweep(
+        &self,
+        axes: &[Axis],
+        progress: impl Fn(u64, u64) -> Result<(), Error> + Sync,
+    ) -> Result<Sweep, Error> {
         let count = count_points(self.profile, axes)?;
         let effort = if count > MOST_TUNED_IN_FULL { Effort::Quick } else { Effort::Full };
         let (forecaster, current) = (Forecaster::of(self, effort)?, self.current_among(axes));
@@ -73,15 +78,14 @@ impl Baseline<'_> {
             let values: Vec<(&Axis, &String)> = axes.iter().rev().map(pick).collect();
             let machine = Variant::at(self.profile, values.iter().copied())?;
             let forecast = forecaster.on(&machine, Detail::WithInterval)?;
-            progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64);
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64)?;
             let values = values.into_iter().map(|(axis, value)| (axis.key.clone(), value.clone()));
             let is_current = current.as_ref().is_some_and(|current| machine.is(current));
             Ok(Point::new(values.collect(), forecast, is_current))
         };
-        // A caller may cancel by unwinding from `progress`. The fuse then stops the other points.
+
         let indices = (0..count).into_par_iter().within_memory_for(self.subject.schedule());
-        let mut points: Vec<Point> =
-            indices.map(point).panic_fuse().collect::<Result<_, Error>>()?;
+        let mut points: Vec<Point> = indices.map(point).collect::<Result<_, Error>>()?;
         rank(&mut points);
 
         let lacks_base = self.is_current && points.iter().all(|point| !point.current);

@@ -1,7 +1,10 @@
 //! Ranks what one change to the machine would buy.
 
+use std::collections::BTreeMap;
+
 use lanecast_model::{Error, ErrorSource, Interval, MOST_QUEUES, Profile, Time, json, slowed};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -23,7 +26,7 @@ const LATEST_GENERATION: u32 = 6;
 const MOST_ENGINES: u32 = 8;
 
 /// The answer of [`Baseline::upgrades`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Upgrades {
     /// The time on the machine as it is.
     #[serde(rename = "base_us", with = "json::Micros")]
@@ -39,7 +42,7 @@ pub struct Upgrades {
 }
 
 /// More of one resource.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Upgrade {
     /// What is improved, such as `a faster link`.
     pub upgrade: &'static str,
@@ -58,10 +61,12 @@ pub struct Upgrade {
 }
 
 /// One amount of a resource.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Variant")]
 pub struct UpgradeStep {
     /// What was changed, and to what. In JSON it is an object with one field.
     #[serde(rename = "values", serialize_with = "as_object")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub change: (&'static str, String),
     /// The predicted time.
     #[serde(rename = "total_us", with = "json::Micros")]

@@ -1,14 +1,21 @@
-use std::path::{Path, PathBuf};
+//! `calibrate` fits a profile to this machine, or to measurements of another.
 
+use std::path::Path;
+
+use clap::Args;
 use lanecast_model::{Format, Profile};
 use lanecast_report::Report;
 use lanecast_validation::{
     Bench, Calibration, MeasurementSet, estimate_from_nvbandwidth, measure_probes,
 };
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Error, Observer, default_profile, is_standard_output, machine::named_profile,
+    Answer, Error, Observer, default_profile,
+    files::is_standard_output,
+    machine::named_profile,
+    values::{Destination, Input, listed},
     workflow::Workflow,
 };
 
@@ -16,54 +23,50 @@ use crate::{
 const UNNAMED: &str = "calibrated";
 
 /// What [`calibrate()`] is asked.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[command(after_help = "\
+Without --from or --nvbandwidth it needs a GPU and a build with `--features cuda`.
+
+Examples:
+  lanecast calibrate --default
+  lanecast calibrate -o mine.toml --save-set probes.json
+  lanecast calibrate --from probes.json -o mine.toml
+  lanecast calibrate --nvbandwidth output.txt --base a100 -o theirs.toml")]
+#[serde(default)]
 pub struct Calibrate {
-    /// What the profile is made from.
-    pub input: CalibrationInput,
-    /// Where to write the profile.
-    pub output: Option<PathBuf>,
-    /// Whether to save it as this machine's [default](crate::default_profile()).
-    pub as_default: bool,
-    /// The profile's name, if not the stem of its file.
+    /// The profile to write
+    #[arg(short, long, value_name = "PROFILE", required_unless_present = "default")]
+    pub output: Option<Destination>,
+    /// Save it as this machine's default, which is used where no profile is named
+    #[arg(long)]
+    pub default: bool,
+    /// Fit to a recorded measurement set; repeat it for several of one machine
+    #[arg(long, value_name = "SET")]
+    #[serde(deserialize_with = "listed", skip_serializing)]
+    pub from: Vec<Input>,
+    /// Take bandwidths from the text or JSON output of nvbandwidth
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip_serializing)]
+    pub nvbandwidth: Option<Input>,
+    /// The profile that supplies what nvbandwidth does not measure
+    #[arg(long, value_name = "NAME|FILE")]
+    pub base: Option<Input>,
+    /// Also write the measurements
+    #[arg(long, value_name = "SET")]
+    pub save_set: Option<Destination>,
+    /// The profile's name [default: the stem of its file]
+    #[arg(long)]
     pub name: Option<String>,
 }
 
-/// What a profile is made from.
-#[derive(Debug, Clone)]
-pub enum CalibrationInput {
-    /// The probes, measured on this machine's GPU.
-    Probes {
-        /// Where to write the measurements.
-        save_set: Option<PathBuf>,
-    },
-    /// Recorded measurements, all of one machine.
-    Sets(Vec<PathBuf>),
-    /// The text or JSON output of nvbandwidth.
-    Nvbandwidth {
-        /// That output.
-        file: PathBuf,
-        /// The name or file of the profile that supplies what nvbandwidth does not measure.
-        base: String,
-    },
-}
-
-impl Default for CalibrationInput {
-    fn default() -> Self {
-        Self::Probes { save_set: None }
-    }
-}
-
 /// The result of [`calibrate()`].
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Calibrated {
     /// A profile that was fitted to measurements.
     Fitted(Calibration),
     /// A base profile with the bandwidths of nvbandwidth.
-    Estimated {
-        /// The profile.
-        profile: Profile,
-    },
+    Estimated { profile: Profile },
 }
 
 impl Calibrated {
@@ -88,41 +91,54 @@ pub fn calibrate(
     request: &Calibrate,
     observer: &dyn Observer,
 ) -> Result<Answer<Calibrated>, Error> {
-    Workflow::run(observer, |workflow| {
+    Workflow::run(request, observer, |workflow| {
         let output = workflow.files.claim_optional(&request.output)?;
-        let default_place = request.as_default.then(default_profile::place).transpose()?;
-        let default = workflow.files.claim_optional(&default_place)?;
+        let default_place = request.default.then(default_profile::place).transpose()?;
+        let default = workflow.files.claim_optional(&default_place.clone().map(Destination))?;
         let name = request.profile_name();
-        let calibrated = match &request.input {
-            CalibrationInput::Probes { save_set } => {
+        let calibrated = match (
+            &request.from[..],
+            &request.nvbandwidth,
+            &request.base,
+            &request.save_set,
+        ) {
+            ([], None, None, save_set) => {
                 let set_file = workflow.files.claim_optional(save_set)?;
-                let set = measure_probes(&mut Bench::open()?, workflow.begin_counted("measuring"))?;
+                let set =
+                    measure_probes(&mut Bench::open()?, workflow.begin_counted("measuring")?)?;
                 if let Some(file) = set_file {
                     file.write_as(Format::Json, &set)?;
                 }
-                fit(&set, Path::new("the probes"), &name, workflow)?
+                fit(&set, "the probes", &name, workflow)?
             }
-            CalibrationInput::Sets(paths) => {
-                let [first, others @ ..] = &paths[..] else {
-                    return Err(Error::input("give at least one measurement set"));
-                };
-                let mut set = read_set(first, workflow)?;
-                for path in others {
-                    set.join(read_set(path, workflow)?)
-                        .map_err(|mistake| Error::in_file(path, mistake))?;
+            ([first, others @ ..], None, None, None) => {
+                let mut set = workflow.files.read(first, "from")?.set()?;
+                for other in others {
+                    let document = workflow.files.read(other, "from")?;
+                    set.join(document.set()?).map_err(|mistake| document.blame(&mistake))?;
                 }
-                let source = if others.is_empty() { first } else { Path::new("the sets together") };
-                fit(&set, source, &name, workflow)?
+                let source = if others.is_empty() {
+                    first.called("from")
+                } else {
+                    "the sets together".into()
+                };
+                fit(&set, &source, &name, workflow)?
             }
-            CalibrationInput::Nvbandwidth { file, base } => {
-                let base = named_profile(base, &mut workflow.files)?;
-                let bandwidths = workflow.files.read(file)?;
-                let estimate =
-                    bandwidths.parse(|text, _| estimate_from_nvbandwidth(text, &base, &name))?;
+            ([], Some(file), Some(base), None) => {
+                let base = named_profile(base, "base", &mut workflow.files)?;
+                let bandwidths = workflow.files.read(file, "nvbandwidth")?;
+                let estimate = estimate_from_nvbandwidth(&bandwidths.text, &base, &name)
+                    .map_err(|mistake| bandwidths.blame(&mistake))?;
                 workflow.warn(estimate.warnings);
                 Calibrated::Estimated { profile: estimate.profile }
             }
+            _ => {
+                return Err(Error::input(
+                    "give --from, or --nvbandwidth with --base, or neither to measure; --save-set is for measuring",
+                ));
+            }
         };
+
         for file in output.into_iter().chain(default) {
             file.write_as(Format::Toml, calibrated.profile())?;
         }
@@ -130,33 +146,33 @@ pub fn calibrate(
             workflow.note(format!("Saved as this machine's default, in {}.", place.display()));
         }
         let report = calibrated.report();
-        Ok(workflow.answer(calibrated, report))
+        workflow.answer(calibrated, report)
     })
 }
 
 impl Calibrate {
     fn profile_name(&self) -> String {
-        let file = self.output.as_deref().filter(|output| !is_standard_output(output));
+        let file = self
+            .output
+            .as_ref()
+            .map(|output| &*output.0)
+            .filter(|output| !is_standard_output(output));
         match (&self.name, file.and_then(Path::file_stem)) {
             (Some(name), _) => name.clone(),
             (None, Some(stem)) => stem.to_string_lossy().into(),
-            (None, None) if self.as_default => default_profile::NAME.into(),
+            (None, None) if self.default => default_profile::NAME.into(),
             (None, None) => UNNAMED.into(),
         }
     }
 }
 
-fn read_set(path: &Path, workflow: &mut Workflow) -> Result<MeasurementSet, Error> {
-    workflow.files.read(path)?.set()
-}
-
 fn fit(
     set: &MeasurementSet,
-    source: &Path,
+    source: &str,
     name: &str,
     workflow: &mut Workflow,
 ) -> Result<Calibrated, Error> {
-    let calibration = lanecast_validation::calibrate(set, name, workflow.begin_counted("fitting"))
+    let calibration = lanecast_validation::calibrate(set, name, workflow.begin_counted("fitting")?)
         .map_err(|mistake| Error::in_file(source, mistake))?;
     workflow.warn(calibration.warnings.clone());
     Ok(Calibrated::Fitted(calibration))

@@ -1,55 +1,68 @@
-use std::path::{Path, PathBuf};
+//! `compare` says what changed between two versions of a program, and can fail a check on that.
 
+use clap::Args;
 use lanecast_advisor::{Breakdown, Comparison};
 use lanecast_model::{Profile, Schedule, Time};
 use lanecast_report::Report;
-use lanecast_traces::{Overhead, Replay};
-use serde::Serialize;
+use lanecast_traces::Replay;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Basis, Error, ErrorKind, Observer, Page,
+    Answer, Basis, Error, ErrorKind, Observer,
     machine::Machine,
-    options::Options,
-    page::{Undrawn, draw_all},
+    page::Run,
     program::LoadedProgram,
     tracing::{TraceCheck, Tracing},
+    values::{Destination, Input, Percent},
     workflow::Workflow,
 };
 
 /// What [`compare()`] is asked.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[command(after_help = "\
+Examples:
+  lanecast compare main.json.gz branch.json.gz --max-slowdown 5
+  lanecast compare main.json.gz branch.json.gz --wall-time 84ms,42ms
+  lanecast compare old.toml new.toml --profile h100")]
+#[serde(default)]
 pub struct Compare {
-    /// The first version: a schedule or a trace.
-    pub before: PathBuf,
-    /// The second version.
-    pub after: PathBuf,
-    /// How to read both traces.
+    /// The first version: a schedule or a trace
+    #[serde(skip_serializing)]
+    pub before: Input,
+    /// The second version
+    #[serde(skip_serializing)]
+    pub after: Input,
+    /// Exit with status 1 if the second version takes more than this much longer
+    #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
+    #[serde(skip_serializing)]
+    pub max_slowdown: Option<Percent>,
+    /// Write a self-contained report
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<Destination>,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub tracing: Tracing,
-    /// The true times of the two traced parts without the profiler.
-    pub wall_times: Option<[Time; 2]>,
-    /// The machine for both. Left out, each trace runs on its own.
+    #[command(flatten)]
+    #[serde(flatten)]
     pub machine: Machine,
-    /// Where to write a self-contained page.
-    pub html: Option<PathBuf>,
-    /// A slowdown of more percent than this is a [failed check](Answer::failed_check).
-    pub max_slowdown: Option<f64>,
 }
 
 /// The result of [`compare()`].
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Compared {
     /// The times, and what changed.
     #[serde(flatten)]
     pub comparison: Comparison,
     /// What the first version's time rests on.
-    pub before: Version,
+    pub before: Grounded,
     /// What the second's does.
-    pub after: Version,
+    pub after: Grounded,
 }
 
 /// What the prediction for one version of a program rests on.
-#[derive(Debug, Clone, Serialize)]
-pub struct Version {
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Grounded {
     /// Its profile.
     pub profile: Basis,
     /// How well it replays, if it is a trace.
@@ -67,14 +80,15 @@ struct Side {
 
 /// Says what changed between two versions of a program.
 pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Compared>, Error> {
-    Workflow::run(observer, |workflow| {
-        workflow.options = Options::default()
-            .machine(&request.machine)
-            .tracing(&request.tracing)
-            .amounts("wall-time", request.wall_times.into_iter().flatten());
-        let html = workflow.files.claim_optional(&request.html)?;
-        let [wall_before, wall_after] =
-            request.wall_times.map_or([None; 2], |times| times.map(Some));
+    Workflow::run(request, observer, |workflow| {
+        workflow.claim_page(&request.html)?;
+        let [wall_before, wall_after] = match request.tracing.wall_time[..] {
+            [] => [None; 2],
+            [before, after] => [Some(before), Some(after)],
+            _ => {
+                return Err(Error::input("--wall-time: give one for each trace, like `84ms,42ms`"));
+            }
+        };
         let before = request.side("Before", &request.before, wall_before, workflow)?;
         let after = request.side("After", &request.after, wall_after, workflow)?;
         workflow.warn(note_on_gpus(&before.profile, &after.profile));
@@ -88,19 +102,10 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
         }
         let failed_check = request.check(&comparison).err();
         let compared = Compared { comparison, before: before.version(), after: after.version() };
-        let run = |Side { label, schedule, profile, .. }| Undrawn {
-            title: Some(label),
-            schedule,
-            profile,
-        };
-        let page = Page { report, undrawn: vec![run(before), run(after)] };
-        let mut answer = Answer { failed_check, ..workflow.answer_on(compared, page) };
-        if let Some(file) = html {
-            workflow.begin("drawing");
-            draw_all(&mut answer.undrawn, &mut answer.report)?;
-            file.write_page(&answer.report)?;
+        for Side { label, schedule, profile, .. } in [before, after] {
+            workflow.runs.push(Run { title: Some(label), schedule, profile });
         }
-        Ok(answer)
+        Ok(Answer { failed_check, ..workflow.answer(compared, report)? })
     })
 }
 
@@ -108,17 +113,22 @@ impl Compare {
     fn side(
         &self,
         label: &'static str,
-        path: &Path,
+        given: &Input,
         wall: Option<Time>,
         workflow: &mut Workflow,
     ) -> Result<Side, Error> {
-        let mut tracing = self.tracing.clone();
-        tracing.overhead = wall.map_or(tracing.overhead, Overhead::WallTime);
+        let tracing = Tracing { wall_time: Vec::from_iter(wall), ..self.tracing.clone() };
         let (loaded, trace) = workflow.apart(label, |workflow| {
-            LoadedProgram::load(path, &tracing, &[], &self.machine, workflow)
+            LoadedProgram::load(
+                (given, &label.to_lowercase()),
+                &tracing,
+                &[],
+                &self.machine,
+                workflow,
+            )
         });
         let (program, profile) = loaded?;
-        workflow.begin("simulating");
+        workflow.begin("simulating")?;
         let breakdown = Breakdown::of(&program.schedule, &profile)
             .map_err(|mistake| program.blame(&mistake))?;
         Ok(Side { label, breakdown, schedule: program.schedule, profile, trace })
@@ -127,7 +137,7 @@ impl Compare {
     fn check(&self, comparison: &Comparison) -> Result<(), Error> {
         let slowdown = comparison.slowdown_percent();
         match self.max_slowdown {
-            Some(limit) if slowdown > limit => Err(Error::new(
+            Some(Percent(limit)) if slowdown > limit => Err(Error::new(
                 ErrorKind::Check,
                 format!("the slowdown of {slowdown:.2}% is over --max-slowdown {limit}"),
             )),
@@ -137,8 +147,8 @@ impl Compare {
 }
 
 impl Side {
-    fn version(&self) -> Version {
-        Version {
+    fn version(&self) -> Grounded {
+        Grounded {
             profile: Basis::of(&self.profile),
             replay: self.trace.as_ref().map(|check| check.replay),
         }

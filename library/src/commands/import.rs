@@ -1,26 +1,42 @@
-use std::path::PathBuf;
+//! `import` turns a trace into a schedule file.
 
+use clap::Args;
 use lanecast_model::{Format, Time, json};
 use lanecast_report::Report;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Error, Observer, tracing::Tracing, workflow::Workflow};
+use crate::{
+    Answer, Error, Observer,
+    tracing::Tracing,
+    values::{Destination, Input},
+    workflow::Workflow,
+};
 
 /// What [`import()`] is asked.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[command(after_help = "\
+Examples:
+  lanecast import trace.json.gz -o program.toml --save-profile machine.toml
+  lanecast import report.sqlite --range forward --device 0 -o forward.json")]
+#[serde(default)]
 pub struct Import {
-    /// A PyTorch or JAX trace, plain or gzipped, or an Nsight Systems SQLite export.
-    pub trace: PathBuf,
-    /// How to read it.
+    /// A PyTorch or JAX trace, plain or gzipped, or an Nsight Systems SQLite export
+    #[serde(skip_serializing)]
+    pub trace: Input,
+    /// The schedule to write; use .json for a large one
+    #[arg(short, long, value_name = "SCHEDULE")]
+    pub output: Destination,
+    /// Also write the profile that the trace implies
+    #[arg(long, value_name = "PROFILE")]
+    pub save_profile: Option<Destination>,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub tracing: Tracing,
-    /// Where to write the schedule.
-    pub output: PathBuf,
-    /// Where to write the profile that the trace implies.
-    pub save_profile: Option<PathBuf>,
 }
 
 /// The result of [`import()`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Imported {
     /// The copies, kernels and memsets that were written.
     pub operations: u64,
@@ -31,22 +47,22 @@ pub struct Imported {
 
 /// Turns a trace into a schedule file.
 pub fn import(request: &Import, observer: &dyn Observer) -> Result<Answer<Imported>, Error> {
-    Workflow::run(observer, |workflow| {
+    Workflow::run(request, observer, |workflow| {
         let schedule_file = workflow.files.claim(&request.output)?;
         let profile_file = workflow.files.claim_optional(&request.save_profile)?;
 
-        workflow.begin("reading");
-        let input = workflow.files.open(&request.trace)?;
+        workflow.begin("reading")?;
+        let input = workflow.files.open(&request.trace, "trace")?;
         let trace = workflow.import(input, &request.tracing)?;
 
-        workflow.begin("writing");
+        workflow.begin("writing")?;
         workflow.warn(schedule_file.write_schedule(trace.schedule)?);
         if let Some(file) = profile_file {
             file.write_as(Format::Toml, &trace.profile)?;
         }
         let imported =
             Imported { operations: trace.operations, recorded_span: trace.replay.recorded };
-        let report = Report::of_import(trace.operations, trace.replay.recorded, &request.output);
-        Ok(workflow.answer(imported, report))
+        let report = Report::of_import(trace.operations, trace.replay.recorded, &request.output.0);
+        workflow.answer(imported, report)
     })
 }

@@ -1,23 +1,26 @@
-//! What is built in: profiles and schemas.
+//! `profiles` and `schema` give what is built in.
 
 use lanecast_advisor::Pipeline;
 use lanecast_model::{Profile, Schedule, Source};
 use lanecast_report::Report;
-use schemars::schema_for;
+use schemars::{JsonSchema, schema_for};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Answer, Error, default_profile, files::Files, machine::named_profile};
+use crate::{
+    Answer, Error, Unobserved, default_profile, files::Files, machine::named_profile,
+    values::Input, workflow::Workflow,
+};
 
 /// The result of [`profiles()`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct ProfileList {
     /// The built-in profiles.
     pub profiles: Vec<ProfileSummary>,
 }
 
 /// A profile without its parameters.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct ProfileSummary {
     /// The name that chooses it.
     pub name: String,
@@ -50,12 +53,12 @@ pub fn profiles() -> Result<Answer<ProfileList>, Error> {
     if let Some(file) = default_profile() {
         report.note(format!("`default` names this machine's default, in {}.", file.display()));
     }
-    Ok(Answer::new(ProfileList { profiles }, report, Vec::new()))
+    Workflow::run(&(), &Unobserved, |workflow| workflow.answer(ProfileList { profiles }, report))
 }
 
 /// The built-in profile of this name, or else the one in this file.
-pub fn profile(name: &str) -> Result<Profile, Error> {
-    named_profile(name, &mut Files::default())
+pub fn profile(name: &Input) -> Result<Profile, Error> {
+    named_profile(name, "name", &mut Files::default())
 }
 
 /// The JSON Schema of a kind of file.

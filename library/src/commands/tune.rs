@@ -1,17 +1,21 @@
-use std::path::PathBuf;
+//! `tune` finds the best chunk size, stream count and issue order for a job, and can measure it.
 
-use lanecast_advisor::{Pipeline, Search, Tuning};
+use clap::Args;
+use lanecast_advisor::{Pipeline, Tuning};
 use lanecast_model::{ErrorSource, Profile};
 use lanecast_report::Report;
 use lanecast_validation::{Bench, Rounds, measure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Answer, Error, Observer,
     job::{Job, LoadedJob},
     machine::Machine,
-    options::Options,
     pictures::Pictures,
+    search::Search,
     tracing::Tracing,
+    values::Destination,
     workflow::Workflow,
 };
 
@@ -19,35 +23,43 @@ use crate::{
 const NEIGHBOURS: usize = 2;
 
 /// What [`tune()`] is asked.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[command(after_help = "\
+Examples:
+  lanecast tune --profile h100 --input 256MiB --output 256MiB --kernel-time 5ms
+  lanecast tune --profile h100 --input 128MiB --output 128MiB --sample 128MiB=3.3ms,8MiB=192us,1MiB=98us --issue-time 90us
+  lanecast tune --trace unchunked.json.gz
+  lanecast tune --profile a100-x8 --pipeline job.toml --all --emit best.toml")]
+#[serde(default)]
 pub struct Tune {
-    /// The job.
-    pub job: Job,
-    /// How to read the job's trace.
-    pub tracing: Tracing,
-    /// The machine to run it on.
-    pub machine: Machine,
-    /// The plans to try.
-    pub search: Search,
-    /// Whether to measure the winner and its neighbours on this machine's GPU.
+    /// Write the winner as a schedule
+    #[arg(long, value_name = "FILE")]
+    pub emit: Option<Destination>,
+    /// Measure the winner and its neighbours on this machine's GPU
+    #[arg(long)]
     pub verify: bool,
-    /// Where to write the winner as a schedule.
-    pub emit: Option<PathBuf>,
-    /// The pictures to make of the winner.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub machine: Machine,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub job: Job,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub tracing: Tracing,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub search: Search,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub pictures: Pictures,
 }
 
 /// Finds the best chunk size, stream count and issue order for a job.
 pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, Error> {
-    Workflow::run(observer, |workflow| {
-        workflow.options = Options::default()
-            .machine(&request.machine)
-            .job(&request.job)
-            .search(&request.search)
-            .tracing(&request.tracing)
-            .flag("verify", request.verify);
+    Workflow::run(request, observer, |workflow| {
         let emit = workflow.files.claim_optional(&request.emit)?;
-        let pictures = request.pictures.claim(&mut workflow.files)?;
+        workflow.claim_pictures(&request.pictures)?;
         let mut job = request.job.load(&request.tracing, workflow)?;
         let mut profile = request.machine.load(job.traced_machine.clone(), workflow)?;
         let timing = job.timing(&profile).kept(request.machine.keep_kernel_times);
@@ -59,20 +71,19 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         profile.uncertainty.raise_to(ErrorSource::Residual, trace_deviation);
         let bench = request.verify.then(Bench::open).transpose()?;
 
-        workflow.begin("searching");
-        let mut tuning = lanecast_advisor::tune(&pipeline, &request.search, &profile)?;
+        workflow.begin("searching")?;
+        let mut tuning = lanecast_advisor::tune(&pipeline, &request.search.choices(), &profile)?;
         if let Some(mut bench) = bench {
             verify(&mut tuning, &pipeline, &profile, &mut bench, workflow)?;
         }
 
         let winner = pipeline.schedule(&tuning.best.plan, &profile);
-        let report = || Report::of_tuning(&tuning, &profile);
-        let page = pictures.draw(report, winner.clone(), &profile, workflow)?;
         if let Some(file) = emit {
-            workflow.warn(file.write_schedule(winner)?);
+            workflow.warn(file.write_schedule(winner.clone())?);
         }
-        let interval = tuning.interval;
-        Ok(workflow.answer_on(tuning, page).within(interval).resting_on(&profile))
+        let report = Report::of_tuning(&tuning, &profile);
+        workflow.show(winner, profile);
+        workflow.answer(tuning, report)
     })
 }
 
@@ -83,14 +94,14 @@ fn verify(
     bench: &mut Bench,
     workflow: &mut Workflow,
 ) -> Result<(), Error> {
-    let best = tuning.curve.iter().position(|point| point.candidate == tuning.best).unwrap_or(0);
+    let best = tuning.curve.iter().position(|point| *point == tuning.best).unwrap_or(0);
     let end = tuning.curve.len().min(best + NEIGHBOURS + 1);
     let near = &mut tuning.curve[best.saturating_sub(NEIGHBOURS)..end];
 
-    let plans = near.iter().map(|point| point.candidate.plan);
+    let plans = near.iter().map(|point| point.plan);
     let schedules =
         plans.map(|plan| (plan.to_string(), pipeline.schedule(&plan, profile))).collect();
-    let set = measure(bench, schedules, Rounds::default(), workflow.begin_counted("measuring"))?;
+    let set = measure(bench, schedules, Rounds::default(), workflow.begin_counted("measuring")?)?;
     workflow.warn(set.warnings());
     for (point, case) in near.iter_mut().zip(&set.cases) {
         point.measured_us = Some(case.measured_us());

@@ -1,52 +1,68 @@
-use std::path::{Path, PathBuf};
+//! `validate` compares a profile's predictions with measurements, and can fail a check on that.
 
+use clap::Args;
 use lanecast_model::Format;
 use lanecast_report::Report;
 use lanecast_validation::{Bench, MeasurementSet, Validation, measure_real_kernels, suite};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Answer, Error, ErrorKind, Observer,
     files::Files,
     machine::Machine,
     measuring::{Measuring, named_schedules},
-    options::Options,
+    values::{Destination, Input, Percent, listed},
     workflow::Workflow,
 };
 
 const USUAL_SEED: u64 = 1;
 
 /// What [`validate()`] is asked.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[command(after_help = "\
+Without --from it needs a GPU and a build with `--features cuda`.
+
+Examples:
+  lanecast validate --profile mine.toml --html accuracy.html
+  lanecast validate program.toml --profile mine.toml --operations
+  lanecast validate --from set.json --profile mine.toml --max-error 5")]
+#[command(mut_arg("keep_kernel_times", |option| option.hide(true)))]
+#[serde(default)]
 pub struct Validate {
-    /// The profile to score.
-    pub machine: Machine,
-    /// A recorded measurement set. Without one, this machine's GPU is measured.
-    pub from: Option<PathBuf>,
-    /// The schedules to measure. Without any, the built-in suite and the real kernels are.
-    pub schedules: Vec<PathBuf>,
-    /// The seed of the suite's random programs, if not 1.
+    /// The schedules to run [default: the built-in suite and the real kernels]
+    #[serde(deserialize_with = "listed", skip_serializing)]
+    pub schedules: Vec<Input>,
+    /// Use a recorded measurement set
+    #[arg(long, value_name = "SET")]
+    #[serde(skip_serializing)]
+    pub from: Option<Input>,
+    /// Exit with status 1 if the median error is larger
+    #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
+    #[serde(skip_serializing)]
+    pub max_error: Option<Percent>,
+    /// The seed of the built-in suite's random programs [default: 1]
+    #[arg(long)]
     pub seed: Option<u64>,
-    /// How to time them.
+    /// Also write the measurements
+    #[arg(long, value_name = "SET")]
+    pub save_set: Option<Destination>,
+    /// Write a self-contained report
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<Destination>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub machine: Machine,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub measuring: Measuring,
-    /// A median error over this many percent is a [failed check](Answer::failed_check).
-    pub max_error: Option<f64>,
-    /// Where to write the measurements.
-    pub save_set: Option<PathBuf>,
-    /// Where to write a self-contained page.
-    pub html: Option<PathBuf>,
 }
 
 /// Compares a profile's predictions with measurements.
 pub fn validate(request: &Validate, observer: &dyn Observer) -> Result<Answer<Validation>, Error> {
-    Workflow::run(observer, |workflow| {
+    Workflow::run(request, observer, |workflow| {
         request.refuse_ignored_options()?;
-        workflow.options = Options::default()
-            .machine(&request.machine)
-            .with("seed", request.seed)
-            .with("rounds", request.measuring.rounds)
-            .with("runs", request.measuring.runs)
-            .flag("operations", request.measuring.operations);
-        let html = workflow.files.claim_optional(&request.html)?;
+        workflow.claim_page(&request.html)?;
         let set_file = workflow.files.claim_optional(&request.save_set)?;
         let profile = request.machine.load(None, workflow)?;
         let set = match &request.from {
@@ -57,24 +73,28 @@ pub fn validate(request: &Validate, observer: &dyn Observer) -> Result<Answer<Va
             file.write_as(Format::Json, &set)?;
         }
 
-        workflow.begin("simulating");
-        let source = request.from.as_deref().unwrap_or(Path::new("the measurements"));
+        workflow.begin("simulating")?;
+        let source =
+            request.from.as_ref().map_or("the measurements".into(), |set| set.called("from"));
         let validation = lanecast_validation::validate(&set, &profile)
-            .map_err(|mistake| Error::in_file(source, mistake))?;
+            .map_err(|mistake| Error::in_file(&source, mistake))?;
         workflow.warn(validation.warnings.clone());
 
         let report = Report::of_validation(&validation, &profile);
-        let mut answer = workflow.answer(validation, report).resting_on(&profile);
-        answer.failed_check = request.check(&answer.result).err();
-        if let Some(file) = html {
-            file.write_page(&answer.report)?;
-        }
-        Ok(answer)
+        let failed_check = request.check(&validation).err();
+        workflow.rest_on(&profile);
+        Ok(Answer { failed_check, ..workflow.answer(validation, report)? })
     })
 }
 
 impl Validate {
     fn refuse_ignored_options(&self) -> Result<(), Error> {
+        self.measuring.plan()?;
+        if self.machine.keep_kernel_times {
+            return Err(Error::input(
+                "--keep-kernel-times has no effect, as `validate` scales no kernels",
+            ));
+        }
         let for_measuring = [
             ("a schedule", !self.schedules.is_empty()),
             ("--seed", self.seed.is_some()),
@@ -97,11 +117,11 @@ impl Validate {
         Ok(())
     }
 
-    fn read(&self, path: &Path, files: &mut Files) -> Result<MeasurementSet, Error> {
-        let set = files.read(path)?.set()?;
+    fn read(&self, given: &Input, files: &mut Files) -> Result<MeasurementSet, Error> {
+        let set = files.read(given, "from")?.set()?;
         if self.measuring.operations && set.cases.iter().all(|case| case.operations_us.is_empty()) {
             return Err(Error::in_file(
-                path,
+                &given.called("from"),
                 "it has no times of operations; measure it with --operations",
             ));
         }
@@ -116,15 +136,15 @@ impl Validate {
         }
         let suite = suite(bench.device(), self.seed.unwrap_or(USUAL_SEED));
         let mut set = self.measuring.measure(&mut bench, suite, workflow)?;
-        let progress = workflow.begin_counted("real kernels");
-        set.cases.extend(measure_real_kernels(&mut bench, self.measuring.plan(), progress)?);
+        let progress = workflow.begin_counted("real kernels")?;
+        set.cases.extend(measure_real_kernels(&mut bench, self.measuring.plan()?, progress)?);
         Ok(set)
     }
 
     fn check(&self, validation: &Validation) -> Result<(), Error> {
         let error = validation.errors.median_error_percent;
         match self.max_error {
-            Some(limit) if error > limit => Err(Error::new(
+            Some(Percent(limit)) if error > limit => Err(Error::new(
                 ErrorKind::Check,
                 format!("the median error of {error:.2}% is over --max-error {limit}"),
             )),

@@ -35,7 +35,7 @@ impl Identity {
 }
 
 /// Whether an output at `path` goes to standard output. The caller should then print nothing there.
-pub fn is_standard_output(path: &Path) -> bool {
+pub(crate) fn is_standard_output(path: &Path) -> bool {
     path == "-" || path == STANDARD_OUTPUT || leads_to(path, STANDARD_OUTPUT)
 }
 

@@ -6,8 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lanecast_model::{Cancelled, Format, Schedule, write_or_abridge};
-use lanecast_report::Report;
+use lanecast_model::{Format, Schedule, unless_cancelled, write_or_abridge};
 use serde::Serialize;
 
 use super::{
@@ -60,14 +59,15 @@ impl Output {
         let fill = |sink: &mut dyn Write| {
             let mut buffered = BufWriter::new(sink);
             write(&mut buffered)?;
-            Cancelled::checkpoint();
+            unless_cancelled().map_err(io::Error::other)?;
             buffered.flush()
         };
         self.target.write(&self.path, fill).map_err(|error| Error::unwritable(&self.path, error))
     }
 
     pub(crate) fn write_as(self, format: Format, value: &impl Serialize) -> Result<(), Error> {
-        self.write_text(format.write(value))
+        let text = format.write(value).map_err(|error| Error::unwritable(&self.path, error))?;
+        self.write_text(&text)
     }
 
     /// Writes a schedule in the syntax of the file's ending. Warns if it had to be abridged.
@@ -75,18 +75,13 @@ impl Output {
         let format = format_of(&self.path).unwrap_or(Format::Toml);
         let (text, is_abridged) = write_or_abridge(schedule, format)
             .map_err(|error| Error::unwritable(&self.path, error))?;
-        self.write_with(|sink| sink.write_all(text.as_bytes()))?;
+        self.write_text(&text)?;
         Ok(is_abridged.then(|| {
             format!("To be within the limit of {}, the file has shortened kernel names and no origins. JSON, or a part of the trace, has more room.", format.size_limit())
         }))
     }
 
-    pub(crate) fn write_page(self, report: &Report) -> Result<(), Error> {
-        self.write_text(report.to_html())
-    }
-
-    fn write_text(self, text: Result<String, impl std::error::Error>) -> Result<(), Error> {
-        let text = text.map_err(|error| Error::unwritable(&self.path, error))?;
+    pub(crate) fn write_text(self, text: &str) -> Result<(), Error> {
         self.write_with(|sink| sink.write_all(text.as_bytes()))
     }
 }

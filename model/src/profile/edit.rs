@@ -27,8 +27,7 @@ impl Profile {
     /// that built-in profile.
     pub fn parse(text: &str) -> Result<Self, Error> {
         // A file's ending cannot tell, as a profile is written as TOML under any name.
-        let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
-        let mut own: Table = if is_json { Format::Json } else { Format::Toml }.parse(text)?;
+        let mut own: Table = Format::of(text.as_bytes()).parse(text)?;
         own.remove("$schema");
         let mut whole = match own.remove("extends") {
             None => include_str!("defaults.toml").parse().expect("it is valid TOML"),

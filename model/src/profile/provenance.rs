@@ -20,6 +20,7 @@ crate::keywords! {
 /// Where a profile's values come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Provenance")]
 pub struct Source {
     /// How they were obtained.
     pub kind: SourceKind,

@@ -9,6 +9,7 @@ use crate::{Error, Format, Kernel};
 
 /// The lists that get a line for each of their items.
 const LONG_LISTS: [&str; 4] = ["streams", "buffers", "ops", "threads"];
+const SHORTEST_LINE: &str = r#"  { op = "sync" },"#;
 
 impl Schedule {
     /// The text of a file that [`Schedule::parse`] reads back.
@@ -17,7 +18,7 @@ impl Schedule {
             return format.write(self);
         }
         // Found now, this spares the memory of a document that could not be read back.
-        Format::check_toml_tables(self.walk().count())?;
+        format.check_size(self.walk().count() * SHORTEST_LINE.len())?;
         let mut document =
             toml_edit::ser::to_document(self).map_err(|error| Error::new(error.to_string()))?;
         for (mut key, item) in
@@ -27,7 +28,7 @@ impl Schedule {
             item.as_value_mut().into_iter().for_each(|list| break_lines(list, 0));
         }
         let text = document.to_string();
-        format.check_size(&text).map(|()| text)
+        format.check_size(text.len()).map(|()| text)
     }
 }
 

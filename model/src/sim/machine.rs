@@ -10,7 +10,7 @@ use super::{
     skipping::Skipper,
 };
 use crate::{
-    Bytes, Error, Outcome, Profile, Time, Timeline, cancelling::Cancelled, limits, program::Program,
+    Bytes, Error, Outcome, Profile, Time, Timeline, limits, program::Program, unless_cancelled,
 };
 
 const STEPS_BETWEEN_CHECKS: u64 = 256;
@@ -86,7 +86,7 @@ impl<'a> Machine<'a> {
 
     #[cold]
     fn check_limits(&self) -> Result<(), Error> {
-        Cancelled::checkpoint();
+        unless_cancelled()?;
         if self.context.agenda.elapsed() > limits::TIME {
             return Err(too_long());
         }

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from lanecast import _options, results
 from lanecast._call import call, refuse_unknown
 from lanecast._errors import InputError, OutputError, warn
-from lanecast._options import File
+from lanecast._values import File
 from lanecast.torch._gpu import require_gpu, wait_for_all
 from lanecast.torch._profiling import record, refuse_other_profiler
 
@@ -67,7 +67,7 @@ def explain(
                     seconds_of(step)
                 record(step, trace, wall_seconds(step, runs), record_shapes, profile_memory)
             source = trace if save is None else save
-            return call("explain", {"schedule": source}, options, results.Explanation)
+            return call("explain", results.Explanation, schedule=source, **options)
 
     try:
         return attempt()

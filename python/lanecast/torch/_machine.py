@@ -7,7 +7,7 @@ from torch import Tensor
 from lanecast import _native
 from lanecast._commands import profiles
 from lanecast._errors import warn
-from lanecast._options import Document
+from lanecast._values import Document
 from lanecast.torch import _copying
 from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._runner import Staging

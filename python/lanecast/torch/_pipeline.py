@@ -11,7 +11,8 @@ from torch import Tensor
 from lanecast import results
 from lanecast._errors import InputError, warn
 from lanecast._native import size_in_bytes
-from lanecast._options import Document, Order, Size
+from lanecast._options import Order
+from lanecast._values import Document, Size
 from lanecast.torch import _gpu, _machine
 from lanecast.torch._checking import Tolerance, check
 from lanecast.torch._deadline import Deadline

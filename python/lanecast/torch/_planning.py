@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from lanecast import results
-from lanecast._arguments import listed
-from lanecast._call import call_quietly
+from lanecast._call import reply
 from lanecast._errors import InputError
-from lanecast._options import Document
+from lanecast._values import Document
 from lanecast.torch import _machine
 from lanecast.torch._deadline import Deadline
 from lanecast.torch._machine import Parameters
@@ -68,7 +67,7 @@ class Planner:
             halvings = [2**power for power in range(MOST_CHUNKS.bit_length())]
             counts = [count for count in halvings if self.rows / count >= smallest]
         else:
-            counts = listed(chunks)
+            counts = list(chunks) if isinstance(chunks, Iterable) else [chunks]
         if not counts or not all(isinstance(count, int) and count >= 1 for count in counts):
             raise InputError("chunks: give whole numbers from 1")
         return sorted({-(-self.rows // count) for count in counts})
@@ -209,7 +208,7 @@ class Planner:
             "chunk_size": [rows * self.row_bytes for rows in sizes],
             "memory": "staged" if staging else "pinned",
         }
-        return call_quietly("tune", {}, options | choices, results.Tuning)
+        return results.Tuning(*reply("tune", **options, **choices))
 
     @functools.cached_property
     def overhead_seconds(self) -> float:

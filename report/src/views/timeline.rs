@@ -6,7 +6,7 @@ use lanecast_advisor::Rewrite;
 use lanecast_model::{Op, Schedule, Time, Timeline, ops_by_site};
 
 use crate::{
-    Content, Fix, Report, RowLink, Table,
+    Content, Fix, Report, RowLink, Section, Table,
     lanes::{Lanes, whole_operations},
     text::percent,
 };
@@ -15,8 +15,9 @@ const MOST_ROWS: usize = 1000;
 
 impl Report {
     /// Adds a picture of `timeline`, which is a run of `schedule`.
-    pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline) {
-        self.section("Timeline", Content::Timeline(vec![Lanes::of(schedule, timeline)]));
+    pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline, is_in_text: bool) {
+        let content = Content::Timeline(vec![Lanes::of(schedule, timeline)]);
+        self.sections.push(Section { heading: "Timeline".into(), content, is_in_text });
         let totals = totals_by_site(schedule, timeline);
         let by_origin = |op: &Op| op.origin.as_ref().map(ToString::to_string);
         let tables = [
@@ -29,10 +30,6 @@ impl Report {
         for (heading, table) in tables.into_iter().filter(|(_, table)| !table.rows.is_empty()) {
             self.page_section(heading, Content::Table(table));
         }
-    }
-
-    pub fn has_timeline(&self) -> bool {
-        self.sections.iter().any(|section| matches!(section.content, Content::Timeline(_)))
     }
 
     /// Adds one of the runs that a page shows above each other.
@@ -64,6 +61,8 @@ impl Report {
     ) {
         let key = Fix::key(rewrites);
         let title = format!("After --rewrite {key}");
+        // A drawing that was cancelled is begun again.
+        self.rewritten.retain(|run| run.key != key);
         self.rewritten.push(Lanes::of(schedule, timeline).called(key, title));
     }
 

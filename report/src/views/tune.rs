@@ -1,4 +1,4 @@
-use lanecast_advisor::{CurvePoint, Tuning};
+use lanecast_advisor::{Candidate, Tuning};
 use lanecast_model::Profile;
 
 use crate::{
@@ -50,15 +50,10 @@ impl Report {
             Content::Code(tuning.call.clone()),
         );
 
-        let compared = |point: &CurvePoint| {
-            let (predicted, measured) = (point.candidate.total, point.measured_us?);
+        let compared = |point: &Candidate| {
+            let (predicted, measured) = (point.total, point.measured_us?);
             let error = format!("{:+.1}%", (predicted.micros() / measured - 1.0) * 100.0);
-            Some(vec![
-                point.candidate.plan.to_string(),
-                predicted.to_string(),
-                micros(measured),
-                error,
-            ])
+            Some(vec![point.plan.to_string(), predicted.to_string(), micros(measured), error])
         };
         let rows: Vec<_> = tuning.curve.iter().filter_map(compared).collect();
         if !rows.is_empty() {
@@ -72,10 +67,10 @@ impl Report {
 }
 
 fn curve(tuning: &Tuning) -> Bars {
-    let bar = |CurvePoint { candidate, measured_us }: &CurvePoint| {
+    let bar = |candidate: &Candidate| {
         let name = format!("{} × {}", candidate.plan.chunks, candidate.plan.chunk_bytes);
         BarPoint {
-            measured: *measured_us,
+            measured: candidate.measured_us,
             mark: (*candidate == tuning.best).then_some("best"),
             detail: format!("{}.", candidate.plan),
             ..BarPoint::new(name, candidate.total, candidate.interval)
@@ -86,7 +81,7 @@ fn curve(tuning: &Tuning) -> Bars {
 }
 
 fn plans(tuning: &Tuning) -> Table {
-    let row = |CurvePoint { candidate, .. }: &CurvePoint| {
+    let row = |candidate: &Candidate| {
         vec![
             candidate.plan.to_string(),
             candidate.total.to_string(),

@@ -1,6 +1,7 @@
 //! Checks a schedule against the trace that it was made from.
 
 use lanecast_model::{Op, Profile, Schedule, Time, json, simulate_timeline};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -13,7 +14,7 @@ const TOLERANCE: f64 = 0.03;
 const LEAST_TOLERANCE: Time = Time::from_nanos(20_000);
 
 /// The span from the start of the GPU's first work to the end of its last, in a trace and in its replay.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Replay {
     /// In the trace.
     #[serde(rename = "recorded_us", with = "json::Micros")]

@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use lanecast_model::{Fit, PARAMETERS, Parameter, Profile};
+use lanecast_model::{Error, Fit, PARAMETERS, Parameter, Profile};
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 use rayon::prelude::*;
@@ -36,8 +36,8 @@ pub(super) struct Fitted {
 pub(super) fn fit(
     start: Profile,
     observations: &Observations,
-    progress: impl Fn(u64, u64),
-) -> Fitted {
+    progress: impl Fn(u64, u64) -> Result<(), Error>,
+) -> Result<Fitted, Error> {
     let prior =
         DVector::from_iterator(CONTINUOUS.len(), CONTINUOUS.iter().map(|p| (p.get)(&start).ln()));
     let mut problem = Problem {
@@ -51,7 +51,7 @@ pub(super) fn fit(
     };
     let mut flat = Vec::new();
     for (pass, scale) in LOSS_SCALES.into_iter().enumerate() {
-        progress(pass as u64, LOSS_SCALES.len() as u64);
+        progress(pass as u64, LOSS_SCALES.len() as u64)?;
         problem.scale = scale;
         problem.affected = OnceLock::new();
         if pass > 0 {
@@ -67,7 +67,7 @@ pub(super) fn fit(
         let rounded = four_figures((parameter.get)(&profile));
         (parameter.set)(&mut profile, rounded);
     }
-    Fitted { profile, undetermined }
+    Ok(Fitted { profile, undetermined })
 }
 
 fn four_figures(value: f64) -> f64 {

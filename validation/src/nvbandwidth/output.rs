@@ -42,8 +42,10 @@ struct Test {
 
 impl Output {
     pub(super) fn parse(text: &str) -> Result<Self, Error> {
-        let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
-        if is_json { Self::from_json(text) } else { Ok(Self::from_text(text)) }
+        match Format::of(text.as_bytes()) {
+            Format::Json => Self::from_json(text),
+            Format::Toml => Ok(Self::from_text(text)),
+        }
     }
 
     pub(super) fn figures(&self, test: &str) -> Option<&[f64]> {

@@ -3,8 +3,13 @@
 use lanecast_advisor::{Axis, Baseline, Subject};
 use lanecast_model::{Op, Profile, Schedule, TimedOn};
 
-use super::{Study, Whatif};
-use crate::{Error, machine::named_profile, timed_on::Timing, workflow::Workflow};
+use super::study::Study;
+use crate::{
+    Error,
+    machine::{Machine, named_profile},
+    timed_on::Timing,
+    workflow::Workflow,
+};
 
 /// The machine that a study starts from, and its axes with every profile that they name loaded.
 pub(super) struct Machines {
@@ -17,30 +22,30 @@ pub(super) struct Machines {
 
 impl Machines {
     pub(super) fn load(
-        request: &Whatif,
+        machine: &Machine,
+        vary: &[Axis],
         traced: Option<Profile>,
         workflow: &mut Workflow,
     ) -> Result<Self, Error> {
-        let mut axes = request.vary.clone();
-        let base_is_current = traced.is_some()
-            || request.machine.profile.is_some()
-            || !axes.iter().any(Axis::is_of_profiles);
+        let mut axes = vary.to_vec();
+        let base_is_current =
+            traced.is_some() || machine.profile.is_some() || !axes.iter().any(Axis::is_of_profiles);
         let mut fallback = traced;
         for axis in axes.iter_mut().filter(|axis| axis.is_of_profiles()) {
             for name in &axis.values {
                 let profile = match axis.profiles.get(name) {
                     Some(given) => given.clone(),
-                    None => named_profile(name, &mut workflow.files)?,
+                    None => named_profile(&name.into(), "profile", &mut workflow.files)?,
                 };
-                axis.profiles.insert(name.clone(), request.machine.overridden(&profile)?);
+                axis.profiles.insert(name.clone(), machine.overridden(&profile)?);
                 fallback.get_or_insert(profile);
             }
         }
         Ok(Self {
-            base: request.machine.load(fallback, workflow)?,
+            base: machine.load(fallback, workflow)?,
             base_is_current,
             axes,
-            keeps_kernel_times: request.machine.keep_kernel_times,
+            keeps_kernel_times: machine.keep_kernel_times,
         })
     }
 
@@ -103,12 +108,12 @@ impl Machines {
     pub(super) fn study(
         &self,
         subject: Subject,
-        workflow: &Workflow,
+        progress: impl Fn(u64, u64) -> Result<(), lanecast_model::Error> + Sync,
     ) -> Result<Study, lanecast_model::Error> {
         let mut baseline = Baseline::new(subject, &self.base);
         baseline.is_current = self.base_is_current;
         baseline.keeps_kernel_times = self.keeps_kernel_times;
-        let progress = workflow.begin_counted("simulating");
+
         if self.axes.is_empty() {
             baseline.upgrades().map(Study::Upgrades)
         } else {

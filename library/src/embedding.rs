@@ -1,0 +1,61 @@
+//! Answers a request that comes as JSON with all of its views at once, as Python wants them, and
+//! describes both sides by a schema from which Python's types are generated.
+
+use anstream::adapter::strip_str;
+use lanecast_advisor::{Explanation, Tuning};
+use lanecast_validation::{MeasurementSet, Validation};
+use schemars::{JsonSchema, generate::SchemaSettings, schema_for};
+use serde_json::{Value, json};
+
+use crate::{
+    Calibrated, Compared, Error, Imported, Page, ProfileList, Request, Shown, Simulation, Study,
+    Unobserved,
+    request::{Job, Machine, Pictures, Search, Tracing},
+};
+
+/// The width of text that goes to no terminal.
+pub const PIPED_WIDTH: usize = 100;
+
+/// The views `json`, `text` and `csv`, and the page to draw later. An error is in `json`.
+pub fn views(request: &str) -> (Value, Option<Page>) {
+    let answer = || {
+        let request = Request::from_json(request)?;
+        if request.writes_to_standard_output() {
+            return Err(Error::input(
+                "a result for Python and an output file cannot both go to standard output",
+            ));
+        }
+        let mut reply = request.run(&Unobserved)?;
+        let text = strip_str(&reply.to_text(PIPED_WIDTH)?).to_string();
+        let page = if let Shown::Page(page) = reply.shown { Some(*page) } else { None };
+        Ok((json!({ "json": reply.json, "text": text, "csv": reply.csv }), page))
+    };
+    answer().unwrap_or_else(|error| (json!({ "json": { "error": error } }), None))
+}
+
+/// The JSON Schemas of all requests, of the groups of options that they share, and of each
+/// result by Python's name for it.
+pub fn schemas() -> Value {
+    let mut generator = SchemaSettings::default().for_serialize().into_generator();
+    let results = json!({
+        "Simulation": Simulation::json_schema(&mut generator),
+        "Tuning": Tuning::json_schema(&mut generator),
+        "Explanation": Explanation::json_schema(&mut generator),
+        "Comparison": Compared::json_schema(&mut generator),
+        "Study": Study::json_schema(&mut generator),
+        "Import": Imported::json_schema(&mut generator),
+        "MeasurementSet": MeasurementSet::json_schema(&mut generator),
+        "ProfileList": ProfileList::json_schema(&mut generator),
+        "Calibration": Calibrated::json_schema(&mut generator),
+        "Validation": Validation::json_schema(&mut generator),
+    });
+    let groups = json!({
+        "Machine": schema_for!(Machine),
+        "Tracing": schema_for!(Tracing),
+        "Job": schema_for!(Job),
+        "Search": schema_for!(Search),
+        "Pictures": schema_for!(Pictures),
+    });
+    let parts = generator.definitions();
+    json!({ "requests": schema_for!(Request), "groups": groups, "results": results, "parts": parts })
+}

@@ -1,0 +1,19 @@
+"""The forms in which the functions take files, sizes and times."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, TypeAlias
+
+from lanecast._record import Record
+
+File: TypeAlias = str | os.PathLike[str]
+# A file, or what it would hold.
+Document: TypeAlias = File | Mapping[str, Any] | Record
+# Bytes, or text like "8MiB".
+Size: TypeAlias = int | str
+# Text like "5ms".
+Time: TypeAlias = str | timedelta
+TimeRange: TypeAlias = tuple[Time | None, Time | None] | str
+# A dict, or texts like "link.lanes=8".
+Assignments: TypeAlias = Mapping[Any, Any] | Sequence[str]
