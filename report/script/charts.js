@@ -1,5 +1,5 @@
 // Reads out a chart's points, and ties those of a scatter to their rows.
-import { part, parts } from "./dom.js";
+import { part, parts } from "dom.js";
 
 /** @param {HTMLElement} chart */
 export function readOutPoints(chart) {

@@ -1,5 +1,5 @@
 // The selected operation, and the ways to go from it to another.
-import { nearest } from "./run.js";
+import { nearest } from "run.js";
 
 /** @typedef {import("./run.js").Place} Place */
 

@@ -1,5 +1,5 @@
 // Draws the operations of one lane.
-import { firstAfter } from "./run.js";
+import { firstAfter } from "run.js";
 
 /** @typedef {import("./run.js").Bar} Bar */
 /** @typedef {import("./run.js").Lane} Lane */

@@ -1,8 +1,8 @@
 // Brings each part of a page to life.
-import { linkCases, readOutPoints } from "./charts.js";
-import { parts } from "./dom.js";
-import { makeSortable } from "./tables.js";
-import { Timeline } from "./timeline.js";
+import { linkCases, readOutPoints } from "charts.js";
+import { parts } from "dom.js";
+import { makeSortable } from "tables.js";
+import { Timeline } from "timeline.js";
 
 parts(document, ".sortable").forEach(makeSortable);
 parts(document, ".chart").forEach(readOutPoints);

@@ -1,5 +1,5 @@
 // The operations that a search or a finding has found, and the one of them that the reader is at.
-import { formatTime } from "./time.js";
+import { formatTime } from "time.js";
 
 /** @typedef {import("./run.js").Run} Run */
 /** @typedef {import("./run.js").Bar} Bar */

@@ -1,6 +1,6 @@
 // Draws the axis, and one row.
-import { LanePainter } from "./lane_painter.js";
-import { formatTime } from "./time.js";
+import { LanePainter } from "lane_painter.js";
+import { formatTime } from "time.js";
 
 /** @typedef {import("./run.js").Bar} Bar */
 /** @typedef {import("./run.js").Lane} Lane */

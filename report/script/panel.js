@@ -1,8 +1,8 @@
 // The rows of one run on the page. Only those on screen are drawn.
-import { element } from "./dom.js";
-import { laneHeight, paintRow } from "./paint.js";
-import { distance, nearest } from "./run.js";
-import { formatTime } from "./time.js";
+import { element } from "dom.js";
+import { laneHeight, paintRow } from "paint.js";
+import { distance, nearest } from "run.js";
+import { formatTime } from "time.js";
 
 // How far beside a bar the pointer may be, in pixels.
 const REACH = 3;

@@ -1,6 +1,6 @@
 // Says what an operation is.
-import { element } from "./dom.js";
-import { formatTime } from "./time.js";
+import { element } from "dom.js";
+import { formatTime } from "time.js";
 
 /** @param {import("./run.js").Place} place @returns {(Node | string)[]} */
 export function describe({ bar, lane: { run, row } }) {

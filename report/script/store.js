@@ -1,6 +1,6 @@
 // The runs and findings that a page carries. A run is read only when it is first shown.
-import { part, parts } from "./dom.js";
-import { Run } from "./run.js";
+import { part, parts } from "dom.js";
+import { Run } from "run.js";
 
 /** It names the runs before and after it by their keys.
  * @typedef {{ name: string, sites: number[], before: string, after: string | null }} Fix */

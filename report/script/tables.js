@@ -1,5 +1,5 @@
 // Sorts a table by the column whose title is clicked.
-import { part, parts } from "./dom.js";
+import { part, parts } from "dom.js";
 
 /** @type {Record<string, number | undefined>} */
 const UNITS = {

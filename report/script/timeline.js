@@ -1,16 +1,16 @@
 // A timeline: which runs it shows, and what the reader has selected and found in them.
 
-import { Cursor } from "./cursor.js";
-import { part, parts } from "./dom.js";
-import { followGestures } from "./gestures.js";
-import { followKeys } from "./keys.js";
-import { Matches } from "./matches.js";
-import { paintAxis } from "./paint.js";
-import { Panel } from "./panel.js";
-import { describe } from "./readout.js";
-import { Store } from "./store.js";
-import { formatTime } from "./time.js";
-import { View } from "./view.js";
+import { Cursor } from "cursor.js";
+import { part, parts } from "dom.js";
+import { followGestures } from "gestures.js";
+import { followKeys } from "keys.js";
+import { Matches } from "matches.js";
+import { paintAxis } from "paint.js";
+import { Panel } from "panel.js";
+import { describe } from "readout.js";
+import { Store } from "store.js";
+import { formatTime } from "time.js";
+import { View } from "view.js";
 
 /** @typedef {import("./run.js").Place} Place */
 /** @typedef {import("./run.js").Run} Run */
