@@ -20,7 +20,7 @@ mod compare;
 mod explain;
 mod first_turns;
 mod fix;
-
+pub mod live;
 mod memory;
 mod parallel;
 mod races;

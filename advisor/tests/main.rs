@@ -2,6 +2,7 @@
 
 mod explaining;
 mod fixing;
+mod live;
 mod properties;
 mod samples;
 mod tuning;

@@ -3,6 +3,7 @@
 
 use anstream::adapter::strip_str;
 use lanecast_advisor::{Explanation, Tuning};
+use lanecast_model::Profile;
 use lanecast_validation::{MeasurementSet, Validation};
 use schemars::{JsonSchema, generate::SchemaSettings, schema_for};
 use serde_json::{Value, json};
@@ -10,7 +11,8 @@ use serde_json::{Value, json};
 use crate::{
     Calibrated, Compared, Error, Imported, Page, ProfileList, Request, Shown, Simulation, Study,
     Unobserved,
-    request::{Job, Machine, Pictures, Search, Tracing},
+    request::{Job, Machine, Pictures, Search, Tracing, Tune},
+    workflow::Workflow,
 };
 
 /// The width of text that goes to no terminal.
@@ -31,6 +33,24 @@ pub fn views(request: &str) -> (Value, Option<Page>) {
         Ok((json!({ "json": reply.json, "text": text, "csv": reply.csv }), page))
     };
     answer().unwrap_or_else(|error| (json!({ "json": { "error": error } }), None))
+}
+
+/// The plans that a request to tune allows.
+pub fn search_of(request: &str) -> Result<lanecast_advisor::Search, Error> {
+    Ok(tune_request(request)?.search.choices())
+}
+
+/// The machine that a request to tune is about.
+pub fn profile_of(request: &str) -> Result<Profile, Error> {
+    let machine = tune_request(request)?.machine;
+    Workflow::run(&machine, &Unobserved, |workflow| machine.load(None, workflow))
+}
+
+fn tune_request(request: &str) -> Result<Tune, Error> {
+    let Request::Tune(request) = Request::from_json(request)? else {
+        return Err(Error::input("this is not a request to tune"));
+    };
+    Ok(request)
 }
 
 /// The JSON Schemas of all requests, of the groups of options that they share, and of each

@@ -1,10 +1,11 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final, final
+from typing import Final, TypeAlias, final
 
 __all__ = [
     "VERSION",
     "Page",
+    "Planner",
     "built_in_for",
     "completions",
     "default_profile",
@@ -20,6 +21,19 @@ VERSION: Final[str]
 @final
 class Page:
     def render(self) -> str: ...
+
+_Cut: TypeAlias = tuple[int, int, str]
+_Conditions: TypeAlias = tuple[str, bool, float]
+
+@final
+class Planner:
+    def __new__(cls, job: object, shape: Sequence[int], wishes: str) -> Planner: ...
+    def choose(
+        self, job: object, conditions: _Conditions, budget: Sequence[float]
+    ) -> tuple[_Cut, float | None, int]: ...
+    def best(self, conditions: _Conditions) -> _Cut: ...
+    def pipeline(self, overhead_seconds: float) -> str: ...
+    def most_rows(self) -> int: ...
 
 def reply(request: str) -> tuple[str, Page | None]: ...
 def needs_gpu(request: str) -> bool: ...

@@ -1,10 +1,9 @@
 //! `lanecast._native`: runs the commands inside a Python process.
 
+mod planner;
 mod worker;
 
 use pyo3::pymodule;
-
-pyo3::import_exception!(lanecast._errors, InputError);
 
 #[pymodule]
 mod _native {
@@ -17,7 +16,9 @@ mod _native {
     use lanecast_library::{Request, embedding, model::Bytes};
     use pyo3::{exceptions::PyRuntimeError, prelude::*};
 
-    use crate::{InputError, worker::interruptibly};
+    #[pymodule_export]
+    use crate::planner::Planner;
+    use crate::{planner::InputError, worker::interruptibly};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

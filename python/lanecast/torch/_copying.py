@@ -20,7 +20,7 @@ HOLD_SECONDS = 2e-4
 
 def link_rates(pinned: PinnedMemory, device_room: int) -> tuple[float, float, float]:
     """To the GPU, back, and each way while both run."""
-    gpu, size = pinned.gpu, copy_bytes(min(pinned.staging_room, device_room // 2))
+    gpu, size = pinned.gpu, copy_bytes(min(pinned.staging_room, device_room // 3))
     own = gpu.current_stream()
     source, target = (pinned.bytes(size) for _ in range(2))
     inbox, outbox = (torch.empty_like(source, device=gpu.device) for _ in range(2))

@@ -15,15 +15,13 @@ from lanecast._options import Order
 from lanecast._values import Document, Size
 from lanecast.torch import _gpu, _machine
 from lanecast.torch._checking import Tolerance, check
-from lanecast.torch._deadline import Deadline
 from lanecast.torch._extents import extent, overlap
 from lanecast.torch._memory import DeviceMemory, PinnedMemory
 from lanecast.torch._outputs import Outputs
-from lanecast.torch._planning import Planner
+from lanecast.torch._planning import Job, Planner
 from lanecast.torch._rows import has_host_rows, is_dense, kind, row_bytes
 from lanecast.torch._runner import Cut, Function, Runner, Staging
 from lanecast.torch._sampling import Sampler
-from lanecast.torch._trial import Trial
 
 
 def pipeline(
@@ -78,8 +76,7 @@ def pipeline(
     search = {"chunks": chunks, "streams": streams, "order": order}
     with device.capped():
         planner = Planner(Sampler(function, pinned), x, profile, device_bytes, search)
-        planner.sample_first(x)
-        made = Pipeline(planner, x, device, memory, tolerance, Deadline(sampling_seconds))
+        made = Pipeline(planner, x, device, memory, tolerance, sampling_seconds)
     made.sampling_us = (time.perf_counter() - start) * 1e6
     for warning in made.tuning.warnings:
         warn(warning)
@@ -108,7 +105,7 @@ class Pipeline:
         device: DeviceMemory,
         memory: str,
         tolerance: Tolerance | None,
-        deadline: Deadline,
+        seconds: float,
     ) -> None:
         self._planner, self._memory, self._tolerance = planner, memory, tolerance
         self._gpu, self._input = planner.sampler.gpu, torch.empty_like(x, device="meta")
@@ -118,19 +115,11 @@ class Pipeline:
 
         staging = self._staging(x, None)
         rates = _machine.staging(self._pinned, x, staging)
-        planner.sample_more(x, rates, deadline)
-
         runner = functools.cache(self._runner)
-        trial = Trial(
-            lambda cut: runner(cut).run(x, outputs, staging),
-            deadline,
-            outputs.first_seconds(len(x)),
-        )
-        between = functools.partial(planner.between, staging=rates)
-        cut = trial.fastest(planner.plans(rates), between, planner.sampler.setup_seconds())
+        job = Job(planner.sampler, x, lambda cut: runner(cut).run(x, outputs, staging))
+        start_up = outputs.first_seconds(len(x))
+        cut, self.measured_us, self._timed_plans = planner.choose(job, rates, seconds, start_up)
         self._runners = {staging: runner(cut)}
-        self._timed_plans = len(trial.seconds)
-        self.measured_us = trial.median(cut) * 1e6 if trial.seconds else None
 
         self.tuning = planner.predict(cut, rates)
         self.plan = self.tuning.best
@@ -165,13 +154,13 @@ class Pipeline:
     def _run(self, x: Tensor, out: Tensor | None) -> Tensor:
         staging = self._staging(x, out)
         if staging not in self._runners:
-            best, *_ = self._planner.plans(_machine.staging(self._pinned, x, staging))
+            best = self._planner.best(_machine.staging(self._pinned, x, staging))
             self._runners[staging] = self._runner(best)
         runner = self._runners[staging]
         y = runner.run(x, self._outputs if out is None else out, staging)
         if runner not in self._checked and self._tolerance is not None and len(x) > runner.cut.rows:
-            planner = self._planner
-            check(planner.sampler, x, y, runner.cut.rows, planner.most_rows, self._tolerance)
+            most_rows = self._planner.native.most_rows()
+            check(self._planner.sampler, x, y, runner.cut.rows, most_rows, self._tolerance)
             self._checked.add(runner)
         return y
 
@@ -225,5 +214,5 @@ def refuse_unfit(function: Function, x: Tensor) -> None:
 def in_bytes(name: str, size: Size) -> int:
     try:
         return size_in_bytes(str(size))
-    except ValueError as mistake:
+    except InputError as mistake:
         raise InputError(f"{name}: {mistake}") from None

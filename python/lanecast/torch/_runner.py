@@ -15,7 +15,6 @@ import torch
 from torch import Tensor
 
 from lanecast._errors import InputError
-from lanecast.results import Plan
 from lanecast.torch._gpu import Event, Stream
 from lanecast.torch._memory import PinnedMemory
 from lanecast.torch._outputs import Outputs
@@ -31,10 +30,6 @@ class Cut:
     rows: int
     buffers: int
     order: str
-
-    @staticmethod
-    def of(plan: Plan, row_bytes: int) -> "Cut":
-        return Cut(plan.chunk_bytes // row_bytes, min(plan.buffers, plan.chunks), plan.order)
 
     @property
     def copying_streams(self) -> int:

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from torch import Tensor
 from lanecast.torch._gpu import Gpu, Stream
 from lanecast.torch._inspecting import inspected
 from lanecast.torch._memory import PinnedMemory
-from lanecast.torch._rows import layout_of
+from lanecast.torch._rows import layout_of, row_bytes
 from lanecast.torch._runner import Cut, Function, Runner, Staging, result_for
 
 # Enough calls are timed together to hide the events' own cost, and too few to fill a queue.
@@ -22,18 +22,16 @@ LONG_SECONDS = 0.005
 # Smaller copies cost the host more than a chunk's would, as they travel with the commands.
 SMALL_COPY_BYTES = 128 << 10
 OVERHEAD_CHUNKS = 16
-# With the loading of libraries, a first call takes at least this many times as long as later ones.
-LOADING_FACTOR = 4
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     kernel_seconds: float
     host_seconds: float
-    # On the GPU, with its input.
-    peak_bytes: int
     # What it took to warm up at this size.
     setup_seconds: float
+    # On the GPU, with its input.
+    peak_bytes: int
+    output_row_bytes: int
 
 
 class Sampler:
@@ -43,7 +41,7 @@ class Sampler:
         self.streams: list[Stream] = []
         # The share by which rounding may move the function's result, as far as is known.
         self.rounding = 0.0
-        self.by_rows: dict[int, Sample] = {}
+        self.has_sampled = False
         # It holds no data, and shows the shape, type and layout of the output's rows.
         self.output = torch.empty(0)
 
@@ -52,12 +50,14 @@ class Sampler:
         self.streams += [self.gpu.stream() for _ in range(needed - len(self.streams))]
         return Runner(function, cut, self.pinned, self.streams[:needed])
 
-    def sample(self, source: Tensor) -> None:
+    def sample(self, source: Tensor) -> Sample:
         """Times a chunk with the rows of `source`."""
         with self.gpu.borrowed():
-            if not self.by_rows:
+            if not self.has_sampled:
                 self.rounding = inspected(self.function, on_gpu(source, self.gpu))
-            self.by_rows[len(source)] = self.time(on_gpu(source, self.gpu))
+            sample = self.time(on_gpu(source, self.gpu))
+        self.has_sampled = True
+        return sample
 
     def time(self, chunk: Tensor) -> Sample:
         def first_call() -> None:
@@ -71,7 +71,7 @@ class Sampler:
         setup = time.perf_counter() - start
         once, host = self.gpu.time(lambda: result_for(self.function, chunk))
         if once > LONG_SECONDS and once > 2 * host:
-            return Sample(once, host, peak_bytes, setup)
+            return Sample(once, host, setup, peak_bytes, row_bytes(self.output))
 
         calls = max(1, min(MOST_CALLS, int(BATCH_SECONDS / max(once, host))))
 
@@ -80,19 +80,8 @@ class Sampler:
                 result_for(self.function, chunk)
 
         rounds = [self.gpu.time(batch, hold=calls * host) for _ in range(ROUNDS)]
-        kernels, hosts = zip(*rounds)
-        return Sample(
-            statistics.median(kernels) / calls, statistics.median(hosts) / calls, peak_bytes, setup
-        )
-
-    def peak_bytes_per_row(self) -> float:
-        rows, sample = max(self.by_rows.items(), key=lambda item: item[0])
-        return sample.peak_bytes / rows
-
-    def setup_seconds(self) -> float:
-        """What a new size may take to get ready. The first also loaded the libraries."""
-        first, *later = (sample.setup_seconds for sample in self.by_rows.values())
-        return max(later, default=first / LOADING_FACTOR)
+        once, host = (statistics.median(times) / calls for times in zip(*rounds))
+        return Sample(once, host, setup, peak_bytes, row_bytes(self.output))
 
     def overhead_seconds(self) -> float:
         """The host's time for each chunk, beyond the function's own."""

@@ -1,30 +1,15 @@
 """`lanecast.torch.pipeline`, on a GPU that the CPU stands in for."""
 
-import itertools
-from types import SimpleNamespace
-
 import lanecast
 import pytest
 import torch
-from lanecast.torch import _deadline, _sampling, _trial, pipeline
-from lanecast.torch._deadline import Deadline
-from lanecast.torch._runner import Cut
+from lanecast.torch import _planning, pipeline
 from lanecast.torch._sampling import Sampler
-from lanecast.torch._trial import Trial
 
 ROWS, ROW_BYTES = 1000, 32 << 10
 
 
 pytestmark = pytest.mark.usefixtures("gpu")
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """It moves only when a test adds to `now`."""
-    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
-    for module in (_deadline, _sampling, _trial):
-        monkeypatch.setattr(module, "time", clock)
-    return clock
 
 
 @pytest.fixture
@@ -49,7 +34,7 @@ def double(gpu):
 def test_it_samples_a_few_sizes_and_runs_the_best(gpu, double, x, monkeypatch):
     # Neither may time the CPU.
     monkeypatch.setattr(Sampler, "overhead_seconds", lambda sampler: 3e-5)
-    monkeypatch.setattr(Trial, "fastest", lambda trial, predicted, *_: next(iter(predicted)))
+    monkeypatch.setattr(_planning.Job, "run", lambda job, *cut: False)
     x = gpu.pin(x)
     run = pipeline(double, x, sampling_seconds=60)
     rows = run.plan.chunk_bytes // ROW_BYTES
@@ -59,40 +44,6 @@ def test_it_samples_a_few_sizes_and_runs_the_best(gpu, double, x, monkeypatch):
     assert str(run).startswith(f"Use {run.plan.chunks} chunks")
     for rows in (ROWS, 333, 1, 0):
         assert torch.equal(run(x[:rows]), x[:rows] * 2)
-
-
-@pytest.mark.parametrize(
-    ("seconds", "fastest"), [(1.0, Cut(6, 3, "stages")), (0.01, Cut(16, 4, "stages"))]
-)
-def test_a_trial_finds_the_plan_that_is_really_fastest_if_it_has_time(seconds, fastest, clock):
-    plans = itertools.product([16, 8], [2, 3, 4], ["stages"])
-    predicted = {Cut(*plan): 0.006 for plan in plans}
-
-    def between(cut):
-        return [Cut(rows, cut.buffers, cut.order) for rows in (6, 11)]
-
-    def run(cut):
-        clock.now += 0.006 + 1e-5 * cut.rows - 1e-4 * (cut.buffers == 3)
-
-    assert Trial(run, Deadline(seconds), 0).fastest(predicted, between, 0.1) == fastest
-    assert clock.now <= seconds
-
-
-def test_a_cold_process_samples_the_sizes_that_a_warm_one_does(gpu, double, x, clock):
-    x, sampled = gpu.pin(x), []
-
-    def sizes(first_use_seconds):
-        seen = set()
-
-        def function(chunk):
-            clock.now += first_use_seconds * (len(chunk) not in seen)
-            seen.add(len(chunk))
-            return double(chunk)
-
-        sampled.append(pipeline(function, x)._planner.sampler.by_rows.keys())
-
-    sizes(0), sizes(1.5)
-    assert sampled[0] == sampled[1] and len(sampled[0]) >= 3
 
 
 def test_sampling_stops_when_its_time_is_up(double, x):
