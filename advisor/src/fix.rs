@@ -24,6 +24,24 @@ use lanecast_model::{Error, ErrorSource, MOST_QUEUES, Profile, Schedule};
 use self::{merge::Joining, overlap::Moved};
 use crate::{Order, Rewrite};
 
+impl Rewrite {
+    /// Makes the `wanted` changes as [`explain`](crate::explain()) would, and says which were refused.
+    ///
+    /// The order in which they are given does not matter.
+    pub fn apply_all(
+        wanted: &[Self],
+        schedule: &mut Schedule,
+        profile: &mut Profile,
+    ) -> Vec<String> {
+        let (after, refusals) =
+            Setting::after(&wanted.iter().copied().collect(), schedule, profile);
+        (*schedule, *profile) = (after.schedule.into_owned(), after.profile.into_owned());
+        let in_words =
+            |(rewrite, refusal)| format!("The rewrite `{rewrite}` is not made, as {refusal}.");
+        refusals.into_iter().map(in_words).collect()
+    }
+}
+
 /// A program on a machine.
 pub(crate) struct Setting<'a> {
     pub(crate) schedule: Cow<'a, Schedule>,

@@ -1,8 +1,6 @@
 //! The changes that could cure a program. Findings and `--rewrite` make them in the same way.
 
-use lanecast_model::{Profile, Schedule, keywords};
-
-use crate::fix::Setting;
+use lanecast_model::keywords;
 
 keywords! {
     /// A change that a programmer could make, to a program or to its machine.
@@ -64,22 +62,6 @@ pub(crate) enum Stage {
 }
 
 impl Rewrite {
-    /// Makes the `wanted` changes as [`explain`](crate::explain()) would, and says which were refused.
-    ///
-    /// The order in which they are given does not matter.
-    pub fn apply_all(
-        wanted: &[Self],
-        schedule: &mut Schedule,
-        profile: &mut Profile,
-    ) -> Vec<String> {
-        let (after, refusals) =
-            Setting::after(&wanted.iter().copied().collect(), schedule, profile);
-        (*schedule, *profile) = (after.schedule.into_owned(), after.profile.into_owned());
-        let in_words =
-            |(rewrite, refusal)| format!("The rewrite `{rewrite}` is not made, as {refusal}.");
-        refusals.into_iter().map(in_words).collect()
-    }
-
     /// Whether it changes the profile, and not the schedule.
     pub fn changes_machine(self) -> bool {
         self.stage() == Stage::Machine

@@ -2,6 +2,8 @@
 
 mod bound;
 mod build;
+mod candidate;
+mod choices;
 mod compute;
 mod curve;
 mod from_program;
@@ -13,55 +15,23 @@ mod samples;
 mod scout;
 mod search;
 mod traced;
+mod tuner;
 
+pub use candidate::Candidate;
+pub use choices::{Buffering, Order};
 pub use pipeline::Pipeline;
-pub use plan::{Buffering, Order, Plan};
+pub use plan::Plan;
 pub use samples::Sample;
 pub use search::Search;
 pub use traced::{Traced, TracedKernel};
 
-use lanecast_model::{
-    Bytes, Error, Interval, Profile, Schedule, Time, json, simulate, simulate_abridged,
-};
+use lanecast_model::{Bytes, Error, Interval, Profile, Time, json, simulate, simulate_abridged};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::{bound::Bounds, build::Builder, compute::Compute, outlook::Outlook, scout::Scout};
+use self::{candidate::GOOD, compute::Compute, outlook::Outlook, scout::Scout, tuner::Tuner};
 use crate::{Usage, usage};
-
-/// Choices this close to the best are reported as good.
-const GOOD: f64 = 1.05;
-/// Choices this close to the fastest are a tie, which the simplest wins.
-const TIE: f64 = 1.005;
-/// Each stream needs buffers of its own, so more streams must gain more than the model's usual error.
-const TIE_OF_STREAMS: f64 = 1.01;
-/// Candidates are pruned against the batches before them, so threads cannot change the result.
-const BATCH: usize = 32;
-
-/// One way to run a pipeline, with its predicted time.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
-pub struct Candidate {
-    /// The choices.
-    #[serde(flatten)]
-    pub plan: Plan,
-    /// The predicted time.
-    #[serde(rename = "total_us", with = "json::Micros")]
-    pub total: Time,
-    /// Where its measured time is expected: as far either side as for the curve's point with as
-    /// many chunks.
-    #[serde(flatten)]
-    pub interval: Interval,
-    /// The memory that it needs on each GPU.
-    #[serde(with = "json::ByteCount")]
-    pub device_bytes: Bytes,
-    /// The pinned host memory that it needs.
-    #[serde(with = "json::ByteCount")]
-    pub pinned_bytes: Bytes,
-    /// Its time on a real GPU, if someone has filled that in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub measured_us: Option<f64>,
-}
 
 /// The answer of [`tune`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -173,117 +143,6 @@ pub(crate) fn interval_of(
     profile: &Profile,
 ) -> Interval {
     Outlook::of(candidate, pipeline, &Compute::new(pipeline, profile), profile).interval
-}
-
-struct Tuner<'a> {
-    pipeline: &'a Pipeline,
-    profile: &'a Profile,
-    compute: Compute<'a>,
-}
-
-impl<'a> Tuner<'a> {
-    fn new(pipeline: &'a Pipeline, profile: &'a Profile) -> Self {
-        Self { pipeline, profile, compute: Compute::new(pipeline, profile) }
-    }
-
-    fn schedule(&self, plan: &Plan) -> Schedule {
-        Builder::new(self.pipeline, plan, &self.compute, self.profile).schedule()
-    }
-
-    fn bounds(&self) -> Bounds<'_> {
-        Bounds { pipeline: self.pipeline, compute: &self.compute, profile: self.profile }
-    }
-
-    /// Its interval has no width yet.
-    fn candidate(&self, plan: &Plan) -> Result<Candidate, Error> {
-        let total = simulate(&self.schedule(plan), self.profile)?.total;
-        let (device_bytes, pinned_bytes) = plan.memory_needed(self.pipeline);
-        let interval = Interval::exactly(total);
-        Ok(Candidate {
-            plan: *plan,
-            total,
-            interval,
-            device_bytes,
-            pinned_bytes,
-            measured_us: None,
-        })
-    }
-
-    fn evaluate(&self, plans: &[Plan], prune: bool) -> Result<Vec<Candidate>, Error> {
-        let mut by_bound: Vec<(Time, Plan)> =
-            plans.iter().map(|plan| (self.bounds().of_plan(plan), *plan)).collect();
-        by_bound.sort_by_key(|&(bound, plan)| (bound, plan.chunks));
-        let candidate = |(_, plan): &(Time, Plan)| self.candidate(plan);
-        let mut candidates: Vec<Candidate> = Vec::new();
-        let mut fastest = Time::MAX;
-        for batch in by_bound.chunks(if prune { BATCH } else { usize::MAX }) {
-            let hopeful = batch.par_iter().filter(|(bound, _)| *bound <= fastest.scaled(GOOD));
-            let done: Vec<Candidate> = hopeful.map(candidate).collect::<Result<_, Error>>()?;
-            fastest = done.iter().map(|candidate| candidate.total).fold(fastest, Time::min);
-            candidates.extend(done);
-        }
-        Ok(candidates)
-    }
-
-    /// Works out the interval of the curve's point among `same_chunks`, and gives that point.
-    ///
-    /// An interval takes a dozen simulations, so the others get the same one in proportion.
-    fn set_intervals(&self, same_chunks: &mut [Candidate], winner: &Plan) -> (Candidate, Outlook) {
-        let own_best = self.simplest_near_fastest(same_chunks);
-        let mut point = same_chunks
-            .iter()
-            .copied()
-            .find(|candidate| candidate.plan == *winner)
-            .unwrap_or(own_best);
-        let outlook = Outlook::of(&point, self.pipeline, &self.compute, self.profile);
-        point.interval = outlook.interval;
-        for candidate in same_chunks {
-            candidate.interval = point.interval.scaled(candidate.total.ratio(point.total));
-        }
-        (point, outlook)
-    }
-
-    /// Where the issue time is only estimated, a small gain is not worth being bound by the host if
-    /// that turns out slower. So fewer chunks that nearly tie win if they are better on average.
-    fn winner(&self, candidates: &[Candidate]) -> Candidate {
-        let fastest = self.simplest_near_fastest(candidates);
-        if self.pipeline.issue_uncertainty <= Pipeline::MEASURED_ISSUE_UNCERTAINTY {
-            return fastest;
-        }
-        let on_average = |candidate: &Candidate| {
-            let builder = Builder::new(self.pipeline, &candidate.plan, &self.compute, self.profile);
-            let slower =
-                builder.with_issue_scaled(self.pipeline.issue_uncertainty.exp()).schedule();
-            candidate.total
-                + simulate(&slower, self.profile).map_or(candidate.total, |run| run.total)
-        };
-        let least =
-            candidates.iter().map(|candidate| candidate.total).fold(fastest.total, Time::min);
-        let is_good = |other: &&Candidate| {
-            other.plan.chunks < fastest.plan.chunks && other.total <= least.scaled(TIE_OF_STREAMS)
-        };
-        let fewer: Vec<Candidate> = candidates.iter().filter(is_good).copied().collect();
-        if fewer.is_empty() {
-            return fastest;
-        }
-        std::cmp::min_by_key(fastest, self.simplest_near_fastest(&fewer), on_average)
-    }
-
-    fn simplest_near_fastest(&self, candidates: &[Candidate]) -> Candidate {
-        let fastest = candidates.iter().map(|candidate| candidate.total).min().unwrap_or_default();
-        let within = |margin: f64| {
-            let limit = fastest.scaled(margin).max(fastest);
-            candidates.iter().filter(move |candidate| candidate.total <= limit)
-        };
-        let simplest = within(TIE)
-            .min_by_key(|candidate| candidate.plan.complexity(self.pipeline.prefer))
-            .expect("a search has at least one plan");
-        let Plan { streams, buffers, .. } = simplest.plan;
-        *within(TIE_OF_STREAMS)
-            .filter(|candidate| Plan { streams, buffers, ..candidate.plan } == simplest.plan)
-            .min_by_key(|candidate| candidate.plan.buffers)
-            .unwrap_or(simplest)
-    }
 }
 
 /// The chunks of the last of `points` before one that is over 5% slower than the best.

@@ -152,3 +152,7 @@ impl<'de> Deserialize<'de> for Version {
         }
     }
 }
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -7,10 +7,12 @@ mod occupancy;
 pub(crate) use carve_out::CarveOut;
 pub(crate) use occupancy::{Resources, fitting};
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bandwidth, Bytes, FlopRate, schedule::is_default};
+use crate::{Bandwidth, Bytes, FlopRate, document::is_default};
 
 /// The GPUs of a machine, which are all alike.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,4 +104,39 @@ fn usual_unit() -> Bytes {
 
 fn usual_carve_outs() -> Vec<Bytes> {
     [8, 16, 32, 64, 100, 132, 164, 196].map(Bytes::kib).into()
+}
+
+/// The part of a GPU that carries out an operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Unit {
+    /// A copy engine, counted from 0.
+    CopyEngine(u32),
+    /// The command processor, for copies and memsets that travel in the command stream.
+    CommandStream,
+    /// The streaming multiprocessors.
+    Sms,
+    /// The driver's thread that runs the host functions of all streams, on all GPUs.
+    Callbacks,
+    /// No known part: a trace shows only that a stream was held up.
+    Unexplained,
+}
+
+impl Unit {
+    /// The unit whose queues lead here. Inline data sits between the kernels' commands.
+    #[inline]
+    pub(crate) fn fed_with(self) -> Self {
+        if self == Self::CommandStream { Self::Sms } else { self }
+    }
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CopyEngine(engine) => write!(f, "copy engine {engine}"),
+            Self::CommandStream => f.write_str("command stream"),
+            Self::Sms => f.write_str("SMs"),
+            Self::Callbacks => f.write_str("callbacks"),
+            Self::Unexplained => f.write_str("unexplained"),
+        }
+    }
 }

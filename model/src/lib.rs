@@ -48,7 +48,7 @@ mod units;
 
 pub use document::{Format, Version};
 pub use error::Error;
-pub use gpu::Gpu;
+pub use gpu::{Gpu, Unit};
 pub use interval::Interval;
 pub use outcome::Outcome;
 pub use profile::{
@@ -62,7 +62,7 @@ pub use schedule::{
     TraceDetail, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
-pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Unit, Wait, Waker};
+pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Wait, Waker};
 pub use uncertainty::{ErrorSource, Uncertainty};
 pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
 

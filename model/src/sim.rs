@@ -15,6 +15,7 @@ mod blocks;
 mod callback_thread;
 mod context;
 mod engines;
+mod events;
 mod gpus;
 mod host;
 mod ids;
@@ -82,7 +83,7 @@ fn run(
     let all_links =
         profile.link.h2d().max(profile.link.d2h()).scaled(2.0 * f64::from(program.devices()));
     if working_set / all_links > limits::TIME {
-        return Err(machine::too_long());
+        return Err(events::too_long());
     }
     let warmed = profile.warmed(working_set);
     let (script, layout) = lower(program, &warmed)?;

@@ -2,10 +2,8 @@
 
 mod skips;
 
-use std::fmt;
-
 pub use self::skips::{SkippedTurns, Skips};
-use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time};
+use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time, Unit};
 
 /// The record of one simulated run.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,41 +25,6 @@ impl Timeline {
     pub fn end(&self) -> Time {
         let of_main = self.host.iter().rfind(|span| span.thread == 0);
         of_main.map_or(Time::ZERO, |span| span.end)
-    }
-}
-
-/// The part of a GPU that carries out an operation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Unit {
-    /// A copy engine, counted from 0.
-    CopyEngine(u32),
-    /// The command processor, for copies and memsets that travel in the command stream.
-    CommandStream,
-    /// The streaming multiprocessors.
-    Sms,
-    /// The driver's thread that runs the host functions of all streams, on all GPUs.
-    Callbacks,
-    /// No known part: a trace shows only that a stream was held up.
-    Unexplained,
-}
-
-impl Unit {
-    /// The unit whose queues lead here. Inline data sits between the kernels' commands.
-    #[inline]
-    pub(crate) fn fed_with(self) -> Self {
-        if self == Self::CommandStream { Self::Sms } else { self }
-    }
-}
-
-impl fmt::Display for Unit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CopyEngine(engine) => write!(f, "copy engine {engine}"),
-            Self::CommandStream => f.write_str("command stream"),
-            Self::Sms => f.write_str("SMs"),
-            Self::Callbacks => f.write_str("callbacks"),
-            Self::Unexplained => f.write_str("unexplained"),
-        }
     }
 }
 

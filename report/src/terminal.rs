@@ -1,15 +1,16 @@
 //! Renders a report as text. Colour only adds to what the characters already say.
 
 mod curve;
+mod layout;
 mod timeline;
 
 use anstyle::Style;
 use comfy_table::{CellAlignment, ContentArrangement, presets};
 
+use self::layout::{INDENT, wrapped};
 use crate::{Content, Item, Report, Table, printable};
 
 const BOLD: Style = Style::new().bold();
-const INDENT: &str = "  ";
 const NARROWEST: usize = 30;
 
 impl Report {
@@ -49,30 +50,8 @@ impl Report {
     }
 }
 
-fn wrapped(text: &str, indent: &str, width: usize) -> Vec<String> {
-    let options = textwrap::Options::new(width)
-        .initial_indent(indent)
-        .subsequent_indent(indent)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let text = printable(text);
-    textwrap::wrap(&text, options)
-        .into_iter()
-        .filter(|line| !line.is_empty())
-        .map(String::from)
-        .collect()
-}
-
 fn styled(style: Style, lines: Vec<String>) -> Vec<String> {
     lines.into_iter().map(|line| format!("{style}{line}{style:#}")).collect()
-}
-
-/// `text`, cut or padded to exactly `width` columns.
-fn fitted(text: &str, width: usize) -> String {
-    let mut text = printable(text);
-    while textwrap::core::display_width(&text) > width {
-        text.pop();
-    }
-    format!("{text}{}", " ".repeat(width - textwrap::core::display_width(&text)))
 }
 
 fn item_lines(

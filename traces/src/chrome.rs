@@ -106,7 +106,7 @@ impl<'de> Visitor<'de> for &mut Reader {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            self.is_profilers |= crate::source::TRACE_KEYS.contains(&&*key);
+            self.is_profilers |= TRACE_KEYS.contains(&&*key);
             match &*key {
                 "traceEvents" => map.next_value_seed(&mut *self)?,
                 "deviceProperties" => {
@@ -136,3 +136,7 @@ impl<'de> Visitor<'de> for &mut Reader {
         Ok(())
     }
 }
+
+/// The keys that only a profiler's JSON has at its top.
+pub(crate) const TRACE_KEYS: [&str; 5] =
+    ["traceEvents", "schemaVersion", "deviceProperties", "distributedInfo", "displayTimeUnit"];

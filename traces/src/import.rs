@@ -8,11 +8,12 @@ mod buffers;
 mod calls;
 mod causes;
 mod caveats;
+mod clock;
 mod corrected;
 mod device_ops;
 mod draft;
 mod host_time;
-mod lone;
+mod idle_call;
 mod memory;
 mod origins;
 mod overhead;
@@ -21,35 +22,21 @@ mod pauses;
 mod profile;
 mod recorded;
 mod replay;
+mod selection;
 mod steps;
 mod streams;
 mod threads;
 mod timing;
 mod waits;
 
-use std::{ops::Range, path::Path};
+use std::path::Path;
 
 use lanecast_model::{ErrorSource, Profile, RecordedMachine, Schedule, Time};
 pub use replay::Replay;
+pub use selection::Selection;
 
 use self::{corrected::Corrected, draft::Correction, recorded::Recorded};
 use crate::{Error, recording::Recording, source};
-
-/// Work that starts within this many nanoseconds of another's end was evidently waiting for it.
-const TIGHT: i64 = 12_000;
-/// The clocks of different engines agree to about this.
-const SKEW: i64 = 1_000;
-
-/// The part of a trace to import. By default, all of it.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Selection {
-    /// One GPU, by its number in the trace.
-    pub device: Option<u32>,
-    /// The calls made in this time, counted from the first call or from the start of `range`.
-    pub time: Option<Range<Time>>,
-    /// The calls made in the first NVTX range, annotation or `ProfilerStep#N` of this name.
-    pub range: Option<String>,
-}
 
 /// What to do about the time that the profiler added to the program's.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -147,13 +134,4 @@ fn usable(recording: Recording) -> Result<Recording, Error> {
         return Ok(recording);
     };
     Err(Error::NothingToModel(mistake))
-}
-
-/// A length in nanoseconds, of which a negative one is none.
-fn duration(nanos: i64) -> Time {
-    Time::from_nanos(nanos.max(0) as u64)
-}
-
-fn nanos(time: Time) -> i64 {
-    (time.picos() / 1000) as i64
 }

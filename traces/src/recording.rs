@@ -1,5 +1,6 @@
 //! What a trace says, in the same form whichever profiler wrote it. Times are nanoseconds.
 
+mod adding;
 mod calls;
 mod host;
 
@@ -9,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use calls::{ApiCall, CallKind, Management};
+pub(crate) use calls::{ApiCall, CallKind, Correlation, Management};
 pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind};
 use lanecast_model::{Bandwidth, Direction, Gpu, Memory, Time, TraceDetail, limits};
 
@@ -19,9 +20,6 @@ use crate::{Error, names::Meaning};
 const MOST_RECORDS: usize = 2 * limits::WRITTEN_OPS;
 /// A framework enters several operators and functions for each call.
 const MOST_SCOPES: usize = 8 * MOST_RECORDS;
-
-/// A process, and a number within it that ties a call to what it caused. It rises with each call.
-pub(crate) type Correlation = (u32, u64);
 
 /// A stream as the trace names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

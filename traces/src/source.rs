@@ -20,9 +20,6 @@ const GZIP: &[u8] = b"\x1f\x8b";
 const ZIP: &[u8] = b"PK\x03\x04";
 const SQLITE: &[u8] = b"SQLite format 3\0";
 const BUFFER: usize = 1 << 16;
-/// The keys that only a profiler's JSON has at its top.
-pub(crate) const TRACE_KEYS: [&str; 5] =
-    ["traceEvents", "schemaVersion", "deviceProperties", "distributedInfo", "displayTimeUnit"];
 /// The keys of which lanecast's own files have one before any long value.
 const OWN_KEYS: [&str; 7] = ["$schema", "version", "ops", "streams", "buffers", "threads", "cases"];
 
@@ -83,7 +80,9 @@ fn is_profilers_json(head: &[u8]) -> bool {
     let has = |wanted: &[&str]| keys.iter().any(|key| wanted.contains(&key.as_str()));
     // A program may put any amount of its own data before the events.
     let is_long_header = head.len() >= BUFFER / 2 && outcome.is_err_and(|error| error.is_eof());
-    has(&TRACE_KEYS) || has(&["ph"]) || (is_long_header && !keys.is_empty() && !has(&OWN_KEYS))
+    has(&chrome::TRACE_KEYS)
+        || has(&["ph"])
+        || (is_long_header && !keys.is_empty() && !has(&OWN_KEYS))
 }
 
 /// Collects the keys of an object, or of the first object in a list, for as far as it can be read.

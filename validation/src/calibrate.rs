@@ -1,5 +1,6 @@
 //! Fits a profile to measurements, through the simulator itself.
 
+mod calibration;
 mod fit;
 mod observations;
 mod uncertainty;
@@ -8,28 +9,10 @@ mod verdict;
 use lanecast_catalogue::complete;
 use lanecast_hardware::Device;
 use lanecast_model::{Error, Profile, Source, SourceKind};
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::{MeasurementSet, noise, statistics::quantile};
+pub use calibration::Calibration;
 use observations::Observations;
-
-/// A fitted profile, and what should be known about it.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct Calibration {
-    /// The profile.
-    pub profile: Profile,
-    /// The number of cases that were fitted.
-    pub cases: usize,
-    /// The median error on those same cases. It measures the fit, not its predictions.
-    pub fit_median_error_percent: f64,
-    /// The 90th percentile of the same errors.
-    pub fit_p90_error_percent: f64,
-    /// The parameters that the set says too little about. They stay near their starting values.
-    pub undetermined: Vec<&'static str>,
-    /// What was wrong with the measurements.
-    pub warnings: Vec<String>,
-}
 
 /// Fits a profile called `name` to `set`. Only schedules and times count, never the cases' names.
 /// A bad fit gives a profile that is only [estimated](SourceKind::Estimated), with a warning.

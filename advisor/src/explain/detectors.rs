@@ -1,6 +1,7 @@
 //! Looks at a run for things that may slow it down. Each detector proposes a rewrite.
 
 mod copies;
+mod evidence;
 mod host;
 mod kernels;
 mod links;
@@ -8,42 +9,20 @@ mod streams;
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{
-    Framework, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline, ops_by_site,
-    shown_streams,
-};
+use lanecast_model::{Op, Site, Time, shown_streams};
 use rayon::prelude::*;
 
+pub(super) use self::evidence::Evidence;
+use self::evidence::Proposal;
 use super::{
-    Finding, FindingKind, sources,
+    finding::{Finding, FindingKind},
+    sources,
     wording::{Wording, to_check},
 };
-use crate::{Rewrite, parallel::WithinMemory, races::Races};
+use crate::{parallel::WithinMemory, races::Races};
 
 const OPERATIONS_NAMED: usize = 5;
 const RACES_LISTED: usize = 20;
-
-/// What a detector sees.
-pub(super) struct Evidence<'a> {
-    schedule: &'a Schedule,
-    profile: &'a Profile,
-    timeline: &'a Timeline,
-    framework: Framework,
-    /// By site.
-    ops: Vec<&'a Op>,
-}
-
-/// What a detector proposes.
-struct Proposal {
-    kind: FindingKind,
-    sites: BTreeSet<Site>,
-    cause: String,
-    /// In CUDA's terms.
-    change: String,
-    /// What follows the change in any framework.
-    aside: Option<String>,
-    fix: Rewrite,
-}
 
 type Detector = fn(&Evidence) -> Vec<Proposal>;
 
@@ -65,16 +44,7 @@ const DETECTORS: [Detector; 15] = [
     links::duplex,
 ];
 
-impl<'a> Evidence<'a> {
-    pub(super) fn new(
-        schedule: &'a Schedule,
-        profile: &'a Profile,
-        timeline: &'a Timeline,
-    ) -> Self {
-        let (framework, ops) = (schedule.framework(), ops_by_site(schedule));
-        Self { schedule, profile, timeline, framework, ops }
-    }
-
+impl Evidence<'_> {
     /// What might be worth changing. Nothing is priced yet, so each saving is zero.
     pub(super) fn suspects(&self) -> Vec<Finding> {
         let detectors = DETECTORS.par_iter().within_memory_for(Some(self.schedule));
@@ -166,18 +136,5 @@ impl<'a> Evidence<'a> {
             check: None,
             rewrite: None,
         }
-    }
-
-    fn sites_where(&self, applies: impl Fn(&Op) -> bool) -> BTreeSet<Site> {
-        let sites = self.schedule.walk().map(|(site, _)| site);
-        sites.filter(|site| applies(self.ops[site.index()])).collect()
-    }
-
-    /// Each span that last waited for one of `reasons`, with the span that it waited for.
-    fn waits(&self, reasons: &[Reason]) -> impl Iterator<Item = (&'a Span, &'a Span)> {
-        let spans = &self.timeline.spans;
-        spans.iter().filter_map(move |span| {
-            Some((span, &spans[span.waited.filter(|wait| reasons.contains(&wait.reason))?.span]))
-        })
     }
 }

@@ -4,7 +4,7 @@ use lanecast_model::{Site, Time, json, keywords};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Source;
+use super::sources::Source;
 use crate::Rewrite;
 
 keywords! {

@@ -6,7 +6,7 @@ use lanecast_model::{Op, Schedule, Time, Timeline, json, ops_by_site};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{CriticalPath, WaitedFor};
+use super::path::{CriticalPath, WaitedFor};
 use crate::fix::is_loading_data;
 
 /// The host's own work in one place, as far as it is on the critical path.

@@ -6,8 +6,8 @@ use lanecast_model::{Outcome, Time, simulate_abridged};
 use rayon::prelude::*;
 
 use super::{
-    Finding, FindingKind,
     detectors::Evidence,
+    finding::{Finding, FindingKind},
     prices::{Prices, Rewrites},
 };
 use crate::{Rewrite, fix::Setting, parallel::WithinMemory};

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Finding,
+    finding::Finding,
     judge::{Candidate, candidates_after, least_saving, worthwhile},
     prices::{Prices, Rewrites},
 };

@@ -1,25 +1,13 @@
 //! Says a change in the terms of the user's framework, and what to check before making it.
 
 mod jax;
+mod outcome;
 mod pytorch;
 
 use lanecast_model::{Framework, Op, Schedule};
 
+pub(super) use self::outcome::Wording;
 use crate::Rewrite;
-
-/// How a framework's user makes a change.
-pub(super) enum Wording {
-    /// As in CUDA.
-    Same,
-    Own {
-        change: String,
-        code: Option<String>,
-        /// False where the framework or a helper refuses what would be unsafe.
-        needs_check: bool,
-    },
-    /// The framework decides this.
-    Impossible,
-}
 
 impl Wording {
     /// `concerned` are the operations of `schedule` that the change is about.
@@ -34,10 +22,6 @@ impl Wording {
             Framework::PyTorch => pytorch::wording(rewrite, concerned, schedule),
             Framework::Jax => jax::wording(rewrite),
         }
-    }
-
-    fn text(change: impl Into<String>) -> Self {
-        Self::Own { change: change.into(), code: None, needs_check: true }
     }
 }
 

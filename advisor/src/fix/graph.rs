@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use lanecast_model::{Action, DeviceOp, Op, Schedule, StreamId, Time, total_of};
 
 pub(crate) use self::capturable::Capturable;
-use super::is_loading_data;
+use super::loader::is_loading_data;
 
 /// A longer loop launches a graph of about this many nodes again and again.
 const NODES: u64 = 1000;

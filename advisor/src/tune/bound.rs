@@ -2,7 +2,12 @@
 
 use lanecast_model::{Bytes, Gpu, Kernel, Profile, Time};
 
-use super::{Buffering, Order, Pipeline, Plan, compute::Compute};
+use super::{
+    choices::{Buffering, Order},
+    compute::Compute,
+    pipeline::Pipeline,
+    plan::Plan,
+};
 
 pub(super) struct Bounds<'a> {
     pub(super) pipeline: &'a Pipeline,

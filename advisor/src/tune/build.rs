@@ -5,8 +5,10 @@ use lanecast_model::{
 };
 
 use super::{
-    Buffering, Order, Pipeline, Plan,
+    choices::{Buffering, Order},
     compute::{ChunkKernels, Compute},
+    pipeline::Pipeline,
+    plan::Plan,
 };
 
 const RESIDENT: &str = "resident";
@@ -301,4 +303,22 @@ impl<'a> Builder<'a> {
 
 fn host_work(time: Time) -> Option<Op> {
     (time > Time::ZERO).then_some(Op::host(time))
+}
+
+impl Pipeline {
+    /// The schedule that runs this pipeline by `plan`, with its buffers declared.
+    pub fn schedule(&self, plan: &Plan, profile: &Profile) -> Schedule {
+        Builder::new(self, plan, &Compute::new(self, profile), profile).schedule_with_buffers()
+    }
+
+    /// The part of the issue time that is not spent in CUDA's calls. A graph has none.
+    pub(super) fn issue_work(&self, plan: &Plan, profile: &Profile) -> Time {
+        if plan.graph {
+            return Time::ZERO;
+        }
+        let changes = if plan.order == Order::Depth { self.copies(plan.memory) } else { 0 };
+        self.issue_time
+            - self.bare_calls(plan.memory, profile)
+            - profile.host.engine_change * changes
+    }
 }

@@ -3,8 +3,9 @@
 use lanecast_model::{Bytes, Kernel, Profile, Time, Z_90};
 
 use super::{
-    Pipeline, Sample,
     curve::{Curve, Shape},
+    pipeline::Pipeline,
+    samples::Sample,
     traced::{BYTES_PER_THREAD, threads_of},
 };
 

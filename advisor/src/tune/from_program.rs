@@ -5,7 +5,10 @@ use lanecast_model::{
     limits,
 };
 
-use super::{Pipeline, Traced, TracedKernel};
+use super::{
+    pipeline::Pipeline,
+    traced::{Traced, TracedKernel},
+};
 
 /// The first calls of a lone run take up to thirty times as long as in a loop, with the caches cold.
 const COLD_CALLS: usize = 32;

@@ -4,7 +4,10 @@ use lanecast_model::{
     Bytes, Estimate, Gpu, Kernel, Move, Profile, Time, TimedOn, grid_follows_gpu,
 };
 
-use super::{Pipeline, TracedKernel, traced::BYTES_PER_THREAD};
+use super::{
+    pipeline::Pipeline,
+    traced::{BYTES_PER_THREAD, TracedKernel},
+};
 
 impl Pipeline {
     /// Scales the kernels' times by what bounds them. What cannot be told widens every interval.

@@ -2,7 +2,13 @@
 
 use lanecast_model::{Account, Bytes, ErrorSource, Interval, Profile, Time, Z_90, simulate};
 
-use super::{Buffering, Candidate, GOOD, Pipeline, build::Builder, compute::Compute};
+use super::{
+    build::Builder,
+    candidate::{Candidate, GOOD},
+    choices::Buffering,
+    compute::Compute,
+    pipeline::Pipeline,
+};
 
 /// Where a candidate's time is expected.
 pub(super) struct Outlook {

@@ -1,12 +1,15 @@
 //! The job that is to be cut into chunks.
 
-use lanecast_model::{
-    Bytes, Error, Format, Profile, RecordedMachine, Schedule, Time, Version, limits,
-};
+use lanecast_model::{Bytes, Error, Format, Profile, RecordedMachine, Time, Version, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{Buffering, Order, Plan, Sample, Traced, build::Builder, compute::Compute, samples};
+use super::{
+    choices::{Buffering, Order},
+    samples,
+    samples::Sample,
+    traced::Traced,
+};
 
 const MOST_KERNELS: u32 = 1024;
 const MOST_SAMPLES: usize = 1000;
@@ -157,11 +160,6 @@ impl Pipeline {
         Ok(pipeline)
     }
 
-    /// The schedule that runs this pipeline by `plan`, with its buffers declared.
-    pub fn schedule(&self, plan: &Plan, profile: &Profile) -> Schedule {
-        Builder::new(self, plan, &Compute::new(self, profile), profile).schedule_with_buffers()
-    }
-
     /// Sets an issue time that was measured.
     pub fn set_issue_time(&mut self, issue_time: Time) {
         self.issue_time = issue_time;
@@ -229,17 +227,6 @@ impl Pipeline {
     /// The least that one chunk's CUDA calls cost the host.
     pub(super) fn bare_calls(&self, memory: Buffering, profile: &Profile) -> Time {
         profile.host.copy * self.copies(memory) + profile.host.kernel * self.launches()
-    }
-
-    /// The part of the issue time that is not spent in CUDA's calls. A graph has none.
-    pub(super) fn issue_work(&self, plan: &Plan, profile: &Profile) -> Time {
-        if plan.graph {
-            return Time::ZERO;
-        }
-        let changes = if plan.order == Order::Depth { self.copies(plan.memory) } else { 0 };
-        self.issue_time
-            - self.bare_calls(plan.memory, profile)
-            - profile.host.engine_change * changes
     }
 
     /// The data that chunk sizes refer to: the input, unless there is none.

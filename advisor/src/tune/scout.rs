@@ -7,7 +7,11 @@ use std::collections::BTreeMap;
 
 use lanecast_model::{Error, Time};
 
-use super::{Candidate, Plan, TIE, TIE_OF_STREAMS, Tuner};
+use super::{
+    candidate::Candidate,
+    plan::Plan,
+    tuner::{TIE, TIE_OF_STREAMS, Tuner},
+};
 
 /// Up to here each further buffer can matter on its own: three let the stages overlap, and four
 /// are the first to divide the usual numbers of chunks.

@@ -4,7 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use lanecast_model::{Bytes, Error, Kernel, Profile, Time, limits};
 
-use super::{Buffering, Order, Pipeline, Plan};
+use super::{
+    choices::{Buffering, Order},
+    pipeline::Pipeline,
+    plan::Plan,
+};
 
 const USUAL_STREAMS: [u32; 7] = [1, 2, 3, 4, 8, 16, 32];
 const USUAL_MOST_CHUNKS: u64 = 1024;

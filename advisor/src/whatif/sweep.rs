@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Axis, Baseline,
-    axis::Variant,
+    Baseline,
+    axis::{Axis, Variant},
     forecast::{Detail, Forecast, Forecaster},
 };
 use crate::{MemoryNeed, Plan, parallel::WithinMemory, tune::Effort};

@@ -3,7 +3,10 @@
 //! So a kernel waits for an SM that has room for it, if the blocks there left too little shared
 //! memory. Since Ampere every block takes some, and small blocks wait behind large ones.
 
-use super::{Gpu, Resources, fitting};
+use super::{
+    Gpu,
+    occupancy::{Resources, fitting},
+};
 
 /// The driver keeps this much of an SM for L1, unless a kernel needs it.
 const KEPT_FOR_CACHE: u32 = 96 << 10;

@@ -1,6 +1,6 @@
 //! The host's cache. A program that is run again finds its data there only if all of it fits.
 
-use super::{Profile, Staging};
+use super::{Profile, parts::Staging};
 use crate::{Bandwidth, Bytes};
 
 impl Profile {

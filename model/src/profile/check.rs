@@ -1,7 +1,8 @@
 //! Refuses values that no machine has.
 
 use super::{
-    Profile, SharedLink,
+    Profile,
+    link::SharedLink,
     parameters::{check_ranges, in_range, rates},
 };
 use crate::{Bandwidth, Bytes, Error, FlopRate, limits};

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::{Profile, SourceKind};
+use super::{Profile, provenance::SourceKind};
 use crate::{Error, Format, document::described, error::nearest};
 
 /// Parameters that a profile may leave out, and so cannot be found by looking at one.

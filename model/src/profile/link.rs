@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bandwidth, Bytes, Time, schedule::is_default};
+use crate::{Bandwidth, Bytes, Time, document::is_default};
 
 /// Each GPU's own link to the host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,11 @@
 use std::{fmt::Display, ops::RangeInclusive};
 
 use super::{
-    Allocation, Callbacks, Copies, Host, Kernels, Link, Profile, Queues, Staging, number::Number,
+    Profile,
+    link::Link,
+    number::Number,
+    parts::{Copies, Host, Kernels, Queues, Staging},
+    system::{Allocation, Callbacks},
 };
 use crate::{Bandwidth, Bytes, Error, ErrorSource, Gpu, Time, limits};
 

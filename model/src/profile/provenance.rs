@@ -32,6 +32,12 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn add_guess(&mut self, key: &str) {
+        if !self.guesses(key) {
+            self.guessed.push(key.into());
+        }
+    }
+
     /// A source of this kind.
     pub fn new(kind: SourceKind, note: impl Into<String>) -> Self {
         Self { kind, note: note.into(), guessed: Vec::new() }

@@ -3,8 +3,7 @@ use std::{fmt, ops::Range, str::FromStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
-use crate::{Bytes, Error};
+use crate::{Bytes, Error, document::is_default};
 
 crate::keywords! {
     /// Where a buffer lives.

@@ -1,6 +1,6 @@
 use strum::Display;
 
-use super::StreamId;
+use super::stream::StreamId;
 use crate::Time;
 
 /// What a [`BufferCall`] does to its buffer.

@@ -4,8 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
-use crate::keywords;
+use crate::{document::is_default, keywords};
 
 /// What is known of a kernel's work. An import tells it from the names of the kernel and its operator.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,8 +9,14 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{
-    Access, Arrangement, BufferAction, BufferCall, Direction, Kernel, Memory, Memset, Op, Origin,
-    StreamId, SyncTarget, Transfer, Work, is_default,
+    buffer::Access,
+    buffer_call::{BufferAction, BufferCall},
+    copy::{Arrangement, Direction, Memory, Memset, Transfer},
+    is_default,
+    kernel::{Kernel, Work},
+    op::{Op, SyncTarget},
+    origin::Origin,
+    stream::StreamId,
 };
 use crate::{Action, Bytes, DeviceOp, KernelClass, Reader, Time, Timed};
 

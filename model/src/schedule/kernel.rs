@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Access, StreamId};
+use super::{buffer::Access, stream::StreamId};
 use crate::{Bytes, KernelClass, Time};
 
 /// How long a kernel computes, and how much of the GPU it takes meanwhile.

@@ -1,11 +1,10 @@
 //! Where in the user's program an operation comes from.
 
+use crate::document::is_default;
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use super::is_default;
 
 /// Where in a program an operation comes from, as far as that is known. It changes no timing.
 ///

@@ -1,8 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
-use crate::{Bandwidth, Error, Gpu, Profile};
+use crate::{Bandwidth, Error, Gpu, Profile, document::is_default};
 
 /// What kernels' times depend on in the machine that they were measured on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

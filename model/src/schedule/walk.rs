@@ -2,7 +2,12 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{DeviceOp, Op, Origin, Purpose, Schedule};
+use super::{
+    Schedule,
+    device_op::{DeviceOp, Purpose},
+    op::Op,
+    origin::Origin,
+};
 use crate::{Action, Bytes};
 
 /// The place of an operation in a schedule: its position in [`Schedule::walk`].

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toml_edit::Value;
 
-use super::{Op, Schedule};
+use super::{Schedule, op::Op};
 use crate::{Error, Format, Kernel};
 
 /// The lists that get a line for each of their items.

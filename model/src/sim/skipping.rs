@@ -18,7 +18,10 @@ mod stride;
 use index_vec::IndexVec;
 
 use self::{
-    convergence::Convergence, mark::Mark, pulse::Pulse, repetition::Repetition, sampling::Sampling,
+    convergence::Convergence,
+    pulse::{LONG_TURN, Pulse},
+    repetition::Repetition,
+    sampling::Sampling,
 };
 use super::machine::Machine;
 use crate::{
@@ -30,8 +33,6 @@ use crate::{
 const FEWEST_TURNS: u64 = 5;
 /// With fewer turns than this to go, only a loop of long turns is worth watching.
 const FEWEST_SHORT_TURNS: u64 = 6;
-/// The events of a long turn or period.
-const LONG: u64 = 1000;
 
 pub(super) struct Skipper {
     pulse: Pulse,
@@ -87,7 +88,7 @@ impl Skipper {
         // An outer loop that is in its first turn has had no watch yet.
         watches.extend(loops[watches.len()..].iter().map(|&open| Watch::new(open, &self.pulse)));
         let watch = &mut watches[depth];
-        let is_long = self.pulse.events - watch.seen_at >= LONG;
+        let is_long = self.pulse.events - watch.seen_at >= LONG_TURN;
         if watch.open.begin != open.begin || watch.open.turns_left < open.turns_left {
             *watch = Watch::new(open, &self.pulse);
         }
@@ -109,11 +110,4 @@ impl Skipper {
             watches.truncate(depth);
         }
     }
-}
-
-/// The events that must pass between two marks, for their cost to be small beside the events'.
-///
-/// A mark takes in every thread and lane, and each thread may be making marks.
-fn events_between_marks(machine: &Machine) -> u64 {
-    (Mark::size(machine) * machine.program.threads().len() / 4) as u64
 }

@@ -1,6 +1,6 @@
 use std::{fmt, iter::Sum, ops};
 
-use super::{Bandwidth, Quantity, Time};
+use super::{Quantity, bandwidth::Bandwidth, time::Time};
 
 const BINARY: [(&str, u64); 5] =
     [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1)];

@@ -2,7 +2,7 @@
 
 use anstyle::AnsiColor;
 
-use super::{INDENT, fitted};
+use super::layout::{INDENT, fitted};
 use crate::{
     chart::{BarPoint, Bars},
     text::micros,

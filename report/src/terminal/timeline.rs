@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anstyle::{AnsiColor, Style};
 
-use super::{INDENT, fitted, wrapped};
+use super::layout::{INDENT, fitted, wrapped};
 use crate::{
     lanes::{Kind, Lanes, Row},
     text::micros,

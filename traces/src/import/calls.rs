@@ -6,8 +6,8 @@ use lanecast_model::{DeviceOp, Op, StreamId, SyncTarget, Timed};
 
 use super::{
     buffers::Buffers,
+    clock::duration,
     device_ops::DeviceOps,
-    duration,
     steps::{Mark, Step},
     timing::{Timing, marks_at},
 };

@@ -1,7 +1,7 @@
 //! Finds what held up work that started late, from what ended just before it did.
 
 use super::{
-    SKEW, TIGHT,
+    clock::{ENGINE_SKEW, LONGEST_HANDOFF},
     device_ops::DeviceOps,
     steps::{Mark, Step},
 };
@@ -46,8 +46,8 @@ impl<'a> Causes<'a> {
     pub(super) fn of(&self, index: usize, due: i64, may_have_waited: bool) -> Cause {
         let late = &self.steps[index].activities(self.ops.recording)[0];
         let after = |time: i64| self.ends.partition_point(|(work, _)| work.time.end <= time);
-        let just_before = &self.ends
-            [after(due.max(late.time.start - TIGHT))..after(due.max(late.time.start + SKEW))];
+        let just_before = &self.ends[after(due.max(late.time.start - LONGEST_HANDOFF))
+            ..after(due.max(late.time.start + ENGINE_SKEW))];
         let others = || {
             just_before.iter().rev().filter(|(work, _)| {
                 work.stream != late.stream && work.stream.process == late.stream.process

@@ -5,7 +5,11 @@ use lanecast_model::{
     Transfer,
 };
 
-use super::{TIGHT, duration, nanos, steps::Step, streams::Streams};
+use super::{
+    clock::{LONGEST_HANDOFF, LONGEST_LATENCY, duration, nanos},
+    steps::Step,
+    streams::Streams,
+};
 use crate::recording::{Activity, CallKind, Recording, Sharing, What};
 
 /// A profiler's kernel time includes the last part of the launch, which the simulator counts as
@@ -130,7 +134,9 @@ impl DeviceOps<'_> {
                 .collect();
             let branch = free.first().copied().unwrap_or(ends.len());
             let mut ready = ends.get(branch).copied().unwrap_or(trunk_ready);
-            for &other in free.iter().skip(1).filter(|&&other| start - ends[other] < TIGHT) {
+            for &other in
+                free.iter().skip(1).filter(|&&other| start - ends[other] < LONGEST_HANDOFF)
+            {
                 let event = format!("branch {other}");
                 ops.extend([Op::record(number(other), &event), Op::wait(number(branch), event)]);
                 ready = ready.max(ends[other]);
@@ -139,7 +145,7 @@ impl DeviceOps<'_> {
                 ends.push(0);
                 fork(&mut ops, stream, number(branch));
             }
-            if start - ready > TIGHT {
+            if start - ready > LONGEST_LATENCY {
                 ops.push(
                     DeviceOp::Unexplained(Timed::new(number(branch), duration(start - ready)))
                         .into(),

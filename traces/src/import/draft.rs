@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use lanecast_model::{Action, Op, Origin, Schedule, TraceDetail};
 
-use super::duration;
+use super::clock::duration;
 use crate::classify::classify_import;
 
 /// Shorter host time is saved up for the next gap, which keeps schedules short.

@@ -2,8 +2,10 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use super::TIGHT;
 use crate::recording::{Activity, Recording, Sharing, What};
+
+/// A kernel starts as the last blocks of another end. Up to this many nanoseconds of that are no overlap.
+const LONGEST_TAIL: i64 = 12_000;
 
 pub(super) fn settle(recording: &mut Recording) {
     trim_early_starts(recording);
@@ -45,7 +47,7 @@ fn settle_concurrent(recording: &mut Recording) {
         let (other, other_fills) =
             running.entry(stream.device).or_insert((time.start..time.start, false));
         let (length, overlap) = (time.end - time.start, other.end.min(time.end) - time.start);
-        if overlap > TIGHT.min(length / 2) {
+        if overlap > LONGEST_TAIL.min(length / 2) {
             if fills && *other_fills && overlap < length.min(other.end - other.start) / 2 {
                 time.start = other.end;
             } else {

@@ -49,11 +49,11 @@ pub(super) fn derive(
     profile.source = Source::new(SourceKind::Estimated, note);
     match gpu {
         Some(gpu) => set_size(&mut profile, gpu),
-        None => guess(&mut profile, "gpu.sms"),
+        None => profile.source.add_guess("gpu.sms"),
     }
     match gpu.and_then(|gpu| gpu.copy_engines) {
         Some(engines) => profile.copy.engines = engines,
-        None => guess(&mut profile, "copy.engines"),
+        None => profile.source.add_guess("copy.engines"),
     }
     rates::set(&mut profile, recording, steps);
     set_streaming_gain(&mut profile.gpu);
@@ -67,18 +67,12 @@ pub(super) fn derive(
         let source = profile.source;
         profile = base;
         profile.source = source;
-        ["gpu.sms", "link.read_weight"].into_iter().for_each(|key| guess(&mut profile, key));
+        ["gpu.sms", "link.read_weight"].into_iter().for_each(|key| profile.source.add_guess(key));
     }
     profile.gpu.count = devices.min(limits::GPUS);
     profile.name = "trace".into();
     profile.description = gpu.map_or("The unnamed GPU of a trace", |gpu| &gpu.size.model).into();
     Derived { profile, usual }
-}
-
-pub(super) fn guess(profile: &mut Profile, key: &str) {
-    if !profile.source.guesses(key) {
-        profile.source.guessed.push(key.into());
-    }
 }
 
 /// The GPU that ran most of the work, if the trace describes it.
@@ -121,7 +115,7 @@ fn set_size(profile: &mut Profile, gpu: &TracedGpu) {
         None => in_proportion,
     };
     if gpu.peak_bandwidth.is_none() && built_in_twin(&gpu.size).is_none() {
-        guess(profile, "gpu.memory_bandwidth");
+        profile.source.add_guess("gpu.memory_bandwidth");
     }
 }
 

@@ -3,21 +3,23 @@
 use lanecast_model::{MOST_QUEUES, Time, simulate};
 
 use super::{
-    Selection,
     causes::Reading,
     caveats,
+    clock::duration,
     device_ops::DeviceOps,
     draft::{Correction, Draft},
-    duration,
     host_time::HostClock,
     memory,
     origins::Origins,
     overhead::Ledger,
     overlaps,
     pauses::Pauses,
-    profile::{self, Derived},
+    profile,
+    profile::Derived,
     replay::Replay,
-    steps::{self, Part},
+    selection::Selection,
+    steps,
+    steps::Part,
     streams::Streams,
     threads, timing, waits,
 };
@@ -50,7 +52,7 @@ impl Recorded {
         let literal = Self::by_reading(read()?, selection, Reading::Literal)?;
         best = std::cmp::min_by_key(best, literal, |recorded| recorded.replay.difference());
         // No trace tells the number of queues, and this one has not borne the usual one out.
-        profile::guess(&mut best.machine.profile, "queues.count");
+        best.machine.profile.source.add_guess("queues.count");
         if !best.replay.is_close() {
             best.warnings.insert(0, best.replay.warning(&best.draft, &best.machine.profile));
         }

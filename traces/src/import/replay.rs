@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    clock::duration,
     draft::{Correction, Draft},
-    duration,
 };
 
 /// A replay is close if it is within this share of the recorded span, or within a few launches.

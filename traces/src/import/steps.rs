@@ -1,43 +1,18 @@
 //! Matches calls with what they caused on the GPU, and keeps the part that was asked for.
 
 mod polls;
+mod step;
 mod uncalled;
 mod window;
 
 use std::{collections::BTreeSet, ops::Range};
 
-use super::{Selection, TIGHT};
+pub(super) use self::step::{Mark, Step};
+use super::{clock::LONGEST_HANDOFF, selection::Selection};
 use crate::{
     Error,
-    recording::{Activity, ApiCall, CallKind, Correlation, Name, Recording, TracedStream},
+    recording::{Activity, ApiCall, CallKind, Correlation, Recording},
 };
-
-/// One call that the schedule may hold.
-pub(super) struct Step {
-    pub(super) time: Range<i64>,
-    pub(super) thread: u64,
-    pub(super) correlation: Correlation,
-    pub(super) kind: CallKind,
-    /// None for work whose call is not in the trace.
-    pub(super) function: Option<Name>,
-    /// Indices into the recording's activities.
-    pub(super) activities: Range<u32>,
-    /// Whether it is a loop of queries, which stands for a synchronisation.
-    pub(super) polls: bool,
-    /// The stream that it issues to, holds up or waits for, once that is known.
-    pub(super) stream: Option<TracedStream>,
-    /// The GPU that it waits for.
-    pub(super) device: Option<u32>,
-    /// The event that it waits for.
-    pub(super) event: Option<Mark>,
-}
-
-/// An event: the work of a stream up to and with one step.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Mark {
-    pub(super) step: u32,
-    pub(super) stream: TracedStream,
-}
 
 /// The part of a trace that was asked for.
 pub(super) struct Part {
@@ -59,52 +34,7 @@ impl Part {
             None if step.is_sync() => step.time.end,
             None => return false,
         };
-        went_on < self.backlog_end + TIGHT
-    }
-}
-
-impl Step {
-    fn of(call: &ApiCall) -> Self {
-        Self {
-            function: Some(call.function),
-            thread: call.thread,
-            ..Self::new(call.kind, call.time.clone(), call.correlation)
-        }
-    }
-
-    fn new(kind: CallKind, time: Range<i64>, correlation: Correlation) -> Self {
-        Self {
-            time,
-            thread: 0,
-            correlation,
-            kind,
-            function: None,
-            activities: 0..0,
-            polls: false,
-            stream: None,
-            device: None,
-            event: None,
-        }
-    }
-
-    pub(super) fn activities<'r>(&self, recording: &'r Recording) -> &'r [Activity] {
-        &recording.activities[self.activities.start as usize..self.activities.end as usize]
-    }
-
-    pub(super) fn issues_work(&self) -> bool {
-        !self.activities.is_empty()
-    }
-
-    pub(super) fn process(&self) -> u32 {
-        self.correlation.0
-    }
-
-    fn is_sync(&self) -> bool {
-        matches!(self.kind, CallKind::SyncStream | CallKind::SyncEvent | CallKind::SyncDevice)
-    }
-
-    fn manages_memory(&self) -> bool {
-        matches!(self.kind, CallKind::Manage(_))
+        went_on < self.backlog_end + LONGEST_HANDOFF
     }
 }
 

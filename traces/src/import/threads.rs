@@ -9,10 +9,10 @@ use lanecast_model::{Action, Op, Origin, Schedule, Stream, SyncTarget};
 
 use super::{
     calls::Calls,
+    clock::nanos,
     device_ops::DeviceOps,
     draft::{Draft, DraftThread, Item},
     host_time::{HostClock, Stretch},
-    nanos,
     steps::{Part, Step},
     timing::Timing,
 };

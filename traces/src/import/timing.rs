@@ -12,11 +12,10 @@ use std::{
 use lanecast_model::{Op, Returns, Time};
 
 use super::{
-    SKEW, TIGHT,
     causes::{Cause, Causes, Reading},
+    clock::{ENGINE_SKEW, HOST_SKEW, LONGEST_LATENCY, nanos},
     device_ops::DeviceOps,
-    lone::{Lone, Lones},
-    nanos,
+    idle_call::{IdleCall, IdleCalls},
     pauses::Pauses,
     profile::sets_rate,
     steps::{Mark, Step},
@@ -55,7 +54,7 @@ struct Timer<'a> {
     steps: &'a [Step],
     pauses: &'a Pauses,
     causes: Causes<'a>,
-    lones: Lones<'a>,
+    idle_calls: IdleCalls<'a>,
     streams: BTreeMap<TracedStream, StreamState>,
     /// The events that something waits for, each with its end once it is recorded.
     events: BTreeMap<Mark, i64>,
@@ -83,7 +82,7 @@ pub(super) fn of(
         steps,
         pauses,
         causes: Causes::new(ops, steps, reading),
-        lones: Lones::new(ops.profile),
+        idle_calls: IdleCalls::new(ops.profile),
         streams: ops.streams.declared.keys().map(idle).collect(),
         events: known.into_iter().map(|mark| (mark, steps[0].time.start)).collect(),
         last_wait: HashMap::new(),
@@ -156,27 +155,27 @@ impl Timer<'_> {
     fn work(&mut self, index: usize, step: &Step) -> Option<Timing> {
         let (stream, work) = (step.stream?, step.activities(self.ops.recording));
         let op = self.ops.of(step).into_iter().next()?;
-        let (lone, ready) = (self.lones.of(&op), self.ready(stream));
+        let (idle, ready) = (self.idle_calls.of(&op), self.ready(stream));
         let (start, end) = (work[0].time.start, work.iter().map(|work| work.time.end).max()?);
-        let mut timing = Timing::of(self.modelled_call(step, &op, lone, ready, start..end));
+        let mut timing = Timing::of(self.modelled_call(step, &op, idle, ready, start..end));
 
-        let due = ready.max(timing.modelled.start + lone.starts);
+        let due = ready.max(timing.modelled.start + idle.starts);
         // From the moment that it may run until it starts.
         let latency =
-            (lone.starts - lone.returns - nanos(self.ops.profile.queues.submit_latency)).max(0);
+            (idle.starts - idle.returns - nanos(self.ops.profile.queues.submit_latency)).max(0);
         let is_timed_by_size = op.work().is_some() && !work[0].is_kernel();
-        let overran = work[0].length() - (lone.ends - lone.starts);
+        let overran = work[0].length() - (idle.ends - idle.starts);
         let held_from = ready.max(timing.modelled.start);
-        if is_timed_by_size && overran > TIGHT && !sets_rate(step, self.ops.recording) {
+        if is_timed_by_size && overran > LONGEST_LATENCY && !sets_rate(step, self.ops.recording) {
             timing.extra = (start - latency).max(held_from) - held_from + overran;
-        } else if start - due > TIGHT && !self.time_untimed(stream, start - latency) {
+        } else if start - due > LONGEST_LATENCY && !self.time_untimed(stream, start - latency) {
             match self.causes.of(index, due, self.may_have_waited(step, stream)) {
                 Cause::Machine => {}
                 Cause::Event(mark) => timing.follows = Some(mark),
                 Cause::Unknown
-                    if lone.returns > lone.starts && self.is_slow_call(step, due..start) =>
+                    if idle.returns > idle.starts && self.is_slow_call(step, due..start) =>
                 {
-                    timing.modelled.start = start - lone.starts
+                    timing.modelled.start = start - idle.starts
                 }
                 Cause::Unknown => timing.extra = start - latency - held_from,
             }
@@ -191,28 +190,28 @@ impl Timer<'_> {
         &mut self,
         step: &Step,
         op: &Op,
-        lone: Lone,
+        idle: IdleCall,
         ready: i64,
         ran: Range<i64>,
     ) -> Range<i64> {
         let Range { start, end } = step.time;
         let is_queue_full = self.count_unfinished(step) > QUEUE_NEARLY_FULL;
         if step.function.is_none() {
-            return start..start + lone.returns;
+            return start..start + idle.returns;
         }
-        if lone.returns > lone.starts {
-            return start..(ran.end + lone.returns - lone.ends).clamp(start, end + TIGHT);
+        if idle.returns > idle.starts {
+            return start..(ran.end + idle.returns - idle.ends).clamp(start, end + HOST_SKEW);
         }
         if is_queue_full {
             return start..end;
         }
         // A slow call may send its work off long before it returns.
-        let sent = (ran.start - lone.starts).min(end - lone.returns).max(start - TIGHT);
+        let sent = (ran.start - idle.starts).min(end - idle.returns).max(start - HOST_SKEW);
         let drains = op.work().is_some_and(|work| work.returns() == Returns::WhenDrainedAndStaged);
         if drains && ready > start {
-            return start..ready.min(sent.max(start)) + lone.returns;
+            return start..ready.min(sent.max(start)) + idle.returns;
         }
-        sent..sent + lone.returns
+        sent..sent + idle.returns
     }
 
     /// The operations in flight when `step` was called, with its own.
@@ -237,7 +236,7 @@ impl Timer<'_> {
         let mut timing = Timing::of(start..woken + cost);
         // These return when the program next looks, and not when the work ends.
         let is_prompt = !step.polls && self.ops.recording.holds.waits;
-        if is_prompt && end - woken > TIGHT {
+        if is_prompt && end - woken > LONGEST_LATENCY {
             if streams.iter().any(|&stream| self.time_untimed(stream, end - cost)) {
                 timing.modelled.end = end;
             } else if let Some(stream) =
@@ -269,12 +268,12 @@ impl Timer<'_> {
             return false;
         };
         let step = &self.steps[index];
-        let lone = match step.kind == CallKind::Callback {
-            true => self.lones.of(&Op::callback(0, Time::ZERO)),
-            false => Lone::default(),
+        let idle = match step.kind == CallKind::Callback {
+            true => self.idle_calls.of(&Op::callback(0, Time::ZERO)),
+            false => IdleCall::default(),
         };
-        let sent = step.time.end - lone.returns;
-        let extra = until - (ready.max(sent) + lone.ends);
+        let sent = step.time.end - idle.returns;
+        let extra = until - (ready.max(sent) + idle.ends);
         if extra > 0 {
             self.timings[index] = Some(Timing { extra, ..Timing::of(sent..step.time.end) });
         }
@@ -336,7 +335,7 @@ impl Timer<'_> {
 fn can_have_waited(step: &Step, ended: i64) -> bool {
     let Range { start, end } = step.time;
     if step.polls {
-        return (start..=end + SKEW).contains(&ended);
+        return (start..=end + ENGINE_SKEW).contains(&ended);
     }
-    ended - end <= TIGHT.max(end - start)
+    ended - end <= HOST_SKEW.max(end - start)
 }

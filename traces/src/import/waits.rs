@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::{
-    SKEW, TIGHT,
+    clock::{ENGINE_SKEW, LONGEST_HANDOFF},
     steps::{Mark, Step},
 };
 use crate::recording::{CallKind, Correlation, Recording, TracedStream};
@@ -147,7 +147,8 @@ impl Resolver<'_> {
             .iter()
             .filter(|(id, _)| id.process == waiter.process && Some(**id) != waiter.stream);
         let choices = others.filter_map(|(&stream, StreamMarks { candidates, .. })| {
-            let reached = candidates.partition_point(|mark| mark.end <= waiter.went_on + SKEW);
+            let reached =
+                candidates.partition_point(|mark| mark.end <= waiter.went_on + ENGINE_SKEW);
             let last = reached.checked_sub(1)?;
             let is_evident = candidates[last].end > waiter.evident_from;
             let position = match (is_evident, self.has_records) {
@@ -171,8 +172,9 @@ impl Resolver<'_> {
         last_used: Option<TracedStream>,
     ) -> Option<TracedStream> {
         let of_process = self.streams.iter().filter(|(id, _)| id.process == step.process());
-        let ended_meanwhile = of_process
-            .filter(|(_, stream)| (step.time.start..=step.time.end + SKEW).contains(&stream.end));
+        let ended_meanwhile = of_process.filter(|(_, stream)| {
+            (step.time.start..=step.time.end + ENGINE_SKEW).contains(&stream.end)
+        });
         let latest = ended_meanwhile.max_by_key(|(_, stream)| stream.end).map(|(id, _)| *id);
         let found = if step.polls { latest } else { latest.or(last_used) };
         self.inferred += usize::from(found.is_some());
@@ -185,12 +187,18 @@ impl Waiter {
     fn stream(held: &Step, recording: &Recording) -> Self {
         let went_on = held.activities(recording)[0].time.start;
         let (process, stream) = (held.process(), held.stream);
-        Self { process, stream, went_on, evident_from: went_on - TIGHT, takes_guess: true }
+        Self {
+            process,
+            stream,
+            went_on,
+            evident_from: went_on - LONGEST_HANDOFF,
+            takes_guess: true,
+        }
     }
 
     fn host(sync: &Step) -> Self {
         let (process, went_on) = (sync.process(), sync.time.end);
-        let evident_from = sync.time.start.min(went_on - TIGHT);
+        let evident_from = sync.time.start.min(went_on - LONGEST_HANDOFF);
         Self { process, stream: None, went_on, evident_from, takes_guess: !sync.polls }
     }
 }

@@ -4,10 +4,7 @@ use std::ops::Range;
 
 use lanecast_model::{BufferAction, Location};
 
-use super::{Correlation, Name, Pause, PauseKind, Recording};
-
-/// The functions that load or compile code.
-const LOADING: [&str; 4] = ["ModuleLoad", "LibraryLoad", "LinkAdd", "LinkComplete"];
+use super::host::Name;
 
 pub(crate) struct ApiCall {
     pub(crate) time: Range<i64>,
@@ -43,34 +40,9 @@ pub(crate) struct Management {
     pub(crate) in_stream: bool,
 }
 
-impl Recording {
-    /// Adds a call of a runtime or driver function.
-    pub(crate) fn add_call(
-        &mut self,
-        function: &str,
-        thread: u64,
-        time: Range<i64>,
-        correlation: Correlation,
-    ) {
-        // Nsight adds the version, as in `cudaFree_v3020`.
-        let function = function.split('_').next().unwrap_or(function);
-        let name = function.strip_prefix("cuda").or_else(|| function.strip_prefix("cu"));
-        let function = self.names.add(function);
-        let name = name.unwrap_or_default();
-        if name.contains("Managed") || name.starts_with("MemPrefetch") {
-            self.note("calls for managed memory, whose migrations are not modelled");
-        }
-        if LOADING.iter().any(|start| name.starts_with(start)) {
-            let kind = PauseKind::FirstUse(function);
-            self.pauses.push(Pause { thread: Some(thread), time: time.clone(), kind });
-        }
-        self.calls.push(ApiCall { time, thread, correlation, kind: CallKind::of(name), function });
-    }
-}
-
 impl CallKind {
     /// The kind of a function, named without `cuda` or `cu`.
-    fn of(name: &str) -> Self {
+    pub(super) fn of(name: &str) -> Self {
         if let Some(management) = Management::of(name) {
             return Self::Manage(management);
         }
@@ -94,7 +66,7 @@ impl CallKind {
 }
 
 impl Management {
-    fn of(name: &str) -> Option<Self> {
+    pub(super) fn of(name: &str) -> Option<Self> {
         use BufferAction::{Allocate, Free, Pin, Unpin};
         let (action, location) = match name {
             "Malloc"
@@ -125,3 +97,6 @@ impl Management {
         self.action.releases() && !self.in_stream
     }
 }
+
+/// A process, and a number within it that ties a call to what it caused. It rises with each call.
+pub(crate) type Correlation = (u32, u64);

@@ -6,7 +6,6 @@ use std::{
     sync::Arc,
 };
 
-use super::Recording;
 use crate::names::{Meaning, Meanings};
 
 /// An operator, a range or a function that a thread entered and left.
@@ -45,17 +44,6 @@ pub(crate) enum PauseKind {
     FullQueue,
     /// Code was loaded or compiled, as it is without the profiler too.
     FirstUse(Name),
-}
-
-impl Recording {
-    pub(crate) fn add_scope(&mut self, kind: ScopeKind, name: &str, thread: u64, time: Range<i64>) {
-        let name = self.names.add(name);
-        if self.names.means(name, Meaning::Compiling) {
-            let kind = PauseKind::FirstUse(name);
-            self.pauses.push(Pause { thread: Some(thread), time: time.clone(), kind });
-        }
-        self.scopes.push(Scope { time, thread, name, kind });
-    }
 }
 
 /// A text among the [`Names`].

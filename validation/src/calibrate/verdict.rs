@@ -2,7 +2,7 @@
 
 use lanecast_model::{ErrorSource, Profile, SourceKind};
 
-use super::Calibration;
+use super::calibration::Calibration;
 
 /// Fits to real machines, even busy ones, miss their own cases by a third of these or less.
 const WORST_MEDIAN_PERCENT: f64 = 10.0;

@@ -2,7 +2,10 @@
 
 use lanecast_model::{Bytes, Framework, Op, Transfer, shown_streams, simulate};
 
-use super::{Evidence, FindingKind, Proposal};
+use super::{
+    FindingKind,
+    evidence::{Evidence, Proposal},
+};
 use crate::{
     Rewrite,
     fix::{Setting, by_kernel, merge},

@@ -2,7 +2,10 @@
 
 use lanecast_model::{Op, Time, Unit};
 
-use super::{Evidence, FindingKind, Proposal};
+use super::{
+    FindingKind,
+    evidence::{Evidence, Proposal},
+};
 use crate::{
     Rewrite,
     fix::{defer, is_first_use, is_loading_data, loader::waits_for_workers, syncs},

@@ -1,6 +1,9 @@
 //! Findings about the shape of kernels.
 
-use super::{Evidence, FindingKind, Proposal};
+use super::{
+    FindingKind,
+    evidence::{Evidence, Proposal},
+};
 use crate::{Rewrite, fix::waves::PartialWave};
 
 pub(super) fn partial_wave(evidence: &Evidence) -> Vec<Proposal> {

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use lanecast_model::{DeviceOp, Site};
 
-use super::{Evidence, FindingKind, Proposal};
+use super::{
+    FindingKind,
+    evidence::{Evidence, Proposal},
+};
 use crate::{Rewrite, usage::carried};
 
 /// Every link loses a little when it is used both ways. Below this share it is worth knowing.

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use lanecast_model::{DeviceOp, MOST_QUEUES, Purpose, Reason, StreamId};
 
-use super::{Evidence, FindingKind, Proposal};
+use super::{
+    FindingKind,
+    evidence::{Evidence, Proposal},
+};
 use crate::Rewrite;
 
 /// GPUs that run fewer kernels at once than this have one queue, and no setting adds more.

@@ -1,6 +1,6 @@
 //! Changes in JAX's terms. XLA chooses the streams, the host's memory and the grids.
 
-use super::Wording;
+use super::outcome::Wording;
 use crate::Rewrite;
 
 pub(super) fn wording(rewrite: Rewrite) -> Wording {

@@ -2,7 +2,7 @@
 
 use lanecast_model::{Op, Purpose, Reader, Schedule};
 
-use super::Wording;
+use super::outcome::Wording;
 use crate::{
     Rewrite,
     fix::{defer::SCALAR, graph::Capturable},

@@ -6,8 +6,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    events_between_marks,
-    mark::Mark,
+    mark::{Mark, events_between_marks},
     pulse::Pulse,
     stride::{Skip, Stride},
 };

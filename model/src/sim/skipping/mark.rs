@@ -57,3 +57,10 @@ impl Mark {
         program.threads().len() + program.lanes.len() + program.semaphores + context.agenda.len()
     }
 }
+
+/// The events that must pass between two marks, for their cost to be small beside the events'.
+///
+/// A mark takes in every thread and lane, and each thread may be making marks.
+pub(super) fn events_between_marks(machine: &Machine) -> u64 {
+    (Mark::size(machine) * machine.program.threads().len() / 4) as u64
+}

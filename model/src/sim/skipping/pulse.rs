@@ -33,3 +33,6 @@ fn scrambled(value: u64) -> u64 {
     let product = u128::from(value ^ GOLDEN.rotate_left(32)) * u128::from(GOLDEN);
     product as u64 ^ (product >> 64) as u64
 }
+
+/// The events of a long turn or period.
+pub(super) const LONG_TURN: u64 = 1000;

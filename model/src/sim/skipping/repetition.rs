@@ -4,9 +4,8 @@
 //! and a skip is exact.
 
 use super::{
-    LONG, events_between_marks,
-    mark::Mark,
-    pulse::Pulse,
+    mark::{Mark, events_between_marks},
+    pulse::{LONG_TURN, Pulse},
     stride::{Skip, Stride},
 };
 use crate::sim::machine::Machine;
@@ -78,7 +77,7 @@ impl Repetition {
         if !stride.is_exact(periods as u64, self.origin.as_ref().unwrap_or(first)) {
             return None;
         }
-        let is_long = pulse.events - first.pulse.events >= LONG * periods as u64;
+        let is_long = pulse.events - first.pulse.events >= LONG_TURN * periods as u64;
         stride.divided(periods as u64).skip(machine, if is_long { 0 } else { PERIODS_LEFT })
     }
 

@@ -3,8 +3,7 @@
 //! This is only for a timeline that is running out of room. No total is taken from such a run.
 
 use super::{
-    events_between_marks,
-    mark::Mark,
+    mark::{Mark, events_between_marks},
     pulse::Pulse,
     stride::{Skip, Stride},
 };

@@ -5,10 +5,10 @@ use lanecast_model::{Error, ErrorSource, Profile, Schedule, Time, Z_90, simulate
 use super::power::TensorLoad;
 use crate::import::draft::{Correction, Draft};
 
-/// The range of the dial of [`correction`].
-const DIAL: [f64; 2] = [-6.0, 3.0];
+/// The least and the most slowness that [`correction`] is given.
+const SLOWNESS: [f64; 2] = [-6.0, 3.0];
 const HALVINGS: u32 = 12;
-/// The host matters if half a turn of the dial each way moves the total by this factor.
+/// The host matters if a slowness of a half each way moves the total by this factor.
 const HOST_MATTERS: f64 = 1.05;
 /// Two runs of the same work on a GPU differ by less than this factor, at the same clock.
 const LARGEST_DRIFT: f64 = 1.15;
@@ -23,17 +23,18 @@ pub(super) fn fit(
     profile: &Profile,
     wall: Time,
 ) -> Result<Option<(Schedule, Profile)>, Error> {
-    let total =
-        |dial: f64| Ok::<_, Error>(simulate(&draft.schedule(correction(dial)), profile)?.total);
-    let mut dial = 0.0;
+    let total = |slowness: f64| {
+        Ok::<_, Error>(simulate(&draft.schedule(correction(slowness)), profile)?.total)
+    };
+    let mut slowness = 0.0;
     if total(0.5)?.ratio(total(-0.5)?) > HOST_MATTERS {
-        let [mut low, mut high] = DIAL;
+        let [mut low, mut high] = SLOWNESS;
         for _ in 0..HALVINGS {
-            dial = f64::midpoint(low, high);
-            if total(dial)? < wall { low = dial } else { high = dial }
+            slowness = f64::midpoint(low, high);
+            if total(slowness)? < wall { low = slowness } else { high = slowness }
         }
     }
-    let schedule = draft.classified(correction(dial));
+    let schedule = draft.classified(correction(slowness));
     let traced = simulate(&schedule, profile)?.total;
     let at_the_power_limit =
         (Z_90 * TensorLoad::of(&schedule, traced, profile.gpu.count).deviation()).exp();
@@ -51,8 +52,12 @@ pub(super) fn fit(
 }
 
 /// The estimate at 0, and a slower host above. The overhead gives way first, as it is the less certain.
-fn correction(dial: f64) -> Correction {
-    Correction { overhead: (-2.0 * dial).exp(), pace: (dial / 3.0).exp(), ..Correction::ESTIMATED }
+fn correction(slowness: f64) -> Correction {
+    Correction {
+        overhead: (-2.0 * slowness).exp(),
+        pace: (slowness / 3.0).exp(),
+        ..Correction::ESTIMATED
+    }
 }
 
 fn stretched(mut schedule: Schedule, profile: &Profile, factor: f64) -> (Schedule, Profile) {

@@ -5,7 +5,12 @@ use std::collections::HashMap;
 use lanecast_model::{Profile, Time};
 
 use crate::{
-    import::{TIGHT, device_ops::LAUNCH_IN_KERNEL_TIME, duration, overhead::median, steps::Step},
+    import::{
+        clock::{LONGEST_LATENCY, duration},
+        device_ops::LAUNCH_IN_KERNEL_TIME,
+        overhead::median,
+        steps::Step,
+    },
     recording::{CallKind, Recording},
 };
 
@@ -46,8 +51,11 @@ pub(super) fn set(profile: &mut Profile, recording: &Recording, steps: &[Step]) 
 
 /// The mean, so that the sum comes out right. Longer waits are accounted for one by one.
 fn usual(nanos: &[i64], least_cases: usize) -> Option<Time> {
-    let short: Vec<f64> =
-        nanos.iter().filter(|nanos| nanos.abs() < TIGHT).map(|&nanos| nanos as f64).collect();
+    let short: Vec<f64> = nanos
+        .iter()
+        .filter(|nanos| nanos.abs() < LONGEST_LATENCY)
+        .map(|&nanos| nanos as f64)
+        .collect();
     (short.len() >= least_cases)
         .then(|| duration((short.iter().sum::<f64>() / short.len() as f64) as i64))
 }
@@ -58,8 +66,8 @@ fn observe(recording: &Recording, steps: &[Step]) -> Observed {
         let work = step.activities(recording);
         let (Some(first), Some(last)) = (work.first(), work.last()) else { continue };
         let ahead = last_work.insert(first.stream, last);
-        let queued_behind =
-            ahead.filter(|ahead| ahead.is_kernel() && step.time.end + TIGHT < ahead.time.end);
+        let queued_behind = ahead
+            .filter(|ahead| ahead.is_kernel() && step.time.end + LONGEST_LATENCY < ahead.time.end);
         let gap = queued_behind.map(|ahead| first.time.start - ahead.time.end);
         if step.kind == CallKind::GraphLaunch {
             observed.before_graphs.extend(gap);

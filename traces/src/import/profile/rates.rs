@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use lanecast_model::{Bandwidth, Direction, ErrorSource, Link, Memory, Profile};
 
-use super::guess;
 use crate::{
     import::{device_ops::Layout, steps::Step},
     recording::{Activity, CallKind, Recording, What},
@@ -120,7 +119,7 @@ fn set_link(profile: &mut Profile, copies: &[LargeCopy], peer: Option<Bandwidth>
         (None, _) => {
             profile.link.peer = peer.or(profile.link.peer);
             profile.uncertainty.raise_to(ErrorSource::Link, UNSEEN_LINK_UNCERTAINTY);
-            guess(profile, "link.generation");
+            profile.source.add_guess("link.generation");
         }
     }
     match h2d.both_ways.zip(d2h.both_ways) {
@@ -132,9 +131,9 @@ fn set_link(profile: &mut Profile, copies: &[LargeCopy], peer: Option<Bandwidth>
         }
         None => {
             profile.uncertainty.raise_to(ErrorSource::Duplex, UNSEEN_DUPLEX_UNCERTAINTY);
-            guess(profile, "link.read_weight");
+            profile.source.add_guess("link.read_weight");
             if !profile.shared.is_empty() {
-                guess(profile, "shared");
+                profile.source.add_guess("shared");
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Step;
+use super::step::Step;
 use crate::recording::{CallKind, Recording, ScopeKind};
 
 /// An allocator looks at each of its events once, which is over sooner than this.

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Step;
-use crate::{import::TIGHT, recording::Recording};
+use super::step::Step;
+use crate::{import::clock::LONGEST_HANDOFF, recording::Recording};
 
 /// Calls are numbered in the order in which they are made, so a missing one lies between two others.
 pub(super) fn adopt(
@@ -27,7 +27,7 @@ pub(super) fn adopt(
         step.thread = thread_of(step, steps);
         let ran = step.time.start;
         // Work that follows other work closely was already waiting in its stream.
-        let queued = latest.get(&step.stream).filter(|&&(_, ended)| ran - ended < TIGHT);
+        let queued = latest.get(&step.stream).filter(|&&(_, ended)| ran - ended < LONGEST_HANDOFF);
         let issued =
             between_calls(queued.map_or(ran, |&(issued, _)| issued), step, recording).min(ran);
         let ended = step.activities(recording).iter().map(|work| work.time.end).fold(ran, i64::max);

@@ -4,10 +4,13 @@ use std::{collections::BTreeSet, ops::Range};
 
 use lanecast_model::Time;
 
-use super::Step;
+use super::step::Step;
 use crate::{
     Error,
-    import::{Selection, duration, nanos},
+    import::{
+        clock::{duration, nanos},
+        selection::Selection,
+    },
     recording::{Recording, ScopeKind},
 };
 

@@ -8,11 +8,11 @@ use lanecast_model::{
     simulate_timeline, total_of,
 };
 
-use super::{device_ops::LAUNCH_IN_KERNEL_TIME, nanos};
+use super::{clock::nanos, device_ops::LAUNCH_IN_KERNEL_TIME};
 
 /// Nanoseconds from the start of the call.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Lone {
+pub(super) struct IdleCall {
     pub(super) returns: i64,
     /// As a profiler would record it.
     pub(super) starts: i64,
@@ -36,18 +36,18 @@ enum Key {
     },
 }
 
-pub(super) struct Lones<'p> {
+pub(super) struct IdleCalls<'p> {
     profile: &'p Profile,
-    known: HashMap<Key, Lone>,
+    known: HashMap<Key, IdleCall>,
 }
 
-impl<'p> Lones<'p> {
+impl<'p> IdleCalls<'p> {
     pub(super) fn new(profile: &'p Profile) -> Self {
         Self { profile, known: HashMap::new() }
     }
 
     /// A callback must take no time of its own.
-    pub(super) fn of(&mut self, op: &Op) -> Lone {
+    pub(super) fn of(&mut self, op: &Op) -> IdleCall {
         let instant = || Op::from(Kernel::opaque(0, Time::ZERO));
         match op.work() {
             Some(DeviceOp::Kernel(_) | DeviceOp::Collective(_)) => {
@@ -66,12 +66,12 @@ impl<'p> Lones<'p> {
                 };
                 self.cached(key, || op.clone())
             }
-            Some(DeviceOp::Unexplained(_)) => Lone::default(),
+            Some(DeviceOp::Unexplained(_)) => IdleCall::default(),
             None => {
                 let empty = self.cached(Key::Graph, || Op::graph(0, [instant()]));
                 let copies = total_of(op.body(), &|node| node.is_host_copy().into());
                 let paid = nanos(self.profile.host.graph_copy * copies);
-                Lone {
+                IdleCall {
                     returns: empty.returns + paid,
                     starts: empty.starts + paid,
                     ends: empty.ends + paid,
@@ -80,13 +80,13 @@ impl<'p> Lones<'p> {
         }
     }
 
-    fn cached(&mut self, key: Key, op: impl FnOnce() -> Op) -> Lone {
+    fn cached(&mut self, key: Key, op: impl FnOnce() -> Op) -> IdleCall {
         *self.known.entry(key).or_insert_with(|| simulated(op(), self.profile).unwrap_or_default())
     }
 }
 
 /// None for an operation beyond the limits, which the check of the whole schedule will refuse.
-fn simulated(mut op: Op, profile: &Profile) -> Option<Lone> {
+fn simulated(mut op: Op, profile: &Profile) -> Option<IdleCall> {
     op.move_to(StreamId::DEFAULT);
     if let Some(copy) = op.copy_mut() {
         copy.to_device = copy.to_device.and(Some(1));
@@ -94,7 +94,7 @@ fn simulated(mut op: Op, profile: &Profile) -> Option<Lone> {
     let is_launch = op.kernel().is_some() || matches!(op.action, Action::Graph { .. });
     let lead = if is_launch { LAUNCH_IN_KERNEL_TIME } else { Time::ZERO };
     let timeline = simulate_timeline(&Schedule::new([op]), profile).ok()?;
-    Some(Lone {
+    Some(IdleCall {
         returns: nanos(timeline.outcome.issued),
         starts: nanos(timeline.spans.first()?.start - lead),
         ends: nanos(timeline.spans.last()?.end),
