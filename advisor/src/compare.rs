@@ -29,9 +29,7 @@ pub enum Split {
 /// A program's time, split in every way.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Breakdown {
-    /// The predicted time.
     pub total: Time,
-    /// Where the measured time is expected.
     pub interval: Interval,
     parts: BTreeMap<(Split, String), Time>,
 }
@@ -39,15 +37,11 @@ pub struct Breakdown {
 /// The answer of [`compare`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Comparison {
-    /// The predicted time of the first version.
     #[serde(rename = "before_us", with = "json::Micros")]
     pub before: Time,
-    /// That of the second.
     #[serde(rename = "after_us", with = "json::Micros")]
     pub after: Time,
-    /// Where the first version's measured time is expected.
     pub before_interval: Interval,
-    /// Where the second's is.
     pub after_interval: Interval,
     /// The parts whose time differs. Within each split, the largest change comes first.
     pub changes: Vec<Change>,
@@ -56,20 +50,15 @@ pub struct Comparison {
 /// One part of a program's time, in both versions. A version without that part has zero.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Change {
-    /// The split that it is a part of.
     pub by: Split,
-    /// The part.
     pub name: String,
-    /// Its time in the first version.
     #[serde(rename = "before_us", with = "json::Micros")]
     pub before: Time,
-    /// Its time in the second.
     #[serde(rename = "after_us", with = "json::Micros")]
     pub after: Time,
 }
 
 impl Breakdown {
-    /// Simulates `schedule`.
     pub fn of(schedule: &Schedule, profile: &Profile) -> Result<Self, Error> {
         let (timeline, ops) = (simulate_abridged(schedule, profile)?, ops_by_site(schedule));
         let (total, skips) = (timeline.outcome.total, &timeline.skips);

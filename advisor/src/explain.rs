@@ -33,10 +33,8 @@ use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, usage};
 /// The answer of [`explain`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Explanation {
-    /// The predicted time.
     #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
-    /// Where the measured time is expected.
     #[serde(flatten)]
     pub interval: Interval,
     /// What to change, the largest saving first. Each saving is for that change alone.

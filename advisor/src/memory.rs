@@ -22,7 +22,6 @@ pub struct PeakMemory {
     /// On the fullest GPU.
     #[serde(with = "json::ByteCount")]
     pub device_bytes: Bytes,
-    /// Pinned on the host.
     #[serde(with = "json::ByteCount")]
     pub pinned_bytes: Bytes,
 }

@@ -38,7 +38,6 @@ use crate::{Usage, usage};
 pub struct Tuning {
     /// The simplest of the candidates within 0.5% of the fastest, or it on fewer streams within 1%.
     pub best: Candidate,
-    /// Where its measured time is expected.
     #[serde(flatten)]
     pub interval: Interval,
     /// The time with one chunk.
@@ -53,7 +52,6 @@ pub struct Tuning {
     pub usage: Vec<Usage>,
     /// The best candidate for each number of chunks.
     pub curve: Vec<Candidate>,
-    /// Every candidate that was simulated.
     pub candidates: Vec<Candidate>,
     /// The candidates whose lower bound showed that they need not be.
     pub pruned: usize,

@@ -37,9 +37,7 @@ impl<'a> Subject<'a> {
 /// A job, and the machine that a study of it starts from.
 #[derive(Debug, Clone, Copy)]
 pub struct Baseline<'a> {
-    /// The job.
     pub subject: Subject<'a>,
-    /// The machine.
     pub profile: &'a Profile,
     /// Whether the job runs on it today. Then its kernels were timed there, unless it names another GPU.
     pub is_current: bool,

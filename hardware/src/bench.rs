@@ -32,12 +32,10 @@ impl Bench {
         Ok(Self { stand_ins: StandIns::default(), machine: Machine::open(driver)? })
     }
 
-    /// The properties of the first GPU.
     pub fn device(&self) -> &Device {
         &self.machine.devices[0]
     }
 
-    /// The memory that is free on the first GPU.
     pub fn free_memory(&self) -> Result<Bytes, Error> {
         self.machine.driver.bind(0)?;
         self.machine.driver.free_memory()

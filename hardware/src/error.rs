@@ -12,7 +12,6 @@ pub enum Error {
     /// The driver found no GPU.
     #[error("no GPU is usable: {0}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")]
     NoGpu(String),
-    /// A driver call failed.
     #[error("the GPU driver failed in {call}: {cause}")]
     Driver {
         /// The driver function.
@@ -20,7 +19,6 @@ pub enum Error {
         /// The driver's own words.
         cause: String,
     },
-    /// An allocation failed.
     #[error("too little {kind} memory for the GPU run: {needed} could not be allocated")]
     OutOfMemory {
         /// Which memory.

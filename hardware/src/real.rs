@@ -15,7 +15,6 @@ use crate::{
     workload::{Operands, Prepared, Workload},
 };
 
-/// The threads in each block.
 pub const THREADS: u32 = 256;
 const WARM_UP: u32 = 2;
 /// The input repeats after this many words, which spares the CPU most of its work. It is prime,

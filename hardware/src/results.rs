@@ -18,6 +18,5 @@ pub struct OpTime {
     pub site: Site,
     /// When its stream reached it. It may then have waited for an engine or for SMs.
     pub start: Time,
-    /// When it ended.
     pub end: Time,
 }

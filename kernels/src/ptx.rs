@@ -1,6 +1,5 @@
 //! The kernels that the back end runs. Not part of the stable interface.
 
-/// The stand-in kernels.
 pub const STAND_IN: &str = include_str!("../ptx/stand_in.ptx");
 
 /// The entry points of [`STAND_IN`], each with the length of its arguments in 8-byte words.

@@ -15,11 +15,9 @@ pub struct Answer<T> {
     pub basis: Option<Basis>,
     /// How well the trace replays, where the result rests on one.
     pub replay: Option<Replay>,
-    /// Reasons to doubt the result.
     pub warnings: Vec<String>,
     /// The check that was asked for, if it did not pass.
     pub failed_check: Option<Error>,
-    /// The result in words, tables and pictures.
     pub page: Page,
 }
 

@@ -37,24 +37,19 @@ pub enum ErrorKind {
 pub struct Excerpt {
     /// The line's number, from 1.
     pub line: usize,
-    /// Its text before the fault.
     pub before: String,
-    /// Its text from the fault on.
     pub rest: String,
 }
 
 impl Error {
-    /// An error with no place in a file.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self { kind, message: message.to_string(), excerpt: None }
     }
 
-    /// What would have to change.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// The line at fault, for a mistake in a text file.
     pub fn excerpt(&self) -> Option<&Excerpt> {
         self.excerpt.as_ref()
     }

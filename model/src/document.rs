@@ -7,9 +7,7 @@ use crate::{Bytes, Error, limits};
 /// The syntax of a document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
-    /// TOML, for files that people write.
     Toml,
-    /// JSON, for large files and those that programs write.
     Json,
 }
 

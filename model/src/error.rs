@@ -9,7 +9,6 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error with no place yet.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), path: None, offset: None }
     }
@@ -31,7 +30,6 @@ impl Error {
         self
     }
 
-    /// The field at fault.
     pub fn path(&self) -> Option<&str> {
         self.path.as_deref()
     }

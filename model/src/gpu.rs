@@ -113,7 +113,6 @@ pub enum Unit {
     CopyEngine(u32),
     /// The command processor, for copies and memsets that travel in the command stream.
     CommandStream,
-    /// The streaming multiprocessors.
     Sms,
     /// The driver's thread that runs the host functions of all streams, on all GPUs.
     Callbacks,

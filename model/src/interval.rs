@@ -23,7 +23,6 @@ pub struct Interval {
 }
 
 impl Interval {
-    /// One without width.
     pub fn exactly(time: Time) -> Self {
         Self { low: time, high: time, least_certain: None }
     }

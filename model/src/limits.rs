@@ -3,28 +3,23 @@
 use crate::{Bytes, Time};
 
 /// The largest TOML document.
-pub const TOML_SIZE: Bytes = Bytes::mib(16);
+pub(crate) const TOML_SIZE: Bytes = Bytes::mib(16);
 /// The largest JSON document.
-pub const JSON_SIZE: Bytes = Bytes::mib(256);
+pub(crate) const JSON_SIZE: Bytes = Bytes::mib(256);
 /// The most operations written out in one schedule, not counting repetitions.
 pub const WRITTEN_OPS: usize = 3_000_000;
 /// The most calls that one run makes, counting every repetition.
-pub const CALLS: u64 = 1_000_000_000;
+pub(crate) const CALLS: u64 = 1_000_000_000;
 /// The most calls inside one graph, counting every repetition.
 pub const GRAPH_CALLS: u64 = 1_000_000;
 /// The most calls of a run whose timeline is kept.
 pub const TIMELINE_CALLS: u64 = 2_000_000;
 /// The most spans of the host and the GPUs in a timeline. A staged copy has some for each piece.
 pub(crate) const TIMELINE_SPANS: usize = 8_000_000;
-/// How deep repeats and graphs may nest.
-pub const NESTING: usize = 16;
-/// The most streams in one schedule.
+pub(crate) const NESTING: usize = 16;
 pub const STREAMS: usize = 65_536;
-/// The most host threads in one schedule.
 pub const THREADS: usize = 1_024;
-/// The most GPUs in one machine.
 pub const GPUS: u32 = 256;
-/// The largest size in a schedule.
 pub const SIZE: Bytes = Bytes::new(1 << 50);
 /// The longest simulated time: 100 days.
 pub const TIME: Time = Time::from_nanos(100 * 86_400 * 1_000_000_000);

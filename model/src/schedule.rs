@@ -84,19 +84,16 @@ impl Schedule {
         Self { ops: ops.into_iter().collect(), ..Self::default() }
     }
 
-    /// Adds the declaration of a stream.
     pub fn with_stream(mut self, stream: Stream) -> Self {
         self.streams.push(stream);
         self
     }
 
-    /// Adds a buffer.
     pub fn with_buffer(mut self, buffer: Buffer) -> Self {
         self.buffers.push(buffer);
         self
     }
 
-    /// Adds a host thread.
     pub fn with_thread(mut self, ops: impl IntoIterator<Item = Op>) -> Self {
         self.threads.push(Thread { ops: ops.into_iter().collect() });
         self

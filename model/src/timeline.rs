@@ -8,7 +8,6 @@ use crate::{Bandwidth, Bytes, Outcome, Site, StreamId, Time, Unit};
 /// The record of one simulated run.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Timeline {
-    /// The totals.
     pub outcome: Outcome,
     /// The device's work in order of issue. A staged copy has one span for each piece.
     pub spans: Vec<Span>,
@@ -31,11 +30,8 @@ impl Timeline {
 /// One run of a copy, kernel, memset or callback, or one stretch of unexplained time.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Span {
-    /// The operation's place in the schedule.
     pub site: Site,
-    /// The GPU.
     pub device: u32,
-    /// The stream.
     pub stream: StreamId,
     /// What carried it out.
     pub unit: Unit,
@@ -45,7 +41,6 @@ pub struct Span {
     pub issued: Time,
     /// When it took its engine, or its first blocks started.
     pub start: Time,
-    /// When it ended.
     pub end: Time,
     /// The index in [`Timeline::host`] of the call that issued it.
     pub issued_by: Option<usize>,
@@ -60,14 +55,12 @@ pub struct Wait {
     pub reason: Reason,
     /// The index in [`Timeline::spans`] of the one waited for.
     pub span: usize,
-    /// When that one got out of the way.
     pub until: Time,
 }
 
 crate::keywords! {
     /// Why one operation waited for another.
     pub enum Reason as "reason" {
-        /// It came before in the same stream.
         Stream,
         /// An event was recorded after it.
         Event,
@@ -109,11 +102,8 @@ pub struct HostSpan {
     pub thread: usize,
     /// The operation at hand; none for the final synchronisation.
     pub site: Option<Site>,
-    /// What the thread did.
     pub activity: HostActivity,
-    /// When it began.
     pub start: Time,
-    /// When it ended.
     pub end: Time,
     /// The index in [`Timeline::host`] of the same thread's span before this.
     pub previous: Option<usize>,

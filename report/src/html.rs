@@ -19,7 +19,6 @@ const NARROW_COLUMNS: usize = 3;
 /// A table with more rows scrolls by itself.
 const SHORT_ROWS: usize = 20;
 
-/// A page could not be made.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot render the page: {0}")]
 pub struct RenderError(String);

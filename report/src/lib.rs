@@ -143,7 +143,6 @@ impl Report {
         }
     }
 
-    /// Adds a line under the answer.
     pub fn note(&mut self, note: impl Into<String>) {
         self.notes.push(note.into());
     }

@@ -1,7 +1,6 @@
 /// Why a trace could not be imported.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The file could not be read.
     #[error("cannot read the trace: {0}")]
     Io(#[from] std::io::Error),
     /// The file ends before the trace does.

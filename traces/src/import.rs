@@ -44,7 +44,6 @@ pub enum Overhead {
     /// Take it out: by the wall time that is saved in the trace, or else by an estimate from its records.
     #[default]
     Estimated,
-    /// Leave it in.
     Kept,
     /// Take out as much as makes the chosen part take this time, which was measured without the profiler.
     WallTime(Time),
@@ -53,7 +52,6 @@ pub enum Overhead {
 /// A program as a trace shows it.
 #[derive(Debug, Clone)]
 pub struct Import {
-    /// Its calls and their dependencies.
     pub schedule: Schedule,
     /// The machine that it ran on, as far as the trace tells.
     pub profile: Profile,

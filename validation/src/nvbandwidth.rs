@@ -15,7 +15,6 @@ const UNSEEN_HOST: f64 = 0.3;
 /// A profile that is estimated from bandwidths, and what should be known about it.
 #[derive(Debug, Clone)]
 pub struct BandwidthEstimate {
-    /// The profile.
     pub profile: Profile,
     /// What was left out of it, and the figures that it misses by over a tenth.
     pub warnings: Vec<String>,

@@ -19,12 +19,10 @@ const TOLERANCE_SHARE: f64 = 0.1;
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "OperationTimes")]
 pub struct OperationComparison {
-    /// The operation.
     #[serde(skip)]
     pub op: Op,
     /// What it is, in words.
     pub label: String,
-    /// Its stream.
     pub stream: StreamId,
     /// When its stream is predicted to reach it, and its predicted end.
     pub predicted_us: [f64; 2],

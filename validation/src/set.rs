@@ -12,11 +12,8 @@ use crate::statistics::median;
 #[serde(deny_unknown_fields)]
 pub struct MeasurementSet {
     version: Version,
-    /// The GPU.
     pub device: Device,
-    /// How the measurements were taken.
     pub method: String,
-    /// What was measured.
     pub cases: Vec<Case>,
     /// What `measure --json` prints is a set too. Its warnings can be found again from the times.
     #[serde(default, rename = "warnings", skip_serializing, deserialize_with = "skip")]
@@ -34,7 +31,6 @@ fn skip<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 pub struct Case {
     /// A label. What stands before its first `/` is its family.
     pub name: String,
-    /// What was run.
     pub schedule: Schedule,
     /// The timed runs of each round.
     pub total_us: Vec<Vec<f64>>,
@@ -49,7 +45,6 @@ pub struct Case {
 }
 
 impl MeasurementSet {
-    /// A set of these cases.
     pub fn new(device: Device, method: impl Into<String>, cases: Vec<Case>) -> Self {
         Self {
             version: Version::default(),

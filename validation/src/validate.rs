@@ -16,9 +16,7 @@ use crate::{
 /// How well a profile predicts a set.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Validation {
-    /// The GPU that was measured.
     pub device: String,
-    /// The errors over all cases.
     #[serde(flatten)]
     pub errors: Errors,
     /// The share of the cases whose measured time lies within the predicted 90% interval.
@@ -29,31 +27,24 @@ pub struct Validation {
     pub families: Vec<Family>,
     /// Each case, worst first.
     pub cases: Vec<Comparison>,
-    /// What was wrong with the measurements.
     pub warnings: Vec<String>,
 }
 
 /// A summary of absolute errors.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Errors {
-    /// The median.
     pub median_error_percent: f64,
     /// A 90% confidence interval for the median, over programs like these.
     pub median_interval_percent: [f64; 2],
-    /// The 90th percentile.
     pub p90_error_percent: f64,
-    /// The largest.
     pub max_error_percent: f64,
 }
 
 /// The cases whose names agree up to the first `/`.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Family {
-    /// That part of the names.
     pub name: String,
-    /// The number of cases.
     pub cases: usize,
-    /// Their errors.
     #[serde(flatten)]
     pub errors: Errors,
 }
@@ -62,9 +53,7 @@ pub struct Family {
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "ScoredCase")]
 pub struct Comparison {
-    /// The case's name.
     pub name: String,
-    /// The predicted time.
     pub predicted_us: f64,
     /// The median of the measured runs.
     pub measured_us: f64,

@@ -46,7 +46,6 @@ keywords! {
 /// Something to change in a program.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
-    /// What kind of thing it is.
     pub kind: FindingKind,
     /// What the change saves when it is simulated. Curing a race saves nothing.
     #[serde(rename = "saving_us", with = "json::Micros")]

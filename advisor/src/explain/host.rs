@@ -13,15 +13,12 @@ use crate::fix::is_loading_data;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[schemars(rename = "HostWork")]
 pub struct HostShare {
-    /// The place's origin, or [`HostShare::UNNAMED`].
     pub name: String,
-    /// How long.
     #[serde(rename = "time_us", with = "json::Micros")]
     pub time: Time,
 }
 
 impl HostShare {
-    /// The name of host work without an origin.
     pub const UNNAMED: &str = "code without a name";
 }
 

@@ -15,7 +15,6 @@ const LEAST_SHARE: f64 = 0.001;
 /// A change that saves too small a share of the total to be a [`Finding`](super::Finding).
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct MinorSaving {
-    /// The change.
     pub rewrite: Rewrite,
     /// What it saves alone.
     #[serde(rename = "saving_us", with = "json::Micros")]

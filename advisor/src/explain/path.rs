@@ -12,17 +12,11 @@ use serde::Serialize;
 keywords! {
     /// What a stretch of the critical path was spent on.
     pub enum WaitedFor as "cause" {
-        /// Kernels running.
         Kernels,
-        /// Copies to a GPU.
         InputCopies as "h2d copies",
-        /// Copies from a GPU.
         OutputCopies as "d2h copies",
-        /// Copies and memsets within or between GPUs.
         DeviceCopies as "device copies",
-        /// The host's own computation.
         HostWork as "host work",
-        /// The cost of CUDA calls.
         HostCalls as "host calls",
         /// The host staging pageable memory.
         Staging as "pageable staging",
@@ -30,9 +24,7 @@ keywords! {
         LaunchLatency as "launch latency",
         /// From the end of one operation to the start of one that depends on it.
         Handoffs as "dependency latency",
-        /// The host allocating, freeing, pinning or unpinning memory.
         Allocation,
-        /// Host functions in streams.
         Callbacks,
         /// Time that a trace shows and does not explain.
         Unexplained,
@@ -42,11 +34,8 @@ keywords! {
 /// One stretch of the critical path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PathStep {
-    /// What it was spent on.
     pub waited_for: WaitedFor,
-    /// When it began.
     pub start: Time,
-    /// When it ended.
     pub end: Time,
     /// The span of the timeline that ran, if one did.
     pub span: Option<usize>,
@@ -62,9 +51,7 @@ pub struct PathStep {
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "Wait")]
 pub struct PathShare {
-    /// What it was spent on.
     pub waited_for: WaitedFor,
-    /// How long.
     #[serde(rename = "time_us", with = "json::Micros")]
     pub time: Time,
 }
@@ -72,7 +59,6 @@ pub struct PathShare {
 /// Steps that cover a run from its start to its end, each waiting for the one before.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CriticalPath {
-    /// The steps, in order of time.
     pub steps: Vec<PathStep>,
 }
 

@@ -17,10 +17,8 @@ use crate::Rewrite;
 pub struct FixPlan {
     /// The changes, in order. A step that saves little makes way for the next.
     pub steps: Vec<FixStep>,
-    /// The predicted time after all of them.
     #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
-    /// Where that time is expected.
     #[serde(flatten)]
     pub interval: Interval,
 }

@@ -11,10 +11,8 @@ pub(super) const GOOD: f64 = 1.05;
 /// One way to run a pipeline, with its predicted time.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Candidate {
-    /// The choices.
     #[serde(flatten)]
     pub plan: Plan,
-    /// The predicted time.
     #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where its measured time is expected: as far either side as for the curve's point with as

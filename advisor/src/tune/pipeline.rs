@@ -149,7 +149,6 @@ impl Pipeline {
         }
     }
 
-    /// Reads a pipeline and checks it.
     pub fn parse(text: &str, format: Format) -> Result<Self, Error> {
         let pipeline: Self = format.parse(text)?;
         if pipeline.has_one_time() && format.parse::<Given>(text)?.kernel_time.is_none() {

@@ -11,10 +11,8 @@ use super::{
     pipeline::Pipeline,
 };
 
-/// One way to run a pipeline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Plan {
-    /// The number of chunks.
     pub chunks: u64,
     /// The input of each chunk but the last, which may be shorter. With no input, the output.
     #[serde(with = "json::ByteCount")]
@@ -23,19 +21,15 @@ pub struct Plan {
     pub streams: u32,
     /// The chunks that each GPU can hold: one for each stream, or the length of the ring.
     pub buffers: u32,
-    /// The order of issue.
     pub order: Order,
-    /// The kind of host memory.
     pub memory: Buffering,
-    /// Whether it is all launched as one graph.
     pub graph: bool,
-    /// The GPUs that take chunks in turn.
     pub gpus: u32,
 }
 
 impl Plan {
     /// The call of `lanecast.hpp` that runs a job by this plan.
-    pub fn to_cpp(&self) -> String {
+    pub(crate) fn to_cpp(&self) -> String {
         let memory = self.memory.to_string().replace('-', "_");
         let fields = [
             self.chunk_bytes.get().to_string(),

@@ -22,7 +22,6 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// A chunk with this much `input` takes `kernel_time`.
     pub fn new(input: Bytes, kernel_time: Time) -> Self {
         Self { input, kernel_time }
     }

@@ -26,26 +26,19 @@ const MOST_PLANS: usize = 100_000;
 /// no graph and one GPU.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Search {
-    /// Numbers of chunks.
     pub chunks: Vec<u64>,
-    /// Sizes of chunks, tried beside those numbers.
     pub chunk_sizes: Vec<Bytes>,
     /// Numbers of streams; for [`Order::Stages`], of buffers.
     pub streams: Vec<u32>,
-    /// Orders of issue.
     pub orders: Vec<Order>,
-    /// Kinds of host memory.
     pub memory: Vec<Buffering>,
-    /// Whether to launch as a graph.
     pub graphs: Vec<bool>,
-    /// Numbers of GPUs.
     pub gpus: Vec<u32>,
     /// Makes each empty list stand for every choice, with sizes between the powers of two.
     pub everything: bool,
 }
 
 impl Search {
-    /// The search that tries everything.
     pub fn everything() -> Self {
         Self { everything: true, ..Self::default() }
     }

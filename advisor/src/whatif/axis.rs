@@ -16,7 +16,6 @@ const MOST_HOST_SPEED: f64 = 1e3;
 /// One thing to vary: a profile parameter, `kernel.speed`, `host.speed` or `profile`.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Axis {
-    /// What varies.
     pub key: String,
     /// Its values, as typed.
     pub values: Vec<String>,

@@ -17,7 +17,6 @@ use super::{
 };
 use crate::{MemoryNeed, Plan, parallel::WithinMemory, tune::Effort};
 
-/// The most points in one sweep.
 pub const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.
 const MOST_TUNED_IN_FULL: usize = 100;
@@ -30,7 +29,6 @@ pub struct Point {
     /// The predicted time. Where the job does not fit, it is that of a GPU with memory enough.
     #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
-    /// Where its measured time is expected.
     #[serde(flatten)]
     pub interval: Interval,
     /// Whether the job fits the GPU's memory, if that can be told.
@@ -47,7 +45,6 @@ pub struct Point {
 /// The answer of [`Baseline::sweep`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Sweep {
-    /// What was varied.
     pub axes: Vec<Axis>,
     /// Every combination, with the last axis changing fastest.
     pub points: Vec<Point>,

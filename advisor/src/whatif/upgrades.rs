@@ -31,7 +31,6 @@ pub struct Upgrades {
     /// The time on the machine as it is.
     #[serde(rename = "base_us", with = "json::Micros")]
     pub base: Time,
-    /// Where its measured time is expected.
     #[serde(flatten)]
     pub interval: Interval,
     /// Whether the job fits the GPU's memory, if that can be told. No upgrade changes that.
@@ -46,7 +45,6 @@ pub struct Upgrades {
 pub struct Upgrade {
     /// What is improved, such as `a faster link`.
     pub upgrade: &'static str,
-    /// The first step.
     #[serde(flatten)]
     pub first: UpgradeStep,
     /// What the first step saves.
@@ -68,7 +66,6 @@ pub struct UpgradeStep {
     #[serde(rename = "values", serialize_with = "as_object")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub change: (&'static str, String),
-    /// The predicted time.
     #[serde(rename = "total_us", with = "json::Micros")]
     pub total: Time,
     /// Where its measured time is expected: as far either side as for the first step.

@@ -29,7 +29,6 @@ enum Target {
     StandardOutput,
     /// What cannot be replaced, such as `/dev/null` or a pipe.
     Stream,
-    /// An ordinary file, with every link on the way to it followed.
     File {
         folder: PathBuf,
         file: PathBuf,

@@ -39,7 +39,6 @@ const BUILT_IN: &[(&str, &str)] = profiles![
 ];
 
 impl Profile {
-    /// A profile that comes with lanecast, such as `h100`.
     pub fn built_in(name: &str) -> Result<Self, Error> {
         // Each is parsed once, as others extend it and an import asks for it several times.
         static PARSED: [OnceLock<Result<Profile, Error>>; BUILT_IN.len()] =

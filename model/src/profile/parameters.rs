@@ -14,11 +14,9 @@ use crate::{Bandwidth, Bytes, Error, ErrorSource, Gpu, Time, limits};
 
 /// A number in a profile.
 pub struct Parameter {
-    /// Its name in a file, such as `link.lanes`.
     pub key: &'static str,
     /// Its value in picoseconds, bytes or bytes a second.
     pub get: fn(&Profile) -> f64,
-    /// Changes its value.
     pub set: fn(&mut Profile, f64),
     /// How calibration finds it.
     pub fit: Fit,

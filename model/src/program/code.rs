@@ -10,13 +10,10 @@ use crate::{Buffer, BufferAction, Error, Op, Schedule, Site, Stream, Time, sched
 /// A schedule that passed every check that needs no machine.
 #[derive(Debug)]
 pub struct Program<'s> {
-    /// The schedule that this was compiled from.
     pub schedule: &'s Schedule,
     /// Streams in order of first use, and the branches of graphs.
     pub lanes: IndexVec<LaneId, Lane>,
-    /// The number of distinct events.
     pub events: usize,
-    /// The number of distinct semaphores.
     pub semaphores: usize,
     pub graphs: IndexVec<GraphId, Graph<'s>>,
     /// Every call once, as it is written.
@@ -30,7 +27,6 @@ pub struct Program<'s> {
 /// A sequence of ordered device work: a stream, or one branch of the graphs launched into one.
 #[derive(Debug, Clone, Copy)]
 pub struct Lane {
-    /// The stream's settings.
     pub stream: Stream,
     /// For a branch, the lane of the stream that its graph is launched into.
     pub launched_into: Option<LaneId>,

@@ -15,7 +15,6 @@ use crate::{
 };
 
 impl<'s> Program<'s> {
-    /// Checks and flattens `schedule`.
     pub fn compile(schedule: &'s Schedule) -> Result<Self, Error> {
         check::declarations(schedule)?;
         let written = schedule.thread_ops().map(Vec::len).sum();

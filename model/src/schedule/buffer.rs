@@ -33,12 +33,10 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// A buffer in device memory.
     pub fn new(name: impl Into<String>, bytes: Bytes) -> Self {
         Self { name: name.into(), bytes, location: Location::Device }
     }
 
-    /// Moves the buffer to `location`.
     pub fn located(self, location: Location) -> Self {
         Self { location, ..self }
     }
@@ -55,7 +53,6 @@ pub struct Access {
 }
 
 impl Access {
-    /// An access to the whole of a buffer.
     pub fn whole(buffer: impl Into<String>) -> Self {
         Self { buffer: buffer.into(), range: None }
     }

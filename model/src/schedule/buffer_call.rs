@@ -30,9 +30,7 @@ impl BufferAction {
 /// A call that allocates, frees, pins or unpins a declared buffer.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BufferCall {
-    /// What it does.
     pub action: BufferAction,
-    /// The buffer's name.
     pub buffer: String,
     /// The stream that orders it, if it goes through a GPU's memory pool.
     pub stream: Option<StreamId>,
@@ -41,12 +39,10 @@ pub struct BufferCall {
 }
 
 impl BufferCall {
-    /// A call outside any stream.
     pub fn new(action: BufferAction, buffer: impl Into<String>) -> Self {
         Self { action, buffer: buffer.into(), stream: None, time: None }
     }
 
-    /// Makes it stream-ordered.
     pub fn in_stream(self, stream: u32) -> Self {
         Self { stream: Some(StreamId(stream)), ..self }
     }

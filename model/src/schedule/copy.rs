@@ -82,22 +82,17 @@ pub enum Returns {
 /// A copy, as by `cudaMemcpyAsync`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Transfer {
-    /// The stream that orders it.
     pub stream: StreamId,
-    /// Which way it goes.
     pub direction: Direction,
-    /// How much it moves.
     pub bytes: Bytes,
     /// How those bytes lie in memory.
     pub arrangement: Arrangement,
-    /// The kind of host memory.
     pub memory: Memory,
     /// Whether the call waits, as `cudaMemcpy` does: for the copy, or for pageable input to be staged.
     pub blocking: bool,
     pub reader: Reader,
     /// The destination of a peer copy.
     pub to_device: Option<u32>,
-    /// A name for timelines and findings.
     pub name: Option<Arc<str>>,
     /// The buffers that it reads.
     pub reads: Vec<Access>,
@@ -106,7 +101,6 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// An asynchronous copy with pinned host memory.
     pub fn new(stream: u32, direction: Direction, bytes: Bytes) -> Self {
         Self {
             stream: StreamId(stream),
@@ -123,27 +117,22 @@ impl Transfer {
         }
     }
 
-    /// A copy from the host to the device.
     pub fn h2d(stream: u32, bytes: Bytes) -> Self {
         Self::new(stream, Direction::HostToDevice, bytes)
     }
 
-    /// A copy from the device to the host.
     pub fn d2h(stream: u32, bytes: Bytes) -> Self {
         Self::new(stream, Direction::DeviceToHost, bytes)
     }
 
-    /// A copy within the device.
     pub fn d2d(stream: u32, bytes: Bytes) -> Self {
         Self::new(stream, Direction::DeviceToDevice, bytes)
     }
 
-    /// A copy from the stream's GPU to another.
     pub fn peer(stream: u32, to_device: u32, bytes: Bytes) -> Self {
         Self { to_device: Some(to_device), ..Self::d2d(stream, bytes) }
     }
 
-    /// Sets the kind of host memory.
     pub fn with_memory(self, memory: Memory) -> Self {
         Self { memory, ..self }
     }
@@ -163,7 +152,6 @@ impl Transfer {
         Bytes::new(self.bytes.get() / self.arrangement.parts().max(1))
     }
 
-    /// Makes the call wait for the copy.
     pub fn blocking(self) -> Self {
         Self { blocking: true, ..self }
     }
@@ -187,9 +175,7 @@ impl Transfer {
 /// A fill of device memory, as by `cudaMemsetAsync`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Memset {
-    /// The stream that orders it.
     pub stream: StreamId,
-    /// How much it fills.
     pub bytes: Bytes,
     pub name: Option<Arc<str>>,
     pub reads: Vec<Access>,
@@ -197,7 +183,6 @@ pub struct Memset {
 }
 
 impl Memset {
-    /// A fill of `bytes`.
     pub fn new(stream: u32, bytes: Bytes) -> Self {
         Self { stream: StreamId(stream), bytes, ..Self::default() }
     }

@@ -64,9 +64,7 @@ impl Work {
 /// A kernel launch. It ends when its blocks have had their time and its traffic has moved.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Kernel {
-    /// The stream that orders it.
     pub stream: StreamId,
-    /// Its grid and time.
     pub work: Work,
     /// Shared memory for each block.
     pub shared_memory: Bytes,
@@ -88,31 +86,24 @@ pub struct Kernel {
     pub real: bool,
     /// What kind of work it does, once that has been told.
     pub class: Option<Arc<KernelClass>>,
-    /// A name for timelines and findings.
     pub name: Option<Arc<str>>,
-    /// The buffers that it reads.
     pub reads: Vec<Access>,
-    /// The buffers that it writes.
     pub writes: Vec<Access>,
 }
 
 impl Kernel {
-    /// A grid in which each block holds its place on an SM for `block_time`.
     pub fn new(stream: u32, blocks: u64, threads: u32, block_time: Time) -> Self {
         Self::doing(stream, Work::Blocks { blocks, threads, block_time })
     }
 
-    /// A grid that takes `time` when it has the GPU to itself.
     pub fn grid(stream: u32, blocks: u64, threads: u32, time: Time) -> Self {
         Self::doing(stream, Work::Grid { blocks, threads, time })
     }
 
-    /// A kernel that fills the GPU for `time`.
     pub fn timed(stream: u32, time: Time) -> Self {
         Self::doing(stream, Work::Full(time))
     }
 
-    /// A kernel that takes `time` whatever runs beside it.
     pub fn opaque(stream: u32, time: Time) -> Self {
         Self::doing(stream, Work::Opaque(time))
     }
@@ -142,32 +133,26 @@ impl Kernel {
         Self { real: true, ..self }
     }
 
-    /// Sets the name.
     pub fn named(self, name: &str) -> Self {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// Sets the shared memory for each block.
     pub fn with_shared_memory(self, shared_memory: Bytes) -> Self {
         Self { shared_memory, ..self }
     }
 
-    /// Sets the registers for each thread.
     pub fn with_registers(self, registers: u32) -> Self {
         Self { registers, ..self }
     }
 
-    /// Sets the number of arguments.
     pub fn with_arguments(self, arguments: u32) -> Self {
         Self { arguments, ..self }
     }
 
-    /// Sets the zero-copy traffic.
     pub fn with_host_traffic(self, host_read: Bytes, host_write: Bytes) -> Self {
         Self { host_read, host_write, ..self }
     }
 
-    /// Sets the traffic to device memory.
     pub fn with_device_bytes(self, device_bytes: Bytes) -> Self {
         Self { device_bytes, ..self }
     }

@@ -159,7 +159,7 @@ impl Op {
     }
 
     /// Multiplies the time that the schedule gives it, if it has one.
-    pub fn scale_time(&mut self, factor: f64) {
+    pub(crate) fn scale_time(&mut self, factor: f64) {
         match &mut self.action {
             Action::Issue(DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel)) => {
                 kernel.work = kernel.work.scaled(factor)
@@ -232,7 +232,6 @@ impl Op {
         self.work().map_or(&[], DeviceOp::writes)
     }
 
-    /// The operations inside a repeat or a graph.
     pub fn body(&self) -> &[Op] {
         let (Action::Repeat { ops, .. } | Action::Graph { ops, .. }) = &self.action else {
             return &[];
@@ -247,7 +246,6 @@ impl Op {
         ops
     }
 
-    /// How many times its body runs.
     pub fn turns(&self) -> u64 {
         if let Action::Repeat { count, .. } = self.action { count } else { 1 }
     }

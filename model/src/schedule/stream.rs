@@ -61,17 +61,14 @@ impl Stream {
         Self { id: StreamId(id), priority: 0, non_blocking: false, device: 0, recorded_as: None }
     }
 
-    /// Sets the priority.
     pub fn with_priority(self, priority: i32) -> Self {
         Self { priority, ..self }
     }
 
-    /// Frees the stream from the legacy default stream.
     pub fn non_blocking(self) -> Self {
         Self { non_blocking: true, ..self }
     }
 
-    /// Puts the stream on another GPU.
     pub fn on_device(self, device: u32) -> Self {
         Self { device, ..self }
     }

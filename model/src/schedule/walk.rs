@@ -27,7 +27,6 @@ impl Schedule {
         [&self.ops].into_iter().chain(self.threads.iter().map(|thread| &thread.ops))
     }
 
-    /// The calls of each host thread, to be changed.
     pub fn thread_ops_mut(&mut self) -> impl Iterator<Item = &mut Vec<Op>> {
         [&mut self.ops].into_iter().chain(self.threads.iter_mut().map(|thread| &mut thread.ops))
     }

@@ -9,7 +9,6 @@ use crate::Time;
 pub struct SkippedTurns {
     /// Of the loop that was seen to settle.
     pub turns: u64,
-    /// What they take.
     pub time: Time,
     /// On the timeline.
     pub stretch: Range<Time>,

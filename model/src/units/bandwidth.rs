@@ -15,17 +15,14 @@ const UNITS: [(&str, u64); 5] = [
 pub struct Bandwidth(u64);
 
 impl Bandwidth {
-    /// A rate in bytes a second.
     pub fn from_bytes_per_second(rate: f64) -> Self {
         Self(rate.round() as u64)
     }
 
-    /// This rate in bytes a second.
     pub fn bytes_per_second(self) -> f64 {
         self.0 as f64
     }
 
-    /// This rate multiplied by `factor`.
     pub fn scaled(self, factor: f64) -> Self {
         Self::from_bytes_per_second(self.bytes_per_second() * factor)
     }

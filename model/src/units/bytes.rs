@@ -12,30 +12,24 @@ const DECIMAL: [(&str, u64); 4] =
 pub struct Bytes(u64);
 
 impl Bytes {
-    /// No bytes.
     pub const ZERO: Self = Self(0);
 
-    /// A size in bytes.
     pub const fn new(bytes: u64) -> Self {
         Self(bytes)
     }
 
-    /// A size in units of 2^10 bytes.
     pub const fn kib(count: u64) -> Self {
         Self(count.saturating_mul(1 << 10))
     }
 
-    /// A size in units of 2^20 bytes.
     pub const fn mib(count: u64) -> Self {
         Self(count.saturating_mul(1 << 20))
     }
 
-    /// The number of bytes.
     pub const fn get(self) -> u64 {
         self.0
     }
 
-    /// Whether this is no bytes.
     pub const fn is_zero(&self) -> bool {
         self.0 == 0
     }

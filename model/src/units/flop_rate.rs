@@ -15,13 +15,11 @@ const UNITS: [(&str, u64); 5] = [
 pub struct FlopRate(u64);
 
 impl FlopRate {
-    /// A rate in operations a second.
-    pub fn from_per_second(rate: f64) -> Self {
+    pub(crate) fn from_per_second(rate: f64) -> Self {
         Self(rate.round() as u64)
     }
 
-    /// This rate in operations a second.
-    pub fn per_second(self) -> f64 {
+    pub(crate) fn per_second(self) -> f64 {
         self.0 as f64
     }
 

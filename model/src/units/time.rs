@@ -12,17 +12,14 @@ const UNITS: [(&str, u64); 4] =
 pub struct Time(u64);
 
 impl Time {
-    /// No time.
     pub const ZERO: Self = Self(0);
     /// The largest time, about 213 days.
     pub const MAX: Self = Self(u64::MAX);
 
-    /// A time in picoseconds.
     pub const fn from_picos(picos: u64) -> Self {
         Self(picos)
     }
 
-    /// A time in nanoseconds.
     pub const fn from_nanos(nanos: u64) -> Self {
         Self(nanos.saturating_mul(1_000))
     }
@@ -32,17 +29,14 @@ impl Time {
         Self::nearest(micros * 1e6)
     }
 
-    /// This time in picoseconds.
     pub const fn picos(self) -> u64 {
         self.0
     }
 
-    /// This time in microseconds.
     pub fn micros(self) -> f64 {
         self.0 as f64 / 1e6
     }
 
-    /// This time multiplied by `factor`.
     pub fn scaled(self, factor: f64) -> Self {
         Self::nearest(self.as_f64() * factor)
     }

@@ -6,7 +6,6 @@ use crate::{
 };
 
 impl Report {
-    /// The list of built-in profiles.
     pub fn of_profiles() -> Result<Self, Error> {
         let row = |name| {
             Profile::built_in(name).map(|profile| {
@@ -21,7 +20,6 @@ impl Report {
         Ok(report)
     }
 
-    /// The main figures of one profile.
     pub fn of_profile(profile: &Profile) -> Self {
         let Profile { link, host, .. } = profile;
         let answer = format!(

@@ -17,7 +17,6 @@ impl Report {
         )
     }
 
-    /// The prediction for one schedule.
     pub fn of_simulation(outcome: &Outcome, interval: Interval, profile: &Profile) -> Self {
         let mut report = Self::new(
             "Prediction",

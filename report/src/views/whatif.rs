@@ -14,7 +14,6 @@ const MOST_NAMED: usize = 3;
 const LEAST_SAVING: f64 = 0.01;
 
 impl Report {
-    /// The times of a job over a sweep of machines that start from `profile`.
     pub fn of_sweep(sweep: &Sweep, profile: &Profile) -> Self {
         let mut possible: Vec<&Point> =
             sweep.points.iter().filter(|point| point.rank.is_some()).collect();

@@ -7,16 +7,12 @@ use serde::Serialize;
 /// A fitted profile, and what should be known about it.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Calibration {
-    /// The profile.
     pub profile: Profile,
-    /// The number of cases that were fitted.
     pub cases: usize,
     /// The median error on those same cases. It measures the fit, not its predictions.
     pub fit_median_error_percent: f64,
-    /// The 90th percentile of the same errors.
     pub fit_p90_error_percent: f64,
     /// The parameters that the set says too little about. They stay near their starting values.
     pub undetermined: Vec<&'static str>,
-    /// What was wrong with the measurements.
     pub warnings: Vec<String>,
 }

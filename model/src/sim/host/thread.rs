@@ -61,7 +61,6 @@ enum Next<'a> {
     Manage(Management),
     /// A synchronisation begins to wait.
     Sleep(Scope, Wait<'a>),
-    /// The awaited work is done, and the call returns.
     Wake(Scope, Wait<'a>),
     /// Before it does, memory pools give back what they do not need.
     ShrinkPools(Scope, Wait<'a>),
