@@ -15,7 +15,7 @@ Fields = dict[str, str]
 NOTICE = "# python/generate.py writes this file from the library's types.\n"
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
-OPTIONS = '''"""The keyword arguments of each command. `lanecast COMMAND --help` describes them."""
+OPTIONS = '''"""Each command takes these keywords, and `lanecast COMMAND --help` describes them."""
 
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, TypedDict
@@ -47,7 +47,7 @@ PARAMETERS = {
     "Validate": ["schedules"],
 }
 
-RESULTS = '''"""What the commands return. Times are in microseconds, and sizes in bytes.
+RESULTS = '''"""The commands return these. Times are in microseconds, and sizes in bytes.
 
 docs/commands.md describes the fields. Make none of these yourself.
 """

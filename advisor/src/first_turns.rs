@@ -1,4 +1,4 @@
-//! The first turns of a program's loops, which show all that is ordered and all that is not.
+//! Cuts a program's loops down to their first turns, which show all that is ordered and all that is not.
 //!
 //! No time is taken from them. Loops that signal must stay in step with each other, so their counts
 //! are read as multiples of a common unit, with small remainders, and only the unit shrinks.

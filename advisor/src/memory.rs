@@ -1,4 +1,4 @@
-//! The memory that the declared buffers need.
+//! Adds up the memory that the declared buffers need.
 
 mod need;
 

@@ -1,4 +1,4 @@
-//! The changes that could cure a program. Findings and `--rewrite` make them in the same way.
+//! A rewrite is a change that could cure a program. Findings and `--rewrite` make them in the same way.
 
 use lanecast_model::keywords;
 

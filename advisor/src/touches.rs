@@ -1,4 +1,4 @@
-//! Which parts of the declared buffers each call reads and writes.
+//! Finds which parts of the declared buffers each call reads and writes.
 
 use std::{collections::HashMap, ops::Range};
 

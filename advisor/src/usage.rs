@@ -1,4 +1,4 @@
-//! How busy each part of the machine was.
+//! Says how busy each part of the machine was.
 
 use std::collections::BTreeMap;
 

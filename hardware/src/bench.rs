@@ -1,3 +1,5 @@
+//! Opens this machine's GPUs, and times schedules on them.
+
 use std::sync::Arc;
 
 use lanecast_model::{Bytes, Program, Schedule};

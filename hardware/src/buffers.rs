@@ -1,4 +1,4 @@
-//! The buffers that a schedule allocates, frees, pins and unpins while it is timed.
+//! Keeps the buffers that a schedule allocates, frees, pins and unpins while it is timed.
 
 use std::{
     collections::BTreeMap,

@@ -1,4 +1,4 @@
-//! The CUDA driver.
+//! Calls the CUDA driver.
 //!
 //! Every `unsafe` block here rests on the promises that callers of a [`Driver`] make.
 

@@ -1,3 +1,5 @@
+//! Describes a GPU as its driver reports it.
+
 use lanecast_model::{Bytes, Gpu};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! The seam under the back end: the few things that it asks of a GPU driver.
+//! The back end asks only these few things of a GPU driver.
 
 use std::panic::RefUnwindSafe;
 

@@ -1,3 +1,5 @@
+//! Says why a measurement could not be taken.
+
 use lanecast_model::Bytes;
 
 /// Why a measurement could not be taken.

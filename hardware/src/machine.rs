@@ -1,4 +1,4 @@
-//! The GPUs that have been opened.
+//! Keeps the GPUs that have been opened.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Blocks of memory, and the regions of them that operations move.
+//! Owns blocks of memory, and hands out the regions of them that operations move.
 
 use std::sync::Arc;
 

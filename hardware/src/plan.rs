@@ -1,4 +1,4 @@
-//! Everything that is made before the clock starts: streams, events and launches.
+//! Makes the streams, events and launches before the clock starts.
 
 use index_vec::IndexVec;
 use lanecast_model::{

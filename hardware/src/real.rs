@@ -1,4 +1,4 @@
-//! Pipelines of kernels that compute a result, over real data. Not part of the stable interface.
+//! Runs pipelines of kernels that compute a result, over real data.
 
 use lanecast_kernels::ptx;
 use lanecast_model::{Bytes, Kernel, Op, Program, Schedule, Time, Transfer};

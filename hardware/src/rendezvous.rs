@@ -1,4 +1,4 @@
-//! Where host threads wait for each other. They spin, since waking a thread takes longer than a call.
+//! Lets host threads wait for each other. They spin, since waking a thread takes longer than a call.
 
 use std::{
     sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},

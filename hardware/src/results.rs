@@ -1,3 +1,5 @@
+//! A timed run gives these times.
+
 use lanecast_model::{Site, Time};
 
 /// One timed run, on the host's clock and counted from the first call.

@@ -1,4 +1,4 @@
-//! Kernels that only do what a schedule says, over memory whose contents mean nothing.
+//! Launches kernels that only do what a schedule says, over memory whose contents mean nothing.
 
 use lanecast_kernels::ptx::STAND_INS;
 use lanecast_model::{Bytes, DeviceOp, Gpu, Kernel, Program, Time, Transfer, Work};

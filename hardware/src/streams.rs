@@ -1,4 +1,4 @@
-//! Streams that are kept from one case to the next, as a real program keeps its own.
+//! Keeps streams from one case to the next, as a real program keeps its own.
 //!
 //! Making new ones for each case changes what a launch costs, and each idle one slows a
 //! synchronisation. So a case reuses what it can, and the rest are destroyed.

@@ -1,4 +1,4 @@
-//! The back end against a driver that records its calls.
+//! Tests the back end against a driver that records its calls.
 
 mod recording_driver;
 

@@ -1,4 +1,5 @@
-//! What a schedule's operations run and move: stand-ins over pools, or real kernels over real data.
+//! A workload says what a schedule's operations run and move: stand-ins over pools, or real kernels over
+//! real data.
 
 use lanecast_model::{Bytes, Kernel, Transfer};
 

@@ -1,4 +1,4 @@
-//! The kernels that the back end runs. Not part of the stable interface.
+//! Holds the kernels that the back end runs.
 
 pub const STAND_IN: &str = include_str!("../ptx/stand_in.ptx");
 

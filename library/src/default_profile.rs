@@ -1,4 +1,4 @@
-//! The profile that stands for this machine when none is named.
+//! Finds the profile that stands for this machine when none is named.
 
 use std::{fs, path::PathBuf};
 

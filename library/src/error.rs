@@ -1,4 +1,4 @@
-//! Why a command stopped.
+//! Says why a command stopped.
 
 use std::{fmt::Display, path::Path};
 

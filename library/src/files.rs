@@ -1,4 +1,4 @@
-//! The one way to a command's files, so that no output can destroy an input or another output.
+//! All of a command's files go through here, so that no output can destroy an input or another output.
 
 mod drafts;
 mod ending;

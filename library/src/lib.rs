@@ -1,4 +1,4 @@
-//! Each of lanecast's commands as one function.
+//! Offers each of lanecast's commands as one function.
 //!
 //! A function takes a [`request`], reads and writes the files that it names, and returns an
 //! [`Answer`]: the result with its interval, the profile that it rests on, and the warnings. An

@@ -1,4 +1,4 @@
-//! How a caller follows a command, and stops it.
+//! Lets a caller follow a command, and stop it.
 
 use std::ops::ControlFlow;
 

@@ -1,4 +1,4 @@
-//! An answer's report with its timelines, which are drawn only when someone wants to see them.
+//! A page is an answer's report with its timelines, which are drawn only when someone wants to see them.
 
 use lanecast_advisor::Rewrite;
 use lanecast_model::{Profile, Schedule, Timeline, simulate_abridged, simulate_timeline};

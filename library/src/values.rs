@@ -1,5 +1,5 @@
-//! The values that requests hold. Each is read from a word of the command line, or from the JSON
-//! that Python sends.
+//! Requests hold these values. Each is read from a word of the command line, or from the JSON that
+//! Python sends.
 
 use std::{
     ffi::{OsStr, OsString},

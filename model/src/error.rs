@@ -1,3 +1,5 @@
+//! An error names a mistake and its place.
+
 use std::fmt;
 
 /// A mistake in a schedule, a profile or another document, with its place where that is known.

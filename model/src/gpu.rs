@@ -1,4 +1,4 @@
-//! The size of a GPU, and how many blocks of a kernel fit on it.
+//! Describes the size and the parts of a GPU, and how many blocks of a kernel fit on it.
 
 mod capability;
 mod carve_out;

@@ -1,4 +1,4 @@
-//! The limits on input. Each lies far above real programs, and turns a mistake into a prompt error.
+//! Sets the limits on input. Each lies far above real programs, and turns a mistake into a prompt error.
 
 use crate::{Bytes, Time};
 

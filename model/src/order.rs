@@ -1,4 +1,4 @@
-//! What CUDA guarantees to happen before what.
+//! Works out what CUDA guarantees to happen before what.
 //!
 //! The [`rules`] are written once. The simulator applies them to the tasks that are under way, and
 //! [`guarantees`] applies them to [`clock`]s, which leaves out all timing.

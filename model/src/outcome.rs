@@ -1,4 +1,4 @@
-//! The totals of a run.
+//! An outcome holds the totals of a run.
 
 use schemars::JsonSchema;
 use serde::Serialize;

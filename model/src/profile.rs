@@ -1,4 +1,4 @@
-//! The physical parameters of one machine.
+//! A profile holds the physical parameters of one machine.
 
 mod built_in;
 mod cache;

@@ -1,5 +1,5 @@
-//! A checked schedule in the form that a back end executes: a few kinds of step, with numbers in
-//! place of names.
+//! A program is a checked schedule in the form that a back end executes: a few kinds of step, with
+//! numbers in place of names.
 
 mod check;
 mod code;

@@ -1,4 +1,4 @@
-//! The description of a CUDA program that both back ends run.
+//! A schedule describes a CUDA program, for both back ends to run.
 
 mod buffer;
 mod buffer_call;

@@ -1,4 +1,4 @@
-//! The discrete-event simulator, with one module for each part of the machine.
+//! This is the discrete-event simulator, with one module for each part of the machine.
 //!
 //! [`lower`] turns each piece of work in a stream into a [`job`], after which nothing here knows their
 //! kinds. A [`host`] thread pays for each call and hands its job to the [`gpus`], as one of the

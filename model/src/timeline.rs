@@ -1,4 +1,4 @@
-//! When everything ran, and what it waited for.
+//! A timeline says when everything ran, and what it waited for.
 
 mod skips;
 

@@ -1,4 +1,4 @@
-//! Sizes, times and rates, read as people type them and written without loss.
+//! Sizes, times and rates are read as people type them and written without loss.
 
 mod bandwidth;
 mod bytes;

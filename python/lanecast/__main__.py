@@ -1,4 +1,4 @@
-"""The `lanecast` command."""
+"""Starts the `lanecast` command."""
 
 import os
 import signal

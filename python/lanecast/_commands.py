@@ -1,4 +1,4 @@
-"""One function for each command."""
+"""Offers each command as a function."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One exception for each kind of error, and the package's warning."""
+"""Defines one exception for each kind of error, and the package's warning."""
 
 import inspect
 import warnings

@@ -1,4 +1,4 @@
-"""The second executable, which links to the driver and runs what needs a GPU.
+"""Starts the second executable, which links to the driver and runs what needs a GPU.
 
 In a process of its own, it measures calls that the caller's streams and profilers have not slowed.
 """

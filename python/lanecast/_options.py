@@ -1,5 +1,5 @@
 # python/generate.py writes this file from the library's types.
-"""The keyword arguments of each command. `lanecast COMMAND --help` describes them."""
+"""Each command takes these keywords, and `lanecast COMMAND --help` describes them."""
 
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, TypedDict

@@ -1,4 +1,4 @@
-"""The forms in which the functions take files, sizes and times."""
+"""The functions take files, sizes and times in these forms."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,5 @@
 # python/generate.py writes this file from the library's types.
-"""What the commands return. Times are in microseconds, and sizes in bytes.
+"""The commands return these. Times are in microseconds, and sizes in bytes.
 
 docs/commands.md describes the fields. Make none of these yourself.
 """

@@ -1,4 +1,4 @@
-//! `lanecast._native`: runs the commands inside a Python process.
+//! `lanecast._native` runs the commands inside a Python process.
 
 mod planner;
 mod worker;

@@ -1,4 +1,4 @@
-// The selected operation, and the ways to go from it to another.
+// Keeps the selected operation, and goes from it to another.
 import { nearest } from "run.js";
 
 /** @typedef {import("./run.js").Place} Place */

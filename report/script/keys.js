@@ -1,4 +1,4 @@
-// Which command each key gives a timeline.
+// Says which command each key gives a timeline.
 
 /** @typedef {"zoomIn" | "zoomOut" | "showAll" | "panLeft" | "panRight" | "earlier" | "later" | "above" | "below" | "goToCause" | "goBack" | "nextMatch" | "previousMatch" | "search" | "clear" | "backToFinding"} Command */
 

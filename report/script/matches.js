@@ -1,4 +1,4 @@
-// The operations that a search or a finding has found, and the one of them that the reader is at.
+// Keeps the operations that a search or a finding has found, and the one that the reader is at.
 import { formatTime } from "time.js";
 
 /** @typedef {import("./run.js").Run} Run */

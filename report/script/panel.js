@@ -1,4 +1,4 @@
-// The rows of one run on the page. Only those on screen are drawn.
+// Shows the rows of one run on the page. Only those on screen are drawn.
 import { element } from "dom.js";
 import { laneHeight, paintRow } from "paint.js";
 import { distance, nearest } from "run.js";

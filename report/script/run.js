@@ -1,4 +1,4 @@
-// One run's operations, as `lanes.rs` writes them, in rows in which none hides another.
+// Puts one run's operations, as `lanes.rs` writes them, in rows in which none hides another.
 
 /** @typedef {[start: number, end: number]} Stretch */
 /** @typedef {[start: number, end: number, kind: number, height: number, label: number, name: number, origin: number, detail: number, cause: number, site: number, marked: number, pieces: Stretch[]]} PackedBar */

@@ -1,4 +1,4 @@
-// The runs and findings that a page carries. A run is read only when it is first shown.
+// Reads the runs and findings that a page carries. A run is read only when it is first shown.
 import { part, parts } from "dom.js";
 import { Run } from "run.js";
 

@@ -1,4 +1,4 @@
-// A timeline: which runs it shows, and what the reader has selected and found in them.
+// A timeline knows which runs it shows, and what the reader has selected and found in them.
 
 import { Cursor } from "cursor.js";
 import { part, parts } from "dom.js";

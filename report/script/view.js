@@ -1,4 +1,4 @@
-// The stretch of time that is on screen. A position in it is a share of its width.
+// A view is the stretch of time that is on screen. A position in it is a share of its width.
 
 const SHORTEST_SPAN = 0.1;
 // An operation that is brought into view takes at least the first share of it, and at most the second.

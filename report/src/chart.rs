@@ -1,4 +1,4 @@
-//! Charts as plain data. Times are in microseconds.
+//! Holds charts as plain data. Times are in microseconds.
 
 use lanecast_model::{Interval, Time};
 

@@ -1,4 +1,4 @@
-//! What-if results for a spreadsheet.
+//! Writes what-if results for a spreadsheet.
 
 use lanecast_advisor::{Sweep, Upgrades};
 use lanecast_model::Interval;

@@ -1,4 +1,4 @@
-//! One run as rows of operations, ready to draw. Times are in microseconds.
+//! Holds one run as rows of operations, ready to draw. Times are in microseconds.
 
 mod compared;
 mod simulated;

@@ -1,4 +1,4 @@
-//! Small pieces of wording that every view uses.
+//! Every view uses these small pieces of wording.
 
 use lanecast_model::{ErrorSource, Interval, Profile, SourceKind, Time};
 

@@ -1,4 +1,4 @@
-//! What each result says, whatever it is rendered as.
+//! Words what each result says, whatever it is rendered as.
 
 mod compare;
 mod explain;

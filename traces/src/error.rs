@@ -1,3 +1,5 @@
+//! Says why a trace could not be imported.
+
 /// Why a trace could not be imported.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

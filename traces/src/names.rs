@@ -1,4 +1,4 @@
-//! The one table of what the names of kernels, operators and ranges mean.
+//! This one table says what the names of kernels, operators and ranges mean.
 //!
 //! An entry matches whole words only, so `bilinear` holds no `linear`. A word ends at punctuation, at
 //! a capital that starts another, and between letters and digits. An entry in lower case matches any

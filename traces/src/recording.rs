@@ -1,4 +1,5 @@
-//! What a trace says, in the same form whichever profiler wrote it. Times are nanoseconds.
+//! A recording is what a trace says, in the same form whichever profiler wrote it. Times are
+//! nanoseconds.
 
 mod adding;
 mod calls;

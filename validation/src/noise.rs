@@ -1,4 +1,4 @@
-//! What a measurement set says about the state of its machine.
+//! Reads the state of a machine from its measurement set.
 
 use lanecast_hardware::Device;
 use lanecast_model::Link;

@@ -1,4 +1,4 @@
-//! A profile from the output of NVIDIA's `nvbandwidth`, for machines that lanecast cannot run on.
+//! Makes a profile from the output of NVIDIA's `nvbandwidth`, for machines that lanecast cannot run on.
 
 mod output;
 mod rates;

@@ -1,4 +1,4 @@
-//! The schedules that calibration measures. Each isolates one mechanism.
+//! Calibration measures these schedules. Each isolates one mechanism.
 
 mod calls;
 mod scheduling;

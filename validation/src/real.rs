@@ -1,4 +1,4 @@
-//! Sweeps of real kernels, as cases that a profile can be scored on.
+//! Measures sweeps of real kernels, as cases that a profile can be scored on.
 
 use lanecast_hardware::{
     Bench, Device, Error,

@@ -1,4 +1,4 @@
-//! Measurement sets: schedules with the times that one machine took for them.
+//! A measurement set holds schedules with the times that one machine took for them.
 
 use lanecast_hardware::Device;
 use lanecast_model::{Error, Format, Schedule, Time, Version, limits};

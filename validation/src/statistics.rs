@@ -1,4 +1,4 @@
-//! The few statistics that measuring and scoring share.
+//! Measuring and scoring share these few statistics.
 
 use statrs::{
     distribution::{Binomial, DiscreteCDF},

@@ -1,4 +1,4 @@
-//! Programs to score a profile on. None of them is a probe, and none is ever fitted.
+//! Generates programs to score a profile on. None of them is a probe, and none is ever fitted.
 
 mod calls;
 

@@ -1,4 +1,4 @@
-//! Something to change in a program.
+//! A finding names something to change in a program, and what that saves.
 
 use lanecast_model::{Site, Time, json, keywords};
 use schemars::JsonSchema;

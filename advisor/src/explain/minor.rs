@@ -1,4 +1,4 @@
-//! Changes that save something, but too little to be advised.
+//! Lists the changes that save something, but too little to be advised.
 
 use std::collections::BTreeSet;
 

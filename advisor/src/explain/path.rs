@@ -1,4 +1,4 @@
-//! The chain of calls and operations that sets the total time.
+//! Finds the chain of calls and operations that sets the total time.
 
 use std::collections::BTreeMap;
 

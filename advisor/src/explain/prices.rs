@@ -1,4 +1,4 @@
-//! What a program takes after each set of rewrites.
+//! Simulates what a program takes after each set of rewrites.
 
 use std::{
     collections::{BTreeSet, HashMap},

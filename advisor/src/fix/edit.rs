@@ -1,4 +1,4 @@
-//! The simplest changes to a schedule, which others build on.
+//! Makes the simplest changes to a schedule, which others build on.
 
 use lanecast_model::{Action, Op, Schedule, Site, Stream, StreamId, Time};
 

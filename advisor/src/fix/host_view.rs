@@ -1,4 +1,4 @@
-//! What the host has waited for whenever it does work of its own.
+//! Finds what the host has waited for whenever it does work of its own.
 //!
 //! A schedule does not say what that work reads or writes. So it is taken to read every result that
 //! has arrived, and to refill every source that is used again and that the GPU is done with.

@@ -1,4 +1,4 @@
-//! The one check that every change to a schedule passes.
+//! Every change to a schedule must pass this one check.
 //!
 //! It adds no race, and the host's work still comes after all that the host had waited for.
 

@@ -1,4 +1,4 @@
-//! Whether a program fits a GPU's memory.
+//! Tells whether a program fits a GPU's memory.
 
 use lanecast_model::{Bytes, Error, Schedule, TimedOn, json};
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! The earlier uses of all buffers, kept so that a search meets few that it does not race with.
+//! Keeps the earlier uses of all buffers, so that a search meets few that it does not race with.
 //!
 //! Every touch of the program has a slot. The sorted slots of one buffer's reads, or of its writes,
 //! form a tree with the middle one at its root. A search passes over each part of that tree that

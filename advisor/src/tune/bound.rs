@@ -1,4 +1,4 @@
-//! Times that no run of a plan can beat.
+//! Works out times that no run of a plan can beat.
 
 use lanecast_model::{Bytes, Gpu, Kernel, Profile, Time};
 

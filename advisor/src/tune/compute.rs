@@ -1,4 +1,4 @@
-//! The kernels that one chunk runs, from whatever the pipeline knows about them.
+//! Makes the kernels that one chunk runs, from whatever the pipeline knows about them.
 
 use lanecast_model::{Bytes, Kernel, Profile, Time, Z_90};
 

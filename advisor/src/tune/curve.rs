@@ -1,4 +1,4 @@
-//! The kernel time of a chunk of any size, from the sizes whose time is known.
+//! Estimates the kernel time of a chunk of any size, from the sizes whose time is known.
 //!
 //! On one algorithm the curve is convex: a floor while a chunk does not fill the GPU, and then a
 //! line. Where a library changes algorithm, it jumps. Sizes are in bytes and times in microseconds.

@@ -1,4 +1,4 @@
-//! The same job on another GPU.
+//! Moves a job to another GPU.
 
 use lanecast_model::{
     Bytes, Estimate, Gpu, Kernel, Move, Profile, Time, TimedOn, grid_follows_gpu,

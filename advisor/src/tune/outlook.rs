@@ -1,4 +1,4 @@
-//! What a tuning does not know: how that widens its intervals, and what would settle it.
+//! Says what a tuning does not know, how that widens its intervals, and what would settle it.
 
 use lanecast_model::{Account, Bytes, ErrorSource, Interval, Profile, Time, Z_90, simulate};
 

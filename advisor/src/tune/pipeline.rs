@@ -1,4 +1,4 @@
-//! The job that is to be cut into chunks.
+//! A pipeline describes the job that is to be cut into chunks.
 
 use lanecast_model::{Bytes, Error, Format, Profile, RecordedMachine, Time, Version, limits};
 use schemars::JsonSchema;

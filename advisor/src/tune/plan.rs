@@ -1,4 +1,4 @@
-//! The choices that tuning makes.
+//! A plan holds the choices that tuning makes.
 
 use std::fmt;
 

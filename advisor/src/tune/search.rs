@@ -1,4 +1,4 @@
-//! The plans that a search tries.
+//! Lists the plans that a search tries.
 
 use std::collections::{BTreeSet, HashSet};
 

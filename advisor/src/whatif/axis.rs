@@ -1,4 +1,4 @@
-//! What a study varies, and the machine that one value of each stands for.
+//! An axis is what a study varies, and one value of each axis stands for a machine.
 
 use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
 

@@ -1,4 +1,4 @@
-//! The calls for copies in rows and in pieces.
+//! Makes the calls for copies in rows and in pieces.
 
 use std::{ffi::c_void, ptr, sync::OnceLock};
 

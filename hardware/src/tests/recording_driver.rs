@@ -1,4 +1,4 @@
-//! A driver that runs nothing. It writes each call down, and panics on one that CUDA would refuse.
+//! This driver runs nothing. It writes each call down, and panics on one that CUDA would refuse.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

@@ -1,4 +1,4 @@
-//! What a file's name says about it.
+//! Tells what a file's name says about it.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! The limits of each compute capability, as NVIDIA's `cuda_occupancy.h` and CCCL give them.
+//! Lists the limits of each compute capability, as NVIDIA's `cuda_occupancy.h` and CCCL give them.
 
 use super::{Gpu, USUAL_TENSOR_EFFICIENCY, usual_carve_outs};
 use crate::{Bandwidth, Bytes};

@@ -1,4 +1,4 @@
-//! The split of an SM between shared memory and L1, which can change only while the SM is idle.
+//! An SM is split between shared memory and L1, and the split can change only while the SM is idle.
 //!
 //! So a kernel waits for an SM that has room for it, if the blocks there left too little shared
 //! memory. Since Ampere every block takes some, and small blocks wait behind large ones.

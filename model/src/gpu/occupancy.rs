@@ -1,4 +1,4 @@
-//! What a block takes from an SM. `tests/occupancy.rs` checks this against `cuda_occupancy.h`.
+//! Works out what a block takes from an SM. `tests/occupancy.rs` checks this against `cuda_occupancy.h`.
 
 use super::Gpu;
 use crate::{Bytes, Kernel};

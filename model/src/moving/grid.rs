@@ -1,4 +1,4 @@
-//! How well a grid uses the SMs of a GPU.
+//! Says how well a grid uses the SMs of a GPU.
 
 use crate::{Gpu, Kernel, Work};
 

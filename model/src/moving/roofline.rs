@@ -1,4 +1,4 @@
-//! A kernel's time on another GPU, from how it divides between memory and the SMs.
+//! Predicts a kernel's time on another GPU, from how it divides between memory and the SMs.
 //!
 //! The two overlap, so a kernel takes about as long as the slower of them, and somewhat longer where
 //! they are close. Each part scales with its own rate, so what bounds a kernel can change with the GPU.

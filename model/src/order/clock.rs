@@ -1,4 +1,4 @@
-//! Vector clocks that share their memory.
+//! These vector clocks share their memory.
 //!
 //! Each stream, event and thread has a clock, and most differ from another in a few entries. So a
 //! clock is a persistent Patricia trie, and what two of them share is neither copied nor compared.

@@ -1,4 +1,4 @@
-//! What is sure to have ended before each operation starts, whatever the timing.
+//! Finds what is sure to have ended before each operation starts, whatever the timing.
 //!
 //! The calls of two host threads come in no fixed order. So each thread applies the rules to its own
 //! calls, and learns of another's only through a signal.

@@ -1,4 +1,4 @@
-//! CUDA's rules for streams, events, the legacy default stream and graphs.
+//! Applies CUDA's rules for streams, events, the legacy default stream and graphs.
 
 use std::rc::Rc;
 

@@ -1,4 +1,4 @@
-//! Something for each lane or event, which starts as its default.
+//! Holds a value for each lane or event, which starts as its default.
 
 use std::{
     collections::BTreeMap,

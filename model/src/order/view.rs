@@ -1,4 +1,5 @@
-//! What one host thread knows of the order of all work, and what it tells others with a signal.
+//! A view is what one host thread knows of the order of all work, and what it tells others with a
+//! signal.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! The profiles that come with lanecast.
+//! Reads the profiles that come with lanecast.
 
 use std::sync::OnceLock;
 

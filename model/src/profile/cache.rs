@@ -1,4 +1,4 @@
-//! The host's cache. A program that is run again finds its data there only if all of it fits.
+//! Models the host's cache. A program that is run again finds its data there only if all of it fits.
 
 use super::{Profile, parts::Staging};
 use crate::{Bandwidth, Bytes};

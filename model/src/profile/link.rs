@@ -1,4 +1,4 @@
-//! The parameters of the links.
+//! Defines the parameters of the links.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! Quantities as plain numbers, so that one table can hold parameters of every kind.
+//! Treats quantities as plain numbers, so that one table can hold parameters of every kind.
 
 use crate::{Bandwidth, Bytes, Time};
 

@@ -1,5 +1,5 @@
-//! One table of a profile's parameters: the range of each, the part of the machine that it errs
-//! with, and how calibration finds it.
+//! One table lists a profile's parameters: the range of each, the part of the machine that it errs with,
+//! and how calibration finds it.
 
 use std::{fmt::Display, ops::RangeInclusive};
 

@@ -1,4 +1,4 @@
-//! The parameters of the host, the queues and the engines.
+//! Defines the parameters of the host, the queues and the engines.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

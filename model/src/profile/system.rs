@@ -1,4 +1,4 @@
-//! The parameters of the calls that go through the operating system.
+//! Defines the parameters of the calls that go through the operating system.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! The checks on a schedule's declarations and single operations.
+//! Checks a schedule's declarations and single operations.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! What a program consists of.
+//! Defines what a program consists of.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Ways through a program's calls in the order in which they are made.
+//! Goes through a program's calls in the order in which they are made.
 
 use std::ops::Range;
 

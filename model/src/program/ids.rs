@@ -1,4 +1,4 @@
-//! The numbers that take the place of a schedule's names.
+//! These numbers take the place of a schedule's names.
 
 use index_vec::define_index_type;
 

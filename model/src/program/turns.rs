@@ -1,4 +1,4 @@
-//! What the turns of a program's loops amount to, without going through them.
+//! Works out what the turns of a program's loops amount to, without going through them.
 
 use std::collections::BTreeMap;
 

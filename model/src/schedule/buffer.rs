@@ -1,3 +1,5 @@
+//! A schedule can declare its buffers, and say which parts of them each operation touches.
+
 use std::{fmt, ops::Range, str::FromStr};
 
 use schemars::JsonSchema;

@@ -1,3 +1,5 @@
+//! These calls allocate, free, pin and unpin declared buffers.
+
 use strum::Display;
 
 use super::stream::StreamId;

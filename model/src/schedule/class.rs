@@ -1,5 +1,5 @@
-//! What kind of work a kernel does, as a schedule says it. The model scales a kernel to another GPU
-//! by this, and never by its name.
+//! A schedule says what kind of work each kernel does. The model scales a kernel to another GPU by this,
+//! and never by its name.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

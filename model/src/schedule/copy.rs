@@ -1,3 +1,5 @@
+//! Describes copies and memsets.
+
 use std::sync::Arc;
 
 use super::{buffer::Access, stream::StreamId};

@@ -1,4 +1,4 @@
-//! The kinds of work that a stream holds, and what each means for the host and for memory.
+//! Lists the kinds of work that a stream holds, and what each means for the host and for memory.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! An operation as it stands in a file.
+//! Reads and writes an operation as it stands in a file.
 //!
 //! One flat record serves every kind of operation, because a tagged enum would make serde buffer
 //! the input and lose the place of each error.

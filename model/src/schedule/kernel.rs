@@ -1,3 +1,5 @@
+//! Describes a kernel by its grid, its time and its traffic.
+
 use std::sync::Arc;
 
 use super::{buffer::Access, stream::StreamId};

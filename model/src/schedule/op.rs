@@ -1,4 +1,4 @@
-//! One step of a host thread: what it does, and where in the user's program it comes from.
+//! An operation is one step of a host thread, with the place in the user's program that it comes from.
 
 use std::{fmt, sync::Arc};
 

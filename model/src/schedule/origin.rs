@@ -1,4 +1,4 @@
-//! Where in the user's program an operation comes from.
+//! An origin says where in the user's program an operation comes from.
 
 use crate::document::is_default;
 use std::fmt;

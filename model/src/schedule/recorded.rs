@@ -1,3 +1,5 @@
+//! A schedule can carry the machine that its kernels were timed on.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! Ways through the operations of a schedule.
+//! Goes through the operations of a schedule.
 
 use std::{collections::HashSet, sync::Arc};
 

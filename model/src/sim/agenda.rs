@@ -1,4 +1,4 @@
-//! The clock and the events still to come. Events at the same time come first in, first out.
+//! Keeps the clock and the events still to come. Events at the same time come first in, first out.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 

@@ -1,4 +1,4 @@
-//! What it costs the host to allocate, free, pin and unpin memory.
+//! Models what it costs the host to allocate, free, pin and unpin memory.
 
 use std::collections::BTreeSet;
 

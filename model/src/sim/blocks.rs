@@ -1,5 +1,5 @@
-//! The block scheduler. It hands out the blocks of one kernel at a time, the most urgent first,
-//! and turns to the next when none is left. It interrupts no block.
+//! The block scheduler hands out the blocks of one kernel at a time, the most urgent first, and turns to
+//! the next when none is left. It interrupts no block.
 
 mod crowding;
 mod grid;

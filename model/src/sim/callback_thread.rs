@@ -1,4 +1,4 @@
-//! The driver's thread for callbacks. The longer it has had nothing to do, the deeper it sleeps.
+//! The driver has one thread for callbacks. The longer it has had nothing to do, the deeper it sleeps.
 
 use crate::{Callbacks, Time};
 

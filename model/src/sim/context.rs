@@ -1,4 +1,4 @@
-//! What every part of the machine works with.
+//! Every part of the machine works with this context.
 
 use super::{
     agenda::Agenda,

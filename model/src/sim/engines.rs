@@ -1,4 +1,5 @@
-//! What does one thing at a time: copy engines, the command processor and the callbacks' thread.
+//! An engine does one thing at a time. Besides the copy engines, the command processor and the
+//! callbacks' thread are engines.
 
 use super::{
     ids::{QueueId, Ticket},

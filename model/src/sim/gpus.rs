@@ -1,4 +1,4 @@
-//! The way of a task through the parts of the GPUs. What one part returns is passed on to the next.
+//! Takes a task through the parts of the GPUs. What one part returns is passed on to the next.
 
 use index_vec::IndexVec;
 

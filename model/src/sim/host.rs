@@ -1,4 +1,4 @@
-//! The host's threads together: the driver's lock, their signals, and the end of the run.
+//! Runs the host's threads together, with the driver's lock, their signals and the end of the run.
 
 mod costs;
 mod semaphore;

@@ -1,4 +1,4 @@
-//! The numbers by which the parts of the machine refer to each other's things.
+//! The parts of the machine refer to each other's things by these numbers.
 
 use index_vec::define_index_type;
 

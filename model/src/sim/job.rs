@@ -1,4 +1,5 @@
-//! Work for a GPU in the simulator's own terms: a path, a start-up, blocks, and bytes on routes.
+//! A job is work for a GPU in the simulator's own terms: a path, a start-up, blocks, and bytes on
+//! routes.
 
 use super::{
     blocks::Grid,

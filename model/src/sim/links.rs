@@ -1,5 +1,5 @@
-//! Bytes in flight. Each kind of traffic of each GPU follows one route over the links. Routes
-//! share links by max-min fairness, and the flows on one route share it equally.
+//! Moves the bytes that are in flight. Each kind of traffic of each GPU follows one route over the
+//! links. Routes share links by max-min fairness, and the flows on one route share it equally.
 
 mod load;
 mod solver;

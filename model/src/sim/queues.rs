@@ -1,4 +1,4 @@
-//! Hardware queues. Streams share them, and a task that must wait blocks those behind it.
+//! Streams share the hardware queues, and a task that must wait blocks those behind it.
 
 use std::{collections::VecDeque, ops::Range};
 

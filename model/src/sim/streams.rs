@@ -1,4 +1,4 @@
-//! Streams, events and graphs. None of them takes time on the device: they only say which tasks
+//! Streams, events and graphs take no time on the device: they only say which tasks
 //! a new task must wait for. CUDA's rules do most of that, and the driver's habits the rest.
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! The operations in flight, from their issue to their end, and how they depend on each other.
+//! Tracks the operations in flight, from their issue to their end, and how they depend on each other.
 
 use std::ops::{Index, IndexMut};
 

@@ -1,4 +1,4 @@
-//! The turns of loops that a timeline leaves out, and what the rest of it stands for.
+//! Notes the turns of loops that a timeline leaves out, and what the rest of it stands for.
 
 use std::{collections::BinaryHeap, fmt, ops::Range};
 

@@ -1,3 +1,5 @@
+//! A bandwidth is read and written with its unit.
+
 use std::fmt;
 
 use super::Quantity;

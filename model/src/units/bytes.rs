@@ -1,3 +1,5 @@
+//! A size is read and written with its unit.
+
 use std::{fmt, iter::Sum, ops};
 
 use super::{Quantity, bandwidth::Bandwidth, time::Time};

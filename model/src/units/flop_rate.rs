@@ -1,3 +1,5 @@
+//! A rate of arithmetic is read and written with its unit.
+
 use std::fmt;
 
 use super::Quantity;

@@ -1,3 +1,5 @@
+//! A time is a whole number of picoseconds, and is read and written with its unit.
+
 use std::{fmt, hint::cold_path, iter::Sum, ops};
 
 use super::Quantity;

@@ -1,4 +1,4 @@
-"""All that the package asks of a GPU. Tests put one in its place that checks for races."""
+"""The package asks only these things of a GPU. Tests put one in its place that checks for races."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The two side streams on which a GPU's copies run beside its kernels.
+"""Keeps the two side streams on which a GPU's copies run beside its kernels.
 
 Data crosses the link to or from a buffer of the side stream's own, and the caller's stream makes a
 quick copy of that on the GPU. So no tensor of the caller's is ever used on another stream, and the

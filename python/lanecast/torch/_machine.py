@@ -1,4 +1,4 @@
-"""The profile that a pipeline is tuned for, and the parameters that are timed for it."""
+"""Chooses the profile that a pipeline is tuned for, and times some of its parameters."""
 
 from typing import Any
 

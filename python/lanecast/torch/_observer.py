@@ -1,4 +1,4 @@
-"""The base of what watches PyTorch's operators as they run."""
+"""Whatever watches PyTorch's operators as they run starts from this base."""
 
 from torch.utils._python_dispatch import TorchDispatchMode
 

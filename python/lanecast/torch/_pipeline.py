@@ -1,4 +1,4 @@
-"""A function over host tensors, with its copies and kernels overlapped by a tuned plan."""
+"""Runs a function over host tensors, with its copies and kernels overlapped by a tuned plan."""
 
 import functools
 import time

@@ -1,4 +1,4 @@
-"""How far rounding alone may move a result, when a library chooses other kernels for it."""
+"""Says how far rounding alone may move a result, when a library chooses other kernels for it."""
 
 import math
 from collections import Counter

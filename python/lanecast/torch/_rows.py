@@ -1,4 +1,4 @@
-"""A tensor as rows, which are what its first dimension counts."""
+"""Treats a tensor as rows, which are what its first dimension counts."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""The blocks of memory behind tensors, which all views of a tensor share."""
+"""Finds the blocks of memory behind tensors, which all views of a tensor share."""
 
 from collections.abc import Iterable
 from typing import Any

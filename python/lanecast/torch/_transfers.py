@@ -1,4 +1,4 @@
-"""The copies between host and GPU that the findings of `explain` call for."""
+"""Makes the copies between host and GPU that the findings of `explain` call for."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable

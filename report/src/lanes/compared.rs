@@ -1,4 +1,4 @@
-//! The operations of one run on a GPU, under the same as predicted.
+//! Sets the operations of one run on a GPU under the same as predicted.
 
 use std::collections::BTreeMap;
 

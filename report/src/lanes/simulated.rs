@@ -1,4 +1,4 @@
-//! A simulated run, with a row for each host thread, engine, link and stream.
+//! Gives a simulated run a row for each host thread, engine, link and stream.
 
 use std::collections::{BTreeMap, HashMap};
 

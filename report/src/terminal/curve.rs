@@ -1,4 +1,4 @@
-//! A curve as one bar for each point.
+//! Draws a curve as one bar for each point.
 
 use anstyle::AnsiColor;
 

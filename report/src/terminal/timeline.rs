@@ -1,4 +1,4 @@
-//! A timeline with one character for each slice of time.
+//! Draws a timeline with one character for each slice of time.
 
 use std::collections::BTreeMap;
 

@@ -1,3 +1,5 @@
+//! Words what changed between two programs.
+
 use lanecast_advisor::{Change, Comparison, Split};
 use lanecast_model::Profile;
 

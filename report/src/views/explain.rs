@@ -1,3 +1,5 @@
+//! Words where a program's time goes, and what to change.
+
 use std::collections::HashSet;
 
 use lanecast_advisor::{

@@ -1,3 +1,5 @@
+//! Words profiles, and the list of those that are built in.
+
 use lanecast_model::{Error, Profile};
 
 use crate::{

@@ -1,3 +1,5 @@
+//! Words a prediction, and what an import has read.
+
 use std::path::Path;
 
 use lanecast_model::{Interval, Outcome, Profile, Time};

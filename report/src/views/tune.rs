@@ -1,3 +1,5 @@
+//! Words the best plan, and the curve around it.
+
 use lanecast_advisor::{Candidate, Tuning};
 use lanecast_model::Profile;
 

@@ -1,3 +1,5 @@
+//! Words measurements, fits and their errors.
+
 use lanecast_model::Profile;
 use lanecast_validation::{
     Calibration, Comparison, Errors, MeasurementSet, OperationComparison, Validation,

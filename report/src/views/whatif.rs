@@ -1,3 +1,5 @@
+//! Words what other hardware would buy.
+
 use lanecast_advisor::{Axis, Point, Sweep, Upgrade, UpgradeStep, Upgrades};
 use lanecast_model::Profile;
 

@@ -1,4 +1,4 @@
-//! One event. Its fields are loosely typed, as they differ between profilers and their versions.
+//! Reads one event. Its fields are loosely typed, as they differ between profilers and their versions.
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},

@@ -1,4 +1,4 @@
-//! The events of PyTorch's profiler.
+//! Reads the events of PyTorch's profiler.
 
 use lanecast_model::{Bytes, Direction, Gpu, Memory};
 use serde::Deserialize;

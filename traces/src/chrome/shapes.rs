@@ -1,4 +1,5 @@
-//! The work of PyTorch's products and convolutions, from the shapes that `record_shapes=True` adds.
+//! Counts the work of PyTorch's products and convolutions, from the shapes that `record_shapes=True`
+//! adds.
 //!
 //! Only for these does a kernel's name leave open whether memory or arithmetic bounds it.
 

@@ -1,4 +1,4 @@
-//! The events of JAX's profiler. Each GPU is a process there, and each stream one of its threads.
+//! Reads the events of JAX's profiler. Each GPU is a process there, and each stream one of its threads.
 
 use std::{collections::HashMap, ops::Range};
 

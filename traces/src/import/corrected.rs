@@ -1,4 +1,4 @@
-//! The program as it runs without the profiler, and how sure that is.
+//! Estimates the program as it runs without the profiler, and how sure that is.
 
 mod power;
 mod wall_time;

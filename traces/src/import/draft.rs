@@ -1,4 +1,5 @@
-//! A schedule whose host time is still as it was recorded, with the profiler's part of it known.
+//! A draft is a schedule whose host time is still as it was recorded, with the profiler's part of it
+//! known.
 
 use std::{ops::Range, sync::Arc};
 

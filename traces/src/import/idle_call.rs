@@ -1,5 +1,5 @@
-//! What the simulator makes of one call on an idle machine. The rest of its recorded time is the
-//! program's own, or is unexplained.
+//! Simulates one call on an idle machine. The rest of its recorded time is the program's own, or is
+//! unexplained.
 
 use std::collections::HashMap;
 

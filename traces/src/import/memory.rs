@@ -1,4 +1,4 @@
-//! The most device memory that a trace shows in use.
+//! Finds the most device memory that a trace shows in use.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -1,4 +1,4 @@
-//! Where in the program each thread was at each time.
+//! Finds where in the program each thread was at each time.
 
 mod frames;
 

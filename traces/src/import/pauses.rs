@@ -1,4 +1,4 @@
-//! The times at which each thread did not get on with the program.
+//! Finds the times at which each thread did not get on with the program.
 
 use std::{collections::HashMap, ops::Range};
 

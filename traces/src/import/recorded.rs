@@ -1,4 +1,4 @@
-//! The program as it was recorded, checked against its trace.
+//! Builds the program as it was recorded, and checks it against its trace.
 
 use lanecast_model::{MOST_QUEUES, Time, simulate};
 

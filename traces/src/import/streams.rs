@@ -1,4 +1,4 @@
-//! The schedule's numbers for the trace's streams and GPUs.
+//! Gives the trace's streams and GPUs their numbers in the schedule.
 
 use std::collections::{BTreeMap, BTreeSet};
 

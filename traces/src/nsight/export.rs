@@ -1,4 +1,5 @@
-//! The tables of an export. Those without rows are left out, and columns come and go between versions.
+//! Reads the tables of an export. Those without rows are left out, and columns come and go between
+//! versions.
 
 use std::{collections::HashMap, ops::Range, path::Path};
 

@@ -1,4 +1,4 @@
-//! The calls into CUDA, and what each function is to a schedule.
+//! Says what each of CUDA's functions is to a schedule.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! What the host's threads were in, besides their calls.
+//! Holds what the host's threads were in, besides their calls.
 
 use std::{
     collections::HashMap,

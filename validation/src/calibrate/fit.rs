@@ -1,4 +1,4 @@
-//! Robust least squares on the logarithms of the parameters, and a search of the discrete ones.
+//! Fits the logarithms of the parameters by robust least squares, and searches the discrete ones.
 
 use std::sync::{LazyLock, OnceLock};
 

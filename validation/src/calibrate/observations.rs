@@ -1,4 +1,4 @@
-//! The measured times that a fit aims at, and a profile's errors on them.
+//! Holds the measured times that a fit aims at, and gives a profile's errors on them.
 
 use lanecast_model::{Error, Profile, Schedule, Time, simulate};
 use rayon::prelude::*;

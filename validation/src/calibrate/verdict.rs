@@ -1,4 +1,4 @@
-//! Whether a fit is good enough to be called measured.
+//! Decides whether a fit is good enough to be called measured.
 
 use lanecast_model::{ErrorSource, Profile, SourceKind};
 

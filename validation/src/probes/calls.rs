@@ -1,4 +1,4 @@
-//! Probes of strided and batched copies, of allocating and pinning, and of callbacks.
+//! Probes strided and batched copies, allocating and pinning, and callbacks.
 
 use lanecast_model::{
     Buffer,

@@ -1,4 +1,4 @@
-//! Probes of how the GPU chooses among work that waits.
+//! Probes how the GPU chooses among work that waits.
 
 use lanecast_model::{Bytes, Kernel, Op, Time};
 

@@ -1,4 +1,4 @@
-//! Random programs with strided and batched copies, allocation, pinning and callbacks.
+//! Generates random programs with strided and batched copies, allocation, pinning and callbacks.
 
 use lanecast_model::{
     Buffer, BufferAction, BufferCall, Bytes, Direction, Location, Op, Schedule, Transfer,

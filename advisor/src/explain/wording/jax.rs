@@ -1,4 +1,4 @@
-//! Changes in JAX's terms. XLA chooses the streams, the host's memory and the grids.
+//! Words changes in JAX's terms. XLA chooses the streams, the host's memory and the grids.
 
 use super::outcome::Wording;
 use crate::Rewrite;

@@ -1,4 +1,5 @@
-//! Changes in PyTorch's terms. Each must keep the program's values when it is followed to the letter.
+//! Words changes in PyTorch's terms. Each must keep the program's values when it is followed to the
+//! letter.
 
 use lanecast_model::{Op, Purpose, Reader, Schedule};
 

@@ -1,4 +1,4 @@
-//! How much of a program the user can capture, given what it is written with.
+//! Decides how much of a program the user can capture, given what it is written with.
 
 use lanecast_model::{Op, Role, Schedule};
 

@@ -1,4 +1,4 @@
-//! When a pipeline goes on to the other of two buffers.
+//! Decides when a pipeline goes on to the other of two buffers.
 
 /// What an operation is to its stream's pipeline.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

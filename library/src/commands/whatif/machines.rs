@@ -1,4 +1,4 @@
-//! The machines of a study, and what is said of the kernels' times on them.
+//! Makes the machines of a study, and says how sure the kernels' times on them are.
 
 use lanecast_advisor::{Axis, Baseline, Subject};
 use lanecast_model::{Op, Profile, Schedule, TimedOn};

@@ -1,4 +1,4 @@
-//! How real kernels slow each other down.
+//! Models how real kernels slow each other down.
 //!
 //! A block mostly waits, for memory or for its turn on the SM, and those waits grow with the number
 //! of other blocks on the GPU. A kernel's given time includes what its own blocks do to each other.

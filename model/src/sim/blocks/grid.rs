@@ -1,4 +1,4 @@
-//! A kernel as the block scheduler sees it.
+//! A grid is a kernel as the block scheduler sees it.
 
 use super::crowding::Fill;
 use crate::{

@@ -1,5 +1,5 @@
-//! What is free on each SM. Neighbours in the same state are kept as one run, so the work does not
-//! grow with the size of the GPU.
+//! Tracks what is free on each SM. Neighbours in the same state are kept as one run, so the work does
+//! not grow with the size of the GPU.
 
 use smallvec::SmallVec;
 

@@ -1,4 +1,4 @@
-//! Blocks that end together.
+//! A wave is a set of blocks that end together.
 //!
 //! Kernels that compete leave each other ever smaller gaps, until each block ends at a time of its
 //! own. By then the SMs are kept full whichever block ends when. So a kernel that has come to many

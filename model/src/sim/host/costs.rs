@@ -1,4 +1,4 @@
-//! What the driver adds to the price of a call.
+//! Models what the driver adds to the price of a call.
 
 use crate::{Host, Time, sim::job::Activity};
 

@@ -1,4 +1,4 @@
-//! A counting semaphore between host threads.
+//! Models a counting semaphore between host threads.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,4 @@
-//! Pageable copies. The host moves the data through two pinned buffers, a piece at a time, and the
+//! Models pageable copies. The host moves the data through two pinned buffers, a piece at a time, and the
 //! engine works on one while the host works on the other.
 
 use std::collections::VecDeque;

@@ -1,4 +1,4 @@
-//! One host thread. It makes its calls in order, pays for them, and blocks where CUDA would.
+//! Models one host thread. It makes its calls in order, pays for them, and blocks where CUDA would.
 
 use super::{
     costs,

@@ -1,4 +1,4 @@
-//! How busy one direction of a link has lately been.
+//! Tracks how busy one direction of a link has lately been.
 
 use crate::Time;
 

@@ -1,4 +1,4 @@
-//! Weighted max-min fairness by progressive filling (Bertsekas and Gallager, *Data Networks*,
+//! Shares links by weighted max-min fairness, through progressive filling (Bertsekas and Gallager, *Data Networks*,
 //! section 6.5): all rates rise together, and each stops when something on its route is full.
 
 use super::topology::{Route, Topology};

@@ -1,4 +1,4 @@
-//! The links of a machine, and the routes that traffic takes over them.
+//! Lays out the links of a machine, and the routes that traffic takes over them.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! The way that the driver chooses for a copy, and what its rows or pieces add.
+//! Finds the way that the driver chooses for a copy, and what its rows or pieces add.
 
 use super::Planner;
 use crate::{

@@ -1,4 +1,4 @@
-//! How far a run has come: everything that counts up or down, and so does not repeat.
+//! A mark says how far a run has come, by everything that counts up or down and so does not repeat.
 
 use index_vec::IndexVec;
 

@@ -1,4 +1,4 @@
-//! Running sums over the gaps between events, whose differences describe any stretch of a run.
+//! Keeps running sums over the gaps between events, whose differences describe any stretch of a run.
 
 use crate::Time;
 

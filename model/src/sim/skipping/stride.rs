@@ -1,4 +1,4 @@
-//! What a run does between two marks, and how often it can be taken to do that again.
+//! A stride is what a run does between two marks, and it can be taken only so often.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-"""The setting of autocast at one moment, to be entered again later."""
+"""Keeps the setting of autocast at one moment, to be entered again later."""
 
 import contextlib
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A step's arguments and results, taken apart into tensors and all else."""
+"""Takes a step's arguments and results apart into tensors and all else."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn

@@ -1,4 +1,4 @@
-"""The `.grad` of a step's parameters, which a replay must set as the plain step would."""
+"""Keeps the `.grad` of a step's parameters, which a replay must set as the plain step would."""
 
 import operator
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""A step as CUDA graphs, with the calls of its optimisers between them.
+"""Captures a step as CUDA graphs, with the calls of its optimisers between them.
 
 Nothing of the caller's lives in a graph's memory from one call to the next. Arguments and gradients
 are copied in, and results and gradients out. So the caller may keep any of them, and all graphs of

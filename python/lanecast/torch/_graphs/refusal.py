@@ -1,4 +1,4 @@
-"""Why a step cannot be replayed."""
+"""Says why a step cannot be replayed."""
 
 import traceback
 from collections.abc import Iterable

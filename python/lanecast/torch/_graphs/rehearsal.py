@@ -1,4 +1,4 @@
-"""One plain call of a step, made for the user and watched on the way."""
+"""Makes one plain call of a step for the user, and watches it on the way."""
 
 import contextlib
 import pickle

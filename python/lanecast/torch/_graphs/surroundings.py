@@ -1,4 +1,4 @@
-"""The Python state that a step can reach, by the names that its code uses."""
+"""Finds the Python state that a step can reach, by the names that its code uses."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The calls of optimisers, loss scalers and schedulers, which are never captured.
+"""Catches the calls of optimisers, loss scalers and schedulers, which are never captured.
 
 They keep their settings and their counts in Python, and a checkpoint replaces their tensors. So a
 step's graph is cut at each such call, and a replay makes the call itself. The values are then the

@@ -1,4 +1,4 @@
-"""One kind of call of a step, on its way from plain runs to a trusted graph."""
+"""Takes one kind of call of a step from plain runs to a trusted graph."""
 
 import enum
 import traceback

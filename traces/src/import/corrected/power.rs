@@ -1,4 +1,4 @@
-//! How much slower a program's kernels may get when it runs for longer than it was traced.
+//! Estimates how much slower a program's kernels may get when it runs for longer than it was traced.
 //!
 //! Busy tensor cores draw more power than a GPU may. It lowers its clock in answer, but only after a
 //! while, and a profiler's own start has given it a rest.

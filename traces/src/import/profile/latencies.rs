@@ -1,4 +1,4 @@
-//! What launches cost on the machine of a trace, and how soon its kernels follow each other.
+//! Reads from a trace what launches cost on its machine, and how soon its kernels follow each other.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,5 @@
-//! The rates of a trace's large copies: each way alone, both ways at once, staged, and between GPUs.
+//! Reads the rates of a trace's large copies: each way alone, both ways at once, staged, and between
+//! GPUs.
 
 use std::ops::Range;
 

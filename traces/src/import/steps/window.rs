@@ -1,4 +1,4 @@
-//! The stretch of a trace that a selection names.
+//! Finds the stretch of a trace that a selection names.
 
 use std::{collections::BTreeSet, ops::Range};
 
