@@ -3,7 +3,9 @@
 Run `python python/generate.py` with the package installed, after either has changed.
 """
 
+import copy
 import json
+
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +65,7 @@ GROUNDS = {"Validation": ["profile"]} | {
     name: ["profile", "replay"] for name in ("Simulation", "Tuning", "Explanation", "Study")
 }
 # A class that has all the fields of one of these extends it.
-BASES = ["Finding", "Variant", "Interval", "Plan", "Memory", "Errors", "Grounded", "Basis"]
+BASES = ["Finding", "Variant", "Timed", "Interval", "Plan", "Memory", "Errors", "Grounded", "Basis"]
 
 
 class Module:
@@ -175,6 +177,8 @@ def options(schemas: Schema) -> str:
 def results(schemas: Schema) -> str:
     parts = schemas["parts"]
     parts["Point"] = either(parts["Point"], parts["Upgrade"])
+    parts["Timed"] = copy.deepcopy(parts["Variant"])
+    del parts["Timed"]["properties"]["values"]
     module = Results(parts, DOCUMENTS | {"Profile": "Profile"})
     module.define("Profile", parts["ProfileSummary"], "Section")
     grounds = parts["Grounded"]["properties"]

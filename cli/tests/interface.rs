@@ -1,6 +1,6 @@
-//! What a script that was written for a release can rely on.
+//! Holds on to what a script or a file from a release can rely on.
 //!
-//! The fixture was taken from that release's own binary. Never edit it; add one for each release.
+//! Each record was taken from that release's own binary. Never edit one; add one for each release.
 #![cfg(unix)]
 
 use std::collections::BTreeSet;
@@ -8,7 +8,14 @@ use std::collections::BTreeSet;
 use crate::common::*;
 use serde_json::Value;
 
-const RELEASE: &str = "cli/tests/fixtures/interface-0.1.0.json";
+/// Each entry of one part of the releases' records.
+fn released(part: &str) -> impl Iterator<Item = (String, Value)> {
+    let records =
+        ["0.1.0", "2c8c116"].map(|name| file(&format!("cli/tests/fixtures/interface-{name}.json")));
+    records
+        .into_iter()
+        .flat_map(move |record| record[part].as_object().cloned().unwrap_or_default())
+}
 
 fn assert_all_kept(released: &Value, present: &BTreeSet<String>, line: &str) {
     let released = list(released).iter().map(|item| item.as_str().unwrap());
@@ -49,14 +56,23 @@ fn fields(value: &Value, path: &str) -> BTreeSet<String> {
 
 #[test]
 fn every_released_command_keeps_its_options() {
-    for (command, released) in file(RELEASE)["options"].as_object().unwrap() {
-        assert_all_kept(released, &options(&text(&format!("{command} -h"), "")), command);
+    for (command, released) in released("options") {
+        assert_all_kept(&released, &options(&text(&format!("{command} -h"), "")), &command);
     }
 }
 
 #[test]
 fn every_released_json_field_keeps_its_name_and_type() {
-    for (line, released) in file(RELEASE)["answers"].as_object().unwrap() {
-        assert_all_kept(released, &fields(&json(line), ""), line);
+    for (line, released) in released("answers") {
+        assert_all_kept(&released, &fields(&json(&line), ""), &line);
+    }
+}
+
+#[test]
+fn the_files_that_a_release_saved_keep_the_predictions_that_it_made() {
+    for (line, prediction) in released("predictions") {
+        let answer = json(&line);
+        let now = answer.pointer(prediction[0].as_str().unwrap()).unwrap();
+        assert_near(number(now), number(&prediction[1]), 0.1);
     }
 }

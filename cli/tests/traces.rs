@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 const EAGER: &str = "traces/tests/recorded/decoding-eager.json.gz";
 /// A program is bound by its GPU if a part of that is busy for more of the time than this.
 const BUSY_PERCENT: f64 = 75.0;
+/// The manual claims 5.0% at most, to one decimal.
+const MEDIAN_ERROR_PERCENT: f64 = 5.05;
 
 /// Each trace in `folder` replays, and its estimate is held against the wall time in `times.json`.
 fn assert_wall_times_are_predicted(folder: &str) {
@@ -36,13 +38,13 @@ fn assert_wall_times_are_predicted(folder: &str) {
             usize::from((number(&answer["low_us"])..=number(&answer["high_us"])).contains(&wall));
     }
     errors.sort_by(f64::total_cmp);
-    let median = errors[errors.len() / 2];
+    let median = errors[(errors.len() - 1) / 2].midpoint(errors[errors.len() / 2]);
     println!(
         "{folder}: median {median:.1}%, worst {:.1}%, held {held} of {}",
         errors[errors.len() - 1],
         errors.len()
     );
-    assert!(median <= 15.0 && held * 5 >= errors.len() * 4);
+    assert!(median <= MEDIAN_ERROR_PERCENT && held * 5 >= errors.len() * 4);
 }
 
 #[test]

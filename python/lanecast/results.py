@@ -35,13 +35,16 @@ class Interval(Record):
     least_certain: str | None
 
 
+class Timed(Interval):
+    total_us: float
+
+
 class Grounded(Record):
     profile: Basis
     replay: Replay | None
 
 
-class Simulation(Interval, Grounded, Result):
-    total_us: float
+class Simulation(Timed, Grounded, Result):
     issued_us: float
     syncs_us: list[float]
     device_span_us: float
@@ -64,8 +67,7 @@ class Memory(Record):
     pinned_bytes: int
 
 
-class Candidate(Interval, Plan, Memory):
-    total_us: float
+class Candidate(Timed, Plan, Memory):
     measured_us: float | None
 
 
@@ -121,9 +123,8 @@ class Step(Finding):
     total_us: float
 
 
-class Steps(Interval):
+class Steps(Timed):
     steps: list[Step]
-    total_us: float
 
 
 class Wait(Record):
@@ -136,8 +137,7 @@ class HostWork(Record):
     time_us: float
 
 
-class Explanation(Interval, Grounded, Result):
-    total_us: float
+class Explanation(Timed, Grounded, Result):
     findings: list[Finding]
     minor_savings: list[MinorSaving]
     plan: Steps
@@ -165,9 +165,8 @@ class Comparison(Result):
     after: Grounded
 
 
-class Variant(Interval):
+class Variant(Timed):
     values: dict[str, str]
-    total_us: float
 
 
 class Point(Variant):
