@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests include/lanecast.hpp on the CPU, and compiles its example. It needs no GPU.
+# Tests include/lanecast.hpp on the CPU, and compiles its example. It needs the built command, and no GPU.
 # Takes the folder of a CUDA toolkit, and that of cuBLAS's headers if they are elsewhere.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -12,7 +12,7 @@ headers=targets/x86_64-linux/include
 g++ -std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Werror -fsanitize=address,undefined \
     -fno-sanitize-recover=all -I include -isystem "$toolkit/$headers" tests/header.cpp -o "$built/test"
 "$built/test" "$built/job.toml"
-cargo run -q -p lanecast -- tune --profile h100 --pipeline "$built/job.toml" >/dev/null
+"${LANECAST:-../target/debug/lanecast}" tune --profile h100 --pipeline "$built/job.toml" >/dev/null
 
 "$toolkit/bin/nvcc" -ccbin g++ -std=c++17 -arch=sm_75 -Werror all-warnings -I include \
     -isystem "$cublas/$headers" -c examples/chunked.cu -o "$built/chunked.o"

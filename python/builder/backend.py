@@ -57,8 +57,8 @@ def has_toolkit() -> bool:
 def build_executable(maturin_arguments: list[str]) -> str:
     profile = [word for word in maturin_arguments if word.startswith("--profile=")] or ["--release"]
     cargo = ["cargo", "build", "--locked", "--message-format=json-render-diagnostics", *profile]
-    built = subprocess.run(
-        [*cargo, "--package=lanecast", "--features=cuda"], check=True, stdout=subprocess.PIPE
-    )
+    # With the whole workspace's features, it shares its dependencies with the extension.
+    target = ["--workspace", "--bin=lanecast", "--features=lanecast/cuda"]
+    built = subprocess.run([*cargo, *target], check=True, stdout=subprocess.PIPE)
     messages = map(json.loads, built.stdout.splitlines())
     return str(next(message["executable"] for message in messages if message.get("executable")))
