@@ -33,7 +33,7 @@ fn schedule(pipeline: &Pipeline, chunks: u64) -> Schedule {
 }
 
 fn kernels(pipeline: &Pipeline, chunks: u64) -> Vec<Kernel> {
-    let kernel = |op: &Op| if let Some(kernel) = op.kernel() { Some(kernel.clone()) } else { None };
+    let kernel = |op: &Op| op.kernel().cloned();
     schedule(pipeline, chunks).ops.iter().filter_map(kernel).collect()
 }
 

@@ -21,9 +21,8 @@ impl Observer for Log {
 
 fn sweep_of(points: u32) -> request::Whatif {
     let depths: Vec<String> = (1..=points).map(|depth| depth.to_string()).collect();
-    let mut request = request::Whatif::default();
-    request.schedule =
-        Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/overlap.toml").into());
+    let schedule = Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/overlap.toml").into());
+    let mut request = request::Whatif { schedule, ..Default::default() };
     request.machine.profile = Some("h100".into());
     request.vary = vec![format!("queues.depth={}", depths.join(",")).parse().unwrap()];
     request

@@ -30,9 +30,7 @@ fn without_dead_loops(schedule: &Schedule) -> Schedule {
 }
 
 fn with_origins(schedule: &Schedule) -> Schedule {
-    let mut origin = Origin::default();
-    origin.file = Some("a \"b\".py:3".into());
-    let origin = Arc::new(origin);
+    let origin = Arc::new(Origin { file: Some("a \"b\".py:3".into()), ..Origin::default() });
     let mut attributed = schedule.clone();
     attributed.edit(|_, op| *op = op.clone().with_origin(Some(origin.clone())));
     attributed
@@ -149,7 +147,7 @@ proptest! {
 
     #[test]
     fn bytes_are_conserved_and_bound_the_total(mut schedule in flat_schedule(), mut profile in profile()) {
-        schedule.ops.retain(|op| !op.copy().is_some_and(|copy| copy.to_device.is_some()));
+        schedule.ops.retain(|op| op.copy().is_none_or(|copy| copy.to_device.is_none()));
         schedule.streams.pop();
         profile.link.zero_copy_efficiency = 1.0;
         let timeline = simulate_timeline(&schedule, &profile).unwrap();

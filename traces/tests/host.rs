@@ -86,8 +86,7 @@ fn a_chosen_step_keeps_its_wait_for_data_and_not_the_backlog_of_the_step_before(
         event("user_annotation", "ProfilerStep#2", [100, 9000]),
         kernel("own", 1, 8100, 7, [50_012, 1000]),
     ];
-    let mut step = Selection::default();
-    step.range = Some("ProfilerStep#2".into());
+    let step = Selection { range: Some("ProfilerStep#2".into()), ..Selection::default() };
     let trace =
         read(&json!({ "traceEvents": events.concat() }), &step, Overhead::Estimated).unwrap();
     assert_takes(total(&trace), 9000.0);

@@ -46,13 +46,7 @@ pub struct Case {
 
 impl MeasurementSet {
     pub fn new(device: Device, method: impl Into<String>, cases: Vec<Case>) -> Self {
-        Self {
-            version: Version::default(),
-            device,
-            method: method.into(),
-            cases,
-            printed_warnings: (),
-        }
+        Self { version: Version, device, method: method.into(), cases, printed_warnings: () }
     }
 
     /// Reads a set from JSON and checks it.

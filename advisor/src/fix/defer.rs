@@ -35,7 +35,7 @@ fn read_backs(schedule: &Schedule) -> Vec<ReadBack> {
         waits_of_operators(schedule).into_iter().chain(blocking.map(|(site, _)| (site, site)));
     let read_back = |(site, wait): (Site, Site)| {
         let op = ops[site.index()];
-        let Some(copy) = op.copy() else { return None };
+        let copy = op.copy()?;
         let is_scalar = copy.bytes <= SCALAR;
         // Without operators, a larger copy's sync may be the programmer's.
         let is_own_wait = copy.blocking || is_scalar || op.operator().is_some();

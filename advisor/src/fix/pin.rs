@@ -46,14 +46,8 @@ fn pin_buffers(original: &Schedule, pinned: &mut Schedule) {
         original,
         |work| matches!(work, DeviceOp::Copy(copy) if copy.is_pageable()),
     );
-    let managed: BTreeSet<&str> = original
-        .walk()
-        .filter_map(
-            |(_, op)| {
-                if let Some(call) = op.buffer_call() { Some(&*call.buffer) } else { None }
-            },
-        )
-        .collect();
+    let managed: BTreeSet<&str> =
+        original.walk().filter_map(|(_, op)| op.buffer_call().map(|call| &*call.buffer)).collect();
     let mut used_once = Vec::new();
     for buffer in &mut pinned.buffers {
         let Some(&bytes) = staged.get(&*buffer.name) else { continue };

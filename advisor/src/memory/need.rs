@@ -25,9 +25,7 @@ pub struct MemoryNeed {
 impl MemoryNeed {
     /// That of `schedule`, as it was written or recorded.
     pub fn of(schedule: &Schedule) -> Result<Self, Error> {
-        let copies = schedule
-            .walk()
-            .filter_map(|(_, op)| if let Some(copy) = op.copy() { Some(copy.bytes) } else { None });
+        let copies = schedule.walk().filter_map(|(_, op)| op.copy().map(|copy| copy.bytes));
         let declared = super::peak(&*first_turns(schedule)?)?.device_bytes;
         let least = copies.chain(schedule.device_memory).fold(declared, Bytes::max);
         if !schedule.is_traced() {

@@ -123,7 +123,7 @@ impl Pipeline {
     pub fn new(input: Bytes, output: Bytes, kernel_time: Time) -> Self {
         Self {
             schema: None,
-            version: Version::default(),
+            version: Version,
             input,
             output,
             kernel_time,

@@ -29,7 +29,7 @@ pub struct Plan {
 
 impl Plan {
     /// The call of `lanecast.hpp` that runs a job by this plan.
-    pub(crate) fn to_cpp(&self) -> String {
+    pub(crate) fn to_cpp(self) -> String {
         let memory = self.memory.to_string().replace('-', "_");
         let fields = [
             self.chunk_bytes.get().to_string(),

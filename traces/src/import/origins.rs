@@ -125,14 +125,15 @@ impl<'r> Origins<'r> {
         let make = || {
             let text = |name: Option<Name>| name.map(|name| names[name].to_string());
             let frame = place.frame.and_then(|name| Frame::parse(&names[name]));
-            let mut origin = Origin::default();
-            origin.operator = text(place.operator);
-            origin.range = text(place.range.or(place.around));
-            origin.function = frame.as_ref().map(|frame| frame.function.into());
-            origin.file = frame.map(|Frame { file, line, .. }| format!("{file}:{line}"));
-            origin.first_use = first_use;
-            origin.compiled = place.is_compiled;
-            Arc::new(origin)
+            Arc::new(Origin {
+                operator: text(place.operator),
+                range: text(place.range.or(place.around)),
+                function: frame.as_ref().map(|frame| frame.function.into()),
+                file: frame.map(|Frame { file, line, .. }| format!("{file}:{line}")),
+                first_use,
+                compiled: place.is_compiled,
+                role: None,
+            })
         };
         self.interned.entry((place, first_use)).or_insert_with(make).clone()
     }

@@ -75,9 +75,8 @@ fn set_both_ways(profile: &mut Profile, h2d: f64, d2h: f64) {
     if requests <= MOST_REQUESTS {
         profile.link.read_requests = requests.max(0.001);
     } else {
-        let mut memory = SharedLink::default();
-        memory.groups_of = Some(1);
-        memory.both_ways = Some(Bandwidth::from_bytes_per_second(h2d + d2h));
+        let both_ways = Some(Bandwidth::from_bytes_per_second(h2d + d2h));
+        let memory = SharedLink { groups_of: Some(1), both_ways, ..SharedLink::default() };
         profile.shared.insert("host-memory".into(), memory);
     }
 }
@@ -116,9 +115,9 @@ fn set_all_gpus(profile: &mut Profile, output: &Output) -> Result<(), Error> {
     let unexplained = |test: &str, profile: &Profile| {
         Ok::<_, Error>(if reproduces(test, output, profile)? { None } else { output.typical(test) })
     };
-    let mut host = SharedLink::default();
-    host.h2d = unexplained(ALL_ONE_WAY[0], profile)?.map(in_all);
-    host.d2h = unexplained(ALL_ONE_WAY[1], profile)?.map(in_all);
+    let h2d = unexplained(ALL_ONE_WAY[0], profile)?.map(in_all);
+    let d2h = unexplained(ALL_ONE_WAY[1], profile)?.map(in_all);
+    let host = SharedLink { h2d, d2h, ..SharedLink::default() };
     if host != SharedLink::default() {
         profile.shared.insert("host".into(), host);
     }
