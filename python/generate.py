@@ -5,7 +5,6 @@ Run `python python/generate.py` with the package installed, after either has cha
 
 import copy
 import json
-
 from pathlib import Path
 from typing import Any
 

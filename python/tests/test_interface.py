@@ -1,7 +1,6 @@
 """The names that a program written for a release can rely on."""
 
 import importlib
-
 import inspect
 import json
 import typing
