@@ -64,7 +64,7 @@ fn the_profilers_own_stalls_are_taken_out() {
         let trace = from_events(&events, &Selection::default()).unwrap();
         simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros()
     };
-    let (stalled, never_stalled) = (span(stall, 1010), span(vec![], 110));
+    let (stalled, never_stalled) = (span(stall, 1210), span(vec![], 310));
     assert!((stalled - never_stalled).abs() < 1.0, "{stalled} {never_stalled}");
 }
 
