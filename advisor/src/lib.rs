@@ -41,6 +41,4 @@ pub use tune::{
     Buffering, Candidate, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel, Tuning, tune,
 };
 pub use usage::{Usage, usage};
-pub use whatif::{
-    Axis, Baseline, MOST_POINTS, Point, Subject, Sweep, Upgrade, UpgradeStep, Upgrades,
-};
+pub use whatif::{Axis, Baseline, Point, Subject, Sweep, Upgrade, UpgradeStep, Upgrades};

@@ -7,7 +7,7 @@ mod upgrades;
 
 pub use axis::Axis;
 use lanecast_model::{Profile, RecordedMachine, Schedule};
-pub use sweep::{MOST_POINTS, Point, Sweep};
+pub use sweep::{Point, Sweep};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades};
 
 use crate::{Pipeline, Search};

@@ -88,13 +88,11 @@ pub fn run(arguments: Vec<OsString>, how_to_get_gpu: Option<&str>) -> u8 {
 
 /// The script for the shell of this name.
 pub fn completions(shell: &str) -> Result<String, String> {
+    let known = || Vec::from_iter(Shell::value_variants().iter().map(Shell::to_string)).join(", ");
+    let shell = Shell::from_str(shell, true)
+        .map_err(|_| format!("unknown shell `{shell}`; the known ones are {}", known()))?;
     let mut script = Vec::new();
-    clap_complete::generate(
-        Shell::from_str(shell, true)?,
-        &mut Cli::command(),
-        "lanecast",
-        &mut script,
-    );
+    clap_complete::generate(shell, &mut Cli::command(), "lanecast", &mut script);
     Ok(String::from_utf8_lossy(&script).into())
 }
 

@@ -12,7 +12,7 @@ use crate::{
     machine::named_profile,
     timed_on::Timing,
     tracing::Tracing,
-    values::{Input, keyword, words},
+    values::{Input, keyword, number, words},
     workflow::Workflow,
 };
 
@@ -57,12 +57,15 @@ pub struct Job {
     pub kernel_fixed: Option<Time>,
     /// The kernels for each chunk, each with the whole --kernel-time [default: 1]
     #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "number")]
     pub kernels: Option<u32>,
     /// The grid over the whole input, which chunks divide [default: each chunk fills the GPU]
     #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "number")]
     pub blocks: Option<u64>,
     /// The threads in each of those blocks [default: 256]
     #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "number")]
     pub threads: Option<u32>,
     /// The host's own work for each chunk, on top of issuing it
     #[arg(long, value_name = "TIME")]

@@ -8,7 +8,12 @@ use lanecast_validation::{Bench, MeasurementSet, Rounds, measure, measure_operat
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, files::Files, values::Input, workflow::Workflow};
+use crate::{
+    Error,
+    files::Files,
+    values::{Input, number},
+    workflow::Workflow,
+};
 
 const MOST_ROUNDS: u32 = 1000;
 const MOST_RUNS: u32 = 100_000;
@@ -19,9 +24,11 @@ const MOST_RUNS: u32 = 100_000;
 pub struct Measuring {
     /// Visits to each schedule; machines drift, so several short ones beat one long one [default: 12]
     #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "number")]
     pub rounds: Option<u32>,
     /// Timed runs on each visit [default: 3]
     #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "number")]
     pub runs: Option<u32>,
     /// Also time each operation, in a separate run
     #[arg(long)]

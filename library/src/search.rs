@@ -6,7 +6,7 @@ use lanecast_model::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::values::{keyword, words};
+use crate::values::{answers, keyword, words};
 
 #[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize, JsonSchema)]
 #[command(next_help_heading = "Search (each takes a list, such as 1,2,4)")]
@@ -34,7 +34,7 @@ pub struct Search {
     pub memory: Vec<Buffering>,
     /// Whether to launch as one graph: yes or no [default: no]
     #[arg(long, value_name = "YES|NO", value_delimiter = ',', action = ArgAction::Append, value_parser = clap::builder::BoolishValueParser::new())]
-    #[serde(deserialize_with = "words")]
+    #[serde(deserialize_with = "answers")]
     pub graph: Vec<bool>,
     /// Numbers of GPUs [default: 1]
     #[arg(long, value_name = "N", value_delimiter = ',')]

@@ -11,7 +11,7 @@ use std::{
 };
 
 use clap::builder::{PossibleValue, TypedValueParser};
-use lanecast_model::{Time, UnitError};
+use lanecast_model::{Time, UnitError, choose};
 use schemars::JsonSchema;
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -176,6 +176,13 @@ pub(crate) fn word(value: &Value, between: &str) -> String {
     }
 }
 
+/// Reads a whole number, which may come as text.
+pub(crate) fn number<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    word(&Value::deserialize(input)?, ",").parse().map(Some).map_err(D::Error::custom)
+}
+
 /// Reads one value or a list of them.
 pub(crate) fn listed<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     input: D,
@@ -212,6 +219,14 @@ pub(crate) fn words<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
         .flat_map(|text| text.split(','))
         .map(|word| word.parse().map_err(D::Error::custom))
         .collect()
+}
+
+/// The same for answers, which may be `yes` and `no`.
+pub(crate) fn answers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<bool>, D::Error> {
+    let known = [("yes", true), ("no", false), ("true", true), ("false", false)];
+    let answer =
+        |typed: &String| choose(typed, "answer", known.into_iter()).map_err(D::Error::custom);
+    words(input)?.iter().map(answer).collect()
 }
 
 /// Reads an option's word as files do, and lists the words for help and completions.

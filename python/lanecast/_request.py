@@ -17,7 +17,7 @@ def request(command: str, arguments: Mapping[str, Any]) -> str:
         try:
             if value is not None:
                 options[name.rstrip("_")] = plain(value)
-        except ValueError as mistake:
+        except (ValueError, RecursionError) as mistake:
             raise InputError(f"{name}: {mistake}") from None
     return json.dumps([command, options])
 

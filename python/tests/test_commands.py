@@ -135,6 +135,12 @@ def test_pythons_own_values_are_understood(root):
     )
 
 
+def test_a_value_may_be_written_as_on_the_command_line():
+    typed = lanecast.tune(**JOB, chunks="2,4", kernels="2", graph="yes,no", set="link.lanes=8")
+    own = lanecast.tune(**JOB, chunks=[2, 4], kernels=2, graph=[True, False], set={"link.lanes": 8})
+    assert typed == own
+
+
 @pytest.mark.parametrize("name", ["--help", "a b,c=d é.json", os.fsdecode(b"\xff.json")])
 def test_a_files_name_is_never_an_option(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{MemoryNeed, Plan, parallel::WithinMemory, tune::Effort};
 
-pub const MOST_POINTS: usize = 100_000;
+const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.
 const MOST_TUNED_IN_FULL: usize = 100;
 
