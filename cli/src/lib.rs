@@ -120,7 +120,7 @@ fn obey(arguments: Vec<OsString>, console: &mut Console) -> Result<(), Error> {
 fn reply(console: &mut Console) -> Result<(), Error> {
     let request =
         io::read_to_string(io::stdin()).map_err(|error| Error::new(ErrorKind::Input, error))?;
-    let (mut views, page) = embedding::views(&request);
+    let (mut views, page) = embedding::views(Request::from_json(&request));
     views["html"] = json!(page.map(|mut page| page.to_html()).transpose()?);
     console.print(&views.to_string())
 }

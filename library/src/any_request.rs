@@ -94,12 +94,15 @@ impl Request {
     pub fn from_json(text: &str) -> Result<Self, Error> {
         let (command, options): (String, Map<String, Value>) =
             serde_json::from_str(text).map_err(Error::input)?;
-        let read = |options: Value| serde_json::from_value::<Self>(json!({ &command: options }));
-        read(json!(options)).map_err(|mistake| {
+        let request = |options| Value::from_iter([(&*command, Value::Object(options))]);
+        let whole = request(options);
+        Self::deserialize(&whole).map_err(|mistake| {
             // serde cannot name a field of a flattened struct, so each option is read alone.
-            let alone = options
-                .iter()
-                .find_map(|(name, value)| Some((name, read(json!({ name: value })).err()?)));
+            let mut options = whole[&command].as_object().into_iter().flatten();
+            let alone = options.find_map(|(name, value)| {
+                let only = request(Map::from_iter([(name.clone(), value.clone())]));
+                Some((name, Self::deserialize(only).err()?))
+            });
             match alone {
                 Some((name, mistake)) => {
                     Error::input(format!("--{}: {mistake}", name.replace('_', "-")))

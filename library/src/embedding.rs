@@ -19,9 +19,9 @@ use crate::{
 pub const PIPED_WIDTH: usize = 100;
 
 /// The views `json`, `text` and `csv`, and the page to draw later. An error is in `json`.
-pub fn views(request: &str) -> (Value, Option<Page>) {
+pub fn views(request: Result<Request, Error>) -> (Value, Option<Page>) {
     let answer = || {
-        let request = Request::from_json(request)?;
+        let request = request?;
         if request.writes_to_standard_output() {
             return Err(Error::input(
                 "a result for Python and an output file cannot both go to standard output",

@@ -35,9 +35,7 @@ def call(command: str, kind: type[R], /, **arguments: Any) -> R:
 def reply(command: str, /, **arguments: Any) -> tuple[dict[str, Any], _native.Page | None]:
     """The command's views. Only a failed check stays in them, as it comes with an answer."""
     asked = request(command, arguments)
-    text, page = (
-        (_gpu_commands.reply(asked), None) if _native.needs_gpu(asked) else _native.reply(asked)
-    )
+    text, page = _native.reply(asked) or (_gpu_commands.reply(asked), None)
     views = json.loads(text)
     error = views["json"].get("error")
     if error and error["kind"] != "check":

@@ -37,18 +37,17 @@ mod _native {
         }
     }
 
-    /// Answers a request. Gives its views as JSON, and its page.
+    /// Answers a request with its views as JSON, and its page. One that needs a GPU gets no answer.
     #[pyfunction]
-    fn reply(py: Python<'_>, request: String) -> PyResult<(String, Option<Page>)> {
+    fn reply(py: Python<'_>, request: String) -> PyResult<Option<(String, Option<Page>)>> {
         interruptibly(py, move || {
-            let (views, page) = embedding::views(&request);
-            (views.to_string(), page.map(|page| Page(Arc::new(Mutex::new(page)))))
+            let request = Request::from_json(&request);
+            if request.as_ref().is_ok_and(Request::needs_gpu) {
+                return None;
+            }
+            let (views, page) = embedding::views(request);
+            Some((views.to_string(), page.map(|page| Page(Arc::new(Mutex::new(page))))))
         })
-    }
-
-    #[pyfunction]
-    fn needs_gpu(request: &str) -> bool {
-        Request::from_json(request).is_ok_and(|request| request.needs_gpu())
     }
 
     #[pyfunction]
