@@ -102,12 +102,16 @@ impl Classifier {
     }
 
     fn give_class(&mut self, op: &mut Op) {
+        let Some(kernel) = op.kernel().filter(|kernel| kernel.class.is_none()) else { return };
         let operator = op.operator().unwrap_or_default().to_owned();
-        let Some(kernel) = op.kernel_mut().filter(|kernel| kernel.class.is_none()) else { return };
         let class = self.classes.entry((kernel.name.clone().unwrap_or_default(), operator));
         let class =
             class.or_insert_with_key(|(name, operator)| kernel_class(name, operator).into());
-        kernel.class = Some(class.clone()).filter(|class| **class != KernelClass::default());
+        if **class != KernelClass::default()
+            && let Some(kernel) = op.kernel_mut()
+        {
+            kernel.class = Some(class.clone());
+        }
     }
 
     /// Without a `source`, `opaque` marks collectives too. An import gave them their library's names.
