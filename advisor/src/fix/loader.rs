@@ -30,8 +30,8 @@ pub(super) fn with_workers(
     profile: &Profile,
 ) -> Result<Option<Schedule>, Error> {
     let ops = ops_by_site(schedule);
-    let sites = schedule.walk().map(|(site, _)| site);
-    let waits: BTreeSet<Site> = sites.filter(|site| waits_for_workers(ops[site.index()])).collect();
+    let waits = schedule.walk().filter(|(_, op)| waits_for_workers(op));
+    let waits: BTreeSet<Site> = waits.map(|(site, _)| site).collect();
     let has_loops = ops.iter().any(|op| matches!(op.action, Action::Repeat { .. }));
     if waits.is_empty() || has_loops {
         return Ok(None);

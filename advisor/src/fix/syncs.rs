@@ -34,8 +34,7 @@ pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
     let is_call = |(_, op): &(Site, &Op)| {
         !matches!(op.action, Action::Compute(_) | Action::Issue(DeviceOp::Unexplained(_)))
     };
-    let sites = schedule.walk().map(|(site, _)| site);
-    let calls: Vec<(Site, &Op)> = sites.zip(ops_by_site(schedule)).filter(is_call).collect();
+    let calls: Vec<(Site, &Op)> = schedule.walk().filter(is_call).collect();
     let belong_together = |&&[(_, copy), (_, sync)]: &&[(Site, &Op); 2]| {
         copy.work().is_some_and(DeviceOp::is_host_copy)
             && matches!(sync.action, Action::Sync(_))

@@ -27,9 +27,8 @@ pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {
 fn cost_of_pinning(evidence: &Evidence) -> Option<String> {
     let is_unknown =
         |copy: &Transfer| copy.is_pageable() && copy.reads.is_empty() && copy.writes.is_empty();
-    let sizes = evidence.ops.iter().filter_map(|op| {
-        if let Some(copy) = op.copy() { is_unknown(copy).then_some(copy.bytes) } else { None }
-    });
+    let copies = evidence.ops.iter().filter_map(|op| op.copy());
+    let sizes = copies.filter(|copy| is_unknown(copy)).map(|copy| copy.bytes);
     let (largest, costs): (Bytes, _) = (sizes.max()?, &evidence.profile.allocation);
     let time = costs.pin + largest / costs.pin_rate + costs.unpin + largest / costs.unpin_rate;
     Some(format!(

@@ -25,8 +25,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn sites_where(&self, applies: impl Fn(&Op) -> bool) -> BTreeSet<Site> {
-        let sites = self.schedule.walk().map(|(site, _)| site);
-        sites.filter(|site| applies(self.ops[site.index()])).collect()
+        self.schedule.walk().filter(|(_, op)| applies(op)).map(|(site, _)| site).collect()
     }
 
     /// Each span that last waited for one of `reasons`, with the span that it waited for.
