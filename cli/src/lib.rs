@@ -91,9 +91,13 @@ pub fn completions(shell: &str) -> Result<String, String> {
     let known = || Vec::from_iter(Shell::value_variants().iter().map(Shell::to_string)).join(", ");
     let shell = Shell::from_str(shell, true)
         .map_err(|_| format!("unknown shell `{shell}`; the known ones are {}", known()))?;
+    Ok(script_for(shell))
+}
+
+fn script_for(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "lanecast", &mut script);
-    Ok(String::from_utf8_lossy(&script).into())
+    String::from_utf8_lossy(&script).into()
 }
 
 fn obey(arguments: Vec<OsString>, console: &mut Console) -> Result<(), Error> {
@@ -111,7 +115,7 @@ fn obey(arguments: Vec<OsString>, console: &mut Console) -> Result<(), Error> {
         Command::Request(request) => console.answer(&request),
         Command::Completions { shell } => {
             console.refuse_two([(true, "the script")])?;
-            console.print(&completions(&shell.to_string()).unwrap_or_default())
+            console.print(&script_for(shell))
         }
     }
 }

@@ -135,7 +135,8 @@ impl Request {
                 Reply::of_text(HEADER.into(), json!({ "header": HEADER, "warnings": [] }))
             }
             Self::Schema { kind } => {
-                Reply::of_text(format!("{:#}\n", schema(*kind)), schema(*kind))
+                let schema = schema(*kind);
+                Reply::of_text(format!("{schema:#}\n"), schema)
             }
         })
     }

@@ -76,7 +76,7 @@ fn set_gpu(profile: &mut Profile, model: &str) -> Option<String> {
         profile.gpu = nearest.gpu;
     }
     let stand_in = std::mem::replace(&mut profile.gpu.model, named.model);
-    profile.source.guessed.push("gpu.memory_bandwidth".into());
+    profile.source.add_guess("gpu.memory_bandwidth");
     Some(format!(
         "The GPU is {model}, but its size and arithmetic are taken from {stand_in}. \
              nvbandwidth does not give them, and no built-in profile does. \

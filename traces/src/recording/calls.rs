@@ -66,7 +66,7 @@ impl CallKind {
 }
 
 impl Management {
-    pub(super) fn of(name: &str) -> Option<Self> {
+    fn of(name: &str) -> Option<Self> {
         use BufferAction::{Allocate, Free, Pin, Unpin};
         let (action, location) = match name {
             "Malloc"
