@@ -26,7 +26,9 @@ pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
     match outcome {
         Ok(()) if reader.has_events => {
             reader.recording.holds = kineto::holds(&reader.recording);
-            Ok(reader.shapes.finish(reader.xla.finish(reader.recording)))
+            reader.xla.finish(&mut reader.recording);
+            reader.recording.put_in_order();
+            Ok(reader.shapes.finish(reader.recording))
         }
         Ok(()) => Err(Error::Foreign("it has no `traceEvents`".into())),
         Err(error)
@@ -128,7 +130,7 @@ impl<'de> Visitor<'de> for &mut Reader {
         while let Some(event) = events.next_element::<Event>()? {
             unless_cancelled().map_err(de::Error::custom)?;
             self.add(event);
-            if let Err(failure) = self.recording.check_size() {
+            if let Err(failure) = self.recording.check_size(self.xla.len()) {
                 self.failure = Some(failure);
                 return Err(de::Error::custom("too large"));
             }

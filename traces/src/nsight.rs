@@ -32,8 +32,9 @@ pub(crate) fn read(path: &Path) -> Result<Recording, Error> {
     let mut recording = Recording::default();
     for read_part in [kernels, copies, calls, pauses, ranges, syncs, streams, gpus] {
         read_part(&export, &mut recording)?;
-        recording.check_size()?;
+        recording.check_size(0)?;
     }
+    recording.put_in_order();
     let how = "Next time, record with `nsys profile --trace=cuda --cuda-event-trace=true`.";
     let lacks_events = recording.syncs.values().all(|sync| sync.event.is_none());
     recording.holds =

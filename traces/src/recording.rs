@@ -4,6 +4,7 @@
 mod adding;
 mod calls;
 mod host;
+mod order;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -194,11 +195,12 @@ impl Recording {
         }
     }
 
-    /// Stops a reader before it uses more memory than a schedule could hold.
-    pub(crate) fn check_size(&self) -> Result<(), Error> {
+    /// Stops a reader before it uses more memory than a schedule could hold. It has
+    /// `held_back` further events.
+    pub(crate) fn check_size(&self, held_back: usize) -> Result<(), Error> {
         let (limit, what) = if self.activities.len() > MOST_RECORDS {
             (MOST_RECORDS, "operations")
-        } else if self.calls.len() + self.scopes.len() > MOST_SCOPES {
+        } else if self.calls.len() + self.scopes.len() + held_back > MOST_SCOPES {
             (MOST_SCOPES, "calls, operators and functions")
         } else {
             return Ok(());
@@ -237,6 +239,11 @@ impl Recording {
 }
 
 impl Activity {
+    /// The number of the call that caused it.
+    pub(crate) fn key(&self) -> Correlation {
+        (self.stream.process, self.correlation)
+    }
+
     pub(crate) fn length(&self) -> i64 {
         self.time.end - self.time.start
     }

@@ -157,3 +157,27 @@ fn runs_on_a_machine_unlike_the_profile_nearly_always_replay_closely() {
     let misses: Vec<_> = (0..300).map(replay).filter(|replay| !replay.is_close()).collect();
     assert!(misses.len() <= 3, "{misses:?}");
 }
+
+#[test]
+fn the_order_of_a_traces_events_changes_nothing() {
+    let mut runner = TestRunner::deterministic();
+    let mut holds = |mut trace: Value| {
+        let import =
+            |trace: &Value| read(trace, &Selection::default(), Overhead::Estimated).unwrap();
+        let before = import(&trace);
+        let events = trace["traceEvents"].as_array().unwrap().clone();
+        trace["traceEvents"] =
+            Just(events).prop_shuffle().new_tree(&mut runner).unwrap().current().into();
+        let after = import(&trace);
+        assert!(before.schedule == after.schedule && before.profile == after.profile);
+        assert_eq!(before.warnings, after.warnings);
+    };
+    for path in traces_in("tests/recorded") {
+        let file = flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap());
+        holds(serde_json::from_reader(std::io::BufReader::new(file)).unwrap());
+    }
+    let (h100, mut programs) = (Profile::built_in("h100").unwrap(), TestRunner::deterministic());
+    (0..50).for_each(|_| {
+        holds(trace_of(&program().new_tree(&mut programs).unwrap().current(), &h100))
+    });
+}

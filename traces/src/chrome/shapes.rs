@@ -35,19 +35,21 @@ impl Shapes {
     }
 
     /// An operator's work is that of its longest kernel. The others only rearrange its operands.
-    pub(super) fn finish(self, mut recording: Recording) -> Recording {
+    pub(super) fn finish(mut self, mut recording: Recording) -> Recording {
         if self.operators.is_empty() {
             return recording;
         }
         let kernels = recording.activities.iter().filter(|work| work.is_kernel());
-        let lengths: HashMap<u64, i64> =
-            kernels.map(|kernel| (kernel.correlation, kernel.length())).collect();
+        let lengths: HashMap<_, i64> =
+            kernels.map(|kernel| (kernel.key(), kernel.length())).collect();
         let launch = |call: &ApiCall| {
-            let length = *lengths.get(&call.correlation.1)?;
+            let length = *lengths.get(&call.correlation)?;
             Some(((call.thread, call.time.start), length, call.correlation))
         };
         let mut launches: Vec<_> = recording.calls.iter().filter_map(launch).collect();
         launches.sort_unstable();
+        // Of two operators around one kernel, the outer one has the last word.
+        self.operators.sort_unstable_by_key(|operator| (-operator.time.start, operator.time.end));
         for Operator { thread, time, size } in self.operators {
             let [first, end] = [time.start, time.end]
                 .map(|time| launches.partition_point(|(made, ..)| *made < (thread, time)));

@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::event::{Event, count, number};
 use crate::{
     names::Meaning,
-    recording::{Activity, Holds, Pause, PauseKind, Recording, ScopeKind, TracedStream, What},
+    recording::{
+        Activity, Holds, Name, Pause, PauseKind, Recording, ScopeKind, TracedStream, What,
+    },
 };
 
 /// The runtime hands one program's calls to a pool of threads, so all are taken as made by one.
@@ -20,14 +22,22 @@ pub(super) struct Xla {
     gpus: HashMap<u64, u32>,
     /// The streams' numbers, by process and thread.
     streams: HashMap<(u64, u64), u32>,
-    /// The thread that first called a compiled function.
-    python_thread: Option<u64>,
-    blocked: Vec<Range<i64>>,
-    has_work: bool,
+    /// What each of these is can be told only once all processes and threads have their names.
+    events: Vec<Unplaced>,
+}
+
+struct Unplaced {
+    process: u64,
+    thread: u64,
+    time: Range<i64>,
+    name: Name,
+    correlation: Option<u64>,
+    /// What it did, if it is on a GPU.
+    work: Option<What>,
 }
 
 impl Xla {
-    /// Takes the name of a process or a thread. These come before their events.
+    /// Takes the name of a process or a thread.
     pub(super) fn describe(&mut self, event: &Event) {
         let name = event.arguments().name.as_str().unwrap_or_default();
         let number_after = |start: &str| {
@@ -39,78 +49,102 @@ impl Xla {
     }
 
     pub(super) fn add(&mut self, event: &Event, recording: &mut Recording) {
-        let process = count(&event.pid);
-        let Some(&device) = self.gpus.get(&process) else {
-            return self.add_on_host(event, recording);
-        };
-        // A GPU's other rows only group the same work.
-        let Some(&id) = self.streams.get(&(process, event.thread())) else { return };
-        let Some(what) = work(event, device, recording) else { return };
-        self.has_work = true;
-        recording.add_activity(Activity {
+        self.events.push(Unplaced {
+            process: count(&event.pid),
+            thread: event.thread(),
             time: event.time(),
-            stream: TracedStream { process: 0, device, id },
-            correlation: count(&event.arguments().correlation_id),
-            what,
+            name: recording.names.add(&event.name),
+            correlation: number(&event.arguments().correlation_id),
+            work: work(event, recording),
         });
     }
 
-    fn add_on_host(&mut self, event: &Event, recording: &mut Recording) {
-        let (name, time, thread) = (&*event.name, event.time(), event.thread());
-        if let Some(call) = number(&event.arguments().correlation_id) {
-            return recording.add_call(function_of(event), CALLER, time, (0, call));
-        }
-        if name == "BUFFER_FLUSH" {
-            let kind = PauseKind::Profiler;
-            return recording.pauses.push(Pause { thread: Some(thread), time, kind });
-        }
-        if name.starts_with("PjitFunction") {
-            self.python_thread.get_or_insert(thread);
-        }
-        let stored = recording.names.add(name);
-        if recording.names.means(stored, Meaning::Blocking) {
-            self.blocked.push(time.clone());
-        }
-        let kind = if name.starts_with('$') { ScopeKind::Frame } else { ScopeKind::Operator };
-        recording.add_scope(kind, name, thread, time);
+    pub(super) fn len(&self) -> usize {
+        self.events.len()
     }
 
-    /// Makes Python's thread the one that calls, and has it wait where it was blocked.
-    pub(super) fn finish(mut self, mut recording: Recording) -> Recording {
-        if !self.has_work {
-            return recording;
+    /// Adds the events to `recording`, if any of them is work on a GPU.
+    pub(super) fn finish(mut self, recording: &mut Recording) {
+        let (on_gpus, on_host): (Vec<_>, Vec<_>) = std::mem::take(&mut self.events)
+            .into_iter()
+            .partition(|event| self.gpus.contains_key(&event.process));
+        let work: Vec<Activity> =
+            on_gpus.into_iter().filter_map(|event| self.activity(event)).collect();
+        if work.is_empty() {
+            return;
         }
+        work.into_iter().for_each(|work| recording.add_activity(work));
         recording.holds = Holds { waits: false, folders: false, to_get_targets: None };
-        let scopes = recording.scopes.iter_mut().map(|scope| &mut scope.thread);
-        let pauses = recording.pauses.iter_mut().filter_map(|pause| pause.thread.as_mut());
-        for thread in scopes.chain(pauses).filter(|thread| Some(**thread) == self.python_thread) {
-            *thread = CALLER;
+        add_host(on_host, recording);
+    }
+
+    /// None in a GPU's other rows, which only group the same work.
+    fn activity(&self, event: Unplaced) -> Option<Activity> {
+        let device = self.gpus[&event.process];
+        let id = *self.streams.get(&(event.process, event.thread))?;
+        let mut what = event.work?;
+        if let What::Copy { peer, .. } = &mut what {
+            peer.take_if(|peer| *peer == device);
         }
-        let mut calls: Vec<Range<i64>> =
-            recording.calls.iter().map(|call| call.time.clone()).collect();
-        calls.sort_unstable_by_key(|call| call.start);
-        self.blocked.sort_unstable_by_key(|blocked| (blocked.start, -blocked.end));
-        self.blocked.dedup_by(|inner, outer| inner.start < outer.end);
-        for Range { mut start, end } in self.blocked {
-            // The copy of the result is issued meanwhile, once the work before it has ended.
-            let later = &calls[calls.partition_point(|call| call.start < start)..];
-            for call in later.iter().take_while(|call| call.end < end).chain([&(end..end)]) {
-                recording.add_call(
-                    "cudaDeviceSynchronize",
-                    CALLER,
-                    start..call.start.max(start),
-                    (0, 0),
-                );
-                start = call.end;
+        let stream = TracedStream { process: 0, device, id };
+        Some(Activity {
+            time: event.time,
+            stream,
+            correlation: event.correlation.unwrap_or(0),
+            what,
+        })
+    }
+}
+
+/// Python's thread, which is the first to call a compiled function, becomes the one that calls.
+fn add_host(events: Vec<Unplaced>, recording: &mut Recording) {
+    let compiled =
+        events.iter().filter(|event| recording.names[event.name].starts_with("PjitFunction"));
+    let python_thread =
+        compiled.map(|event| (event.time.start, event.thread)).min().map(|(_, thread)| thread);
+    let mut blocked = Vec::new();
+    for Unplaced { thread, time, name: stored, correlation, .. } in events {
+        let name = recording.names[stored].clone();
+        let thread = if Some(thread) == python_thread { CALLER } else { thread };
+        if let Some(call) = correlation {
+            recording.add_call(function_of(&name), CALLER, time, (0, call));
+        } else if &*name == "BUFFER_FLUSH" {
+            recording.pauses.push(Pause { thread: Some(thread), time, kind: PauseKind::Profiler });
+        } else {
+            if recording.names.means(stored, Meaning::Blocking) {
+                blocked.push(time.clone());
             }
+            let kind = if name.starts_with('$') { ScopeKind::Frame } else { ScopeKind::Operator };
+            recording.add_scope(kind, &name, thread, time);
         }
-        recording
+    }
+    add_waits(blocked, recording);
+}
+
+/// Has the caller wait for the GPU wherever Python was `blocked`.
+fn add_waits(mut blocked: Vec<Range<i64>>, recording: &mut Recording) {
+    let mut calls: Vec<Range<i64>> = recording.calls.iter().map(|call| call.time.clone()).collect();
+    calls.sort_unstable_by_key(|call| (call.start, call.end));
+    blocked.sort_unstable_by_key(|blocked| (blocked.start, -blocked.end));
+    blocked.dedup_by(|inner, outer| inner.start < outer.end);
+    for Range { mut start, end } in blocked {
+        // The copy of the result is issued meanwhile, once the work before it has ended.
+        let later = &calls[calls.partition_point(|call| call.start < start)..];
+        for call in later.iter().take_while(|call| call.end < end).chain([&(end..end)]) {
+            recording.add_call(
+                "cudaDeviceSynchronize",
+                CALLER,
+                start..call.start.max(start),
+                (0, 0),
+            );
+            start = call.end;
+        }
     }
 }
 
 /// A call's event is named for the work that it issues.
-fn function_of(event: &Event) -> &'static str {
-    match &*event.name {
+fn function_of(name: &str) -> &str {
+    match name {
         name if name.starts_with("cuGraphLaunch") => "cuGraphLaunch",
         name if name.starts_with("Memcpy") => "cuMemcpyAsync",
         name if name.starts_with("Memset") => "cuMemsetAsync",
@@ -118,7 +152,7 @@ fn function_of(event: &Event) -> &'static str {
     }
 }
 
-fn work(event: &Event, device: u32, recording: &mut Recording) -> Option<What> {
+fn work(event: &Event, recording: &mut Recording) -> Option<What> {
     let arguments = event.arguments();
     if let Some(details) = Details::of(&arguments.kernel_details) {
         let shape = [details.number("grid"), details.number("block")];
@@ -137,7 +171,7 @@ fn work(event: &Event, device: u32, recording: &mut Recording) -> Option<What> {
     };
     let memory = if host_side == Some("pageable") { Memory::Pageable } else { Memory::Pinned };
     let destination = details.text("dest").and_then(|gpu| gpu.parse().ok());
-    let peer = destination.filter(|&gpu| event.name == "MemcpyP2P" && gpu != device);
+    let peer = destination.filter(|_| event.name == "MemcpyP2P");
     Some(What::Copy { direction, memory, bytes: details.number("size"), peer, pieces: None })
 }
 

@@ -81,8 +81,8 @@ impl DeviceOps<'_> {
                 };
                 kernel.name = Some(name.clone());
                 kernel.real = sharing != Sharing::Collective;
-                let launch = (activity.stream.process, activity.correlation);
-                if let Some(size) = self.recording.sizes.get(&launch) {
+
+                if let Some(size) = self.recording.sizes.get(&activity.key()) {
                     kernel.operations = size.operations;
                     kernel.operand_bytes = Bytes::new(size.bytes);
                 }

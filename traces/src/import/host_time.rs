@@ -1,6 +1,6 @@
 //! Splits the host's time between two calls by what it was in.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
 use super::{
     draft::{HostKind, HostTime},
@@ -9,6 +9,7 @@ use super::{
     pauses::Pauses,
 };
 use crate::recording::PauseKind;
+use indexmap::IndexMap;
 
 /// Time in one place gets an operation of its own from this length on. The rest is kept together.
 const LEAST_APART: i64 = 1_000_000;
@@ -35,7 +36,7 @@ impl HostClock<'_> {
         &mut self,
         Stretch { thread, time, records, call }: Stretch,
     ) -> Vec<HostTime> {
-        let (mut pieces, mut by_place) = (Vec::new(), BTreeMap::<Place, i64>::new());
+        let (mut pieces, mut by_place) = (Vec::new(), IndexMap::<Place, i64>::new());
         let (mut reached, mut own) = (time.start, time.end - time.start);
         let mut work = |origins: &Origins, time: Range<i64>| {
             if !time.is_empty() {

@@ -18,7 +18,7 @@ const NOTABLE_CALL: i64 = 20_000;
 const DEEPEST: usize = 64;
 
 /// What a thread was in.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Place {
     operator: Option<Name>,
     range: Option<Name>,
@@ -40,7 +40,6 @@ pub(super) struct Origins<'r> {
 }
 
 impl<'r> Origins<'r> {
-    /// The recording's scopes must be in order by thread and time, outer ones first.
     pub(super) fn of(recording: &'r Recording, main_thread: u64) -> Self {
         let mut users_frames = HashMap::new();
         let places = recording

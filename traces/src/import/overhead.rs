@@ -39,7 +39,6 @@ const MOST_UNRECORDED_CALLS: u64 = 200;
 pub(super) struct Ledger(HashMap<u64, Vec<(i64, f64)>>);
 
 impl Ledger {
-    /// The recording's calls must be in order of their numbers, and its scopes by thread and time.
     pub(super) fn of(recording: &Recording, steps: &[Step]) -> Self {
         let launch =
             launch_time(recording, steps).map_or(USUAL_LAUNCH, |time| time.min(SLOWEST_LAUNCH));

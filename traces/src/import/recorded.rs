@@ -66,7 +66,7 @@ impl Recorded {
     ) -> Result<Self, Error> {
         let mut warnings = Vec::new();
         let wall_time = if *selection == Selection::default() { recording.wall_time } else { None };
-        recording.scopes.sort_by_key(|scope| (scope.thread, scope.time.start, -scope.time.end));
+
         recording.locate_syncs();
         let device_memory = memory::peak(&recording, selection.device);
         let mut part = steps::select(&mut recording, selection, &mut warnings)?;

@@ -11,7 +11,7 @@ pub(super) use self::step::{Mark, Step};
 use super::{clock::LONGEST_HANDOFF, selection::Selection};
 use crate::{
     Error,
-    recording::{Activity, ApiCall, CallKind, Correlation, Recording},
+    recording::{Activity, ApiCall, CallKind, Recording},
 };
 
 /// The part of a trace that was asked for.
@@ -46,7 +46,7 @@ pub(super) fn select(
 ) -> Result<Part, Error> {
     let window = window::of(recording, selection)?;
     // A runtime call and the driver call inside it share their number. The outer one counts.
-    recording.calls.sort_unstable_by_key(|call| (call.correlation, call.time.start));
+
     recording.calls.dedup_by(|inner, outer| {
         inner.correlation == outer.correlation && inner.correlation.1 != 0
     });
@@ -93,13 +93,9 @@ pub(super) fn select(
     Ok(Part { steps, start, is_first: earlier_end.is_none(), backlog_end })
 }
 
-fn key(activity: &Activity) -> Correlation {
-    (activity.stream.process, activity.correlation)
-}
-
 /// The index of the call that caused `activity`.
 fn call_of(activity: &Activity, calls: &[ApiCall]) -> Option<usize> {
-    let index = calls.binary_search_by_key(&key(activity), |call| call.correlation).ok()?;
+    let index = calls.binary_search_by_key(&activity.key(), |call| call.correlation).ok()?;
     let can_issue = matches!(
         calls[index].kind,
         CallKind::Launch | CallKind::BlockingCopy | CallKind::GraphLaunch | CallKind::Other
@@ -137,14 +133,14 @@ fn keep_activities(
         warnings
             .push(format!("{} operations lie outside the chosen part.", all - activities.len()));
     }
-    activities.sort_unstable_by_key(|work| (key(work), work.time.start));
+
     Ok(())
 }
 
 /// A step for each call that issued work, and for the work whose call is missing.
 fn issuing(recording: &Recording, warnings: &mut Vec<String>) -> Vec<Step> {
     let (mut steps, mut uncalled, mut next) = (Vec::new(), Vec::new(), 0);
-    for group in recording.activities.chunk_by(|a, b| key(a) == key(b) && a.correlation != 0) {
+    for group in recording.activities.chunk_by(|a, b| a.key() == b.key() && a.correlation != 0) {
         let (first, activities) = (&group[0], next..next + group.len() as u32);
         next = activities.end;
         let issuing = |step: Step| Step { activities, stream: Some(first.stream), ..step };
@@ -156,7 +152,7 @@ fn issuing(recording: &Recording, warnings: &mut Vec<String>) -> Vec<Step> {
             None => {
                 let kind = if group.len() > 1 { CallKind::GraphLaunch } else { CallKind::Launch };
                 let start = first.time.start;
-                uncalled.push(issuing(Step::new(kind, start..start, key(first))));
+                uncalled.push(issuing(Step::new(kind, start..start, first.key())));
             }
         }
     }

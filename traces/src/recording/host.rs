@@ -16,13 +16,14 @@ pub(crate) struct Scope {
     pub(crate) kind: ScopeKind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// From the outside in, as they nest when they start and end together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ScopeKind {
-    Operator,
-    /// An annotation, an NVTX range or a profiler step.
-    Range,
     /// A Python function.
     Frame,
+    /// An annotation, an NVTX range or a profiler step.
+    Range,
+    Operator,
 }
 
 /// Time in which a thread did not get on with the program.
@@ -47,7 +48,7 @@ pub(crate) enum PauseKind {
 }
 
 /// A text among the [`Names`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Name(u32);
 
 /// Each text once, as a trace repeats a few of them millions of times.
