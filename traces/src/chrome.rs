@@ -2,6 +2,7 @@
 
 mod event;
 mod kineto;
+mod processes;
 mod shapes;
 mod xla;
 
@@ -13,7 +14,9 @@ use serde::{
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
-use self::{event::Event, kineto::DeviceProperties, shapes::Shapes, xla::Xla};
+use self::{
+    event::Event, kineto::DeviceProperties, processes::Processes, shapes::Shapes, xla::Xla,
+};
 use crate::{Error, recording::Recording};
 
 pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
@@ -27,7 +30,7 @@ pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
         Ok(()) if reader.has_events => {
             reader.recording.holds = kineto::holds(&reader.recording);
             reader.xla.finish(&mut reader.recording);
-            reader.recording.put_in_order();
+            reader.processes.finish(&mut reader.recording)?;
             Ok(reader.shapes.finish(reader.recording))
         }
         Ok(()) => Err(Error::Foreign("it has no `traceEvents`".into())),
@@ -65,6 +68,7 @@ struct Reader {
     recording: Recording,
     xla: Xla,
     shapes: Shapes,
+    processes: Processes,
     /// Whether anything so far shows that a profiler wrote the file.
     is_profilers: bool,
     has_events: bool,
@@ -79,6 +83,7 @@ impl Reader {
             "X" if event.cat.is_empty() => self.xla.add(&event, &mut self.recording),
             "X" => {
                 self.shapes.add(&event);
+                self.processes.note(&event);
                 kineto::add(&event, &mut self.recording);
             }
             "i" | "I" if event.name == "[memory]" => {

@@ -198,17 +198,19 @@ fn streams(export: &Export, recording: &mut Recording) -> Result<(), Error> {
     })
 }
 
+/// CUDA numbers the GPUs that a process can see in an order of its own.
 fn gpus(export: &Export, recording: &mut Recording) -> Result<(), Error> {
-    let mut installed = HashMap::new();
     export.each("TARGET_INFO_GPU", |row| {
-        installed.extend(gpu(row).map(|gpu| (row.int("id"), gpu)))
+        recording.gpus.extend(gpu(row).map(|gpu| (row.int("id") as u32, gpu)))
     })?;
-    recording.gpus.extend(installed.iter().map(|(&id, gpu)| (id as u32, gpu.clone())));
-    // CUDA numbers the GPUs that it can see in an order of its own.
+    let mut installed = HashMap::new();
     export.each("TARGET_INFO_CUDA_DEVICE", |row| {
-        let gpu = row.optional("gpuId").and_then(|id| installed.get(&id));
-        recording.gpus.extend(gpu.map(|gpu| (row.int("cudaId") as u32, gpu.clone())));
-    })
+        let seen_as = (row.int("pid") as u32, row.int("cudaId") as u32);
+        installed.extend(row.optional("gpuId").map(|gpu| (seen_as, gpu as u32)));
+    })?;
+    let identity = |process, device| installed.get(&(process, device)).copied().unwrap_or(device);
+    recording.number_gpus(identity, |gpu| gpu);
+    Ok(())
 }
 
 fn gpu(row: &Row) -> Option<TracedGpu> {

@@ -3,6 +3,7 @@
 
 mod adding;
 mod calls;
+mod gpus;
 mod host;
 mod order;
 
@@ -82,6 +83,12 @@ pub(crate) struct SyncRecord {
     pub(crate) event: Option<(Correlation, TracedStream)>,
 }
 
+impl SyncRecord {
+    pub(crate) fn streams_mut(&mut self) -> impl Iterator<Item = &mut TracedStream> {
+        self.stream.iter_mut().chain(self.event.as_mut().map(|(_, stream)| stream))
+    }
+}
+
 /// How a stream was created, where the trace says.
 #[derive(Clone, Copy)]
 pub(crate) struct StreamFlags {
@@ -136,8 +143,8 @@ pub(crate) struct Recording {
     pub(crate) names: Names,
     pub(crate) syncs: HashMap<Correlation, SyncRecord>,
     pub(crate) memory: HashMap<Correlation, MemoryRecord>,
-    /// By GPU, the most that a framework's allocator says it had handed out.
-    pub(crate) allocated: BTreeMap<u32, u64>,
+    /// By process and GPU, the most that a framework's allocator says it had handed out.
+    pub(crate) allocated: BTreeMap<(u32, u32), u64>,
     /// By the call that launched it, what a kernel's operator says of its work.
     pub(crate) sizes: HashMap<Correlation, WorkSize>,
     /// By process and stream number.
@@ -165,6 +172,14 @@ impl Recording {
         self.scopes.iter().map(detail).max().unwrap_or(TraceDetail::Calls)
     }
 
+    /// The index of the call that caused `work`, once the recording is in order.
+    pub(crate) fn call_of(&self, work: &Activity) -> Option<usize> {
+        let index = self.calls.partition_point(|call| call.correlation < work.key());
+        let call = self.calls.get(index)?;
+        (call.correlation == work.key() && work.correlation != 0 && call.kind.can_issue())
+            .then_some(index)
+    }
+
     /// From the start of the first activity to the end of the last.
     pub(crate) fn span(&self) -> Range<i64> {
         let times = self.activities.iter().map(|work| work.time.clone());
@@ -187,10 +202,7 @@ impl Recording {
             }
         };
         for (&(process, _), sync) in &mut self.syncs {
-            sync.stream
-                .iter_mut()
-                .chain(sync.event.as_mut().map(|(_, stream)| stream))
-                .for_each(locate);
+            sync.streams_mut().for_each(locate);
             sync.device = sync.device.filter(|&device| used.contains(&(process, device)));
         }
     }

@@ -7,5 +7,6 @@ mod formats;
 mod host;
 mod importing;
 mod machine;
+mod processes;
 mod properties;
 mod replay;

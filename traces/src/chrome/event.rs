@@ -73,16 +73,25 @@ impl Event {
         interval(nanos(&self.ts), nanos(&self.dur))
     }
 
-    /// Some versions write a thread's number as text for some events.
+    /// The row that a viewer shows it in: a host's process, or a GPU.
+    pub(super) fn process(&self) -> u32 {
+        identifier(&self.pid) as u32
+    }
+
+    /// Threads of different processes can have the same number.
     pub(super) fn thread(&self) -> u64 {
-        number(&self.tid)
-            .unwrap_or_else(|| BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.tid))
+        u64::from(self.process()) << u32::BITS | u64::from(identifier(&self.tid) as u32)
     }
 
     pub(super) fn arguments(&self) -> &Arguments {
         static NONE: LazyLock<Arguments> = LazyLock::new(Arguments::default);
         self.args.as_deref().unwrap_or(&NONE)
     }
+}
+
+/// Some versions write a number as text for some events, and tools that merge traces add a label.
+fn identifier(value: &Value) -> u64 {
+    number(value).unwrap_or_else(|| BuildHasherDefault::<DefaultHasher>::default().hash_one(value))
 }
 
 /// A number, in quotes or not.

@@ -1,4 +1,5 @@
-//! Reads the events of PyTorch's profiler.
+//! Reads the events of PyTorch's profiler. A GPU's events name no process, so their row stands in for
+//! one until [`processes`](super::processes) has found it.
 
 use lanecast_model::{Bytes, Direction, Gpu, Memory};
 use serde::Deserialize;
@@ -46,7 +47,7 @@ pub(super) fn add(event: &Event, recording: &mut Recording) {
             add_activity(event, What::Memset { bytes: count(&arguments.bytes) }, recording)
         }
         "cuda_runtime" | "cuda_driver" | "runtime" => add_call(event, recording),
-        "cuda_sync" => add_sync(arguments, recording),
+        "cuda_sync" => add_sync(event, recording),
         "overhead" => add_pause(event, recording),
         "xpu_runtime" | "mtia_runtime" | "privateuse1_runtime" => recording.foreign_calls += 1,
         _ => {}
@@ -62,7 +63,10 @@ pub(super) fn holds(recording: &Recording) -> Holds {
 pub(super) fn add_memory(event: &Event, recording: &mut Recording) {
     let Arguments { total_allocated, device_type, device_id, .. } = event.arguments();
     if let (Some(CUDA), Some(total)) = (number(device_type), number(total_allocated)) {
-        let most = recording.allocated.entry(small(device_id).unwrap_or(0)).or_default();
+        let most = recording
+            .allocated
+            .entry((event.process(), small(device_id).unwrap_or(0)))
+            .or_default();
         *most = total.max(*most);
     }
 }
@@ -106,7 +110,7 @@ fn add_activity(event: &Event, what: What, recording: &mut Recording) {
     let id = small(&arguments.stream).unwrap_or(0);
     recording.add_activity(Activity {
         time: event.time(),
-        stream: TracedStream { process: 0, device: device_of(arguments), id },
+        stream: TracedStream { process: event.process(), device: device_of(arguments), id },
         correlation: count(&arguments.correlation),
         what,
     });
@@ -117,22 +121,29 @@ fn add_call(event: &Event, recording: &mut Recording) {
     recording.foreign_calls += usize::from(event.name.starts_with("hip"));
     let is_batch = event.name == "INVALID" && BATCH_COPY_IDS.contains(&count(cbid));
     let function = if is_batch { "cudaMemcpyBatchAsync" } else { &event.name };
-    recording.add_call(function, event.thread(), event.time(), (0, count(correlation)));
+    recording.add_call(
+        function,
+        event.thread(),
+        event.time(),
+        (event.process(), count(correlation)),
+    );
 }
 
-fn add_sync(arguments: &Arguments, recording: &mut Recording) {
+fn add_sync(event: &Event, recording: &mut Recording) {
+    let (process, arguments) = (event.process(), event.arguments());
+
     // Where there is no stream, the profiler writes -1, with or without its sign.
     let stream_named = |id: &Value| {
         let id = small(id).filter(|&id| id != u32::MAX)?;
-        Some(TracedStream { process: 0, device: device_of(arguments), id })
+        Some(TracedStream { process, device: device_of(arguments), id })
     };
-    let recorded = number(&arguments.wait_on_cuda_event_record_corr_id).map(|call| (0, call));
+    let recorded = number(&arguments.wait_on_cuda_event_record_corr_id).map(|call| (process, call));
     let record = SyncRecord {
         device: small(&arguments.device),
         stream: stream_named(&arguments.stream),
         event: recorded.zip(stream_named(&arguments.wait_on_stream)),
     };
-    recording.syncs.insert((0, count(&arguments.correlation)), record);
+    recording.syncs.insert((process, count(&arguments.correlation)), record);
 }
 
 fn add_pause(event: &Event, recording: &mut Recording) {

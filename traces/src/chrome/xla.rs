@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use lanecast_model::{Direction, Memory};
 use serde_json::Value;
 
-use super::event::{Event, count, number};
+use super::event::{Event, number};
 use crate::{
     names::Meaning,
     recording::{
@@ -19,15 +19,15 @@ const CALLER: u64 = 0;
 #[derive(Default)]
 pub(super) struct Xla {
     /// The GPUs' numbers, by process.
-    gpus: HashMap<u64, u32>,
-    /// The streams' numbers, by process and thread.
-    streams: HashMap<(u64, u64), u32>,
+    gpus: HashMap<u32, u32>,
+    /// The streams' numbers, by thread.
+    streams: HashMap<u64, u32>,
     /// What each of these is can be told only once all processes and threads have their names.
     events: Vec<Unplaced>,
 }
 
 struct Unplaced {
-    process: u64,
+    process: u32,
     thread: u64,
     time: Range<i64>,
     name: Name,
@@ -43,14 +43,14 @@ impl Xla {
         let number_after = |start: &str| {
             name.split_once(start)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
         };
-        let process = count(&event.pid);
-        self.gpus.extend(number_after("/device:GPU:").map(|gpu| (process, gpu)));
-        self.streams.extend(number_after("Stream #").map(|id| ((process, event.thread()), id)));
+
+        self.gpus.extend(number_after("/device:GPU:").map(|gpu| (event.process(), gpu)));
+        self.streams.extend(number_after("Stream #").map(|id| (event.thread(), id)));
     }
 
     pub(super) fn add(&mut self, event: &Event, recording: &mut Recording) {
         self.events.push(Unplaced {
-            process: count(&event.pid),
+            process: event.process(),
             thread: event.thread(),
             time: event.time(),
             name: recording.names.add(&event.name),
@@ -81,7 +81,7 @@ impl Xla {
     /// None in a GPU's other rows, which only group the same work.
     fn activity(&self, event: Unplaced) -> Option<Activity> {
         let device = self.gpus[&event.process];
-        let id = *self.streams.get(&(event.process, event.thread))?;
+        let id = *self.streams.get(&event.thread)?;
         let mut what = event.work?;
         if let What::Copy { peer, .. } = &mut what {
             peer.take_if(|peer| *peer == device);

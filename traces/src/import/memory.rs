@@ -9,7 +9,8 @@ use crate::recording::{ApiCall, CallKind, Recording};
 /// On `device`, or else on the fullest GPU. It is that of the whole trace, as what was allocated before
 /// a chosen part is still there.
 pub(super) fn peak(recording: &Recording, device: Option<u32>) -> Option<Bytes> {
-    let peaks = by_calls(recording).into_iter().chain(recording.allocated.clone());
+    let allocated = recording.allocated.iter().map(|(&(_, gpu), &bytes)| (gpu, bytes));
+    let peaks = by_calls(recording).into_iter().chain(allocated);
     let chosen = peaks.filter(|&(gpu, _)| device.is_none_or(|device| device == gpu));
     chosen.map(|(_, bytes)| Bytes::new(bytes).min(limits::SIZE)).max()
 }

@@ -51,7 +51,7 @@ pub(super) fn select(
         inner.correlation == outer.correlation && inner.correlation.1 != 0
     });
     let mut has_work = vec![false; recording.calls.len()];
-    for index in recording.activities.iter().filter_map(|work| call_of(work, &recording.calls)) {
+    for index in recording.activities.iter().filter_map(|work| recording.call_of(work)) {
         has_work[index] = true;
     }
     let is_chosen =
@@ -60,7 +60,7 @@ pub(super) fn select(
         .activities
         .iter()
         .filter(is_chosen)
-        .filter(|work| issued(work, &recording.calls) < window.start);
+        .filter(|work| issued(work, recording) < window.start);
     let earlier_end = earlier.map(|work| work.time.end).max();
     keep_activities(recording, selection, &window, warnings)?;
 
@@ -93,26 +93,17 @@ pub(super) fn select(
     Ok(Part { steps, start, is_first: earlier_end.is_none(), backlog_end })
 }
 
-/// The index of the call that caused `activity`.
-fn call_of(activity: &Activity, calls: &[ApiCall]) -> Option<usize> {
-    let index = calls.binary_search_by_key(&activity.key(), |call| call.correlation).ok()?;
-    let can_issue = matches!(
-        calls[index].kind,
-        CallKind::Launch | CallKind::BlockingCopy | CallKind::GraphLaunch | CallKind::Other
-    );
-    (can_issue && activity.correlation != 0).then_some(index)
-}
-
-fn issued(activity: &Activity, calls: &[ApiCall]) -> i64 {
-    call_of(activity, calls).map_or(activity.time.start, |index| calls[index].time.start)
+fn issued(work: &Activity, recording: &Recording) -> i64 {
+    recording.call_of(work).map_or(work.time.start, |index| recording.calls[index].time.start)
 }
 
 fn keep_activities(
-    Recording { activities, calls, .. }: &mut Recording,
+    recording: &mut Recording,
     selection: &Selection,
     window: &Range<i64>,
     warnings: &mut Vec<String>,
 ) -> Result<(), Error> {
+    let mut activities = std::mem::take(&mut recording.activities);
     let devices: BTreeSet<u32> = activities.iter().map(|work| work.stream.device).collect();
     if let Some(device) = selection.device.filter(|device| !devices.contains(device)) {
         return Err(Error::NothingToModel(format!(
@@ -122,7 +113,7 @@ fn keep_activities(
     let all = activities.len();
     activities.retain(|work| {
         selection.device.is_none_or(|device| device == work.stream.device)
-            && window.contains(&issued(work, calls))
+            && window.contains(&issued(work, recording))
     });
     if activities.is_empty() {
         return Err(Error::NothingToModel(format!(
@@ -133,7 +124,7 @@ fn keep_activities(
         warnings
             .push(format!("{} operations lie outside the chosen part.", all - activities.len()));
     }
-
+    recording.activities = activities;
     Ok(())
 }
 
@@ -144,7 +135,7 @@ fn issuing(recording: &Recording, warnings: &mut Vec<String>) -> Vec<Step> {
         let (first, activities) = (&group[0], next..next + group.len() as u32);
         next = activities.end;
         let issuing = |step: Step| Step { activities, stream: Some(first.stream), ..step };
-        match call_of(first, &recording.calls).map(|index| &recording.calls[index]) {
+        match recording.call_of(first).map(|index| &recording.calls[index]) {
             Some(call) if call.kind == CallKind::Other => {
                 steps.push(issuing(Step { kind: CallKind::Launch, ..Step::of(call) }))
             }

@@ -40,7 +40,17 @@ pub(crate) struct Management {
     pub(crate) in_stream: bool,
 }
 
+impl ApiCall {
+    pub(crate) fn process(&self) -> u32 {
+        self.correlation.0
+    }
+}
+
 impl CallKind {
+    pub(crate) fn can_issue(self) -> bool {
+        matches!(self, Self::Launch | Self::BlockingCopy | Self::GraphLaunch | Self::Other)
+    }
+
     /// The kind of a function, named without `cuda` or `cu`.
     pub(super) fn of(name: &str) -> Self {
         if let Some(management) = Management::of(name) {
