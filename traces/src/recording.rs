@@ -141,6 +141,8 @@ pub(crate) struct Recording {
     pub(crate) scopes: Vec<Scope>,
     pub(crate) pauses: Vec<Pause>,
     pub(crate) names: Names,
+    /// By function.
+    call_kinds: HashMap<Name, CallKind>,
     pub(crate) syncs: HashMap<Correlation, SyncRecord>,
     pub(crate) memory: HashMap<Correlation, MemoryRecord>,
     /// By process and GPU, the most that a framework's allocator says it had handed out.

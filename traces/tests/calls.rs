@@ -232,3 +232,19 @@ fn an_operators_shapes_give_its_longest_kernel_operations_and_bytes() {
         ]
     );
 }
+
+#[test]
+fn virtual_memory_is_allocated_and_freed_without_a_wait_for_the_gpu() {
+    let driver = |name, start| event("cuda_driver", name, [start, 500]);
+    let trace = replayed(&[
+        driver("cuMemCreate", 10),
+        driver("cuMemMap", 520),
+        kernel("k", 1, 1030, 7, [1040, 5000]),
+        driver("cuMemUnmap", 1050),
+        driver("cuMemRelease", 1560),
+        kernel("k", 1, 2070, 7, [6041, 100]),
+    ]);
+    let calls = trace.schedule.ops.iter().filter_map(|op| op.buffer_call()?.time);
+    assert_takes(calls.sum(), 2000.0);
+    assert_takes(total(&trace), 6140.0);
+}

@@ -142,10 +142,15 @@ fn add_waits(mut blocked: Vec<Range<i64>>, recording: &mut Recording) {
     }
 }
 
-/// A call's event is named for the work that it issues.
+/// A call's event is named for the work that it issues, or else for the driver's function.
 fn function_of(name: &str) -> &str {
     match name {
-        name if name.starts_with("cuGraphLaunch") => "cuGraphLaunch",
+        name if name
+            .strip_prefix("cu")
+            .is_some_and(|rest| rest.starts_with(char::is_uppercase)) =>
+        {
+            name.split(' ').next().unwrap_or(name)
+        }
         name if name.starts_with("Memcpy") => "cuMemcpyAsync",
         name if name.starts_with("Memset") => "cuMemsetAsync",
         _ => "cuLaunchKernel",

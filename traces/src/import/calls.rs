@@ -74,7 +74,8 @@ impl<'a> Calls<'a> {
             CallKind::Manage(management) => {
                 let record = self.ops.recording.memory.get(&step.correlation).copied();
                 let mut call = self.buffers.call(management, step.process(), record);
-                call.stream = management.in_stream.then_some(StreamId(stream.unwrap_or_default()));
+                call.stream = (management.in_stream || timing.frees_at_once)
+                    .then_some(StreamId(stream.unwrap_or_default()));
                 call.time = Some(extra);
                 ops.push(call.into());
             }

@@ -9,7 +9,7 @@ use std::{
     ops::Range,
 };
 
-use lanecast_model::{Op, Returns, Time};
+use lanecast_model::{Location, Op, Returns, Time};
 
 use super::{
     causes::{Cause, Causes, Reading},
@@ -27,6 +27,9 @@ const QUEUE_NEARLY_FULL: usize = 500;
 /// A thread can take this long to wake. If it is blocked for longer, it waits for something.
 const LONGEST_WAKING: i64 = 100_000;
 
+/// Freeing a null pointer takes no longer than this.
+const LONGEST_IDLE_FREE: i64 = 10_000;
+
 /// How a step that the schedule holds fits into the trace's time.
 #[derive(Clone)]
 pub(super) struct Timing {
@@ -37,6 +40,8 @@ pub(super) struct Timing {
     /// The time of a callback, of a call on memory, or of a graph without records. For any other step,
     /// that for which its stream is held first.
     pub(super) extra: i64,
+    /// Whether it freed memory while the GPU worked on, as the driver can for virtual memory.
+    pub(super) frees_at_once: bool,
 }
 
 #[derive(Default)]
@@ -99,7 +104,7 @@ pub(super) fn of(
 
 impl Timing {
     fn of(modelled: Range<i64>) -> Self {
-        Self { modelled, follows: None, extra: 0 }
+        Self { modelled, follows: None, extra: 0, frees_at_once: false }
     }
 }
 
@@ -135,7 +140,7 @@ impl Timer<'_> {
                 let streams = self.streams_of(step.process(), step.device);
                 self.sync(step, self.all_ready(&streams)?, &streams)
             }
-            CallKind::Manage(call) if call.synchronises() => self.release(step),
+            CallKind::Manage(call) if call.synchronises() => self.release(step, call.location),
             CallKind::Manage(_) => Some(Timing {
                 extra: step.time.end - step.time.start,
                 ..Timing::of(step.time.clone())
@@ -252,12 +257,19 @@ impl Timer<'_> {
         Some(timing)
     }
 
-    /// A call that frees or unpins. With a null pointer it waits for nothing, and is host time.
-    fn release(&mut self, step: &Step) -> Option<Timing> {
-        let streams = self.streams_of(step.process(), None);
-        let ended = self.all_ready(&streams).filter(|&ended| can_have_waited(step, ended))?;
-        let extra = step.time.end - ended.clamp(step.time.start, step.time.end);
-        Some(Timing { extra, ..Timing::of(step.time.clone()) })
+    /// A call that frees or unpins. With a null pointer it does nothing, and is host time.
+    fn release(&mut self, step: &Step, location: Location) -> Option<Timing> {
+        let Range { start, end } = step.time;
+        let ended = self.all_ready(&self.streams_of(step.process(), None))?;
+        if can_have_waited(step, ended) {
+            return Some(Timing { extra: end - ended.clamp(start, end), ..Timing::of(start..end) });
+        }
+        let has_freed = location == Location::Device && end - start > LONGEST_IDLE_FREE;
+        has_freed.then_some(Timing {
+            extra: end - start,
+            frees_at_once: true,
+            ..Timing::of(start..end)
+        })
     }
 
     /// Gives the time `until` a stream went on to its graph or callback without a time, if it has one.

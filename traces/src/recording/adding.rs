@@ -33,7 +33,8 @@ impl Recording {
             let kind = PauseKind::FirstUse(function);
             self.pauses.push(Pause { thread: Some(thread), time: time.clone(), kind });
         }
-        self.calls.push(ApiCall { time, thread, correlation, kind: CallKind::of(name), function });
+        let kind = *self.call_kinds.entry(function).or_insert_with(|| CallKind::of(name));
+        self.calls.push(ApiCall { time, thread, correlation, kind, function });
     }
 
     pub(crate) fn add_scope(&mut self, kind: ScopeKind, name: &str, thread: u64, time: Range<i64>) {

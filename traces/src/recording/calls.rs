@@ -40,6 +40,22 @@ pub(crate) struct Management {
     pub(crate) in_stream: bool,
 }
 
+/// The functions of the runtime and of the driver that get memory or give it back.
+#[rustfmt::skip]
+const MANAGING: [(BufferAction, Location, &str); 6] = [
+    (BufferAction::Allocate, Location::Device, "Malloc MallocPitch Malloc3D MallocManaged MallocAsync \
+        MallocFromPoolAsync MallocArray Malloc3DArray MallocMipmappedArray MemAlloc MemAllocPitch \
+        MemAllocManaged MemAllocAsync MemAllocFromPoolAsync ArrayCreate Array3DCreate \
+        MipmappedArrayCreate MemAddressReserve MemCreate MemMap MemSetAccess"),
+    (BufferAction::Free, Location::Device, "Free FreeAsync FreeArray FreeMipmappedArray MemFree \
+        MemFreeAsync ArrayDestroy MipmappedArrayDestroy MemAddressFree MemRelease MemUnmap \
+        MemPoolTrimTo DeviceGraphMemTrim"),
+    (BufferAction::Allocate, Location::Pinned, "MallocHost HostAlloc MemAllocHost MemHostAlloc"),
+    (BufferAction::Free, Location::Pinned, "FreeHost MemFreeHost"),
+    (BufferAction::Pin, Location::Pageable, "HostRegister MemHostRegister"),
+    (BufferAction::Unpin, Location::Pageable, "HostUnregister MemHostUnregister"),
+];
+
 impl ApiCall {
     pub(crate) fn process(&self) -> u32 {
         self.correlation.0
@@ -77,28 +93,9 @@ impl CallKind {
 
 impl Management {
     fn of(name: &str) -> Option<Self> {
-        use BufferAction::{Allocate, Free, Pin, Unpin};
-        let (action, location) = match name {
-            "Malloc"
-            | "MallocPitch"
-            | "Malloc3D"
-            | "MallocManaged"
-            | "MallocAsync"
-            | "MallocFromPoolAsync"
-            | "MemAlloc"
-            | "MemAllocPitch"
-            | "MemAllocManaged"
-            | "MemAllocAsync"
-            | "MemAllocFromPoolAsync" => (Allocate, Location::Device),
-            "Free" | "FreeAsync" | "MemFree" | "MemFreeAsync" => (Free, Location::Device),
-            "MallocHost" | "HostAlloc" | "MemAllocHost" | "MemHostAlloc" => {
-                (Allocate, Location::Pinned)
-            }
-            "FreeHost" | "MemFreeHost" => (Free, Location::Pinned),
-            "HostRegister" | "MemHostRegister" => (Pin, Location::Pageable),
-            "HostUnregister" | "MemHostUnregister" => (Unpin, Location::Pageable),
-            _ => return None,
-        };
+        let is_listed =
+            |(.., functions): &&(_, _, &str)| functions.split_whitespace().any(|own| own == name);
+        let &(action, location, _) = MANAGING.iter().find(is_listed)?;
         Some(Self { action, location, in_stream: name.ends_with("Async") })
     }
 
