@@ -4,6 +4,7 @@
 //! the steps against the simulator's own account of them, and [`threads`] writes them down as a
 //! [`draft`]. That is [`replay`]ed as recorded, and only then is the [`overhead`] taken out.
 
+mod branches;
 mod buffers;
 mod calls;
 mod causes;

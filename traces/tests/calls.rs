@@ -248,3 +248,20 @@ fn virtual_memory_is_allocated_and_freed_without_a_wait_for_the_gpu() {
     assert_takes(calls.sum(), 2000.0);
     assert_takes(total(&trace), 6140.0);
 }
+
+#[test]
+fn a_graph_forks_and_joins_in_each_layer() {
+    let node = |stream: u32, time| {
+        with(event("kernel", "k", time), json!({ "correlation": 1, "stream": stream }))
+    };
+    // 200 µs on the trunk, and then 40 there beside 100 on a branch.
+    let layer = |n: u32| {
+        let start = 10 + 302 * n;
+        [node(7, [start, 200]), node(7, [start + 201, 40]), node(20 + n, [start + 201, 100])]
+    };
+    let events: Vec<_> = (0..20).flat_map(layer).chain([call("cudaGraphLaunch", 1, 1)]).collect();
+    let trace = replayed(&events);
+    assert!(trace.schedule.written_ops().all(|op| !op.is_unexplained()));
+    assert_takes(total_with_kernels_scaled(&trace, 0.5), 20.0 * 152.0);
+    assert_takes(total_with_kernels_scaled(&trace, 2.0), 20.0 * 602.0);
+}

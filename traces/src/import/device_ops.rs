@@ -1,12 +1,15 @@
 //! Writes what ran on the GPU as operations of a schedule.
 
+use std::collections::HashSet;
+
 use lanecast_model::{
     Bytes, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time, Timed,
     Transfer,
 };
 
 use super::{
-    clock::{LONGEST_HANDOFF, LONGEST_LATENCY, duration, nanos},
+    branches,
+    clock::{LONGEST_LATENCY, duration, nanos},
     steps::Step,
     streams::Streams,
 };
@@ -119,59 +122,29 @@ impl DeviceOps<'_> {
         copy.strided(bytes / row, Bytes::new(row).max(HOST_PAGE))
     }
 
-    /// A graph of `nodes`, which are in order of their starts. A trace has no edges, so a node that
-    /// overlaps others takes another branch, and follows the node that ended just before it.
+    /// A graph of `nodes`, which are in order of their starts.
     fn graph(&self, nodes: &[Activity], stream: u32) -> Op {
         let spare = self.streams.declared.values().map(|stream| stream.id.0).max().unwrap_or(0);
-        let number =
-            |branch: usize| if branch == 0 { stream } else { spare.wrapping_add(branch as u32) };
-        let (mut ops, mut ends) = (Vec::new(), Vec::<i64>::new());
-        let mut trunk_ready = nodes[0].time.start;
-        for node in nodes {
-            let start = node.time.start;
-            let free: Vec<usize> = (0..ends.len())
-                .filter(|&branch| ends[branch] <= start + nanos(LAUNCH_IN_KERNEL_TIME))
-                .collect();
-            let branch = free.first().copied().unwrap_or(ends.len());
-            let mut ready = ends.get(branch).copied().unwrap_or(trunk_ready);
-            for &other in
-                free.iter().skip(1).filter(|&&other| start - ends[other] < LONGEST_HANDOFF)
-            {
-                let event = format!("branch {other}");
-                ops.extend([Op::record(number(other), &event), Op::wait(number(branch), event)]);
-                ready = ready.max(ends[other]);
+        let placed = branches::place(nodes, nanos(LAUNCH_IN_KERNEL_TIME));
+        let awaited: HashSet<usize> =
+            placed.iter().flat_map(|node| &node.follows).copied().collect();
+        let event = |node: usize| format!("node {node}");
+        let mut ops = Vec::new();
+        for (index, (node, place)) in nodes.iter().zip(&placed).enumerate() {
+            let own =
+                if place.branch == 0 { stream } else { spare.wrapping_add(place.branch as u32) };
+            ops.extend(place.follows.iter().map(|&other| Op::wait(own, event(other))));
+            if place.delay > LONGEST_LATENCY {
+                ops.push(DeviceOp::Unexplained(Timed::new(own, duration(place.delay))).into());
             }
-            if branch == ends.len() {
-                ends.push(0);
-                fork(&mut ops, stream, number(branch));
-            }
-            if start - ready > LONGEST_LATENCY {
-                ops.push(
-                    DeviceOp::Unexplained(Timed::new(number(branch), duration(start - ready)))
-                        .into(),
-                );
-            }
-            if branch == 0 {
-                trunk_ready = start;
-            }
-            ends[branch] = node.time.end;
-            let mut op = self.op(node, number(branch), Layout::Contiguous);
+            let mut op = self.op(node, own, Layout::Contiguous);
             if let Some(copy) = op.copy_mut() {
                 copy.memory = Memory::Pinned;
             }
             ops.push(op);
+            ops.extend(awaited.contains(&index).then(|| Op::record(own, event(index))));
         }
         Op::graph(stream, ops)
-    }
-}
-
-/// Starts `branch` from where the trunk was before the node that is running there now.
-fn fork(ops: &mut Vec<Op>, trunk: u32, branch: u32) {
-    let in_trunk = |op: &Op| op.work().is_some_and(|work| work.stream().0 == trunk);
-    if let Some(running) = ops.iter().rposition(in_trunk) {
-        let event = format!("fork {branch}");
-        ops.insert(running, Op::record(trunk, &event));
-        ops.push(Op::wait(branch, event));
     }
 }
 
