@@ -1,12 +1,13 @@
 //! Reads Chrome's trace event format, which PyTorch's and JAX's profilers write, one event at a time.
 
+mod broken;
 mod event;
 mod kineto;
 mod processes;
 mod shapes;
 mod xla;
 
-use std::{fmt, io::Read};
+use std::{fmt, io, io::Read};
 
 use lanecast_model::{Time, unless_cancelled};
 use serde::{
@@ -19,33 +20,24 @@ use self::{
 };
 use crate::{Error, recording::Recording};
 
-pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
+/// `open` gives the text. A broken one is read a second time, with more care.
+pub(crate) fn read<Text: Read>(open: impl Fn() -> Result<Text, Error>) -> Result<Recording, Error> {
     let mut reader = Reader::default();
-    let mut json = serde_json::Deserializer::from_reader(text);
-    let outcome = (&mut reader).deserialize(&mut json).and_then(|()| json.end());
-    if let Some(failure) = reader.failure {
-        return Err(failure);
+    match reader.read(open()?) {
+        Err(Error::BrokenJson(_)) => {
+            reader = Reader::default();
+            let remains =
+                broken::each_event(&io::read_to_string(open()?)?, |event| reader.add(event))?;
+            reader.read(remains.frame.as_bytes())?;
+            for _ in 0..remains.left_out {
+                reader
+                    .recording
+                    .note("events of the host that are broken JSON, which are left out");
+            }
+        }
+        outcome => outcome?,
     }
-    match outcome {
-        Ok(()) if reader.has_events => {
-            reader.recording.holds = kineto::holds(&reader.recording);
-            reader.xla.finish(&mut reader.recording);
-            reader.processes.finish(&mut reader.recording)?;
-            Ok(reader.shapes.finish(reader.recording))
-        }
-        Ok(()) => Err(Error::Foreign("it has no `traceEvents`".into())),
-        Err(error)
-            if error.is_eof()
-                || error.io_error_kind() == Some(std::io::ErrorKind::UnexpectedEof) =>
-        {
-            Err(Error::CutShort)
-        }
-        Err(error) if error.is_io() => Err(Error::Io(error.into())),
-        Err(error) if error.is_syntax() && reader.is_profilers => {
-            Err(Error::BrokenJson(error.to_string()))
-        }
-        Err(error) => Err(Error::Foreign(error.to_string())),
-    }
+    reader.finish()
 }
 
 /// What was measured beside the profiler, and saved in its file.
@@ -76,8 +68,40 @@ struct Reader {
 }
 
 impl Reader {
+    fn read(&mut self, text: impl Read) -> Result<(), Error> {
+        let mut json = serde_json::Deserializer::from_reader(text);
+        let outcome = self.deserialize(&mut json).and_then(|()| json.end());
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        Err(match outcome {
+            Ok(()) if self.has_events => return Ok(()),
+            Ok(()) => Error::Foreign("it has no `traceEvents`".into()),
+            Err(error)
+                if error.is_eof()
+                    || error.io_error_kind() == Some(io::ErrorKind::UnexpectedEof) =>
+            {
+                Error::CutShort
+            }
+            Err(error) if error.is_io() => Error::Io(error.into()),
+            Err(error) if error.is_syntax() && self.is_profilers => {
+                Error::BrokenJson(error.to_string())
+            }
+            Err(error) => Error::Foreign(error.to_string()),
+        })
+    }
+
+    fn finish(self) -> Result<Recording, Error> {
+        let Self { mut recording, xla, shapes, processes, .. } = self;
+        recording.holds = kineto::holds(&recording);
+        xla.finish(&mut recording);
+        processes.finish(&mut recording)?;
+        Ok(shapes.finish(recording))
+    }
+
     /// PyTorch gives each event a category, and JAX gives none.
-    fn add(&mut self, event: Event) {
+    fn add(&mut self, event: Event) -> Result<(), Error> {
+        unless_cancelled()?;
         self.is_profilers |= !event.ph.is_empty();
         match &*event.ph {
             "X" if event.cat.is_empty() => self.xla.add(&event, &mut self.recording),
@@ -92,6 +116,7 @@ impl Reader {
             "M" => self.xla.describe(&event),
             _ => {}
         }
+        self.recording.check_size(self.xla.len())
     }
 }
 
@@ -133,11 +158,9 @@ impl<'de> Visitor<'de> for &mut Reader {
     fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<(), A::Error> {
         self.has_events = true;
         while let Some(event) = events.next_element::<Event>()? {
-            unless_cancelled().map_err(de::Error::custom)?;
-            self.add(event);
-            if let Err(failure) = self.recording.check_size(self.xla.len()) {
+            if let Err(failure) = self.add(event) {
                 self.failure = Some(failure);
-                return Err(de::Error::custom("too large"));
+                return Err(de::Error::custom("stopped"));
             }
         }
         Ok(())

@@ -35,8 +35,8 @@ pub(crate) fn read(path: &Path) -> Result<Recording, Error> {
     match file.fill_buf()? {
         head if head.starts_with(SQLITE) => nsight::read(path),
         head if head.starts_with(ZIP) => Err(Error::OtherKind("a zip archive; unpack it first")),
-        head if head.starts_with(GZIP) => read_gzipped(file),
-        _ => read_json(file),
+        head if head.starts_with(GZIP) => chrome::read(|| Ok(text(unpacked(path)?))),
+        _ => chrome::read(|| Ok(text(File::open(path)?))),
     }
 }
 
@@ -54,21 +54,27 @@ fn refuse_by_name(path: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-fn read_gzipped(file: impl BufRead) -> Result<Recording, Error> {
-    let mut unpacked = BufReader::with_capacity(BUFFER, MultiGzDecoder::new(file));
+fn unpacked(path: &Path) -> Result<impl Read, Error> {
+    let mut unpacked =
+        BufReader::with_capacity(BUFFER, MultiGzDecoder::new(BufReader::new(File::open(path)?)));
     // If it cannot be unpacked, the reader will say so.
     if unpacked.fill_buf().is_ok_and(|head| head.starts_with(SQLITE)) {
         return Err(Error::OtherKind("a gzipped SQLite database; unpack it with `gunzip` first"));
     }
-    read_json(unpacked)
+    Ok(unpacked)
 }
 
-pub(crate) fn read_json(bytes: impl Read) -> Result<Recording, Error> {
-    chrome::read(text(bytes))
+pub(crate) fn read_json(bytes: &[u8]) -> Result<Recording, Error> {
+    chrome::read(|| Ok(text(bytes)))
 }
 
+/// The profiler can cut a name in the middle of a character, so what is not UTF-8 is replaced.
 fn text(bytes: impl Read) -> impl Read {
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let text = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .strip_bom(true)
+        .build(bytes);
     BufReader::with_capacity(BUFFER, text)
 }
 

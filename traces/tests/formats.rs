@@ -25,15 +25,49 @@ fn a_cut_short_or_foreign_file_says_so() {
     assert!(report.to_string().ends_with("nsys export --type sqlite \"run.nsys-rep\""));
 }
 
+/// Three kernels, with `broken` after the first.
+fn around(broken: &[u8]) -> Vec<u8> {
+    let kernel = |n: u32| {
+        format!(
+            r#"{{"ph": "X", "cat": "kernel", "ts": {n}00, "dur": 50, "args": {{"stream": 7}}}}"#
+        )
+    };
+    let start = format!("{{\"traceEvents\": [{},\n", kernel(1));
+    let end = format!(",\n{}, {}], \"traceName\": \"C:\\Users\\t.json\"}}", kernel(2), kernel(3));
+    [start.as_bytes(), broken, end.as_bytes()].concat()
+}
+
 #[test]
-fn json_that_a_profiler_broke_is_blamed_on_it_with_the_place() {
-    for broken in [r#"{"name": "f {"a": 1}"}"#, r#"{"dur": nan}"#] {
-        let message = refusal(format!("{{\"traceEvents\": [\n{broken}]}}").as_bytes());
-        assert!(
-            message.contains("profiler wrote broken JSON") && message.contains("line 2"),
-            "{message}"
-        );
+fn a_broken_event_does_not_cost_the_trace() {
+    let operations =
+        |broken: &[u8]| from_bytes(&around(broken), &Selection::default()).unwrap().operations;
+    let names: [&[u8]; 5] =
+        [br"lib\util.py(1): f", br#"f {"a": 1, "b": 2}"#, b"cut \xf0\x9f", b"a\nb", br"dir\"];
+    for name in names {
+        let event = [
+            br#"{"ph": "X", "cat": "python_function", "name": ""#,
+            name,
+            br#"", "ts": 1, "dur": 5}"#,
+        ];
+        assert_eq!(operations(&event.concat()), 3);
     }
+    for last_field in
+        [r#""memory bandwidth (GB/s)": inf"#, r#""rate": -nan"#, r#""Group": , "n": 1"#]
+    {
+        let memset = format!(
+            r#"{{"ph": "X", "cat": "gpu_memset", "ts": 160, "dur": 0, "args": {{"stream": 7, "correlation": 4, "bytes": 4, {last_field}}}}}"#
+        );
+        assert_eq!(operations(memset.as_bytes()), 4);
+    }
+}
+
+#[test]
+fn work_on_the_gpu_is_never_dropped_as_broken() {
+    let message = refusal(&around(br#"{"ph": "X", "cat": "kernel", "ts": 160, "dur": nan}"#));
+    assert!(
+        message.contains("profiler wrote broken JSON") && message.contains("line 2"),
+        "{message}"
+    );
 }
 
 #[test]

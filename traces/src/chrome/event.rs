@@ -68,6 +68,10 @@ pub(super) struct Arguments {
 }
 
 impl Event {
+    pub(super) fn is_timed(&self) -> bool {
+        !self.ts.is_null() && !self.dur.is_null()
+    }
+
     pub(super) fn time(&self) -> Range<i64> {
         let nanos = |micros: &Value| (real(micros).unwrap_or(0.0) * 1e3).round() as i64;
         interval(nanos(&self.ts), nanos(&self.dur))
