@@ -6,6 +6,7 @@ mod common;
 mod formats;
 mod host;
 mod importing;
+mod lost;
 mod machine;
 mod processes;
 mod properties;

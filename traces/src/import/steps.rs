@@ -1,5 +1,6 @@
 //! Matches calls with what they caused on the GPU, and keeps the part that was asked for.
 
+mod lost;
 mod polls;
 mod step;
 mod uncalled;
@@ -22,6 +23,7 @@ pub(super) struct Part {
     pub(super) start: i64,
     /// Whether the trace has no work before it.
     pub(super) is_first: bool,
+
     /// Until then the GPU was busy with work from before the part, whether recorded or not.
     backlog_end: i64,
 }
@@ -50,6 +52,8 @@ pub(super) fn select(
     recording.calls.dedup_by(|inner, outer| {
         inner.correlation == outer.correlation && inner.correlation.1 != 0
     });
+    let lost = lost::restore(recording, &window);
+    warnings.extend(lost.warnings());
     let mut has_work = vec![false; recording.calls.len()];
     for index in recording.activities.iter().filter_map(|work| recording.call_of(work)) {
         has_work[index] = true;
