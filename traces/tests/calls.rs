@@ -265,3 +265,14 @@ fn a_graph_forks_and_joins_in_each_layer() {
     assert_takes(total_with_kernels_scaled(&trace, 0.5), 20.0 * 152.0);
     assert_takes(total_with_kernels_scaled(&trace, 2.0), 20.0 * 602.0);
 }
+
+#[test]
+fn a_branch_that_waits_for_the_sms_follows_the_kernels_speed() {
+    let node = |stream: u32, time| {
+        with(event("kernel", "k", time), json!({ "correlation": 1, "stream": stream }))
+    };
+    let launch = call("cudaGraphLaunch", 1, 1);
+    let trace =
+        replayed(&[launch, node(7, [10, 1000]), node(7, [1011, 900]), node(20, [1811, 200])]);
+    assert_takes(total_with_kernels_scaled(&trace, 0.5), 1010.0);
+}

@@ -14,6 +14,8 @@ pub(super) struct Placed {
     pub(super) follows: Vec<usize>,
     /// From the end of all that it waits for to its start.
     pub(super) delay: i64,
+    /// Whether a kernel of another branch held the SMs for all of that time.
+    pub(super) was_crowded_out: bool,
 }
 
 /// `nodes` are in order of their starts. One may start as much as `overlap` before its cause ends.
@@ -44,7 +46,12 @@ pub(super) fn place(nodes: &[Activity], overlap: i64) -> Vec<Placed> {
         follows.extend(forks_from.filter(is_later));
 
         let delay = start - ready(&follows).unwrap_or(nodes[0].time.start);
-        placed.push(Placed { branch, follows, delay });
+        let mut running =
+            branches.iter().filter_map(|branch| branch.last()).filter(|last| !has_ended(last));
+        let was_crowded_out = running.any(|&other| {
+            nodes[other].is_kernel() && nodes[other].time.start < start - delay + USUAL_GAP
+        });
+        placed.push(Placed { branch, follows, delay, was_crowded_out });
         branches.resize_with(branches.len().max(branch + 1), Vec::new);
         branches[branch].push(index);
     }

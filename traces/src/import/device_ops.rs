@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use lanecast_model::{
     Bytes, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time, Timed,
-    Transfer,
+    Transfer, Work,
 };
 
 use super::{
@@ -134,10 +134,17 @@ impl DeviceOps<'_> {
             let own =
                 if place.branch == 0 { stream } else { spare.wrapping_add(place.branch as u32) };
             ops.extend(place.follows.iter().map(|&other| Op::wait(own, event(other))));
-            if place.delay > LONGEST_LATENCY {
-                ops.push(DeviceOp::Unexplained(Timed::new(own, duration(place.delay))).into());
-            }
             let mut op = self.op(node, own, Layout::Contiguous);
+            if place.delay > LONGEST_LATENCY {
+                match op.kernel_mut().map(|kernel| &mut kernel.work) {
+                    // Its wait for the SMs is as short as the kernels are quick.
+                    Some(Work::Opaque(time)) if place.was_crowded_out => {
+                        *time += duration(place.delay)
+                    }
+                    Some(_) | None => ops
+                        .push(DeviceOp::Unexplained(Timed::new(own, duration(place.delay))).into()),
+                }
+            }
             if let Some(copy) = op.copy_mut() {
                 copy.memory = Memory::Pinned;
             }
