@@ -48,6 +48,7 @@ impl Tracing {
             device: self.device,
             time: self.time_range.clone().map(|range| range.0),
             range: self.step.map(|step| format!("ProfilerStep#{step}")).or(self.range.clone()),
+            whole_steps: false,
         })
     }
 

@@ -58,6 +58,8 @@ pub struct Import {
     pub profile: Profile,
     /// Its copies, kernels and memsets.
     pub operations: u64,
+    /// How many whole steps it is, if those were asked for and the trace has any.
+    pub steps: Option<u64>,
     /// How well the program replays as it was recorded.
     pub replay: Replay,
     /// How long it takes as it was recorded, with the profiler's overhead.
@@ -105,7 +107,7 @@ fn import(
 
 fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     let Corrected { mut schedule, profile, warnings: on_correction } = corrected;
-    let Recorded { replay, total, wall_time, operations, mut warnings, .. } = recorded;
+    let Recorded { replay, total, wall_time, operations, steps, mut warnings, .. } = recorded;
     if !replay.is_close() {
         schedule
             .uncertainty
@@ -115,7 +117,16 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     if !profile.source.guesses_gpu() {
         schedule.recorded_machine = Some(RecordedMachine::of(&profile).into());
     }
-    Import { schedule, profile, operations, replay, profiled_total: total, wall_time, warnings }
+    Import {
+        schedule,
+        profile,
+        operations,
+        steps,
+        replay,
+        profiled_total: total,
+        wall_time,
+        warnings,
+    }
 }
 
 fn usable(recording: Recording) -> Result<Recording, Error> {

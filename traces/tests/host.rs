@@ -129,3 +129,23 @@ fn a_wall_time_in_the_file_holds_for_the_whole_trace_unless_another_is_given() {
     let refusal = read(&saved(-1), &whole, Overhead::Estimated).unwrap_err();
     assert!(refusal.to_string().contains("`lanecast.wall_us` must be above 0"), "{refusal}");
 }
+
+#[test]
+fn whole_steps_have_their_hosts_last_work_and_none_from_before_or_after() {
+    let step = |n: u32, launches: u32| {
+        let at = 1000 + 5000 * n;
+        let kernels =
+            (0..launches).flat_map(|k| kernel("k", 1, at + 10 * k, 7, [at + 2001 + 101 * k, 100]));
+        event("user_annotation", &format!("ProfilerStep#{n}"), [at, 5000])
+            .into_iter()
+            .chain(kernels)
+            .collect()
+    };
+    let backlog =
+        with(event("kernel", "before", [1001, 2000]), json!({ "correlation": 5, "stream": 7 }));
+    let events = [backlog, step(0, 4), step(1, 4), step(2, 4), step(3, 1), step(4, 0)];
+    let trace =
+        from_events(&events, &Selection { whole_steps: true, ..Selection::default() }).unwrap();
+    assert_eq!((trace.steps, trace.operations), (Some(3), 12));
+    assert_takes(total(&trace), 15_000.0);
+}

@@ -29,6 +29,7 @@ pub(super) struct Recorded {
     pub(super) draft: Draft,
     pub(super) machine: Derived,
     pub(super) operations: u64,
+    pub(super) steps: Option<u64>,
     pub(super) replay: Replay,
     /// The time of the whole replay.
     pub(super) total: Time,
@@ -65,7 +66,8 @@ impl Recorded {
         reading: Reading,
     ) -> Result<Self, Error> {
         let mut warnings = Vec::new();
-        let wall_time = if *selection == Selection::default() { recording.wall_time } else { None };
+        let is_all = Selection { whole_steps: false, ..selection.clone() } == Selection::default();
+        let wall_time = if is_all { recording.wall_time } else { None };
 
         recording.locate_syncs();
         let device_memory = memory::peak(&recording, selection.device);
@@ -83,12 +85,22 @@ impl Recorded {
         draft.frame.device_memory = device_memory;
 
         let (span, operations) = (recording.span(), recording.activities.len() as u64);
+        let steps = part.whole_steps;
         drop((recording, part));
         let outcome = simulate(&draft.schedule(Correction::NONE), &machine.profile)?;
         let replay =
             Replay { recorded: duration(span.end - span.start), replayed: outcome.device_span };
         warnings.splice(..0, caveats::unexplained(&draft, replay.recorded));
-        Ok(Self { draft, machine, operations, replay, total: outcome.total, wall_time, warnings })
+        Ok(Self {
+            draft,
+            machine,
+            operations,
+            steps,
+            replay,
+            total: outcome.total,
+            wall_time,
+            warnings,
+        })
     }
 }
 

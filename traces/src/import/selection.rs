@@ -12,4 +12,6 @@ pub struct Selection {
     pub time: Option<Range<Time>>,
     /// The calls made in the first NVTX range, annotation or `ProfilerStep#N` of this name.
     pub range: Option<String>,
+    /// Without `time` and `range`: the calls made in all the whole `ProfilerStep`s, if there are any.
+    pub whole_steps: bool,
 }

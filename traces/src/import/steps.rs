@@ -9,6 +9,7 @@ mod window;
 use std::{collections::BTreeSet, ops::Range};
 
 pub(super) use self::step::{Mark, Step};
+use self::window::Window;
 use super::{clock::LONGEST_HANDOFF, selection::Selection};
 use crate::{
     Error,
@@ -21,6 +22,10 @@ pub(super) struct Part {
     pub(super) steps: Vec<Step>,
     /// When the program began to work towards the first step.
     pub(super) start: i64,
+    /// The thread of a chosen range, and when it left that.
+    pub(super) end: Option<(u64, i64)>,
+    /// How many whole steps of the profiler it is, if those were chosen.
+    pub(super) whole_steps: Option<u64>,
     /// Whether the trace has no work before it.
     pub(super) is_first: bool,
 
@@ -52,7 +57,7 @@ pub(super) fn select(
     recording.calls.dedup_by(|inner, outer| {
         inner.correlation == outer.correlation && inner.correlation.1 != 0
     });
-    let lost = lost::restore(recording, &window);
+    let lost = lost::restore(recording, &window.time);
     warnings.extend(lost.warnings());
     let mut has_work = vec![false; recording.calls.len()];
     for index in recording.activities.iter().filter_map(|work| recording.call_of(work)) {
@@ -64,12 +69,12 @@ pub(super) fn select(
         .activities
         .iter()
         .filter(is_chosen)
-        .filter(|work| issued(work, recording) < window.start);
+        .filter(|work| issued(work, recording, &window) < window.time.start);
     let earlier_end = earlier.map(|work| work.time.end).max();
     keep_activities(recording, selection, &window, warnings)?;
 
     let mut steps = issuing(recording, warnings);
-    steps.extend(without_work(recording, has_work, &steps, &window));
+    steps.extend(without_work(recording, has_work, &steps, &window.time));
     steps.sort_by_key(|step| step.time.start);
     let mut steps = polls::merge(steps, recording);
     // Until then the program was waiting for work that is no part of it.
@@ -82,10 +87,9 @@ pub(super) fn select(
     trim(&mut steps);
 
     let span = recording.span();
-    let mut start = window::start(recording, &steps[0], selection, &window);
+    let mut start = window::start(recording, &steps[0], &window);
     start = idle_from.map_or(start, |idle| idle.clamp(start, steps[0].time.start));
-    if selection.range.is_none()
-        && selection.time.is_none()
+    if !window.is_cut
         && let Some(set_up) = window::drop_set_up(&mut steps, start, &span)
     {
         warnings.push(format!(
@@ -94,17 +98,39 @@ pub(super) fn select(
         start = steps[0].time.start;
     }
     let backlog_end = earlier_end.unwrap_or(span.start).max(span.start);
-    Ok(Part { steps, start, is_first: earlier_end.is_none(), backlog_end })
+    let end = window.thread.map(|thread| (thread, window.time.end));
+    Ok(Part {
+        steps,
+        start,
+        end,
+        whole_steps: window.steps,
+        is_first: earlier_end.is_none(),
+        backlog_end,
+    })
 }
 
-fn issued(work: &Activity, recording: &Recording) -> i64 {
-    recording.call_of(work).map_or(work.time.start, |index| recording.calls[index].time.start)
+/// Calls are numbered in the order in which they are made, so a missing one was made before the next.
+fn issued(work: &Activity, recording: &Recording, window: &Window) -> i64 {
+    if let Some(index) = recording.call_of(work) {
+        return recording.calls[index].time.start;
+    }
+    let (earlier, later) = recording
+        .calls
+        .split_at(recording.calls.partition_point(|call| call.correlation < work.key()));
+    let is_numbered = |call: &&ApiCall| {
+        call.process() == work.stream.process && call.correlation.1 != 0 && work.correlation != 0
+    };
+    match (earlier.last().filter(is_numbered), later.first().filter(is_numbered)) {
+        (None, Some(_)) if window.thread.is_some() => i64::MIN,
+        (_, Some(next)) => next.time.start.min(work.time.start),
+        (_, None) => work.time.start,
+    }
 }
 
 fn keep_activities(
     recording: &mut Recording,
     selection: &Selection,
-    window: &Range<i64>,
+    window: &Window,
     warnings: &mut Vec<String>,
 ) -> Result<(), Error> {
     let mut activities = std::mem::take(&mut recording.activities);
@@ -117,7 +143,7 @@ fn keep_activities(
     let all = activities.len();
     activities.retain(|work| {
         selection.device.is_none_or(|device| device == work.stream.device)
-            && window.contains(&issued(work, recording))
+            && window.time.contains(&issued(work, recording, window))
     });
     if activities.is_empty() {
         return Err(Error::NothingToModel(format!(

@@ -59,7 +59,10 @@ pub(super) fn write(
             continue;
         }
         // Every run ends with this.
-        if index as usize + 1 == part.steps.len() && ops == [Op::sync(SyncTarget::All)] {
+        if index as usize + 1 == part.steps.len()
+            && part.end.is_none()
+            && ops == [Op::sync(SyncTarget::All)]
+        {
             ops.clear();
         }
         let number = *numbers.entry(step.thread).or_insert_with(|| {
@@ -91,6 +94,15 @@ pub(super) fn write(
         thread.reached = timing.modelled.end;
         thread.charged = step.time.end;
     }
+    // The host's work after its last call is a part of a range too.
+    if let Some((thread, end)) = part.end
+        && let Some(&number) = numbers.get(&thread)
+    {
+        let Thread { draft, reached, charged, .. } = &mut writer.threads[number];
+        let stretch = Stretch { thread, time: *reached..end, records: *charged..end, call: 0 };
+        draft.items.extend(clock.split(stretch).into_iter().map(Item::Host));
+    }
+
     let mut frame = Schedule::default();
     let declared = device_ops.streams.declared.values().copied();
     frame.streams = declared.filter(|stream| *stream != Stream::new(stream.id.0)).collect();

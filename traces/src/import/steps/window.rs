@@ -11,45 +11,90 @@ use crate::{
         clock::{duration, nanos},
         selection::Selection,
     },
-    recording::{Recording, ScopeKind},
+    names::Meaning,
+    recording::{Recording, Scope, ScopeKind},
 };
 
+/// A whole step has at least this share of the operations of any other.
+const LEAST_OF_A_STEP: f64 = 0.9;
 const RANGE_NAMES_SHOWN: usize = 12;
 /// Starting CUDA takes a process at least this long.
 const LEAST_SET_UP: i64 = 100_000_000;
 
-/// The time in which the chosen calls were made.
-pub(super) fn of(recording: &Recording, selection: &Selection) -> Result<Range<i64>, Error> {
-    let whole = match &selection.range {
-        Some(name) => range_named(name, recording)?,
-        None => {
+pub(super) struct Window {
+    /// The chosen calls were made in it.
+    pub(super) time: Range<i64>,
+    /// The thread whose range or steps it is, if it is such a thing.
+    pub(super) thread: Option<u64>,
+    /// How many whole steps it is, if those were chosen.
+    pub(super) steps: Option<u64>,
+    /// Whether it may start after the trace does.
+    pub(super) is_cut: bool,
+}
+
+pub(super) fn of(recording: &Recording, selection: &Selection) -> Result<Window, Error> {
+    let spanning = |first: &Scope, last: &Scope, steps| Window {
+        time: first.time.start..last.time.end,
+        thread: Some(first.thread),
+        steps,
+        is_cut: true,
+    };
+    let takes_steps = selection.whole_steps && selection.time.is_none();
+    let steps = if takes_steps { whole_steps(recording) } else { Vec::new() };
+    let mut window = match (&selection.range, steps.first().zip(steps.last())) {
+        (Some(name), _) => {
+            range_named(name, recording).map(|range| spanning(range, range, None))?
+        }
+        (None, Some((first, last))) => spanning(first, last, Some(steps.len() as u64)),
+        (None, None) => {
             let calls = recording.calls.iter().map(|call| call.time.start);
             let work = recording.activities.iter().map(|activity| activity.time.start);
-            calls.chain(work).min().unwrap_or(0)..i64::MAX
+            let time = calls.chain(work).min().unwrap_or(0)..i64::MAX;
+            Window { time, thread: None, steps: None, is_cut: false }
         }
     };
-    let part = |time: &Range<_>| {
-        whole.start + nanos(time.start)..whole.end.min(whole.start + nanos(time.end))
+    if let Some(part) = &selection.time {
+        let Range { start, end } = window.time;
+        window.time = start + nanos(part.start)..end.min(start + nanos(part.end));
+        window.is_cut = true;
+    }
+    Ok(window)
+}
+
+/// The profiler's steps, in order. One at either end that lacks much of the others' work is left out.
+fn whole_steps(recording: &Recording) -> Vec<&Scope> {
+    let is_step = |scope: &&Scope| {
+        scope.kind == ScopeKind::Range && recording.names.means(scope.name, Meaning::ProfilerStep)
     };
-    Ok(selection.time.as_ref().map_or(whole.clone(), part))
+    let all: Vec<&Scope> = recording.scopes.iter().filter(is_step).collect();
+    let of_one_thread = all.chunk_by(|a, b| a.thread == b.thread).next().unwrap_or_default();
+
+    let calls = recording.activities.iter().filter_map(|work| recording.call_of(work));
+    let mut issued: Vec<i64> = calls.map(|call| recording.calls[call].time.start).collect();
+    issued.sort_unstable();
+    let before = |time: i64| issued.partition_point(|&issued| issued < time);
+    let work_of = |step: &Scope| (before(step.time.end) - before(step.time.start)) as f64;
+
+    let first = of_one_thread.iter().position(|step| work_of(step) > 0.0).unwrap_or(0);
+    let end = of_one_thread.iter().rposition(|step| work_of(step) > 0.0).map_or(0, |last| last + 1);
+    let mut steps = of_one_thread[first..end].to_vec();
+    let inner = if steps.len() > 2 { &steps[1..steps.len() - 1] } else { &steps[..] };
+    let works = inner.iter().map(|step| work_of(step));
+    let usual = works.reduce(if steps.len() > 2 { f64::min } else { f64::max }).unwrap_or(0.0);
+    steps.retain(|step| work_of(step) >= LEAST_OF_A_STEP * usual);
+    steps
 }
 
 /// When the thread of the `first` step began to work towards it, as by waiting for its data.
 ///
 /// Python's frames do not count, since the first of them are the profiler's own.
-pub(super) fn start(
-    recording: &Recording,
-    first: &Step,
-    selection: &Selection,
-    window: &Range<i64>,
-) -> i64 {
+pub(super) fn start(recording: &Recording, first: &Step, window: &Window) -> i64 {
     let own = recording
         .scopes
         .iter()
         .filter(|scope| scope.thread == first.thread && scope.kind != ScopeKind::Frame);
     let earliest = own.map(|scope| scope.time.start).fold(first.time.start, i64::min);
-    let is_cut = selection.range.is_some() || selection.time.is_some();
-    if is_cut { earliest.max(window.start).min(first.time.start) } else { earliest }
+    if window.is_cut { earliest.max(window.time.start).min(first.time.start) } else { earliest }
 }
 
 /// A trace of a whole process can be mostly its start and its end, which would hide all else.
@@ -68,17 +113,17 @@ pub(super) fn drop_set_up(steps: &mut Vec<Step>, start: i64, span: &Range<i64>) 
     Some(duration(before + after))
 }
 
-fn range_named(wanted: &str, recording: &Recording) -> Result<Range<i64>, Error> {
+fn range_named<'r>(wanted: &str, recording: &'r Recording) -> Result<&'r Scope, Error> {
     let named = |kind: ScopeKind| {
         let scopes = recording.scopes.iter().filter(move |scope| scope.kind == kind);
-        scopes.map(|scope| (&*recording.names[scope.name], &scope.time))
+        scopes.map(|scope| (&*recording.names[scope.name], scope))
     };
     // JAX's annotations cannot be told from its operators.
     let found = named(ScopeKind::Range)
         .chain(named(ScopeKind::Operator))
         .filter(|(name, _)| name.trim().eq_ignore_ascii_case(wanted.trim()))
-        .min_by_key(|(_, time)| time.start);
-    found.map(|(_, time)| time.clone()).ok_or_else(|| {
+        .min_by_key(|(_, scope)| scope.time.start);
+    found.map(|(_, scope)| scope).ok_or_else(|| {
         let all: BTreeSet<&str> = named(ScopeKind::Range).map(|(name, _)| name).collect();
         let others: BTreeSet<&str> = all.into_iter().take(RANGE_NAMES_SHOWN).collect();
         Error::NothingToModel(format!(
