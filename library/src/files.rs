@@ -59,7 +59,7 @@ impl Files {
         self.inputs.push(if *input == Input::from("-") {
             "standard input".into()
         } else {
-            input.called(option)
+            input.shown(option)
         });
         let path = match input {
             Input::Value(value) => return Ok(Opened::of_value(value, option)),

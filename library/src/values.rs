@@ -39,6 +39,16 @@ impl Input {
             Self::Value(_) => option.into(),
         }
     }
+
+    /// What a page calls it. That names no folder outside the current one.
+    pub(crate) fn shown(&self, option: &str) -> String {
+        match self {
+            Self::Path(path) if path.has_root() || path.starts_with("..") => {
+                path.file_name().unwrap_or_default().display().to_string()
+            }
+            Self::Path(_) | Self::Value(_) => self.called(option),
+        }
+    }
 }
 
 impl Default for Input {
@@ -82,7 +92,7 @@ impl<'de> Deserialize<'de> for Destination {
 // A request is serialised only for the list of options on its page.
 impl Serialize for Input {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        self.called("(a value)").serialize(out)
+        self.shown("(a value)").serialize(out)
     }
 }
 

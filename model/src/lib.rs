@@ -41,6 +41,7 @@ mod outcome;
 mod profile;
 mod program;
 mod schedule;
+mod sharing;
 mod sim;
 mod timeline;
 mod uncertainty;
@@ -87,6 +88,7 @@ pub use crate::{
         DeviceOp, Purpose, Returns, calls_of, ops_by_site, shown_streams, total_of,
         write_or_abridge,
     },
+    sharing::without_folders,
     sim::simulate_abridged,
     timeline::{SkippedTurns, Skips},
     uncertainty::{Estimate, Z_90},

@@ -5,6 +5,7 @@ mod scatter;
 mod script;
 
 use askama::Template;
+use lanecast_model::without_folders;
 use serde::Serialize;
 
 use crate::{Content, Fix, Report, RowLink, chart::HeatMap, text::micros};
@@ -26,13 +27,26 @@ pub struct RenderError(String);
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Page<'r> {
+    title: &'r str,
+    body: &'r str,
+}
+
+#[derive(Template)]
+#[template(path = "body.html")]
+struct Body<'r> {
     report: &'r Report,
 }
 
 impl Report {
-    /// A self-contained HTML page, with the answer at the top.
+    /// A self-contained HTML page, with the answer at the top. It is made to be shared, so it
+    /// holds no absolute path.
     pub fn to_html(&self) -> Result<String, RenderError> {
-        Page { report: self }.render().map_err(|error| RenderError(error.to_string()))
+        let page =
+            |body: String| Page { title: self.title, body: &without_folders(&body) }.render();
+        Body { report: self }
+            .render()
+            .and_then(page)
+            .map_err(|error| RenderError(error.to_string()))
     }
 }
 
@@ -45,7 +59,7 @@ struct ShownFix<'r> {
     after: Option<String>,
 }
 
-impl Page<'_> {
+impl Body<'_> {
     fn fixes(&self) -> Vec<ShownFix<'_>> {
         let fixes = self.report.fixes.iter();
         fixes

@@ -15,7 +15,9 @@ use std::{
 
 pub(crate) use calls::{ApiCall, CallKind, Correlation, Management};
 pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind};
-use lanecast_model::{Bandwidth, Direction, Gpu, Memory, Time, TraceDetail, limits};
+use lanecast_model::{
+    Bandwidth, Direction, Gpu, Memory, Time, TraceDetail, limits, without_folders,
+};
 
 use crate::{Error, names::Meaning};
 
@@ -239,7 +241,7 @@ impl Recording {
         registers: u64,
         shared_memory: u64,
     ) -> What {
-        let stored = self.names.add(name);
+        let stored = self.names.add(&without_folders(name));
         let is_collective = self.names.means(stored, Meaning::Collective);
         What::Kernel {
             sharing: if is_collective { Sharing::Collective } else { Sharing::Alone },

@@ -4,7 +4,7 @@ mod frames;
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use lanecast_model::Origin;
+use lanecast_model::{Origin, without_folders};
 
 use self::frames::Frame;
 use crate::{
@@ -122,13 +122,13 @@ impl<'r> Origins<'r> {
     fn intern(&mut self, place: Place, first_use: bool) -> Arc<Origin> {
         let names = &self.recording.names;
         let make = || {
-            let text = |name: Option<Name>| name.map(|name| names[name].to_string());
+            let text = |name: Option<Name>| name.map(|name| without_folders(&names[name]).into());
             let frame = place.frame.and_then(|name| Frame::parse(&names[name]));
             Arc::new(Origin {
                 operator: text(place.operator),
                 range: text(place.range.or(place.around)),
                 function: frame.as_ref().map(|frame| frame.function.into()),
-                file: frame.map(|Frame { file, line, .. }| format!("{file}:{line}")),
+                file: frame.as_ref().map(Frame::place),
                 first_use,
                 compiled: place.is_compiled,
                 role: None,

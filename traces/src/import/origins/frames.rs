@@ -15,8 +15,8 @@ const LIBRARIES: &str = "_collections_abc _weakrefset abc accelerate apex argpar
 
 pub(super) struct Frame<'n> {
     pub(super) function: &'n str,
-    pub(super) file: &'n str,
-    pub(super) line: &'n str,
+    file: &'n str,
+    line: &'n str,
 }
 
 impl<'n> Frame<'n> {
@@ -31,6 +31,14 @@ impl<'n> Frame<'n> {
                 .and_then(|(place, function)| Some((place.rsplit_once('(')?, function)))?,
         };
         Some(Self { function, file, line })
+    }
+
+    /// Its file and line, without the folders of an absolute path.
+    pub(super) fn place(&self) -> String {
+        let is_absolute =
+            self.file.starts_with(['/', '\\', '~']) || self.file.get(1..2) == Some(":");
+        let name = self.file.rsplit(['/', '\\']).next().filter(|_| is_absolute);
+        format!("{}:{}", name.unwrap_or(self.file), self.line)
     }
 
     pub(super) fn is_users(&self) -> bool {
