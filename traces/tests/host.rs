@@ -149,3 +149,27 @@ fn whole_steps_have_their_hosts_last_work_and_none_from_before_or_after() {
     assert_eq!((trace.steps, trace.operations), (Some(3), 12));
     assert_takes(total(&trace), 15_000.0);
 }
+
+#[test]
+fn a_librarys_function_is_named_beside_the_users_and_no_folder_is() {
+    let frames = [
+        "/home/ada/work/run.py(9): main",
+        "/home/ada/env/lib/python3.12/site-packages/accelerate/hooks.py(358): pre_forward",
+        "accelerate/utils/memory.py(40): clear_device_cache",
+        "torch/cuda/memory.py(212): empty_cache",
+    ];
+    let mut events: Vec<_> = (0..)
+        .zip(frames)
+        .map(|(n, name)| event("python_function", name, [n, 90 - 2 * n]))
+        .collect();
+    events.extend([
+        event("user_annotation", "read /home/ada/a.bin", [5, 50]),
+        kernel("k", 1, 10, 7, [20, 5]),
+    ]);
+    let launch =
+        replayed(&events).schedule.ops.into_iter().find(|op| op.kernel().is_some()).unwrap();
+    assert_eq!(
+        launch.origin.unwrap().to_string(),
+        "read a.bin in clear_device_cache of accelerate in main in run.py:9"
+    );
+}

@@ -18,6 +18,12 @@ pub struct Origin {
     /// The annotation or NVTX range around it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<String>,
+    /// The library that the user's function has called, if that and not the framework does the work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
+    /// That library's innermost function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library_function: Option<String>,
     /// The user's own function.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
@@ -51,7 +57,11 @@ crate::keywords! {
 /// The parts that are known, the innermost first: `aten::mm in forward in model.py:12`.
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [&self.operator, &self.range, &self.function, &self.file];
+        let of_library = match (&self.library, &self.library_function) {
+            (Some(library), Some(function)) => Some(format!("{function} of {library}")),
+            (library, function) => library.clone().or(function.clone()),
+        };
+        let parts = [&self.operator, &self.range, &of_library, &self.function, &self.file];
         f.write_str(
             &parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" in "),
         )

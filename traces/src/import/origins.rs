@@ -6,7 +6,7 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use lanecast_model::{Origin, without_folders};
 
-use self::frames::Frame;
+use self::frames::{Frame, Owner};
 use crate::{
     names::Meaning,
     recording::{Name, Recording, Scope, ScopeKind},
@@ -15,7 +15,7 @@ use crate::{
 /// A longer call is worth naming as what the host was in.
 const NOTABLE_CALL: i64 = 20_000;
 /// Scopes within this many others are passed over, which bounds the work for each.
-const DEEPEST: usize = 64;
+const DEEPEST: usize = 128;
 
 /// What a thread was in.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -25,6 +25,8 @@ pub(super) struct Place {
     /// The operator around the user's, or else the profiler's step. It stands in for a range.
     around: Option<Name>,
     frame: Option<Name>,
+    /// The innermost function of a library, within that of the user.
+    library_frame: Option<Name>,
     is_compiled: bool,
 }
 
@@ -41,11 +43,11 @@ pub(super) struct Origins<'r> {
 
 impl<'r> Origins<'r> {
     pub(super) fn of(recording: &'r Recording, main_thread: u64) -> Self {
-        let mut users_frames = HashMap::new();
+        let mut owners = HashMap::new();
         let places = recording
             .scopes
             .chunk_by(|a, b| a.thread == b.thread)
-            .map(|scopes| (scopes[0].thread, places(scopes, recording, &mut users_frames)));
+            .map(|scopes| (scopes[0].thread, places(scopes, recording, &mut owners)));
         let mut notable_calls: HashMap<u64, Vec<_>> = HashMap::new();
         for call in
             recording.calls.iter().filter(|call| call.time.end - call.time.start > NOTABLE_CALL)
@@ -73,6 +75,7 @@ impl<'r> Origins<'r> {
         Place {
             range: own.range.or(main.range),
             frame: own.frame.or(main.frame),
+            library_frame: own.library_frame.or(main.library_frame.filter(|_| own.frame.is_none())),
             around: own.around.or(main.around),
             ..own
         }
@@ -123,10 +126,13 @@ impl<'r> Origins<'r> {
         let names = &self.recording.names;
         let make = || {
             let text = |name: Option<Name>| name.map(|name| without_folders(&names[name]).into());
-            let frame = place.frame.and_then(|name| Frame::parse(&names[name]));
+            let [frame, library] =
+                [place.frame, place.library_frame].map(|name| Frame::parse(&names[name?]));
             Arc::new(Origin {
                 operator: text(place.operator),
                 range: text(place.range.or(place.around)),
+                library: library.as_ref().map(|frame| frame.package().into()),
+                library_function: library.map(|frame| frame.function.into()),
                 function: frame.as_ref().map(|frame| frame.function.into()),
                 file: frame.as_ref().map(Frame::place),
                 first_use,
@@ -146,35 +152,42 @@ impl<'r> Origins<'r> {
 fn places(
     scopes: &[Scope],
     recording: &Recording,
-    users_frames: &mut HashMap<Name, bool>,
+    owners: &mut HashMap<Name, Owner>,
 ) -> Vec<(i64, Place)> {
     let mut changes: Vec<(i64, Place)> = Vec::new();
-    let mut open: Vec<&Scope> = Vec::new();
-    let mut change = |time: i64, open: &[&Scope]| {
-        let place =
-            open.iter().fold(Place::default(), |outer, scope| enter(outer, scope, recording));
+    let mut open: Vec<(&Scope, Owner)> = Vec::new();
+    let mut change = |time: i64, open: &[(&Scope, Owner)]| {
+        let place = open
+            .iter()
+            .fold(Place::default(), |outer, &(scope, owner)| enter(outer, scope, owner, recording));
         if changes.last().is_none_or(|&(_, last)| last != place) {
             changes.push((time, place));
         }
     };
-    let mut is_users = |name: Name| {
-        *users_frames.entry(name).or_insert_with(|| {
-            Frame::parse(&recording.names[name]).is_some_and(|frame| frame.is_users())
-        })
+    let mut owner_of = |scope: &Scope| match scope.kind {
+        ScopeKind::Frame => *owners.entry(scope.name).or_insert_with(|| {
+            Frame::parse(&recording.names[scope.name])
+                .map_or(Owner::Plumbing, |frame| frame.owner())
+        }),
+        ScopeKind::Operator | ScopeKind::Range => Owner::User,
     };
-    let telling =
-        scopes.iter().filter(|scope| scope.kind != ScopeKind::Frame || is_users(scope.name));
+    let telling = scopes
+        .iter()
+        .map(|scope| (scope, owner_of(scope)))
+        .filter(|&(_, owner)| owner != Owner::Plumbing);
     for next in telling.map(Some).chain([None]) {
         // Ranges need not nest, so any of the open ones may end first.
-        let now = next.map_or(i64::MAX, |scope| scope.time.start);
+        let now = next.map_or(i64::MAX, |(scope, _)| scope.time.start);
         while let Some(index) = (0..open.len())
             .rev()
-            .filter(|&index| open[index].time.end <= now)
-            .min_by_key(|&index| open[index].time.end)
+            .filter(|&index| open[index].0.time.end <= now)
+            .min_by_key(|&index| open[index].0.time.end)
         {
-            change(open.remove(index).time.end, &open);
+            change(open.remove(index).0.time.end, &open);
         }
-        if let Some(scope) = next.filter(|_| open.len() < DEEPEST) {
+        // A library's functions leave room for the operators inside them.
+        let deepest = |owner| if owner == Owner::Library { DEEPEST / 2 } else { DEEPEST };
+        if let Some(scope) = next.filter(|&(_, owner)| open.len() < deepest(owner)) {
             open.push(scope);
             change(now, &open);
         }
@@ -182,7 +195,7 @@ fn places(
     changes
 }
 
-fn enter(outer: Place, scope: &Scope, recording: &Recording) -> Place {
+fn enter(outer: Place, scope: &Scope, owner: Owner, recording: &Recording) -> Place {
     let name = Some(scope.name);
     let means = |meaning| recording.names.means(scope.name, meaning);
     let is_users_call = |name| recording.names.means(name, Meaning::CalledByUser);
@@ -195,10 +208,11 @@ fn enter(outer: Place, scope: &Scope, recording: &Recording) -> Place {
         ScopeKind::Operator => Place { operator: name, ..outer },
         ScopeKind::Range if means(Meaning::ProfilerStep) => Place { around: name, ..outer },
         ScopeKind::Range => Place { range: name, ..outer },
+        ScopeKind::Frame if owner == Owner::Library => Place { library_frame: name, ..outer },
         // Without folders, a library's files pass for the user's. They lie further in.
         ScopeKind::Frame if !recording.holds.folders => {
             Place { frame: outer.frame.or(name), ..outer }
         }
-        ScopeKind::Frame => Place { frame: name, ..outer },
+        ScopeKind::Frame => Place { frame: name, library_frame: None, ..outer },
     }
 }

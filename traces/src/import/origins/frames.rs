@@ -2,16 +2,25 @@
 //!
 //! The profilers cut the search path off each file's name, so only its first part can tell.
 
-/// Packages, and modules of the standard library, that stand between programs and CUDA.
-const LIBRARIES: &str = "_collections_abc _weakrefset abc accelerate apex argparse asyncio bitsandbytes \
-    bdb click codecs collections concurrent contextlib copy cProfile cupy dataclasses datasets deepspeed \
-    diffusers einops enum fairscale fbgemm_gpu flash_attn flax functools functorch genericpath hydra importlib \
-    inspect ipykernel IPython jax json lightning lightning_fabric lightning_utilities logging \
-    megatron multiprocessing numba numpy optax os pandas pathlib peft pickle PIL pluggy posixpath \
-    profiler pytorch_lightning _pytest queue random ray re runpy safetensors scipy selectors sglang socket \
-    subprocess sympy tempfile threading timeit timm tokenizers torch torchao torchaudio torchmetrics torchrec \
-    torchvision tornado tqdm traceback traitlets transformer_engine transformers triton trl typing \
-    unittest vllm warnings weakref xformers";
+/// The frameworks, the standard library and what starts programs. An operator says more than these.
+const PLUMBING: &str = "_collections_abc _weakrefset abc argparse asyncio bdb click codecs collections \
+    concurrent contextlib copy cProfile dataclasses enum functools genericpath hydra importlib inspect \
+    ipykernel IPython jax json lanecast lightning_utilities logging multiprocessing os pathlib pickle \
+    pluggy posixpath profiler _pytest queue random re runpy selectors socket subprocess sympy tempfile \
+    threading timeit torch tornado traceback traitlets typing unittest warnings weakref";
+/// Packages that programs call, and that do work of their own.
+const LIBRARIES: &str = "accelerate apex bitsandbytes cupy datasets deepspeed diffusers einops fairscale \
+    fbgemm_gpu flash_attn flax functorch lightning lightning_fabric megatron numba numpy optax pandas \
+    peft PIL pytorch_lightning ray safetensors scipy sglang timm tokenizers torchao torchaudio \
+    torchmetrics torchrec torchvision tqdm transformer_engine transformers triton trl vllm xformers";
+
+/// Whose code a function is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    User,
+    Library,
+    Plumbing,
+}
 
 pub(super) struct Frame<'n> {
     pub(super) function: &'n str,
@@ -41,16 +50,33 @@ impl<'n> Frame<'n> {
         format!("{}:{}", name.unwrap_or(self.file), self.line)
     }
 
-    pub(super) fn is_users(&self) -> bool {
-        let top = self.file.split(['/', '\\']).next().unwrap_or_default();
-        let module = top.strip_suffix(".py").unwrap_or(top);
-        let is_installed = ["site-packages", "dist-packages", "/lib/python", "torchinductor_"]
-            .iter()
-            .any(|folder| self.file.contains(folder));
+    pub(super) fn owner(&self) -> Owner {
+        let is_among = |list: &str| list.split_whitespace().any(|name| name == self.package());
+        let is_installed = self.installed_as().is_some();
         // Such as `<frozen abc>`. A notebook's cells are the user's.
         let is_generated = self.file.starts_with('<') && !self.file.starts_with("<ipython");
-        !is_installed
-            && !is_generated
-            && !LIBRARIES.split_whitespace().any(|library| library == module)
+        let is_pythons = !is_installed && self.file.contains("/lib/python");
+        if is_among(PLUMBING) || is_generated || is_pythons || self.file.contains("torchinductor_")
+        {
+            Owner::Plumbing
+        } else if is_installed || is_among(LIBRARIES) {
+            Owner::Library
+        } else {
+            Owner::User
+        }
+    }
+
+    pub(super) fn package(&self) -> &'n str {
+        let top =
+            self.installed_as().unwrap_or(self.file).split(['/', '\\']).next().unwrap_or_default();
+        top.strip_suffix(".py").unwrap_or(top)
+    }
+
+    /// The file's path within the folder of installed packages, if it is there.
+    fn installed_as(&self) -> Option<&'n str> {
+        let within = ["site-packages", "dist-packages"]
+            .iter()
+            .find_map(|folder| self.file.rsplit_once(folder));
+        Some(within?.1.trim_start_matches(['/', '\\']))
     }
 }
