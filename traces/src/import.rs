@@ -13,6 +13,7 @@ mod clock;
 mod corrected;
 mod device_ops;
 mod draft;
+mod first_calls;
 mod host_time;
 mod idle_call;
 mod memory;

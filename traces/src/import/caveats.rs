@@ -27,7 +27,9 @@ pub(super) fn counted(
     let loads = recording.pauses.iter().filter(|pause| {
         matches!(pause.kind, PauseKind::FirstUse(_)) && during.contains(&pause.time.start)
     });
-    let loads = loads.map(|_| "records of code being loaded or compiled, which shows that the program was not warmed up");
+    let loads = loads.map(
+        |_| "signs of code being loaded or compiled, which show that the program was not warmed up",
+    );
 
     let mut counts = recording.unmodelled.clone();
     guesses.chain(loads).for_each(|what| *counts.entry(what).or_default() += 1);

@@ -8,6 +8,7 @@ use super::{
     clock::duration,
     device_ops::DeviceOps,
     draft::{Correction, Draft},
+    first_calls,
     host_time::HostClock,
     memory,
     origins::Origins,
@@ -72,6 +73,7 @@ impl Recorded {
         recording.locate_syncs();
         let device_memory = memory::peak(&recording, selection.device);
         let mut part = steps::select(&mut recording, selection, &mut warnings)?;
+        first_calls::mark(&mut recording, &part.steps);
         overlaps::settle(&mut recording);
         waits::resolve(&recording, &mut part.steps, &mut warnings);
         let streams = Streams::of(&recording);

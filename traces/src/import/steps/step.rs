@@ -66,7 +66,7 @@ impl Step {
         self.correlation.0
     }
 
-    pub(super) fn is_sync(&self) -> bool {
+    pub(crate) fn is_sync(&self) -> bool {
         matches!(self.kind, CallKind::SyncStream | CallKind::SyncEvent | CallKind::SyncDevice)
     }
 

@@ -1,0 +1,87 @@
+//! Finds the first uses of code that a trace does not mark as such, or marks only in part.
+//!
+//! A kernel's first launch loads its module, and its library may first set itself up. That shows as
+//! a call that is far slower than its *twins*, the later launches of the same kernel.
+
+use super::{overhead::median, steps::Step};
+use crate::recording::{CallKind, Pause, PauseKind, Recording, ScopeKind, What};
+use std::{collections::HashMap, ops::Range};
+
+/// A first call takes over this many times as long as any twin.
+const FAR_SLOWER: i64 = 10;
+/// It also takes this many nanoseconds more, which cold caches alone do not cost.
+const LEAST_EXTRA: i64 = 2_000_000;
+/// The same without twins, and for a trace's very first call, in which the profiler wakes up.
+const LEAST_EXTRA_ALONE: i64 = 50_000_000;
+
+struct Launch {
+    thread: u64,
+    /// From the start of its operator, or else of its call.
+    time: Range<i64>,
+    /// How long its kernel then waited on the GPU.
+    queued: i64,
+}
+
+/// Adds a pause for each.
+pub(super) fn mark(recording: &mut Recording, steps: &[Step]) {
+    let name = recording.names.add("First call");
+    let by_kernel = launches(recording, steps);
+    let earliest = by_kernel.values().map(|all| all[0].time.start).min();
+    let first_use = |all: &Vec<Launch>| {
+        let (first, twins) = all.split_first()?;
+        let lengths = || twins.iter().map(|twin| twin.time.end - twin.time.start);
+        let usual = median(lengths()).map_or(0, |nanos| nanos as i64);
+        let extra = first.time.end - first.time.start - usual - in_profiler(recording, &first.time);
+        let is_alone = twins.is_empty() || Some(first.time.start) == earliest;
+        let least = if is_alone { LEAST_EXTRA_ALONE } else { LEAST_EXTRA };
+        // A launch that is held up by a full queue is still queued for long after.
+        let is_slow =
+            extra > least.max(FAR_SLOWER * lengths().max().unwrap_or(0)).max(first.queued);
+        is_slow.then(|| Pause {
+            thread: Some(first.thread),
+            time: first.time.start..first.time.end - usual,
+            kind: PauseKind::FirstUse(name),
+        })
+    };
+    let mut pauses: Vec<Pause> = by_kernel.values().filter_map(first_use).collect();
+    pauses.sort_by_key(|pause| (pause.time.start, pause.thread));
+    recording.pauses.extend(pauses);
+}
+
+/// By the kernel's name, in order of time.
+fn launches<'r>(recording: &'r Recording, steps: &[Step]) -> HashMap<&'r str, Vec<Launch>> {
+    let mut operators: Vec<_> =
+        recording.scopes.iter().filter(|scope| scope.kind == ScopeKind::Operator).collect();
+    operators
+        .dedup_by(|inner, outer| inner.thread == outer.thread && inner.time.start < outer.time.end);
+    let entered = |step: &Step| {
+        let earlier = &operators[..operators.partition_point(|scope| {
+            (scope.thread, scope.time.start) <= (step.thread, step.time.start)
+        })];
+        let around = earlier
+            .last()
+            .filter(|scope| scope.thread == step.thread && step.time.start < scope.time.end);
+        around.map_or(step.time.start, |scope| scope.time.start)
+    };
+
+    let (mut by_kernel, mut reached) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+    for step in steps.iter().filter(|step| step.issues_work() || step.is_sync()) {
+        let after_previous = reached.insert(step.thread, step.time.end).unwrap_or(i64::MIN);
+        if let [work] = step.activities(recording)
+            && let What::Kernel { name, .. } = &work.what
+            && step.kind == CallKind::Launch
+        {
+            let time = entered(step).max(after_previous)..step.time.end;
+            let launch = Launch { thread: step.thread, queued: work.time.start - time.end, time };
+            by_kernel.entry(&**name).or_default().push(launch);
+        }
+    }
+    by_kernel
+}
+
+fn in_profiler(recording: &Recording, time: &Range<i64>) -> i64 {
+    let stalls = recording.pauses.iter().filter(|pause| pause.kind == PauseKind::Profiler);
+    stalls
+        .map(|stall| (stall.time.end.min(time.end) - stall.time.start.max(time.start)).max(0))
+        .sum()
+}
