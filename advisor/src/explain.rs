@@ -5,6 +5,7 @@ mod finding;
 mod host;
 mod judge;
 mod minor;
+mod one_offs;
 mod path;
 mod plan;
 mod prices;
@@ -14,6 +15,7 @@ mod wording;
 pub use finding::{Finding, FindingKind};
 pub use host::HostShare;
 pub use minor::MinorSaving;
+pub use one_offs::OneOff;
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
 pub use sources::Source;
@@ -47,6 +49,8 @@ pub struct Explanation {
     pub critical_path: Vec<PathShare>,
     /// The critical path's host work, split by what the host was in, the largest share first.
     pub host: Vec<HostShare>,
+    /// What the program pays only once. It is in the total, and no advice is about it.
+    pub one_offs: Vec<OneOff>,
     /// How busy each part of the machine was, the busiest first.
     pub usage: Vec<Usage>,
     /// The memory that the declared buffers need.
@@ -71,7 +75,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     let (suspects, races) = (evidence.suspects(), evidence.races(&races));
     let path = CriticalPath::of(schedule, &timeline);
     let (critical_path, host) = (path.shares(), host::shares(schedule, &timeline, &path));
-    let usage = usage(&timeline);
+    let (usage, one_offs) = (usage(&timeline), one_offs::of(schedule, &timeline, &path));
     // Each fix makes a program and a timeline of its own, and needs the room.
     drop((path, evidence));
     drop(timeline);
@@ -90,6 +94,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         plan,
         critical_path,
         host,
+        one_offs,
         usage,
         memory,
         sampled,

@@ -33,7 +33,7 @@ mod whatif;
 pub use compare::{Breakdown, Change, Comparison, Split, compare};
 pub use explain::{
     CriticalPath, Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving,
-    PathShare, PathStep, Source, WaitedFor, explain,
+    OneOff, PathShare, PathStep, Source, WaitedFor, explain,
 };
 pub use memory::{MemoryNeed, PeakMemory};
 pub use rewrite::Rewrite;

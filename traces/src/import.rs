@@ -17,6 +17,7 @@ mod first_calls;
 mod host_time;
 mod idle_call;
 mod memory;
+mod one_offs;
 mod origins;
 mod overhead;
 mod overlaps;

@@ -17,6 +17,8 @@ pub(crate) enum Meaning {
     Library,
     Framework(Framework),
     Role(Role),
+    /// The function in which a loader sets its workers going, for each epoch.
+    StartsEpoch,
     /// An operator that a program calls itself. Those inside it are its details.
     CalledByUser,
     CompiledCode,
@@ -74,6 +76,7 @@ const TABLE: &[(Meaning, &str)] = {
         (Meaning::Role(Role::LoaderWithWorkers), "MultiProcessingDataLoader"),
         (Meaning::Role(Role::Loader), "DataLoader"),
         (Meaning::Role(Role::Optimiser), "^Optimizer.step#"),
+        (Meaning::StartsEpoch, "dataloader.py+_reset$"),
         (Meaning::CalledByUser, "^aten:: ^PjitFunction"),
         (Meaning::CompiledCode, "^##+CompiledFxGraph"),
         (Meaning::Compiling, "compile_inner backend_compile"),

@@ -19,7 +19,7 @@ use super::{
     sources,
     wording::{Wording, to_check},
 };
-use crate::{parallel::WithinMemory, races::Races};
+use crate::{Rewrite, parallel::WithinMemory, races::Races};
 
 const OPERATIONS_NAMED: usize = 5;
 const RACES_LISTED: usize = 20;
@@ -54,8 +54,9 @@ impl Evidence<'_> {
 
     fn suspect(
         &self,
-        Proposal { kind, sites, cause, change, aside, fix }: Proposal,
+        Proposal { kind, mut sites, cause, change, aside, fix }: Proposal,
     ) -> Option<Finding> {
+        sites.retain(|site| fix == Rewrite::WarmUp || !self.ops[site.index()].is_one_off());
         let is_guess = fix.rests_on().is_some_and(|key| self.profile.source.guesses(key));
         if sites.is_empty() || is_guess {
             return None;

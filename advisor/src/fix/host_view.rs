@@ -18,14 +18,17 @@ pub(super) struct HostView {
     pub(super) available: BTreeMap<Site, Vec<u64>>,
     /// The waits without which the host would work on something unfinished.
     pub(super) needed: BTreeSet<Site>,
-    /// The waits after which more work is issued.
+    /// The waits after which more work is issued, but for those in set-up and teardown.
     followed: BTreeSet<Site>,
 }
 
 impl HostView {
     /// From the first turns of long loops. The host does not look at the results of `unread`.
     pub(super) fn of(schedule: &Schedule, unread: &BTreeSet<Site>) -> Result<Self, Error> {
-        Self::of_whole(&*first_turns(schedule)?, &refilled(schedule), unread)
+        let mut view = Self::of_whole(&*first_turns(schedule)?, &refilled(schedule), unread)?;
+        let one_offs = schedule.walk().filter(|(_, op)| op.is_one_off());
+        one_offs.for_each(|(site, _)| _ = view.followed.remove(&site));
+        Ok(view)
     }
 
     pub(super) fn of_whole(

@@ -41,7 +41,8 @@ fn is_mergeable(op: &Op, schedule: &Schedule) -> bool {
     if let Action::Repeat { ops, .. } = &op.action {
         return ops.iter().all(|op| is_mergeable(op, schedule));
     }
-    op.host_time().is_some() || op.copy().is_some_and(|copy| is_joinable(copy, schedule))
+    !op.is_one_off()
+        && (op.host_time().is_some() || op.copy().is_some_and(|copy| is_joinable(copy, schedule)))
 }
 
 /// The host's work and then one copy for each stream, if the order of the copies does not matter.

@@ -17,7 +17,8 @@ use crate::touches;
 pub(super) fn pin(schedule: &Schedule) -> Result<Schedule, Error> {
     let view = HostView::of(schedule, &BTreeSet::new())?;
     let pinned = edited(schedule, |site, op| {
-        if let Some(copy) = op.copy_mut()
+        if !op.is_one_off()
+            && let Some(copy) = op.copy_mut()
             && copy.is_pageable()
         {
             copy.memory = Memory::Pinned;

@@ -21,7 +21,8 @@ pub(super) fn keep_buffers(schedule: &Schedule) -> Result<Schedule, Error> {
     }
     let needed = HostView::of(schedule, &BTreeSet::new())?.needed;
     let blanked = edited(schedule, |site, op| {
-        if op.buffer_call().is_some_and(|call| kept.contains_key(&*call.buffer)) {
+        if !op.is_one_off() && op.buffer_call().is_some_and(|call| kept.contains_key(&*call.buffer))
+        {
             // Freeing waits for the GPU, and the host may have relied on that.
             op.action =
                 if needed.contains(&site) { Action::Sync(SyncTarget::All) } else { NOTHING };

@@ -141,6 +141,10 @@ impl Op {
         self.origin.as_ref()?.role
     }
 
+    pub fn is_one_off(&self) -> bool {
+        self.role().is_some_and(Role::is_one_off)
+    }
+
     pub fn is_callback(&self) -> bool {
         matches!(self.work(), Some(DeviceOp::Callback(_)))
     }

@@ -51,6 +51,19 @@ crate::keywords! {
         Optimiser,
         /// A generating model's run for one new token, after the run that reads the prompt.
         Decoding,
+        /// What comes once before a loop over a loader, such as moving the model to the GPU.
+        SetUp,
+        /// A loader's wait for workers that are only starting, or for them to stop.
+        FirstBatch,
+        /// What comes once after such a loop.
+        Teardown,
+    }
+}
+
+impl Role {
+    /// Whether a longer run would not pay it more often. No advice is about such parts.
+    pub fn is_one_off(self) -> bool {
+        matches!(self, Self::SetUp | Self::FirstBatch | Self::Teardown)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use lanecast_advisor::{
-    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving, Rewrite, Source,
-    WaitedFor,
+    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving, OneOff, Rewrite,
+    Source, WaitedFor,
 };
-use lanecast_model::{Profile, Time, TraceDetail};
+use lanecast_model::{Profile, Role, Time, TraceDetail};
 
 use crate::{
     Content, Fix, Item, Report, Table,
@@ -37,6 +37,9 @@ impl Report {
             report.note(outcome_of(plan));
         } else if !explanation.minor_savings.is_empty() {
             report.note(too_small(&explanation.minor_savings));
+        }
+        if !explanation.one_offs.is_empty() {
+            report.note(paid_once(&explanation.one_offs));
         }
         if !(memory.device_bytes + memory.pinned_bytes).is_zero() {
             report.note(format!(
@@ -131,6 +134,18 @@ fn outcome_of(FixPlan { steps, total, interval, .. }: &FixPlan) -> String {
         interval.high,
         rewrites.collect::<Vec<_>>().join(",")
     )
+}
+
+fn paid_once(one_offs: &[OneOff]) -> String {
+    let in_words = |OneOff { role, time }: &OneOff| {
+        if *role == Role::FirstBatch {
+            format!("{time} for the loader's first batch")
+        } else {
+            format!("{time} of {role}")
+        }
+    };
+    let each: Vec<String> = one_offs.iter().map(in_words).collect();
+    format!("Paid once, and so left out of the advice: {}.", each.join("; "))
 }
 
 fn too_small(savings: &[MinorSaving]) -> String {

@@ -4,9 +4,10 @@ mod frames;
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use lanecast_model::{Origin, without_folders};
+use lanecast_model::{Origin, Role, without_folders};
 
 use self::frames::{Frame, Owner};
+use super::{one_offs::OneOffs, steps::Part};
 use crate::{
     names::Meaning,
     recording::{Name, Recording, Scope, ScopeKind},
@@ -28,6 +29,7 @@ pub(super) struct Place {
     /// The innermost function of a library, within that of the user.
     library_frame: Option<Name>,
     is_compiled: bool,
+    one_off: Option<Role>,
 }
 
 pub(super) struct Origins<'r> {
@@ -38,11 +40,12 @@ pub(super) struct Origins<'r> {
     notable_calls: HashMap<u64, Vec<(Range<i64>, Name)>>,
     /// The thread whose ranges and functions hold for threads without any, such as autograd's.
     main_thread: u64,
+    one_offs: OneOffs,
     interned: HashMap<(Place, bool), Arc<Origin>>,
 }
 
 impl<'r> Origins<'r> {
-    pub(super) fn of(recording: &'r Recording, main_thread: u64) -> Self {
+    pub(super) fn of(recording: &'r Recording, part: &Part) -> Self {
         let mut owners = HashMap::new();
         let places = recording
             .scopes
@@ -59,7 +62,8 @@ impl<'r> Origins<'r> {
             recording,
             places: places.collect(),
             notable_calls,
-            main_thread,
+            main_thread: part.steps[0].thread,
+            one_offs: OneOffs::of(recording, &part.steps, part.start),
             interned: HashMap::new(),
         }
     }
@@ -77,6 +81,7 @@ impl<'r> Origins<'r> {
             frame: own.frame.or(main.frame),
             library_frame: own.library_frame.or(main.library_frame.filter(|_| own.frame.is_none())),
             around: own.around.or(main.around),
+            one_off: self.one_offs.at(time),
             ..own
         }
     }
@@ -137,7 +142,7 @@ impl<'r> Origins<'r> {
                 file: frame.as_ref().map(Frame::place),
                 first_use,
                 compiled: place.is_compiled,
-                role: None,
+                role: place.one_off,
             })
         };
         self.interned.entry((place, first_use)).or_insert_with(make).clone()

@@ -112,7 +112,7 @@ fn write(ops: &DeviceOps, part: &Part, reading: Reading, warnings: &mut Vec<Stri
     let timings = timing::of(ops, &part.steps, &pauses, reading);
     warnings.extend(caveats::counted(recording, &part.steps, &timings));
 
-    let origins = Origins::of(recording, part.steps[0].thread);
+    let origins = Origins::of(recording, part);
     let clock = HostClock { origins, pauses, ledger: Ledger::of(recording, &part.steps) };
     let mut draft = threads::write(ops, part, &timings, clock);
     draft.frame.recorded_on = (!profile.source.guesses_gpu()).then(|| profile.gpu.model.clone());

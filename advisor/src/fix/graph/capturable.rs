@@ -27,7 +27,10 @@ impl Capturable {
     /// For each of a thread's operations, whether it can be captured.
     pub(super) fn covers(self, ops: &[Op]) -> Vec<bool> {
         match self {
-            Self::Everything => ops.iter().map(|op| op.role() != Some(Role::Optimiser)).collect(),
+            Self::Everything => ops
+                .iter()
+                .map(|op| op.role() != Some(Role::Optimiser) && !op.is_one_off())
+                .collect(),
             Self::CompiledCode => ops.iter().map(is_compiled).collect(),
             Self::GeneratingModel => {
                 let mut covered = vec![false; ops.len()];
