@@ -19,7 +19,7 @@ use super::{
     sources,
     wording::{Wording, to_check},
 };
-use crate::{Rewrite, parallel::WithinMemory, races::Races};
+use crate::{Rewrite, fix::is_first_use, parallel::WithinMemory, races::Races};
 
 const OPERATIONS_NAMED: usize = 5;
 const RACES_LISTED: usize = 20;
@@ -56,7 +56,8 @@ impl Evidence<'_> {
         &self,
         Proposal { kind, mut sites, cause, change, aside, fix }: Proposal,
     ) -> Option<Finding> {
-        sites.retain(|site| fix == Rewrite::WarmUp || !self.ops[site.index()].is_one_off());
+        let is_steady = |op: &Op| !op.is_one_off() && !is_first_use(op);
+        sites.retain(|site| fix == Rewrite::WarmUp || is_steady(self.ops[site.index()]));
         let is_guess = fix.rests_on().is_some_and(|key| self.profile.source.guesses(key));
         if sites.is_empty() || is_guess {
             return None;

@@ -19,9 +19,10 @@ pub(super) fn without(schedule: &Schedule, goes: fn(&Op) -> bool) -> Schedule {
     with_lists_edited(schedule, |ops| ops.into_iter().filter(|op| !goes(op)).collect())
 }
 
-/// Whether `op` is host work that loads or compiles code.
+/// Whether `op` loads or compiles code, or gives a library its memory and its tables.
 pub(crate) fn is_first_use(op: &Op) -> bool {
-    op.host_time().is_some() && op.origin.as_ref().is_some_and(|origin| origin.first_use)
+    let can_set_up = op.host_time().is_some() || op.buffer_call().is_some() || op.copy().is_some();
+    can_set_up && op.origin.as_ref().is_some_and(|origin| origin.first_use)
 }
 
 /// A copy of `schedule` with `edit` applied to each list of calls outside graphs, innermost first.

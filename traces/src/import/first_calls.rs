@@ -11,13 +11,16 @@ use std::{collections::HashMap, ops::Range};
 const FAR_SLOWER: i64 = 10;
 /// It also takes this many nanoseconds more, which cold caches alone do not cost.
 const LEAST_EXTRA: i64 = 2_000_000;
-/// The same without twins, and for a trace's very first call, in which the profiler wakes up.
-const LEAST_EXTRA_ALONE: i64 = 50_000_000;
+/// The same without twins, and for a trace's very first call, in which the profiler wakes up,
+/// unless the trace marks some loading there.
+const LEAST_EXTRA_ALONE: i64 = 20_000_000;
 
 struct Launch {
     thread: u64,
     /// From the start of its operator, or else of its call.
     time: Range<i64>,
+    /// The part of that in which it waited for the GPU.
+    blocked: i64,
     /// How long its kernel then waited on the GPU.
     queued: i64,
 }
@@ -31,9 +34,15 @@ pub(super) fn mark(recording: &mut Recording, steps: &[Step]) {
         let (first, twins) = all.split_first()?;
         let lengths = || twins.iter().map(|twin| twin.time.end - twin.time.start);
         let usual = median(lengths()).map_or(0, |nanos| nanos as i64);
-        let extra = first.time.end - first.time.start - usual - in_profiler(recording, &first.time);
+        let extra = first.time.end
+            - first.time.start
+            - usual
+            - first.blocked
+            - paused(recording, &first.time, |kind| kind == PauseKind::Profiler);
+        let loads =
+            paused(recording, &first.time, |kind| matches!(kind, PauseKind::FirstUse(_))) > 0;
         let is_alone = twins.is_empty() || Some(first.time.start) == earliest;
-        let least = if is_alone { LEAST_EXTRA_ALONE } else { LEAST_EXTRA };
+        let least = if is_alone && !loads { LEAST_EXTRA_ALONE } else { LEAST_EXTRA };
         // A launch that is held up by a full queue is still queued for long after.
         let is_slow =
             extra > least.max(FAR_SLOWER * lengths().max().unwrap_or(0)).max(first.queued);
@@ -64,24 +73,31 @@ fn launches<'r>(recording: &'r Recording, steps: &[Step]) -> HashMap<&'r str, Ve
         around.map_or(step.time.start, |scope| scope.time.start)
     };
 
-    let (mut by_kernel, mut reached) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
-    for step in steps.iter().filter(|step| step.issues_work() || step.is_sync()) {
-        let after_previous = reached.insert(step.thread, step.time.end).unwrap_or(i64::MIN);
+    let mut by_kernel: HashMap<_, Vec<_>> = HashMap::new();
+    // By thread: the end of its last launch, and its waits since.
+    let mut threads: HashMap<u64, (i64, Vec<&Range<i64>>)> = HashMap::new();
+    for step in steps {
+        let (reached, waits) = threads.entry(step.thread).or_insert((i64::MIN, Vec::new()));
+        waits.extend(step.is_sync().then_some(&step.time));
         if let [work] = step.activities(recording)
             && let What::Kernel { name, .. } = &work.what
             && step.kind == CallKind::Launch
         {
-            let time = entered(step).max(after_previous)..step.time.end;
-            let launch = Launch { thread: step.thread, queued: work.time.start - time.end, time };
+            let time = entered(step).max(std::mem::replace(reached, step.time.end))..step.time.end;
+            let blocked = waits.drain(..).map(|wait| overlap(wait, &time)).sum();
+            let launch =
+                Launch { thread: step.thread, blocked, queued: work.time.start - time.end, time };
             by_kernel.entry(&**name).or_default().push(launch);
         }
     }
     by_kernel
 }
 
-fn in_profiler(recording: &Recording, time: &Range<i64>) -> i64 {
-    let stalls = recording.pauses.iter().filter(|pause| pause.kind == PauseKind::Profiler);
-    stalls
-        .map(|stall| (stall.time.end.min(time.end) - stall.time.start.max(time.start)).max(0))
-        .sum()
+fn paused(recording: &Recording, time: &Range<i64>, counts: fn(PauseKind) -> bool) -> i64 {
+    let pauses = recording.pauses.iter().filter(|pause| counts(pause.kind));
+    pauses.map(|pause| overlap(&pause.time, time)).sum()
+}
+
+fn overlap(a: &Range<i64>, b: &Range<i64>) -> i64 {
+    (a.end.min(b.end) - a.start.max(b.start)).max(0)
 }

@@ -1,6 +1,6 @@
 //! Splits the host's time between two calls by what it was in.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use super::{
     draft::{HostKind, HostTime},
@@ -10,6 +10,7 @@ use super::{
 };
 use crate::recording::PauseKind;
 use indexmap::IndexMap;
+use lanecast_model::Origin;
 
 /// Time in one place gets an operation of its own from this length on. The rest is kept together.
 const LEAST_APART: i64 = 1_000_000;
@@ -32,6 +33,22 @@ pub(super) struct HostClock<'r> {
 }
 
 impl HostClock<'_> {
+    /// A call that `may_set_up` a library belongs to the first use that it lies in.
+    pub(super) fn origin_of_call(
+        &mut self,
+        thread: u64,
+        time: i64,
+        may_set_up: bool,
+    ) -> Option<Arc<Origin>> {
+        let place = self.origins.at(thread, time);
+        match self.pauses.within(thread, time..time + 1).next() {
+            Some((_, PauseKind::FirstUse(name))) if may_set_up => {
+                Some(self.origins.first_use(name, place))
+            }
+            Some(_) | None => self.origins.origin(place),
+        }
+    }
+
     pub(super) fn split(
         &mut self,
         Stretch { thread, time, records, call }: Stretch,

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use lanecast_model::{Action, Op, Origin, Schedule, Stream, SyncTarget};
+use lanecast_model::{Action, Op, Origin, Schedule, Stream, SyncTarget, Transfer};
 
 use super::{
     calls::Calls,
@@ -80,9 +80,11 @@ pub(super) fn write(
                 .min(nanos(device_ops.profile.host.kernel)),
         };
         thread.draft.items.extend(clock.split(stretch).into_iter().map(Item::Host));
-        let origin = step
-            .function
-            .and_then(|_| clock.origins.origin(clock.origins.at(step.thread, step.time.start)));
+        let sets_up = ops
+            .iter()
+            .any(|op| op.buffer_call().is_some() || op.copy().is_some_and(Transfer::is_pageable));
+        let origin =
+            step.function.and_then(|_| clock.origin_of_call(step.thread, step.time.start, sets_up));
         let work = step.activities(device_ops.recording);
         let follows_backlog = part.follows_backlog(step, work);
         for op in ops {
