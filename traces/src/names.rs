@@ -21,6 +21,8 @@ pub(crate) enum Meaning {
     StartsEpoch,
     /// An operator that a program calls itself. Those inside it are its details.
     CalledByUser,
+    /// An operator that only gets memory.
+    Allocates,
     CompiledCode,
     Compiling,
     ProfilerStep,
@@ -78,6 +80,7 @@ const TABLE: &[(Meaning, &str)] = {
         (Meaning::Role(Role::Optimiser), "^Optimizer.step#"),
         (Meaning::StartsEpoch, "dataloader.py+_reset$"),
         (Meaning::CalledByUser, "^aten:: ^PjitFunction"),
+        (Meaning::Allocates, "^aten::empty$ ^aten::empty_strided$"),
         (Meaning::CompiledCode, "^##+CompiledFxGraph"),
         (Meaning::Compiling, "compile_inner backend_compile"),
         (Meaning::ProfilerStep, "^ProfilerStep"),

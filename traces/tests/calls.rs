@@ -276,3 +276,20 @@ fn a_branch_that_waits_for_the_sms_follows_the_kernels_speed() {
         replayed(&[launch, node(7, [10, 1000]), node(7, [1011, 900]), node(20, [1811, 200])]);
     assert_takes(total_with_kernels_scaled(&trace, 0.5), 1010.0);
 }
+
+#[test]
+fn a_slow_request_for_memory_is_an_allocation_that_was_not_recorded() {
+    let allocating = |length: u32| {
+        let step = |n: u32| {
+            [
+                event("cpu_op", "aten::empty", [1000 * n, length]),
+                kernel("k", 1, 1000 * n + 700, 7, [1000 * n + 706, 50]),
+            ]
+            .concat()
+        };
+        let trace = replayed(&(0..5).map(step).collect::<Vec<_>>());
+        trace.schedule.ops.iter().filter_map(|op| op.buffer_call()?.time).sum()
+    };
+    assert_takes(allocating(600), 3000.0);
+    assert_takes(allocating(5), 0.0);
+}

@@ -93,6 +93,10 @@ impl Event {
     }
 }
 
+pub(super) fn process_of(thread: u64) -> u32 {
+    (thread >> u32::BITS) as u32
+}
+
 /// Some versions write a number as text for some events, and tools that merge traces add a label.
 fn identifier(value: &Value) -> u64 {
     number(value).unwrap_or_else(|| BuildHasherDefault::<DefaultHasher>::default().hash_one(value))
