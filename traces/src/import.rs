@@ -12,6 +12,7 @@ mod caveats;
 mod clock;
 mod corrected;
 mod device_ops;
+mod doubt;
 mod draft;
 mod first_calls;
 mod host_time;
@@ -34,6 +35,7 @@ mod waits;
 
 use std::path::Path;
 
+pub use doubt::Doubt;
 use lanecast_model::{ErrorSource, Profile, RecordedMachine, Schedule, Time};
 pub use replay::Replay;
 pub use selection::Selection;
@@ -68,6 +70,7 @@ pub struct Import {
     pub profiled_total: Time,
     /// How long it takes without, if that was given or is saved in the trace.
     pub wall_time: Option<Time>,
+    pub doubts: Vec<Doubt>,
     /// What was inferred, left out or taken out. If the replay is not close, the first says so.
     pub warnings: Vec<String>,
 }
@@ -108,12 +111,15 @@ fn import(
 }
 
 fn finish(corrected: Corrected, recorded: Recorded) -> Import {
-    let Corrected { mut schedule, profile, warnings: on_correction } = corrected;
-    let Recorded { replay, total, wall_time, operations, steps, mut warnings, .. } = recorded;
+    let Corrected { mut schedule, profile, warnings: on_correction, mut doubts } = corrected;
+    let Recorded { replay, total, wall_time, operations, steps, lost, mut warnings, .. } = recorded;
     if !replay.is_close() {
         schedule
             .uncertainty
             .widen(ErrorSource::Total, [replay.replayed.ratio(replay.recorded).ln().abs(); 2]);
+    }
+    if wall_time.is_none() {
+        doubts.extend(replay.doubt().into_iter().chain(lost.doubt()));
     }
     warnings.extend(on_correction);
     if !profile.source.guesses_gpu() {
@@ -127,6 +133,7 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
         replay,
         profiled_total: total,
         wall_time,
+        doubts,
         warnings,
     }
 }

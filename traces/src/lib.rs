@@ -30,6 +30,6 @@ mod source;
 
 pub use classify::{classify, kernel_class};
 pub use error::Error;
-pub use import::{Import, Overhead, Replay, Selection, import_json, import_with};
+pub use import::{Doubt, Import, Overhead, Replay, Selection, import_json, import_with};
 pub use perfetto::write_perfetto;
 pub use source::is_trace;

@@ -42,7 +42,11 @@ fn a_wall_time_settles_the_estimate_unless_it_is_impossible() {
         assert!(width(&settled) < width(&estimated) && !warns(&settled, "wall"));
     }
     let impossible = with_overhead(&dispatching(0), Overhead::WallTime(Time::from_micros(50.0)));
-    assert!(warns(&impossible, "not used") && total(&impossible) == total(&estimated));
+    assert!(
+        warns(&impossible, "own time is used")
+            && impossible.doubts.len() == 1
+            && total(&impossible) == total(&estimated)
+    );
 }
 
 #[test]
@@ -110,7 +114,10 @@ fn a_short_burst_on_tensor_cores_may_be_slower_in_a_loop() {
 
     let in_a_loop = Overhead::WallTime(Time::from_micros(25_000.0));
     assert_takes(total(&import(product, 20_000, in_a_loop)), 25_000.0);
-    assert!(warns(&import(sum, 20_000, in_a_loop), "is not used"));
+    let lengthened = import(sum, 20_000, in_a_loop);
+    assert!(warns(&lengthened, "kept as unexplained"));
+    assert_takes(total(&lengthened), 25_000.0);
+    assert_takes(total_with_kernels_scaled(&lengthened, 0.5), 15_000.0);
 }
 
 #[test]

@@ -103,6 +103,7 @@ impl Watcher {
     fn finish(&mut self, call: &Call, ended: &Clock) {
         let thread = self.threads.entry(call.thread).or_default();
         let scope = match call.step {
+            Step::Issue { work: DeviceOp::Unexplained(_), .. } => None,
             Step::Issue { lane, work } => {
                 self.view.followed.extend(std::mem::take(&mut thread.latest));
                 let waits =

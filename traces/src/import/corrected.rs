@@ -6,7 +6,7 @@ mod wall_time;
 use lanecast_model::{Error, ErrorSource, Profile, Schedule, Time, simulate};
 
 use self::power::TensorLoad;
-use super::{draft::Correction, recorded::Recorded};
+use super::{doubt::Doubt, draft::Correction, recorded::Recorded};
 
 // Standard deviations of the logarithm of a time.
 /// Of the host's work, once the estimated overhead is taken out.
@@ -23,6 +23,7 @@ pub(super) struct Corrected {
     pub(super) schedule: Schedule,
     pub(super) profile: Profile,
     pub(super) warnings: Vec<String>,
+    pub(super) doubts: Vec<Doubt>,
 }
 
 impl Corrected {
@@ -30,7 +31,7 @@ impl Corrected {
     pub(super) fn plainly(recorded: &Recorded, correction: Correction) -> Self {
         let (schedule, profile) =
             (recorded.draft.classified(correction), recorded.machine.profile.clone());
-        Self { schedule, profile, warnings: Vec::new() }
+        Self { schedule, profile, warnings: Vec::new(), doubts: Vec::new() }
     }
 
     pub(super) fn by_estimate(recorded: &Recorded) -> Result<Self, Error> {
@@ -49,13 +50,24 @@ impl Corrected {
             wall_time::fit(&recorded.draft, &recorded.machine.without_profiler(), wall)?
         {
             schedule.uncertainty.set(ErrorSource::HostWork, FITTED_HOST_WORK);
-            return Ok(Self { schedule, profile, warnings: Vec::new() });
+            return Ok(Self { schedule, profile, warnings: Vec::new(), doubts: Vec::new() });
         }
         let (mut corrected, total) = Self::estimate(recorded)?;
         corrected.schedule.uncertainty.widen(ErrorSource::Total, [wall.ratio(total).ln().abs(); 2]);
-        corrected.warnings = vec![format!(
-            "The wall time of {wall} is not used, as no likely speed of the host brings the traced program there from about {total}. Time the very part that was traced, up to a synchronisation."
-        )];
+        let remedy = "Time the very part that was traced, up to a synchronisation.";
+        if wall > total {
+            wall_time::lengthen(&mut corrected.schedule, wall - total);
+            corrected.warnings = vec![format!(
+                "The trace accounts for only about {total} of the wall time of {wall}. The rest is kept as unexplained, and no change shortens it. {remedy}"
+            )];
+        } else {
+            let reason = format!(
+                "the wall time of {wall} is less than the traced work can take, which is about {total}"
+            );
+            corrected.warnings =
+                vec![format!("The trace's own time is used, as {reason}. {remedy}")];
+            corrected.doubts.push(Doubt { factor: wall.ratio(total), reason });
+        }
         Ok(corrected)
     }
 
@@ -68,6 +80,7 @@ impl Corrected {
         let total = simulate(&schedule, &profile)?.total;
         let load = TensorLoad::of(&schedule, total, profile.gpu.count);
         schedule.uncertainty.widen(ErrorSource::Kernels, [0.0, load.deviation()]);
-        Ok((Self { schedule, profile, warnings: load.warning().into_iter().collect() }, total))
+        let warnings = load.warning().into_iter().collect();
+        Ok((Self { schedule, profile, warnings, doubts: Vec::new() }, total))
     }
 }

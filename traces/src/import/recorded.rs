@@ -20,7 +20,7 @@ use super::{
     replay::Replay,
     selection::Selection,
     steps,
-    steps::Part,
+    steps::{Lost, Part},
     streams::Streams,
     threads, timing, waits,
 };
@@ -31,6 +31,7 @@ pub(super) struct Recorded {
     pub(super) machine: Derived,
     pub(super) operations: u64,
     pub(super) steps: Option<u64>,
+    pub(super) lost: Lost,
     pub(super) replay: Replay,
     /// The time of the whole replay.
     pub(super) total: Time,
@@ -87,7 +88,7 @@ impl Recorded {
         draft.frame.device_memory = device_memory;
 
         let (span, operations) = (recording.span(), recording.activities.len() as u64);
-        let steps = part.whole_steps;
+        let (steps, lost) = (part.whole_steps, part.lost);
         drop((recording, part));
         let outcome = simulate(&draft.schedule(Correction::NONE), &machine.profile)?;
         let replay =
@@ -98,6 +99,7 @@ impl Recorded {
             machine,
             operations,
             steps,
+            lost,
             replay,
             total: outcome.total,
             wall_time,

@@ -8,6 +8,7 @@ use super::{
     clock::duration,
     draft::{Correction, Draft},
 };
+use crate::Doubt;
 
 /// A replay is close if it is within this share of the recorded span, or within a few launches.
 const TOLERANCE: f64 = 0.03;
@@ -28,6 +29,13 @@ impl Replay {
     /// Whether they agree within 3%, or within 20 µs.
     pub fn is_close(self) -> bool {
         self.difference() <= self.tolerance()
+    }
+
+    pub(super) fn doubt(self) -> Option<Doubt> {
+        let Self { recorded, replayed } = self;
+        let reason =
+            format!("the GPU's work spans {recorded} in the trace and {replayed} in its replay");
+        (!self.is_close()).then(|| Doubt { factor: recorded.ratio(replayed), reason })
     }
 
     pub(super) fn difference(self) -> Time {

@@ -8,8 +8,11 @@ mod window;
 
 use std::{collections::BTreeSet, ops::Range};
 
-pub(super) use self::step::{Mark, Step};
 use self::window::Window;
+pub(super) use self::{
+    lost::Lost,
+    step::{Mark, Step},
+};
 use super::{clock::LONGEST_HANDOFF, selection::Selection};
 use crate::{
     Error,
@@ -28,6 +31,7 @@ pub(super) struct Part {
     pub(super) whole_steps: Option<u64>,
     /// Whether the trace has no work before it.
     pub(super) is_first: bool,
+    pub(super) lost: Lost,
 
     /// Until then the GPU was busy with work from before the part, whether recorded or not.
     backlog_end: i64,
@@ -105,6 +109,7 @@ pub(super) fn select(
         end,
         whole_steps: window.steps,
         is_first: earlier_end.is_none(),
+        lost,
         backlog_end,
     })
 }

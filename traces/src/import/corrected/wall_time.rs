@@ -1,6 +1,9 @@
 //! Makes a program take the time that it was measured to take without the profiler.
 
-use lanecast_model::{Error, ErrorSource, Profile, Schedule, Time, Z_90, simulate, slowed};
+use lanecast_model::{
+    Action, DeviceOp, Error, ErrorSource, Op, Profile, Schedule, SyncTarget, Time, Timed, Z_90,
+    simulate, slowed,
+};
 
 use super::power::TensorLoad;
 use crate::import::draft::{Correction, Draft};
@@ -12,7 +15,9 @@ const HALVINGS: u32 = 12;
 const HOST_MATTERS: f64 = 1.05;
 /// Two runs of the same work on a GPU differ by less than this factor, at the same clock.
 const LARGEST_DRIFT: f64 = 1.15;
-const NOTABLE_DRIFT: f64 = 0.02;
+/// The fit ends within this share of the wall time, or after this many tries.
+const CLOSE_ENOUGH: f64 = 1e-4;
+const STRETCHES: u32 = 4;
 const MOST_EXTRA_STRETCH: f64 = 2.0;
 
 /// None if no run of this program can take `wall`.
@@ -42,13 +47,29 @@ pub(super) fn fit(
     if !(1.0 / LARGEST_DRIFT..=LARGEST_DRIFT * at_the_power_limit).contains(&drift) {
         return Ok(None);
     }
-    if (drift - 1.0).abs() > NOTABLE_DRIFT {
-        // Latencies do not stretch, so the rest must stretch further.
-        let (once, machine) = stretched(schedule.clone(), profile, drift);
-        let achieved = simulate(&once, &machine)?.total.ratio(wall) * drift - 1.0;
-        drift = 1.0 + (drift - 1.0) * ((drift - 1.0) / achieved).clamp(1.0, MOST_EXTRA_STRETCH);
+    // Latencies do not stretch, so the rest must stretch further.
+    let wanted = drift - 1.0;
+    for _ in 0..STRETCHES {
+        let (tried, machine) = stretched(schedule.clone(), profile, drift);
+        let achieved = simulate(&tried, &machine)?.total.ratio(traced) - 1.0;
+        if (achieved - wanted).abs() < CLOSE_ENOUGH || achieved * wanted <= 0.0 {
+            return Ok(Some((tried, machine)));
+        }
+        drift = 1.0 + wanted * ((drift - 1.0) / achieved).min(MOST_EXTRA_STRETCH);
     }
     Ok(Some(stretched(schedule, profile, drift)))
+}
+
+/// Has the program end with time that its trace does not explain.
+pub(super) fn lengthen(schedule: &mut Schedule, by: Time) {
+    const ENDED: &str = "a thread has ended";
+    for thread in &mut schedule.threads {
+        thread.ops.push(Action::Signal(ENDED.into()).into());
+        schedule.ops.push(Action::Await(ENDED.into()).into());
+    }
+    let mut rest = Timed::new(0, by);
+    rest.name = Some("unexplained: the rest of the wall time".into());
+    schedule.ops.extend([Op::sync(SyncTarget::All), DeviceOp::Unexplained(rest).into()]);
 }
 
 /// The estimate at 0, and a slower host above. The overhead gives way first, as it is the less certain.

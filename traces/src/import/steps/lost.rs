@@ -5,6 +5,7 @@
 //! as long as a usual one, if there is room.
 
 use crate::{
+    Doubt,
     import::{
         clock::{ENGINE_SKEW, LONGEST_HANDOFF, LONGEST_LATENCY},
         overhead::median,
@@ -27,6 +28,17 @@ pub(crate) struct Lost {
 }
 
 impl Lost {
+    /// The kernels that are left out may take as long as the others.
+    pub(crate) fn doubt(self) -> Option<Doubt> {
+        let Self { all_launches, untimed, .. } = self;
+        (untimed > 0).then(|| Doubt {
+            factor: 1.0 + untimed as f64 / (all_launches - untimed).max(1) as f64,
+            reason: format!(
+                "the trace lacks the kernels of {untimed} of its {all_launches} launches"
+            ),
+        })
+    }
+
     pub(crate) fn warnings(self) -> impl Iterator<Item = String> {
         let Self { all_launches, launches, untimed, copies } = self;
         let outcome = match untimed {
