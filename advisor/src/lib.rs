@@ -28,6 +28,7 @@ mod rewrite;
 mod touches;
 mod tune;
 mod usage;
+mod variant;
 mod whatif;
 
 pub use compare::{Breakdown, Change, Comparison, Split, compare};
@@ -41,4 +42,5 @@ pub use tune::{
     Buffering, Candidate, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel, Tuning, tune,
 };
 pub use usage::{Usage, usage};
+pub use variant::Variant;
 pub use whatif::{Axis, Baseline, Point, Subject, Sweep, Upgrade, UpgradeStep, Upgrades};

@@ -10,7 +10,7 @@ use lanecast_model::{Profile, RecordedMachine, Schedule};
 pub use sweep::{Point, Sweep};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades};
 
-use crate::{Pipeline, Search};
+use crate::{Pipeline, Rewrite, Search, Variant};
 
 /// The job that a what-if study is about.
 #[derive(Debug, Clone, Copy)]
@@ -39,6 +39,10 @@ impl<'a> Subject<'a> {
 pub struct Baseline<'a> {
     pub subject: Subject<'a>,
     pub profile: &'a Profile,
+    /// That machine after changes that hold for every point.
+    pub changed: Option<&'a Variant>,
+    /// Changes to a schedule, which are made on each machine.
+    pub rewrites: &'a [Rewrite],
     /// Whether the job runs on it today. Then its kernels were timed there, unless it names another GPU.
     pub is_current: bool,
     /// Whether kernels take the same time on every GPU.
@@ -48,6 +52,17 @@ pub struct Baseline<'a> {
 impl<'a> Baseline<'a> {
     /// A job that runs on the machine of `profile` today, and whose kernels follow the GPU.
     pub fn new(subject: Subject<'a>, profile: &'a Profile) -> Self {
-        Self { subject, profile, is_current: true, keeps_kernel_times: false }
+        Self {
+            subject,
+            profile,
+            changed: None,
+            rewrites: &[],
+            is_current: true,
+            keeps_kernel_times: false,
+        }
+    }
+
+    fn start(&self) -> Variant {
+        self.changed.cloned().unwrap_or_else(|| Variant::of(self.profile.clone()))
     }
 }

@@ -22,6 +22,8 @@ const USUAL_NVLINK: [(&str, f64); 7] = [
 
 /// Drivers report up to this share less memory than a data sheet gives.
 const RESERVED_MEMORY: f64 = 0.12;
+/// Links of one kind differ by less than this factor, and the next generation is twice as fast.
+const ALIKE_LINKS: f64 = 1.7;
 
 /// The built-in profiles of one GPU whose name is a word of `model`, as a driver reports that.
 fn namesakes(model: &str) -> Vec<Profile> {
@@ -54,6 +56,16 @@ pub fn namesake(gpu: &Gpu) -> Option<Profile> {
 pub fn is_same_product(first: &Gpu, second: &Gpu) -> bool {
     let [less, more] = [Bytes::min, Bytes::max].map(|pick| pick(first.memory, second.memory).get());
     first.sms == second.sms && less as f64 >= more as f64 * (1.0 - RESERVED_MEMORY)
+}
+
+/// Whether the `built_in` profile stands for the machine that a trace was `recorded` on: it has that
+/// GPU, and no link of another generation or width.
+pub fn is_recorded_machine(built_in: &Profile, recorded: &Profile) -> bool {
+    let rates = [built_in, recorded].map(|profile| profile.link.h2d().bytes_per_second());
+    !recorded.source.guesses_gpu()
+        && namesake(&recorded.gpu).is_some_and(|namesake| namesake.name == built_in.name)
+        && is_same_product(&built_in.gpu, &recorded.gpu)
+        && (1.0 / ALIKE_LINKS..ALIKE_LINKS).contains(&(rates[0] / rates[1]))
 }
 
 /// Its namesake, or else a built-in GPU with the same SMs: for the same market, and close in size.

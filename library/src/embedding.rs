@@ -43,7 +43,7 @@ pub fn search_of(request: &str) -> Result<lanecast_advisor::Search, Error> {
 /// The machine that a request to tune is about.
 pub fn profile_of(request: &str) -> Result<Profile, Error> {
     let machine = tune_request(request)?.machine;
-    Workflow::run(&machine, &Unobserved, |workflow| machine.load(None, workflow))
+    Workflow::run(&machine, &Unobserved, |workflow| machine.load(workflow))
 }
 
 fn tune_request(request: &str) -> Result<Tune, Error> {

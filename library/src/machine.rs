@@ -1,6 +1,8 @@
 //! Chooses the profile that a prediction rests on.
 
 use clap::Args;
+use lanecast_advisor::Variant;
+use lanecast_catalogue::{complete, is_recorded_machine};
 use lanecast_model::Profile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,7 +23,7 @@ pub struct Machine {
     /// trace, or else the one saved by `calibrate --default`]
     #[arg(short, long, value_name = "NAME|FILE")]
     pub profile: Option<Input>,
-    /// Override a parameter, such as link.lanes=8
+    /// Override a parameter, such as link.lanes=8, or kernel.speed or host.speed
     #[arg(long, value_name = "KEY=VALUE")]
     #[serde(deserialize_with = "assignments")]
     pub set: Vec<Assignment>,
@@ -31,14 +33,17 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// The profile that was asked for, or else `fallback`, or else the default, with the overrides applied.
-    pub(crate) fn load(
+    /// The profile that was asked for, or else `fallback`, or else the default, before the overrides.
+    ///
+    /// `recorded` is the machine that the job's trace ran on, if it has one.
+    pub(crate) fn base(
         &self,
+        recorded: Option<&Profile>,
         fallback: Option<Profile>,
         workflow: &mut Workflow,
     ) -> Result<Profile, Error> {
-        let base = match (&self.profile, fallback) {
-            (Some(name), _) => named_profile(name, "profile", &mut workflow.files)?,
+        let mut base = match (&self.profile, recorded.cloned().or(fallback)) {
+            (Some(name), _) => return profile_for(name, recorded, workflow),
             (None, Some(fallback)) => fallback,
             (None, None) => {
                 let file = default_profile().ok_or_else(|| Error::input(
@@ -51,14 +56,60 @@ impl Machine {
                 workflow.files.read(&file.into(), "profile")?.profile()?
             }
         };
-        self.overridden(&base)
+        complete(&mut base.gpu);
+        Ok(base)
     }
 
-    pub(crate) fn overridden(&self, base: &Profile) -> Result<Profile, Error> {
-        let mut profile = base.with_all(self.set.iter().map(|set| (&*set.key, &*set.value)))?;
-        lanecast_catalogue::complete(&mut profile.gpu);
-        Ok(profile)
+    pub(crate) fn overridden(&self, base: &Profile) -> Result<Variant, Error> {
+        Ok(Variant::of(base.clone()).with(self.overrides())?)
     }
+
+    /// For a job that is not carried to it, so that only the profile's own parameters can be set.
+    pub(crate) fn load(&self, workflow: &mut Workflow) -> Result<Profile, Error> {
+        Ok(self.base(None, None, workflow)?.with_all(self.overrides())?)
+    }
+
+    fn overrides(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.set.iter().map(|set| (&*set.key, &*set.value))
+    }
+}
+
+/// The machine that `given` stands for, if the job's trace was `recorded` on another. The answer says
+/// how much of that one stays.
+pub(crate) fn profile_for(
+    given: &Input,
+    recorded: Option<&Profile>,
+    workflow: &mut Workflow,
+) -> Result<Profile, Error> {
+    let mut profile = named_profile(given, "profile", &mut workflow.files)?;
+    complete(&mut profile.gpu);
+    let Some(recorded) = recorded else { return Ok(profile) };
+    let is_built_in =
+        matches!(given, Input::Path(name) if Profile::built_in(&name.to_string_lossy()).is_ok());
+    if is_built_in {
+        workflow
+            .warn(["A built-in profile brings its GPU and link, and the host stays as recorded."
+                .into()]);
+        if is_recorded_machine(&profile, recorded) {
+            let mut own = recorded.clone();
+            own.name = profile.name;
+            return Ok(own);
+        }
+        profile = profile.with_host_of(recorded);
+    } else if profile.host != recorded.host || profile.staging != recorded.staging {
+        workflow.warn([format!(
+            "The profile `{}` brings all of its machine, with its host's calls and staging. The program's own work on the host stays as recorded.",
+            profile.name
+        )]);
+    }
+    if profile.gpu.count < recorded.gpu.count {
+        profile.gpu.count = recorded.gpu.count;
+        workflow.warn([format!(
+            "The trace uses {0} GPUs, so the profile's GPU is taken {0} times; --device chooses one.",
+            recorded.gpu.count
+        )]);
+    }
+    Ok(profile)
 }
 
 /// A built-in profile, or else the one in a file or a value, or else the default by its name.

@@ -1,7 +1,7 @@
 //! Reads a program from a schedule or a trace, and readies it for a machine.
 
 use lanecast_advisor::{MemoryNeed, Rewrite};
-use lanecast_model::{Bytes, Profile, Schedule};
+use lanecast_model::{Bytes, Op, Profile, Schedule};
 
 use crate::{
     Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing, values::Input,
@@ -10,8 +10,7 @@ use crate::{
 
 pub(crate) struct LoadedProgram {
     pub(crate) schedule: Schedule,
-    /// The machine that a trace was recorded on, as far as it tells.
-    pub(crate) traced_machine: Option<Profile>,
+
     /// What messages call it.
     place: String,
     /// The file, while the schedule is still as it stands there.
@@ -28,19 +27,21 @@ impl LoadedProgram {
         workflow: &mut Workflow,
     ) -> Result<(Self, Profile), Error> {
         let mut program = Self::read((given, option), tracing, workflow)?;
-        let mut profile = machine.load(program.traced_machine.clone(), workflow)?;
+        let base = machine.base(program.traced_machine(), None, workflow)?;
+        let variant = machine.overridden(&base)?;
+        let mut profile = variant.machine();
         workflow.warn(note_on_unknown_gpu(&profile));
-        workflow.warn(program.give_enough_gpus(&mut profile));
-        let timing = program.timing(&profile).kept(machine.keep_kernel_times);
-        workflow.warn(note_on_memory(&program.schedule, &profile));
-        workflow.warn(timing.note(&profile));
-        if timing.name.is_some()
-            && let misfits @ 1.. = timing.on.carry(&mut program.schedule, &profile)
-        {
+        let timing = program.timing(&base);
+        let has_real_kernels =
+            program.schedule.written_ops().filter_map(Op::kernel).any(|kernel| kernel.real);
+        let (timed_on, note) = timing.towards(&base, &profile, machine.keep_kernel_times);
+        workflow.warn(note.filter(|_| has_real_kernels));
+        if let misfits @ 1.. = variant.carry(&mut program.schedule, &timed_on) {
             let model = &profile.gpu.model;
             workflow.warn([format!("The blocks of {misfits} kernels would not fit {model}, so these are taken to fill it.")]);
         }
         program.rewrite(rewrites, &mut profile, workflow);
+        workflow.warn(note_on_memory(&program.schedule, &profile));
         Ok((program, profile))
     }
 
@@ -53,23 +54,13 @@ impl LoadedProgram {
         let (input, place) = (workflow.files.open(given, option)?, given.called(option));
         if input.is_trace() {
             let trace = workflow.import(input, tracing)?;
-            return Ok(Self {
-                schedule: trace.schedule,
-                traced_machine: Some(trace.profile),
-                place,
-                document: None,
-            });
+            return Ok(Self { schedule: trace.schedule, place, document: None });
         }
         if let Some(options) = tracing.given() {
             return Err(Error::in_file(&place, format!("this is a schedule, and {options}")));
         }
         let document = input.document()?;
-        Ok(Self {
-            schedule: document.schedule()?,
-            traced_machine: None,
-            place,
-            document: Some(document),
-        })
+        Ok(Self { schedule: document.schedule()?, place, document: Some(document) })
     }
 
     pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {
@@ -78,24 +69,12 @@ impl LoadedProgram {
         Timing::identify(recorded_on, recorded_machine, is_traced, profile)
     }
 
-    /// Gives `profile` as many GPUs as a trace uses, and says so.
-    pub(crate) fn give_enough_gpus(&self, profile: &mut Profile) -> Option<String> {
-        let gpus = self.traced_machine.as_ref()?.gpu.count;
-        if profile.gpu.count >= gpus {
-            return None;
-        }
-        profile.gpu.count = gpus;
-        Some(format!(
-            "The trace uses {gpus} GPUs, so the profile's GPU is taken {gpus} times; --device chooses one."
-        ))
+    /// The machine that its trace was recorded on, as far as that tells.
+    pub(crate) fn traced_machine(&self) -> Option<&Profile> {
+        self.schedule.recorded_profile.as_deref()
     }
 
-    pub(crate) fn rewrite(
-        &mut self,
-        rewrites: &[Rewrite],
-        profile: &mut Profile,
-        workflow: &mut Workflow,
-    ) {
+    fn rewrite(&mut self, rewrites: &[Rewrite], profile: &mut Profile, workflow: &mut Workflow) {
         if !rewrites.is_empty() {
             workflow.warn(Rewrite::apply_all(rewrites, &mut self.schedule, profile));
             self.document = None;

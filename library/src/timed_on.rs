@@ -1,7 +1,7 @@
 //! Finds the machine that a job's kernels were timed on, and says what becomes of their times.
 
 use lanecast_catalogue::{complete, machine_named};
-use lanecast_model::{Profile, RecordedMachine, TimedOn};
+use lanecast_model::{Move, Profile, RecordedMachine, TimedOn};
 
 /// That machine, and what a note calls it.
 pub(crate) struct Timing {
@@ -30,6 +30,25 @@ impl Timing {
     /// As `--keep-kernel-times` has it, if that `is_given`.
     pub(crate) fn kept(self, is_given: bool) -> Self {
         if is_given { Self { on: TimedOn::Unnamed, ..self } } else { self }
+    }
+
+    /// The GPU to carry kernels from, and a note on that, if `base` has been changed into `profile`.
+    pub(crate) fn towards(
+        self,
+        base: &Profile,
+        profile: &Profile,
+        keeps_times: bool,
+    ) -> (TimedOn, Option<String>) {
+        let timing = self.kept(keeps_times);
+        let note = timing.note(profile);
+        if keeps_times {
+            return (timing.on, note);
+        }
+        let on = timing.on.or_on(base);
+        let is_changed = Move::between(&RecordedMachine::of(base), profile).is_some();
+        let on_change =
+            "Kernel times follow what --set changes in the GPU. --keep-kernel-times keeps them.";
+        (on, if is_changed { Some(on_change.into()) } else { note })
     }
 
     /// What becomes of the kernels' times, if `profile` has another GPU.

@@ -5,6 +5,7 @@ mod cache;
 mod check;
 pub(crate) mod edit;
 
+mod hosting;
 mod link;
 mod number;
 pub(crate) mod parameters;

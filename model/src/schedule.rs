@@ -36,7 +36,7 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Uncertainty, Version, document::is_default};
+use crate::{Bytes, Profile, Uncertainty, Version, document::is_default};
 
 /// The calls of a CUDA program, in the order in which the host makes them.
 ///
@@ -58,6 +58,13 @@ pub struct Schedule {
     /// That GPU's size and rates. Left out, they are those of the built-in profile of its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded_machine: Option<Box<RecordedMachine>>,
+    /// The whole machine that a trace ran on, as far as it tells. Its host stays when the GPU changes.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "Profile::deserialize_within"
+    )]
+    pub recorded_profile: Option<Box<Profile>>,
     /// The most memory that the program uses on one GPU, where its buffers do not show that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device_memory: Option<Bytes>,

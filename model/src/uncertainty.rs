@@ -44,6 +44,9 @@ keywords! {
 }
 
 impl ErrorSource {
+    /// The parts that the host's own speed sets.
+    pub const ON_THE_HOST: [Self; 3] = [Self::Host, Self::Staging, Self::System];
+
     /// The parts of a machine, whose parameters err together.
     pub const PARTS: [Self; 8] = [
         Self::Host,

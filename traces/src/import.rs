@@ -125,6 +125,7 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
     if !profile.source.guesses_gpu() {
         schedule.recorded_machine = Some(RecordedMachine::of(&profile).into());
     }
+    schedule.recorded_profile = Some(profile.clone().into());
     Import {
         schedule,
         profile,

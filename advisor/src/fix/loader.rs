@@ -25,7 +25,7 @@ pub(crate) fn waits_for_workers(op: &Op) -> bool {
 ///
 /// Workers that the program waits for are busy all the time. So whatever it saves between two
 /// batches, it waits longer for the second.
-pub(super) fn with_workers(
+pub(crate) fn with_workers(
     schedule: &Schedule,
     profile: &Profile,
 ) -> Result<Option<Schedule>, Error> {

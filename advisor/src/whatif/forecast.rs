@@ -1,22 +1,13 @@
 //! Predicts a study's job on one of its machines.
 
-use std::borrow::Cow;
+use lanecast_model::{Bytes, Error, Interval, Profile, Schedule, Time, TimedOn, simulate};
 
-use lanecast_model::{
-    Bytes, DeviceOp, Error, ErrorSource, Interval, Op, Profile, RecordedMachine, Schedule, Time,
-    TimedOn, simulate, slowed,
-};
-
-use super::{Baseline, Subject, axis::Variant};
+use super::{Baseline, Subject};
 use crate::{
-    Pipeline, Plan, Search,
+    Pipeline, Plan, Rewrite, Search, Variant,
     memory::MemoryNeed,
     tune::{self, Effort},
 };
-
-/// What the host's own speed sets.
-const ON_THE_HOST: [ErrorSource; 3] =
-    [ErrorSource::Host, ErrorSource::Staging, ErrorSource::System];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
@@ -35,6 +26,7 @@ pub(crate) struct Forecast {
 /// A baseline, with what holds for all its machines worked out.
 pub(crate) struct Forecaster<'a> {
     subject: Subject<'a>,
+    rewrites: &'a [Rewrite],
     timed_on: TimedOn,
     /// The name of the base profile, if its GPU is only assumed. No other machine compares with it.
     assumed: Option<&'a str>,
@@ -45,26 +37,30 @@ pub(crate) struct Forecaster<'a> {
 
 impl<'a> Forecaster<'a> {
     pub(crate) fn of(baseline: &Baseline<'a>, effort: Effort) -> Result<Self, Error> {
-        let Baseline { subject, profile, .. } = *baseline;
-        let (own, need) = match subject {
-            Subject::Schedule(schedule) => (
-                TimedOn::of(&schedule.recorded_on, &schedule.recorded_machine),
-                Some(MemoryNeed::of(schedule)?),
-            ),
+        let Baseline { subject, profile, rewrites, .. } = *baseline;
+        let own = match subject {
+            Subject::Schedule(schedule) => {
+                TimedOn::of(&schedule.recorded_on, &schedule.recorded_machine)
+            }
             Subject::Pipeline(pipeline, _) => {
                 pipeline.check()?;
-                (TimedOn::of(&pipeline.recorded_on, &pipeline.recorded_machine), None)
+                TimedOn::of(&pipeline.recorded_on, &pipeline.recorded_machine)
             }
         };
         let is_assumed = own.is_assumed_by(profile) && !baseline.keeps_kernel_times;
         let timed_on = match own {
             _ if baseline.keeps_kernel_times => TimedOn::Unnamed,
-            TimedOn::Unnamed if baseline.is_current => {
-                TimedOn::Known(RecordedMachine::of(profile).into())
-            }
+            _ if baseline.is_current => own.or_on(profile),
             TimedOn::Known(_) | TimedOn::Unknown | TimedOn::Unnamed => own,
         };
-        Ok(Self { subject, timed_on, assumed: is_assumed.then_some(&profile.name), need, effort })
+        let assumed = is_assumed.then_some(&*profile.name);
+        let mut forecaster = Self { subject, rewrites, timed_on, assumed, need: None, effort };
+        if let Subject::Schedule(schedule) = subject {
+            let start = baseline.start();
+            let rewritten = (!rewrites.is_empty()).then(|| forecaster.moved(schedule, &start).0);
+            forecaster.need = Some(MemoryNeed::of(rewritten.as_ref().unwrap_or(schedule))?);
+        }
+        Ok(forecaster)
     }
 
     fn timed_on_for(&self, profile: &Profile) -> &TimedOn {
@@ -75,15 +71,9 @@ impl<'a> Forecaster<'a> {
     }
 
     pub(crate) fn on(&self, machine: &Variant, detail: Detail) -> Result<Forecast, Error> {
-        let mut profile = Cow::Borrowed(&machine.profile);
-        if machine.host_speed != 1.0 {
-            for part in ON_THE_HOST {
-                profile = Cow::Owned(slowed(&profile, part, 1.0 / machine.host_speed));
-            }
-        }
         match self.subject {
             Subject::Schedule(schedule) => {
-                let schedule = self.moved(schedule, machine);
+                let (schedule, profile) = self.moved(schedule, machine);
                 let total = simulate(&schedule, &profile)?.total;
                 let interval = match detail {
                     Detail::TimeOnly => Interval::exactly(total),
@@ -92,28 +82,28 @@ impl<'a> Forecaster<'a> {
                 let fits = self.need.and_then(|need| need.fits(profile.gpu.memory));
                 Ok(Forecast { total, interval, fits, best: None })
             }
-            Subject::Pipeline(pipeline, search) => {
-                let mut pipeline = pipeline.clone();
-                pipeline.follow(self.timed_on_for(&profile), &profile);
-                pipeline.scale_kernels(1.0 / machine.kernel_speed);
-                for time in [&mut pipeline.issue_time, &mut pipeline.host_time] {
-                    *time = time.scaled(1.0 / machine.host_speed);
-                }
-                tuned(pipeline, search, &profile, detail, self.effort)
-            }
+            Subject::Pipeline(pipeline, search) => tuned(
+                self.moved_job(pipeline, machine),
+                search,
+                &machine.machine(),
+                detail,
+                self.effort,
+            ),
         }
     }
 
-    fn moved(&self, schedule: &Schedule, machine: &Variant) -> Schedule {
-        let Variant { ref profile, kernel_speed, host_speed } = *machine;
-        let mut moved = schedule.clone();
-        self.timed_on_for(profile).carry(&mut moved, profile);
-        if kernel_speed != 1.0 {
-            moved.edit(|_, op| speed_up_kernel(op, kernel_speed));
+    fn moved(&self, schedule: &Schedule, machine: &Variant) -> (Schedule, Profile) {
+        let (mut moved, mut profile) = (schedule.clone(), machine.machine());
+        machine.carry(&mut moved, self.timed_on_for(&profile));
+        if !self.rewrites.is_empty() {
+            Rewrite::apply_all(self.rewrites, &mut moved, &mut profile);
         }
-        if host_speed != 1.0 {
-            moved.scale_times(1.0 / host_speed, is_on_host);
-        }
+        (moved, profile)
+    }
+
+    fn moved_job(&self, pipeline: &Pipeline, machine: &Variant) -> Pipeline {
+        let mut moved = pipeline.clone();
+        machine.carry_job(&mut moved, self.timed_on_for(&machine.profile));
         moved
     }
 }
@@ -138,16 +128,4 @@ fn tuned(
     };
     let fits = Some(best.device_bytes <= memory);
     Ok(Forecast { total: best.total, interval, fits, best: Some(best.plan) })
-}
-
-/// A collective follows the link between the GPUs.
-fn speed_up_kernel(op: &mut Op, speed: f64) {
-    if let Some(DeviceOp::Kernel(kernel)) = op.work_mut() {
-        kernel.work = kernel.work.scaled(1.0 / speed);
-        kernel.device_bytes = Bytes::new((kernel.device_bytes.get() as f64 / speed) as u64);
-    }
-}
-
-fn is_on_host(op: &Op) -> bool {
-    op.host_time().is_some() || op.is_callback() || op.buffer_call().is_some()
 }

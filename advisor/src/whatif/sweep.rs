@@ -5,17 +5,17 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use lanecast_model::{Error, Interval, Profile, Time, json};
+use lanecast_model::{Error, Interval, Time, json};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
     Baseline,
-    axis::{Axis, Variant},
+    axis::Axis,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Plan, parallel::WithinMemory, tune::Effort};
+use crate::{MemoryNeed, Plan, Variant, parallel::WithinMemory, tune::Effort};
 
 const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.
@@ -65,15 +65,17 @@ impl Baseline<'_> {
         axes: &[Axis],
         progress: impl Fn(u64, u64) -> Result<(), Error> + Sync,
     ) -> Result<Sweep, Error> {
-        let count = count_points(self.profile, axes)?;
+        let start = self.start();
+        let count = count_points(&start, axes)?;
         let effort = if count > MOST_TUNED_IN_FULL { Effort::Quick } else { Effort::Full };
-        let (forecaster, current) = (Forecaster::of(self, effort)?, self.current_among(axes));
+        let (forecaster, current) =
+            (Forecaster::of(self, effort)?, self.current_among(&start, axes));
         let done = AtomicU64::new(0);
         let point = |index: usize| {
             let mut rest = index;
             let pick = |axis| (axis, take_digit(&mut rest, axis));
             let values: Vec<(&Axis, &String)> = axes.iter().rev().map(pick).collect();
-            let machine = Variant::at(self.profile, values.iter().copied())?;
+            let machine = machine_at(&start, values.iter().copied())?;
             let forecast = forecaster.on(&machine, Detail::WithInterval)?;
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64)?;
             let values = values.into_iter().map(|(axis, value)| (axis.key.clone(), value.clone()));
@@ -88,21 +90,23 @@ impl Baseline<'_> {
         let lacks_base = self.is_current && points.iter().all(|point| !point.current);
         // The job may need what only the varied machines have, such as more GPUs.
         let base = lacks_base
-            .then(|| forecaster.on(&Variant::of(self.profile.clone()), Detail::WithInterval))
+            .then(|| forecaster.on(&start, Detail::WithInterval))
             .and_then(Result::ok)
             .map(|forecast| Point::new(BTreeMap::new(), forecast, true));
         Ok(Sweep { axes: axes.to_vec(), points, base, memory: forecaster.need })
     }
 
-    /// Of whole profiles it is the baseline's own, or else the first with the GPU of the recording.
-    fn current_among(&self, axes: &[Axis]) -> Option<Profile> {
-        let Some(axis) = axes.iter().find(|axis| axis.is_of_profiles()) else {
-            return self.is_current.then(|| self.profile.clone());
-        };
-        let profiles = || axis.values.iter().filter_map(|value| axis.profile(value).ok());
-        let own = profiles().find(|profile| self.is_current && profile.name == self.profile.name);
-        let recorded = || Some(&self.subject.recorded_machine()?.gpu.model);
-        own.or_else(|| profiles().find(|profile| Some(&profile.gpu.model) == recorded()))
+    /// The one that the study starts from, or else the first with the GPU of the recording.
+    fn current_among(&self, start: &Variant, axes: &[Axis]) -> Option<Variant> {
+        if self.is_current {
+            return Some(start.clone());
+        }
+        let (axis, recorded) =
+            (axes.iter().find(|axis| axis.is_of_profiles())?, self.subject.recorded_machine()?);
+        let mut profiles = axis.values.iter().filter_map(|value| axis.profile(value).ok());
+        profiles
+            .find(|profile| profile.gpu.model == recorded.gpu.model)
+            .map(|profile| start.on(profile))
     }
 }
 
@@ -114,7 +118,7 @@ impl Point {
 }
 
 /// A mistaken value is found here, and not after the points before it.
-fn count_points(base: &Profile, axes: &[Axis]) -> Result<usize, Error> {
+fn count_points(start: &Variant, axes: &[Axis]) -> Result<usize, Error> {
     let count = axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul);
     if count > MOST_POINTS {
         return Err(Error::new(format!("the sweep is over the limit of {MOST_POINTS} points")));
@@ -127,10 +131,26 @@ fn count_points(base: &Profile, axes: &[Axis]) -> Result<usize, Error> {
             let first_of_others = axes
                 .iter()
                 .map(|other| (other, if other.key == axis.key { value } else { &other.values[0] }));
-            Variant::at(base, first_of_others)?;
+            machine_at(start, first_of_others)?;
         }
     }
     Ok(count)
+}
+
+fn machine_at<'a>(
+    start: &Variant,
+    values: impl Iterator<Item = (&'a Axis, &'a String)>,
+) -> Result<Variant, Error> {
+    let (profiles, changes): (Vec<_>, Vec<_>) = values.partition(|(axis, _)| axis.is_of_profiles());
+    let other = profiles
+        .first()
+        .map(|(axis, value)| axis.profile(value))
+        .transpose()?
+        .map(|profile| start.on(profile));
+    other
+        .as_ref()
+        .unwrap_or(start)
+        .with(changes.into_iter().map(|(axis, value)| (&*axis.key, &**value)))
 }
 
 fn take_digit<'a>(number: &mut usize, axis: &'a Axis) -> &'a String {

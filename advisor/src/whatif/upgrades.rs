@@ -9,10 +9,14 @@ use serde::Serialize;
 
 use super::{
     Baseline,
-    axis::{HOST_SPEED, KERNEL_SPEED, Variant},
     forecast::{Detail, Forecaster},
 };
-use crate::{parallel::WithinMemory, tune::Effort};
+use crate::{
+    Variant,
+    parallel::WithinMemory,
+    tune::Effort,
+    variant::{HOST_SPEED, KERNEL_SPEED},
+};
 
 /// Each resource is doubled this many times at most.
 const STEPS: u32 = 4;
@@ -102,9 +106,10 @@ impl Baseline<'_> {
     /// Predicts the job with each resource improved on its own, and ranks the first steps.
     pub fn upgrades(&self) -> Result<Upgrades, Error> {
         let forecaster = Forecaster::of(self, Effort::Full)?;
-        let base = forecaster.on(&Variant::of(self.profile.clone()), Detail::WithInterval)?;
+        let start = self.start();
+        let base = forecaster.on(&start, Detail::WithInterval)?;
         let upgrade = |(upgrade, ladder): (&'static str, Ladder)| {
-            let steps = climb(ladder, self.profile, &forecaster)?;
+            let steps = climb(ladder, &start, &forecaster)?;
             Ok(steps.first().cloned().map(|first| Upgrade {
                 upgrade,
                 saving: base.total - first.total,
@@ -127,11 +132,16 @@ impl Baseline<'_> {
 
 fn climb(
     ladder: Ladder,
-    profile: &Profile,
+    start: &Variant,
     forecaster: &Forecaster,
 ) -> Result<Vec<UpgradeStep>, Error> {
     let mut steps: Vec<UpgradeStep> = Vec::new();
-    for Improved { change, machine } in (1..=STEPS).map_while(|step| ladder(profile, step)) {
+    for Improved { change, machine } in (1..=STEPS).map_while(|step| ladder(&start.profile, step)) {
+        let machine = Variant {
+            kernel_speed: machine.kernel_speed * start.kernel_speed,
+            host_speed: machine.host_speed * start.host_speed,
+            ..machine
+        };
         let (total, interval) = match steps.first() {
             None => {
                 let forecast = forecaster.on(&machine, Detail::WithInterval)?;

@@ -61,12 +61,15 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let emit = workflow.files.claim_optional(&request.emit)?;
         workflow.claim_pictures(&request.pictures)?;
         let mut job = request.job.load(&request.tracing, workflow)?;
-        let mut profile = request.machine.load(job.traced_machine.clone(), workflow)?;
-        let timing = job.timing(&profile).kept(request.machine.keep_kernel_times);
+        let base = request.machine.base(job.traced_machine.as_ref(), None, workflow)?;
+        let variant = request.machine.overridden(&base)?;
+        let mut profile = variant.machine();
+        let (timed_on, note) =
+            job.timing(&base).towards(&base, &profile, request.machine.keep_kernel_times);
         let LoadedJob { mut pipeline, trace_deviation, .. } = job;
         pipeline.check()?;
-        pipeline.follow(&timing.on, &profile);
-        workflow.warn(timing.note(&profile));
+        variant.carry_job(&mut pipeline, &timed_on);
+        workflow.warn(note);
         // The job is known no better than the trace that it is read from.
         profile.uncertainty.raise_to(ErrorSource::Residual, trace_deviation);
         let bench = request.verify.then(Bench::open).transpose()?;

@@ -65,7 +65,7 @@ pub fn validate(request: &Validate, observer: &dyn Observer) -> Result<Answer<Va
         request.refuse_ignored_options()?;
         workflow.claim_page(&request.html)?;
         let set_file = workflow.files.claim_optional(&request.save_set)?;
-        let profile = request.machine.load(None, workflow)?;
+        let profile = request.machine.load(workflow)?;
         let set = match &request.from {
             Some(path) => request.read(path, &mut workflow.files)?,
             None => request.measure(workflow)?,

@@ -110,31 +110,39 @@ fn study_program(
     workflow: &mut Workflow,
 ) -> Result<(Study, Profile), Error> {
     let mut program = LoadedProgram::read((given, "schedule"), &request.tracing, workflow)?;
-    let mut machines =
-        Machines::load(&request.machine, &request.vary, program.traced_machine.clone(), workflow)?;
-    for profile in machines.all() {
-        workflow.warn(program.give_enough_gpus(profile));
-    }
+    let machines =
+        Machines::load(&request.machine, &request.vary, program.traced_machine(), workflow)?;
     let timing = program.timing(&machines.base);
     let is_unsaid = timing.name.is_none();
     workflow.warn(machines.notes_on_moving(timing));
     if is_unsaid && machines.vary_the_gpu() {
         workflow.warn(machines.note_on_written_kernels(&program.schedule));
     }
-    program.rewrite(&request.rewrite, &mut machines.base, workflow);
+    if !request.rewrite.is_empty() {
+        let (mut schedule, mut profile) = (program.schedule.clone(), machines.changed.machine());
+        workflow.warn(Rewrite::apply_all(&request.rewrite, &mut schedule, &mut profile));
+    }
 
-    let study =
-        machines.study(Subject::Schedule(&program.schedule), workflow.begin_counted("simulating")?);
+    let study = machines.study(
+        Subject::Schedule(&program.schedule),
+        &request.rewrite,
+        workflow.begin_counted("simulating")?,
+    );
     // A sweep's mistake is as likely in a value as in the file.
-    let blame =
-        |mistake| if request.vary.is_empty() { program.blame(&mistake) } else { mistake.into() };
-    Ok((study.map_err(blame)?, machines.base))
+    let blame = |mistake| {
+        if request.vary.is_empty() && request.rewrite.is_empty() {
+            program.blame(&mistake)
+        } else {
+            mistake.into()
+        }
+    };
+    Ok((study.map_err(blame)?, machines.changed.profile))
 }
 
 fn study_job(request: &Whatif, workflow: &mut Workflow) -> Result<(Study, Profile), Error> {
     let mut job = request.job.load(&request.tracing, workflow)?;
     let machines =
-        Machines::load(&request.machine, &request.vary, job.traced_machine.clone(), workflow)?;
+        Machines::load(&request.machine, &request.vary, job.traced_machine.as_ref(), workflow)?;
     let timing = job.timing(&machines.base);
     let is_unsaid = timing.name.is_none();
     workflow.warn(machines.notes_on_moving(timing));
@@ -143,7 +151,8 @@ fn study_job(request: &Whatif, workflow: &mut Workflow) -> Result<(Study, Profil
     }
     let study = machines.study(
         Subject::Pipeline(&job.pipeline, &request.search.choices()),
+        &[],
         workflow.begin_counted("simulating")?,
     )?;
-    Ok((study, machines.base))
+    Ok((study, machines.changed.profile))
 }

@@ -26,6 +26,15 @@ impl TimedOn {
         }
     }
 
+    /// Kernels that name no GPU are taken to be from that of `profile`.
+    pub fn or_on(self, profile: &Profile) -> Self {
+        if let Self::Unnamed = self {
+            Self::Known(RecordedMachine::of(profile).into())
+        } else {
+            self
+        }
+    }
+
     /// Whether the GPU of `profile` only stands in for this one. Then no other GPU compares with it.
     pub fn is_assumed_by(&self, profile: &Profile) -> bool {
         matches!(self, Self::Unnamed) && profile.source.guesses_gpu()

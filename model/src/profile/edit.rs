@@ -1,5 +1,6 @@
 //! Reads a profile, and changes it by the names that its parameters have in a file.
 
+use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{Profile, provenance::SourceKind};
@@ -27,7 +28,18 @@ impl Profile {
     /// that built-in profile.
     pub fn parse(text: &str) -> Result<Self, Error> {
         // A file's ending cannot tell, as a profile is written as TOML under any name.
-        let mut own: Table = Format::of(text.as_bytes()).parse(text)?;
+        Self::completed(Format::of(text.as_bytes()).parse(text)?)
+    }
+
+    /// Reads one inside another document in the same way, so that it too outlasts new parameters.
+    pub(crate) fn deserialize_within<'de, D: serde::Deserializer<'de>>(
+        input: D,
+    ) -> Result<Option<Box<Self>>, D::Error> {
+        let profile = Self::completed(Table::deserialize(input)?);
+        profile.map(|profile| Some(profile.into())).map_err(serde::de::Error::custom)
+    }
+
+    fn completed(mut own: Table) -> Result<Self, Error> {
         own.remove("$schema");
         let mut whole = match own.remove("extends") {
             None => include_str!("defaults.toml").parse().expect("it is valid TOML"),

@@ -1,12 +1,12 @@
 //! Makes the machines of a study, and says how sure the kernels' times on them are.
 
-use lanecast_advisor::{Axis, Baseline, Subject};
+use lanecast_advisor::{Axis, Baseline, Rewrite, Subject, Variant};
 use lanecast_model::{Op, Profile, Schedule, TimedOn};
 
 use super::study::Study;
 use crate::{
     Error,
-    machine::{Machine, named_profile},
+    machine::{Machine, profile_for},
     timed_on::Timing,
     workflow::Workflow,
 };
@@ -14,6 +14,8 @@ use crate::{
 /// The machine that a study starts from, and its axes with every profile that they name loaded.
 pub(super) struct Machines {
     pub(super) base: Profile,
+    /// With the overrides.
+    pub(super) changed: Variant,
     /// If not, it is only the first of the varied profiles.
     base_is_current: bool,
     axes: Vec<Axis>,
@@ -24,44 +26,44 @@ impl Machines {
     pub(super) fn load(
         machine: &Machine,
         vary: &[Axis],
-        traced: Option<Profile>,
+        traced: Option<&Profile>,
         workflow: &mut Workflow,
     ) -> Result<Self, Error> {
         let mut axes = vary.to_vec();
         let base_is_current =
             traced.is_some() || machine.profile.is_some() || !axes.iter().any(Axis::is_of_profiles);
-        let mut fallback = traced;
+        let mut fallback = None;
         for axis in axes.iter_mut().filter(|axis| axis.is_of_profiles()) {
             for name in &axis.values {
                 let profile = match axis.profiles.get(name) {
                     Some(given) => given.clone(),
-                    None => named_profile(&name.into(), "profile", &mut workflow.files)?,
+                    None => profile_for(&name.into(), traced, workflow)?,
                 };
-                axis.profiles.insert(name.clone(), machine.overridden(&profile)?);
+                axis.profiles.insert(name.clone(), machine.overridden(&profile)?.profile);
                 fallback.get_or_insert(profile);
             }
         }
+        let base = machine.base(traced, fallback, workflow)?;
+        let changed = machine.overridden(&base)?;
         Ok(Self {
-            base: machine.load(fallback, workflow)?,
+            base,
+            changed,
             base_is_current,
             axes,
             keeps_kernel_times: machine.keep_kernel_times,
         })
     }
 
-    pub(super) fn all(&mut self) -> impl Iterator<Item = &mut Profile> {
-        let varied = self.axes.iter_mut().flat_map(|axis| axis.profiles.values_mut());
-        varied.chain([&mut self.base])
-    }
-
     /// The profiles that points are made from.
     fn studied(&self) -> Vec<&Profile> {
         let varied: Vec<_> = self.axes.iter().flat_map(|axis| axis.profiles.values()).collect();
-        if varied.is_empty() { vec![&self.base] } else { varied }
+        if varied.is_empty() { vec![&self.changed.profile] } else { varied }
     }
 
     pub(super) fn vary_the_gpu(&self) -> bool {
-        self.vary_profiles() || self.axes.iter().any(|axis| axis.key.starts_with("gpu."))
+        self.vary_profiles()
+            || self.changed.profile.gpu != self.base.gpu
+            || self.axes.iter().any(|axis| axis.key.starts_with("gpu."))
     }
 
     fn vary_profiles(&self) -> bool {
@@ -108,9 +110,12 @@ impl Machines {
     pub(super) fn study(
         &self,
         subject: Subject,
+        rewrites: &[Rewrite],
         progress: impl Fn(u64, u64) -> Result<(), lanecast_model::Error> + Sync,
     ) -> Result<Study, lanecast_model::Error> {
         let mut baseline = Baseline::new(subject, &self.base);
+        baseline.changed = Some(&self.changed);
+        baseline.rewrites = rewrites;
         baseline.is_current = self.base_is_current;
         baseline.keeps_kernel_times = self.keeps_kernel_times;
 
