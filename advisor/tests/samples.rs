@@ -181,7 +181,11 @@ fn faster_kernels_scale_the_samples() {
         .sweep(&axes, |_, _| Ok(()))
         .unwrap()
         .points;
-    assert_relative_eq!(points[0].total.ratio(points[1].total), 2.0, max_relative = 0.01);
+    assert_relative_eq!(
+        points[0].total.unwrap().ratio(points[1].total.unwrap()),
+        2.0,
+        max_relative = 0.01
+    );
 }
 
 fn unchunked_program(runs: u64) -> Schedule {

@@ -127,8 +127,8 @@ fn a_sweep_tunes_again_at_every_point() {
         .unwrap()
         .points;
     // One engine carries 512 MiB at 26.9 GB/s, and then at twice that.
-    assert_relative_eq!(points[0].total.micros(), 19_960.0, max_relative = 0.02);
-    assert_relative_eq!(points[2].total.micros(), 9_980.0, max_relative = 0.02);
+    assert_relative_eq!(points[0].total.unwrap().micros(), 19_960.0, max_relative = 0.02);
+    assert_relative_eq!(points[2].total.unwrap().micros(), 9_980.0, max_relative = 0.02);
     assert_ne!(points[2].best, points[3].best);
 }
 

@@ -8,11 +8,12 @@ pub struct Error {
     message: String,
     path: Option<String>,
     offset: Option<usize>,
+    is_of_machine: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), path: None, offset: None }
+        Self { message: message.into(), path: None, offset: None, is_of_machine: false }
     }
 
     /// Places the error at a field, such as `ops[2].bytes`.
@@ -30,6 +31,15 @@ impl Error {
     pub(crate) fn at_offset(mut self, offset: Option<usize>) -> Self {
         self.offset = offset;
         self
+    }
+
+    /// Marks it as a lack of the machine's, which another machine may not have.
+    pub fn of_machine(self) -> Self {
+        Self { is_of_machine: true, ..self }
+    }
+
+    pub fn is_of_machine(&self) -> bool {
+        self.is_of_machine
     }
 
     pub fn path(&self) -> Option<&str> {

@@ -26,3 +26,4 @@ written_as!(Micros, Time => f64, |time| time.micros());
 written_as!(AllMicros, [Time] => Vec<f64>, |times| times.iter().map(|time| time.micros()).collect());
 written_as!(ByteCount, Bytes => u64, |size| size.get());
 written_as!(OptionalByteCount, Option<Bytes> => Option<u64>, |size| size.map(Bytes::get));
+written_as!(OptionalMicros, Option<Time> => Option<f64>, |time| time.map(Time::micros));

@@ -16,7 +16,7 @@ pub fn sweep_csv(sweep: &Sweep) -> String {
     let header = header.chain(["low_us", "high_us", "fits", "rank", "current"]);
     let rows = sweep.points.iter().map(|point| {
         let mut row: Vec<String> = keys.clone().map(|key| point.values[key].clone()).collect();
-        row.push(point.total.micros().to_string());
+        row.push(point.total.map(|total| total.micros().to_string()).unwrap_or_default());
         if let Some(plan) = point.best {
             let cells: [&dyn ToString; PLAN_COLUMNS.len()] = [
                 &plan.chunks,
@@ -29,7 +29,9 @@ pub fn sweep_csv(sweep: &Sweep) -> String {
             ];
             row.extend(cells.map(ToString::to_string));
         }
-        row.extend(ends(point.interval));
+        // A machine that cannot run the job has no plan.
+        row.resize(sweep.axes.len() + 1 + plan_columns.len(), String::new());
+        row.extend(point.interval.map(ends).unwrap_or_default());
         row.push(point.fits.map(|fits| fits.to_string()).unwrap_or_default());
         row.push(point.rank.map(|rank| rank.to_string()).unwrap_or_default());
         row.push(point.current.to_string());

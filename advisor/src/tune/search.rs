@@ -177,11 +177,16 @@ impl Search {
             return outside("streams", MOST_STREAMS.into());
         }
         if self.gpus.iter().any(|count| !(1..=profile.gpu.count).contains(count)) {
-            return outside("GPUs, with this profile,", profile.gpu.count.into());
+            return outside("GPUs, with this profile,", profile.gpu.count.into())
+                .map_err(Error::of_machine);
         }
         let Some(blocks) = pipeline.blocks else { return Ok(()) };
         let kernel = Kernel::new(0, blocks, pipeline.threads, Time::ZERO);
-        profile.gpu.blocks_per_sm_of(&kernel).map(drop).map_err(|why| Error::new(why).at("threads"))
+        profile
+            .gpu
+            .blocks_per_sm_of(&kernel)
+            .map(drop)
+            .map_err(|why| Error::new(why).at("threads").of_machine())
     }
 }
 

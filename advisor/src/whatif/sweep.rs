@@ -27,10 +27,13 @@ pub struct Point {
     /// The value of each axis.
     pub values: BTreeMap<String, String>,
     /// The predicted time. Where the job does not fit, it is that of a GPU with memory enough.
-    #[serde(rename = "total_us", with = "json::Micros")]
-    pub total: Time,
+    #[serde(rename = "total_us", with = "json::OptionalMicros")]
+    pub total: Option<Time>,
     #[serde(flatten)]
-    pub interval: Interval,
+    pub interval: Option<Interval>,
+    /// Why the machine cannot run the job at all. Such a point has no time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cannot_run: Option<String>,
     /// Whether the job fits the GPU's memory, if that can be told.
     pub fits: Option<bool>,
     /// One more than the points whose whole interval is below this one's. None if it does not fit.
@@ -76,11 +79,11 @@ impl Baseline<'_> {
             let pick = |axis| (axis, take_digit(&mut rest, axis));
             let values: Vec<(&Axis, &String)> = axes.iter().rev().map(pick).collect();
             let machine = machine_at(&start, values.iter().copied())?;
-            let forecast = forecaster.on(&machine, Detail::WithInterval)?;
+            let forecast = forecaster.on(&machine, Detail::WithInterval);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64)?;
             let values = values.into_iter().map(|(axis, value)| (axis.key.clone(), value.clone()));
             let is_current = current.as_ref().is_some_and(|current| machine.is(current));
-            Ok(Point::new(values.collect(), forecast, is_current))
+            Point::new(values.collect(), forecast, is_current)
         };
 
         let indices = (0..count).into_par_iter().within_memory_for(self.subject.schedule());
@@ -89,10 +92,9 @@ impl Baseline<'_> {
 
         let lacks_base = self.is_current && points.iter().all(|point| !point.current);
         // The job may need what only the varied machines have, such as more GPUs.
-        let base = lacks_base
-            .then(|| forecaster.on(&start, Detail::WithInterval))
-            .and_then(Result::ok)
-            .map(|forecast| Point::new(BTreeMap::new(), forecast, true));
+        let base =
+            lacks_base.then(|| forecaster.on(&start, Detail::WithInterval)).filter(Result::is_ok);
+        let base = base.map(|forecast| Point::new(BTreeMap::new(), forecast, true)).transpose()?;
         Ok(Sweep { axes: axes.to_vec(), points, base, memory: forecaster.need })
     }
 
@@ -111,9 +113,35 @@ impl Baseline<'_> {
 }
 
 impl Point {
-    fn new(values: BTreeMap<String, String>, forecast: Forecast, current: bool) -> Self {
-        let Forecast { total, interval, fits, best } = forecast;
-        Self { values, total, interval, fits, rank: None, current, best }
+    fn new(
+        values: BTreeMap<String, String>,
+        forecast: Result<Forecast, Error>,
+        current: bool,
+    ) -> Result<Self, Error> {
+        let idle = Self {
+            values,
+            total: None,
+            interval: None,
+            cannot_run: None,
+            fits: Some(false),
+            rank: None,
+            current,
+            best: None,
+        };
+        match forecast {
+            Ok(Forecast { total, interval, fits, best }) => {
+                Ok(Self { total: Some(total), interval: Some(interval), fits, best, ..idle })
+            }
+            Err(lack) if lack.is_of_machine() => {
+                Ok(Self { cannot_run: Some(lack.to_string()), ..idle })
+            }
+            Err(mistake) => Err(mistake),
+        }
+    }
+
+    /// Its time and its interval, unless it cannot run the job.
+    pub fn time(&self) -> Option<(Time, Interval)> {
+        self.total.zip(self.interval)
     }
 }
 
@@ -162,9 +190,10 @@ fn take_digit<'a>(number: &mut usize, axis: &'a Axis) -> &'a String {
 fn rank(points: &mut [Point]) {
     let mut possible: Vec<&mut Point> =
         points.iter_mut().filter(|point| point.fits != Some(false)).collect();
-    let mut highs: Vec<Time> = possible.iter().map(|point| point.interval.high).collect();
+    let mut highs: Vec<Time> =
+        possible.iter().filter_map(|point| Some(point.interval?.high)).collect();
     highs.sort_unstable();
     for point in &mut possible {
-        point.rank = Some(1 + highs.partition_point(|&high| high < point.interval.low));
+        point.rank = point.interval.map(|own| 1 + highs.partition_point(|&high| high < own.low));
     }
 }

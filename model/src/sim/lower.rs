@@ -47,7 +47,8 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
              {count}; raise `gpu.count`",
             needed - 1,
             profile.name
-        )));
+        ))
+        .of_machine());
     }
     let mut planner = Planner {
         program,
@@ -120,8 +121,8 @@ impl Planner<'_> {
 
     fn kernel(&mut self, site: Site, lane: LaneId, kernel: &Kernel) -> Result<Job, Error> {
         let Profile { host, .. } = self.profile;
-        let grid =
-            Grid::of_kernel(kernel, self.profile).map_err(|why| self.program.error(site, why))?;
+        let grid = Grid::of_kernel(kernel, self.profile)
+            .map_err(|why| self.program.error(site, why).of_machine())?;
         let mut job = self.on_sms(site, lane, grid);
         job.cost = host.kernel + host.argument * kernel.arguments.into();
         let lead = lead_of(kernel, self.profile);

@@ -1,7 +1,7 @@
 //! Words what other hardware would buy.
 
 use lanecast_advisor::{Axis, Point, Sweep, Upgrade, UpgradeStep, Upgrades};
-use lanecast_model::Profile;
+use lanecast_model::{Interval, Profile, Time};
 
 use crate::{
     Content, Report, Table,
@@ -17,19 +17,21 @@ const LEAST_SAVING: f64 = 0.01;
 
 impl Report {
     pub fn of_sweep(sweep: &Sweep, profile: &Profile) -> Self {
-        let mut possible: Vec<&Point> =
-            sweep.points.iter().filter(|point| point.rank.is_some()).collect();
-        possible.sort_by_key(|point| point.total);
+        let ranked = sweep.points.iter().filter(|point| point.rank.is_some());
+        let mut possible: Vec<(Time, &Point)> =
+            ranked.filter_map(|point| Some((point.total?, point))).collect();
+        possible.sort_by_key(|&(total, _)| total);
         let mut report = Self::new("What if", verdict(sweep, &possible));
-        if let Some(slowest) = possible.last().filter(|point| point.rank > Some(1)) {
-            report.note(format!("Slowest: {} with {}.", slowest.total, name(&sweep.axes, slowest)));
+        if let Some((total, slowest)) = possible.last().filter(|(_, point)| point.rank > Some(1)) {
+            report.note(format!("Slowest: {total} with {}.", name(&sweep.axes, slowest)));
         }
-        if let Some(base) = &sweep.base {
-            report.note(format!(
-                "The current machine takes {} ({}).",
-                base.total,
-                range(base.interval)
-            ));
+        if let Some((total, interval)) = sweep.base.as_ref().and_then(Point::time) {
+            report.note(format!("The current machine takes {total} ({}).", range(interval)));
+        }
+        let unable =
+            sweep.points.iter().filter_map(|point| Some((point, point.cannot_run.as_ref()?)));
+        for (point, why) in unable.take(MOST_NAMED) {
+            report.note(format!("With {} the job cannot run: {why}.", name(&sweep.axes, point)));
         }
         about_memory(sweep).into_iter().for_each(|note| report.note(note));
         match sweep.axes.iter().find(|axis| axis.is_of_profiles()) {
@@ -102,11 +104,15 @@ impl Report {
 }
 
 /// The points that are `possible` are in order of time.
-fn verdict(sweep: &Sweep, possible: &[&Point]) -> String {
-    let tied: Vec<&Point> =
-        possible.iter().copied().filter(|point| point.rank == Some(1)).collect();
-    let described = |point: &&Point| format!("{} with {}", point.total, name(&sweep.axes, point));
+fn verdict(sweep: &Sweep, possible: &[(Time, &Point)]) -> String {
+    let tied: Vec<_> =
+        possible.iter().copied().filter(|(_, point)| point.rank == Some(1)).collect();
+    let described =
+        |(total, point): &(Time, &Point)| format!("{total} with {}", name(&sweep.axes, point));
     match &tied[..] {
+        [] if sweep.points.iter().any(|point| point.cannot_run.is_some()) => {
+            "None of these machines can run the job.".into()
+        }
         [] => "The job fits the memory of none of these machines.".into(),
         [only] => format!("Fastest: {}.", described(only)),
         _ => {
@@ -125,7 +131,9 @@ fn name(axes: &[Axis], point: &Point) -> String {
 }
 
 fn about_memory(sweep: &Sweep) -> Vec<String> {
-    let with = |fits| sweep.points.iter().filter(|point| point.fits == fits).count();
+    let with = |fits| {
+        sweep.points.iter().filter(|point| point.fits == fits && point.cannot_run.is_none()).count()
+    };
     let mut notes = Vec::new();
     if let too_small @ 1.. = with(Some(false)) {
         let need = sweep.memory.map(|need| format!(", as it needs {}", need.least));
@@ -153,12 +161,15 @@ fn table(sweep: &Sweep) -> Table {
         if let (true, Some(first)) = (point.current, row.first_mut()) {
             first.push_str(" (current)");
         }
-        row.extend(match point.rank {
-            Some(rank) => [point.total.to_string(), range(point.interval), rank.to_string()],
+        row.extend(match point.rank.zip(point.time()) {
+            Some((rank, (total, interval))) => {
+                [total.to_string(), range(interval), rank.to_string()]
+            }
             None => ["-"; 3].map(String::from),
         });
-        row.push(point.fits.map_or("unknown", |fits| if fits { "yes" } else { "no" }).into());
-        row.extend(point.best.map(|plan| plan.to_string()));
+        let fits = point.fits.map_or("unknown", |fits| if fits { "yes" } else { "no" });
+        row.push(if point.cannot_run.is_some() { "cannot run" } else { fits }.into());
+        row.extend(has_plans.then(|| point.best.map_or("-".into(), |plan| plan.to_string())));
         row
     };
     Table::new(titles.chain(has_plans.then_some("best plan")), sweep.points.iter().map(row))
@@ -170,7 +181,8 @@ fn picture(sweep: &Sweep) -> Option<Content> {
     let (across, others) = sweep.axes.split_last()?;
     let rows = sweep.points.chunks(across.values.len());
     if rows.len() > MOST_GROUPS {
-        let times = |row: &[Point]| row.iter().map(|point| point.total.micros()).collect();
+        let times =
+            |row: &[Point]| row.iter().filter_map(|point| Some(point.total?.micros())).collect();
         return sweep.points.iter().all(|point| point.rank.is_some()).then(|| {
             Content::HeatMap(HeatMap {
                 corner: across.key.clone(),
@@ -180,7 +192,8 @@ fn picture(sweep: &Sweep) -> Option<Content> {
         });
     }
     let bar = |point: &Point| {
-        let mut bar = BarPoint::new(point.values[&across.key].clone(), point.total, point.interval);
+        let (total, interval) = point.time().unwrap_or((Time::ZERO, Interval::exactly(Time::ZERO)));
+        let mut bar = BarPoint::new(point.values[&across.key].clone(), total, interval);
         bar.time = point.rank.and(bar.time);
         bar.mark = point.current.then_some("current");
         let machine = across.profile(&bar.name).ok().filter(|_| across.is_of_profiles());
