@@ -31,6 +31,12 @@ keywords! {
     }
 }
 
+impl WaitedFor {
+    /// What only a faster host would shorten.
+    pub const ON_THE_HOST: [Self; 5] =
+        [Self::HostWork, Self::HostCalls, Self::Allocation, Self::Staging, Self::Callbacks];
+}
+
 /// One stretch of the critical path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PathStep {

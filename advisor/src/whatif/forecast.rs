@@ -1,10 +1,12 @@
 //! Predicts a study's job on one of its machines.
 
-use lanecast_model::{Bytes, Error, Interval, Profile, Schedule, Time, TimedOn, simulate};
+use lanecast_model::{
+    Bytes, Error, Interval, Profile, Schedule, Time, TimedOn, simulate, simulate_abridged,
+};
 
 use super::{Baseline, Subject};
 use crate::{
-    Pipeline, Plan, Rewrite, Search, Variant,
+    CriticalPath, Pipeline, Plan, Rewrite, Search, Variant, WaitedFor,
     memory::MemoryNeed,
     tune::{self, Effort},
 };
@@ -90,6 +92,23 @@ impl<'a> Forecaster<'a> {
                 self.effort,
             ),
         }
+    }
+
+    /// The percentage of the job's critical path on `machine` that is the host's.
+    pub(crate) fn host_percent(&self, machine: &Variant) -> Option<f64> {
+        let (schedule, profile) = match self.subject {
+            Subject::Schedule(schedule) => self.moved(schedule, machine),
+            Subject::Pipeline(pipeline, _) => {
+                let (plan, profile) =
+                    (self.on(machine, Detail::TimeOnly).ok()?.best?, machine.machine());
+                (self.moved_job(pipeline, machine).schedule(&plan, &profile), profile)
+            }
+        };
+        let timeline = simulate_abridged(&schedule, &profile).ok()?;
+        let shares = CriticalPath::of(&schedule, &timeline).shares().into_iter();
+        let on_host = shares.filter(|share| WaitedFor::ON_THE_HOST.contains(&share.waited_for));
+        Some(100.0 * on_host.map(|share| share.time).sum::<Time>().ratio(timeline.outcome.total))
+            .filter(|percent| percent.is_finite())
     }
 
     fn moved(&self, schedule: &Schedule, machine: &Variant) -> (Schedule, Profile) {

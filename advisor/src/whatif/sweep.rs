@@ -54,6 +54,8 @@ pub struct Sweep {
     /// The current machine, if it is known and none of the points.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<Point>,
+    /// How much of the critical path is the host's, on the machine that the study starts from.
+    pub host_percent: Option<f64>,
     /// The device memory that a schedule needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<MemoryNeed>,
@@ -95,7 +97,13 @@ impl Baseline<'_> {
         let base =
             lacks_base.then(|| forecaster.on(&start, Detail::WithInterval)).filter(Result::is_ok);
         let base = base.map(|forecast| Point::new(BTreeMap::new(), forecast, true)).transpose()?;
-        Ok(Sweep { axes: axes.to_vec(), points, base, memory: forecaster.need })
+        Ok(Sweep {
+            axes: axes.to_vec(),
+            points,
+            base,
+            host_percent: forecaster.host_percent(&start),
+            memory: forecaster.need,
+        })
     }
 
     /// The one that the study starts from, or else the first with the GPU of the recording.

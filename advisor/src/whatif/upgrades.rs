@@ -39,6 +39,8 @@ pub struct Upgrades {
     pub interval: Interval,
     /// Whether the job fits the GPU's memory, if that can be told. No upgrade changes that.
     pub fits: Option<bool>,
+    /// How much of the critical path is the host's, on the machine that the study starts from.
+    pub host_percent: Option<f64>,
     /// The upgrades, the best first.
     #[serde(rename = "points")]
     pub ranked: Vec<Upgrade>,
@@ -126,7 +128,13 @@ impl Baseline<'_> {
             .collect::<Result<_, Error>>()?;
         let mut ranked: Vec<Upgrade> = climbed.into_iter().flatten().collect();
         ranked.sort_by_key(|upgrade| std::cmp::Reverse(upgrade.saving));
-        Ok(Upgrades { base: base.total, interval: base.interval, fits: base.fits, ranked })
+        Ok(Upgrades {
+            base: base.total,
+            interval: base.interval,
+            fits: base.fits,
+            host_percent: forecaster.host_percent(&start),
+            ranked,
+        })
     }
 }
 

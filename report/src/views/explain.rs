@@ -177,13 +177,7 @@ fn without_findings(Explanation { critical_path, host, total, plan, .. }: &Expla
             amount(unexplained)
         );
     }
-    let on_host = [
-        WaitedFor::HostWork,
-        WaitedFor::HostCalls,
-        WaitedFor::Allocation,
-        WaitedFor::Staging,
-        WaitedFor::Callbacks,
-    ];
+    let on_host = WaitedFor::ON_THE_HOST;
     let waiting: Time = on_host.into_iter().map(spent_on).sum();
     if waiting <= total.scaled(MOSTLY) {
         return "Found nothing to change".into();

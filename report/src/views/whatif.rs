@@ -13,6 +13,7 @@ use crate::{
 const MOST_GROUPS: usize = 4;
 /// More points that tie are counted, and not named.
 const MOST_NAMED: usize = 3;
+const MOSTLY_PERCENT: f64 = 50.0;
 const LEAST_SAVING: f64 = 0.01;
 
 impl Report {
@@ -22,6 +23,7 @@ impl Report {
             ranked.filter_map(|point| Some((point.total?, point))).collect();
         possible.sort_by_key(|&(total, _)| total);
         let mut report = Self::new("What if", verdict(sweep, &possible));
+        report.lead.extend(host_limit(sweep.host_percent));
         if let Some((total, slowest)) = possible.last().filter(|(_, point)| point.rank > Some(1)) {
             report.note(format!("Slowest: {total} with {}.", name(&sweep.axes, slowest)));
         }
@@ -62,6 +64,7 @@ impl Report {
             None => format!("No single upgrade saves 1% of {base}."),
         };
         let mut report = Self::new("What if", answer);
+        report.lead.extend(host_limit(upgrades.host_percent));
         if let [best, others @ ..] = &helpful[..] {
             let overlaps = |other: &&&Upgrade| other.first.interval.low <= best.first.interval.high;
             let rivals: Vec<&str> =
@@ -101,6 +104,13 @@ impl Report {
         report.page_section("Time with each upgrade", Content::Bars(ladders(upgrades, profile)));
         report
     }
+}
+
+fn host_limit(host_percent: Option<f64>) -> Option<String> {
+    let percent = host_percent.filter(|&percent| percent > MOSTLY_PERCENT)?;
+    Some(format!(
+        "The host is the limit: it takes {percent:.0}% of the time, which no other GPU or link shortens. `explain` says what to change."
+    ))
 }
 
 /// The points that are `possible` are in order of time.
