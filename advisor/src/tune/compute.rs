@@ -38,7 +38,7 @@ impl ChunkKernels {
 pub(super) struct Compute<'a> {
     pipeline: &'a Pipeline,
     profile: &'a Profile,
-    curve: Curve,
+    pub(super) curve: Curve,
 }
 
 impl<'a> Compute<'a> {
@@ -54,7 +54,13 @@ impl<'a> Compute<'a> {
         }
         let filling_size = threads_of(&profile.gpu) * BYTES_PER_THREAD * FILLING_MARGIN;
         let least_floor = LAUNCH_FLOOR_US * pipeline.launches() as f64;
-        Self { pipeline, profile, curve: Curve::new(&samples, filling_size, least_floor) }
+        let mut curve = Curve::new(&samples, filling_size, least_floor);
+        if let Some(jumps) =
+            pipeline.measured_jumps.as_ref().filter(|jumps| jumps.len() == curve.jumps.len())
+        {
+            curve.jumps.clone_from(jumps);
+        }
+        Self { pipeline, profile, curve }
     }
 
     pub(super) fn kernels(&self, chunk: Bytes) -> ChunkKernels {

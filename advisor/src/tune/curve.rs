@@ -38,6 +38,8 @@ pub(super) type Shape<'a> = Option<&'a dyn Fn(f64) -> f64>;
 pub(super) struct Curve {
     /// One or more, by size.
     points: Vec<Timed>,
+    /// For each point but the last, whether the algorithm changes before the next.
+    pub(super) jumps: Vec<bool>,
     /// The time below which the kernels may stop shrinking, if no sample shows where they do.
     highest_floor: f64,
 }
@@ -54,7 +56,8 @@ impl Curve {
         };
         let points: Vec<Timed> = samples.chunk_by(|a, b| a.input == b.input).map(mean).collect();
         let highest_floor = (points[0].pace() * filling_size).max(least_floor).min(points[0].time);
-        Self { points, highest_floor }
+        let jumps = (1..points.len()).map(|next| jumps_after(&points, next - 1)).collect();
+        Self { points, jumps, highest_floor }
     }
 
     pub(super) fn at(&self, size: f64, shape: Shape) -> Estimate {
@@ -62,7 +65,7 @@ impl Curve {
         match self.points.get(next) {
             Some(point) if point.size == size => Estimate::exactly(point.time),
             Some(_) if next == 0 => self.below(size, shape),
-            Some(_) if self.jumps_after(next - 1) => self.across_jump(next - 1, size),
+            Some(_) if self.jumps[next - 1] => self.across_jump(next - 1, size),
             Some(_) => self.between(next - 1, size, shape),
             None => self.above(size, shape),
         }
@@ -72,35 +75,20 @@ impl Curve {
     pub(super) fn at_full_pace(&self, size: f64) -> f64 {
         let last = self.points.len() - 1;
         let first = self.points.partition_point(|point| point.size <= size).saturating_sub(1);
-        let end = (first..last).find(|&index| self.jumps_after(index)).unwrap_or(last);
+        let end = (first..last).find(|&index| self.jumps[index]).unwrap_or(last);
         size * self.points[first..=end].iter().map(|point| point.pace()).fold(f64::MAX, f64::min)
     }
 
     /// The sizes on each side of each jump.
     pub(super) fn jumps(&self) -> impl Iterator<Item = [f64; 2]> {
-        let jumps = (0..self.points.len() - 1).filter(|&index| self.jumps_after(index));
+        let jumps = (0..self.points.len() - 1).filter(|&index| self.jumps[index]);
         jumps.map(|index| [self.points[index].size, self.points[index + 1].size])
-    }
-
-    fn jumps_after(&self, index: usize) -> bool {
-        let (smaller, larger) = (self.points[index], self.points[index + 1]);
-        let doublings = (larger.size / smaller.size).log2();
-        let falls = smaller.time > larger.time * NOISE;
-        let rises =
-            larger.pace() > smaller.pace() * MOST_FROM_WAVES * MOST_FROM_CACHES.powf(doublings);
-        let stalls = index.checked_sub(1).is_some_and(|before| {
-            let before = self.points[before];
-            let slope = before.slope_to(smaller);
-            let was_a_line = slope <= smaller.pace() * NOISE;
-            was_a_line && smaller.along(slope, larger.size) > larger.time * MOST_FROM_WAVES
-        });
-        falls || rises || stalls
     }
 
     /// The slope from the point at `index` to the next, if both are of one algorithm.
     fn slope_after(&self, index: usize) -> Option<f64> {
         let next = *self.points.get(index + 1)?;
-        (!self.jumps_after(index)).then(|| self.points[index].slope_to(next))
+        (!self.jumps[index]).then(|| self.points[index].slope_to(next))
     }
 
     fn slope_before(&self, index: usize) -> Option<f64> {
@@ -173,4 +161,18 @@ impl Curve {
         };
         Estimate::exactly(likely).or(least).or(chord)
     }
+}
+
+fn jumps_after(points: &[Timed], index: usize) -> bool {
+    let (smaller, larger) = (points[index], points[index + 1]);
+    let doublings = (larger.size / smaller.size).log2();
+    let falls = smaller.time > larger.time * NOISE;
+    let rises = larger.pace() > smaller.pace() * MOST_FROM_WAVES * MOST_FROM_CACHES.powf(doublings);
+    let stalls = index.checked_sub(1).is_some_and(|before| {
+        let before = points[before];
+        let slope = before.slope_to(smaller);
+        let was_a_line = slope <= smaller.pace() * NOISE;
+        was_a_line && smaller.along(slope, larger.size) > larger.time * MOST_FROM_WAVES
+    });
+    falls || rises || stalls
 }

@@ -5,9 +5,11 @@ use lanecast_model::{
 };
 
 use super::{
+    compute::Compute,
     pipeline::Pipeline,
     traced::{BYTES_PER_THREAD, TracedKernel},
 };
+use crate::Sample;
 
 impl Pipeline {
     /// Scales the kernels' times by what bounds them. What cannot be told widens every interval.
@@ -15,7 +17,10 @@ impl Pipeline {
         match from {
             TimedOn::Known(machine) => {
                 if let Some(step) = Move::between(machine, to) {
+                    let jumps = Compute::new(self, to).curve.jumps;
                     *self = self.after(&step);
+                    // Scaling bends the curve, and that is no change of algorithm.
+                    self.measured_jumps = Some(jumps);
                 }
             }
             TimedOn::Unknown => self.kernel_deviations = TimedOn::UNKNOWN_DEVIATIONS,
@@ -56,6 +61,7 @@ impl Pipeline {
             change(&mut kernel.time, cases);
             kernel.resize_with_gpu(step.gpus());
         }
+        keep_shape(&self.samples, &mut moved.samples);
         moved.kernel_deviations = step.deviations(total);
         moved.recorded_on = Some(step.destination().gpu.model.clone());
         moved.recorded_machine = Some(step.destination().clone().into());
@@ -87,6 +93,22 @@ impl Pipeline {
         let mut kernel = Kernel::grid(0, blocks.ceil() as u64, self.threads, time);
         kernel.operand_bytes = Bytes::new((input + output).get() / u64::from(self.kernels));
         kernel
+    }
+}
+
+/// Small chunks lie on a floor of latencies, which is no higher on a GPU that is faster on the whole.
+/// No larger chunk gets under that floor, unless it did before.
+fn keep_shape(before: &[Sample], after: &mut [Sample]) {
+    let mut by_size: Vec<(&Sample, &mut Sample)> = before.iter().zip(after).collect();
+    by_size.sort_by_key(|(sample, _)| sample.input);
+    let Some((before, after)) = by_size.last() else { return };
+    let most = after.kernel_time.ratio(before.kernel_time).max(1.0);
+    let mut smaller: Option<[Time; 2]> = None;
+    for (before, after) in by_size {
+        let floor = smaller.map(|[was, is]| is.scaled(before.kernel_time.ratio(was).min(1.0)));
+        after.kernel_time =
+            after.kernel_time.min(before.kernel_time.scaled(most)).max(floor.unwrap_or_default());
+        smaller = Some([before.kernel_time, after.kernel_time]);
     }
 }
 

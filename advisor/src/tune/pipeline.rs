@@ -45,6 +45,9 @@ pub struct Pipeline {
     /// What scaling has added to the deviation of the kernels' times: towards quicker, and slower.
     #[serde(skip)]
     pub(super) kernel_deviations: [f64; 2],
+    /// Between which timed sizes the algorithm changed, on the GPU that they have been scaled from.
+    #[serde(skip)]
+    pub(super) measured_jumps: Option<Vec<bool>>,
     /// What each launched kernel takes on top, however small its chunk.
     #[serde(default)]
     pub kernel_fixed: Time,
@@ -132,6 +135,7 @@ impl Pipeline {
             recorded_on: None,
             recorded_machine: None,
             kernel_deviations: [0.0; 2],
+            measured_jumps: None,
             kernel_fixed: Time::ZERO,
             kernels: one(),
             blocks: None,
