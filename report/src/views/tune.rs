@@ -15,11 +15,14 @@ impl Report {
         let best = &tuning.best;
         let mut report = Self::new("Tuning", format!("Use {}.", best.plan));
         let good = match tuning.good_chunks {
-            [fewest, most] if fewest == most => "No neighbouring chunk count is within 5%.".into(),
-            [fewest, most] => format!("From {fewest} to {most} chunks is within 5%."),
+            _ if tuning.curve.len() == 1 => String::new(),
+            [fewest, most] if fewest == most => {
+                " No other chunk count that was tried is within 5%.".into()
+            }
+            [fewest, most] => format!(" From {fewest} to {most} chunks is within 5%."),
         };
         report.note(format!(
-            "{}, {:.1}x as fast as one chunk ({}). {good}",
+            "{}, {:.1}x as fast as one chunk ({}).{good}",
             best.total,
             tuning.serial.ratio(best.total),
             tuning.serial
