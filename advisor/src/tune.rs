@@ -127,7 +127,10 @@ pub(crate) fn best(
 ) -> Result<Candidate, Error> {
     let plans = search.plans(pipeline, profile)?;
     let tuner = Tuner::new(pipeline, profile);
-    let candidates = if effort == Effort::Quick && *search == Search::default() {
+    let candidates = if effort == Effort::Quick
+        && *search == Search::default()
+        && pipeline.can_be_pinned(profile)
+    {
         Scout::candidates(&tuner, plans)?
     } else {
         tuner.evaluate(&plans, true)?

@@ -52,6 +52,9 @@ pub struct Device {
     /// The SMs' clock under a light load, as measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock_mhz: Option<f64>,
+    /// The bytes of the host's memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_memory: Option<u64>,
 }
 
 impl Device {

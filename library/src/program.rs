@@ -1,7 +1,7 @@
 //! Reads a program from a schedule or a trace, and readies it for a machine.
 
 use lanecast_advisor::{MemoryNeed, Rewrite};
-use lanecast_model::{Bytes, Op, Profile, Schedule};
+use lanecast_model::{Op, Profile, Schedule};
 
 use crate::{
     Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing, values::Input,
@@ -98,16 +98,8 @@ fn note_on_unknown_gpu(profile: &Profile) -> Option<String> {
 }
 
 fn note_on_memory(schedule: &Schedule, profile: &Profile) -> Option<String> {
-    let memory = profile.gpu.memory;
-    let declared: Bytes = schedule.buffers.iter().map(|buffer| buffer.bytes).sum();
-    // The peak of many buffers is slow to find, and cannot matter if they all fit at once.
-    if !schedule.buffers.is_empty()
-        && declared.max(schedule.device_memory.unwrap_or_default()) <= memory
-    {
-        return None;
-    }
-    let least = MemoryNeed::of(schedule).ok()?.least;
-    (least > memory).then(|| {
-        format!("The program does not fit: it needs {least} of device memory, and the GPU has {memory}. The time is that of a GPU with enough.")
-    })
+    let shortage = MemoryNeed::shortage(schedule, profile)?;
+    Some(format!(
+        "The program does not fit: it needs {shortage}. The time is that of a machine with enough."
+    ))
 }

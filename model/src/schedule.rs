@@ -68,6 +68,9 @@ pub struct Schedule {
     /// The most memory that the program uses on one GPU, where its buffers do not show that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device_memory: Option<Bytes>,
+    /// What rewrites have added to that, or to its buffers, for data that has no declared buffer.
+    #[serde(skip)]
+    pub added_memory: Bytes,
     /// How far its own times can be trusted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncertainty: Uncertainty,

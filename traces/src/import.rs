@@ -36,7 +36,7 @@ mod waits;
 use std::path::Path;
 
 pub use doubt::Doubt;
-use lanecast_model::{ErrorSource, Profile, RecordedMachine, Schedule, Time};
+use lanecast_model::{ErrorSource, Location, Profile, RecordedMachine, Schedule, Time};
 pub use replay::Replay;
 pub use selection::Selection;
 
@@ -111,7 +111,7 @@ fn import(
 }
 
 fn finish(corrected: Corrected, recorded: Recorded) -> Import {
-    let Corrected { mut schedule, profile, warnings: on_correction, mut doubts } = corrected;
+    let Corrected { mut schedule, mut profile, warnings: on_correction, mut doubts } = corrected;
     let Recorded { replay, total, wall_time, operations, steps, lost, mut warnings, .. } = recorded;
     if !replay.is_close() {
         schedule
@@ -122,6 +122,9 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
         doubts.extend(replay.doubt().into_iter().chain(lost.doubt()));
     }
     warnings.extend(on_correction);
+    // No trace tells its host's memory, but that held all that the program pinned.
+    let pinned = schedule.buffers.iter().filter(|buffer| buffer.location != Location::Device);
+    profile.host.memory = profile.host.memory.max(pinned.map(|buffer| buffer.bytes).sum());
     if !profile.source.guesses_gpu() {
         schedule.recorded_machine = Some(RecordedMachine::of(&profile).into());
     }

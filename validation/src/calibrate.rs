@@ -8,7 +8,7 @@ mod verdict;
 
 use lanecast_catalogue::complete;
 use lanecast_hardware::Device;
-use lanecast_model::{Error, Profile, Source, SourceKind};
+use lanecast_model::{Bytes, Error, Profile, Source, SourceKind};
 
 use crate::{MeasurementSet, noise, statistics::quantile};
 pub use calibration::Calibration;
@@ -55,6 +55,7 @@ fn starting_profile(device: &Device) -> Result<Profile, Error> {
     let mut profile = Profile::parse(include_str!("calibrate/start.toml"))?;
     profile.gpu = device.gpu();
     complete(&mut profile.gpu);
+    profile.host.memory = device.host_memory.map_or(profile.host.memory, Bytes::new);
     profile.copy.engines = device.async_engines;
     profile.link.generation = device.pcie_generation.unwrap_or(profile.link.generation);
     profile.link.lanes = device.pcie_lanes.unwrap_or(profile.link.lanes);

@@ -9,7 +9,7 @@ mod streams;
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{Op, Site, Time, shown_streams};
+use lanecast_model::{DeviceOp, Op, Site, Time, shown_streams};
 use rayon::prelude::*;
 
 pub(super) use self::evidence::Evidence;
@@ -82,7 +82,7 @@ impl Evidence<'_> {
     /// Whether every copy and kernel names what it touches, so that a fix's safety can be seen.
     fn declares_all_data(&self) -> bool {
         let mut work = self.ops.iter().filter_map(|op| op.work());
-        work.all(|work| !work.reads().is_empty() || !work.writes().is_empty())
+        work.all(DeviceOp::names_buffers)
     }
 
     pub(super) fn races(&self, races: &Races) -> Vec<Finding> {

@@ -70,6 +70,8 @@ struct Helpers {
     output: Option<StreamId>,
     /// Whether a result goes back from the buffer that its input came into.
     is_in_place: bool,
+    /// The second buffers of the copies that name none.
+    added_memory: Bytes,
 }
 
 struct Mover {
@@ -113,9 +115,12 @@ impl Mover {
             let is_in_place = of(Stage::Output)
                 .flat_map(DeviceOp::reads)
                 .any(|access| filled.contains(&*access.buffer));
+            let [inputs, outputs] =
+                [Stage::Input, Stage::Output].map(|stage| second_buffer(&staged, stage));
+            let added_memory = inputs + outputs;
             let [input, output] = [Stage::Input, Stage::Output]
                 .map(|stage| of(stage).next().and_then(|_| unused.next()));
-            mover.helpers.insert(stream, Helpers { input, output, is_in_place });
+            mover.helpers.insert(stream, Helpers { input, output, is_in_place, added_memory });
         }
         mover
     }
@@ -161,6 +166,7 @@ impl Mover {
             ops.shrink_to_fit();
         }
         for (&stream, helpers) in &self.helpers {
+            changed.added_memory = changed.added_memory + helpers.added_memory;
             let device = original.stream(stream).device;
             for id in helpers.input.into_iter().chain(helpers.output) {
                 changed.streams.push(Stream::new(id.0).non_blocking().on_device(device));
@@ -238,7 +244,7 @@ impl Mover {
     /// Waits for the mark of the turn before, and then marks this one. So `filler` stays at most
     /// two buffers ahead of the stage that empties them.
     fn take_other_buffer(&self, stream: StreamId, filler: Stage) -> Vec<Op> {
-        let Helpers { input, output, is_in_place } = self.helpers[&stream];
+        let Helpers { input, output, is_in_place, .. } = self.helpers[&stream];
         let fills_inputs = filler == Stage::Input;
         let streams = match (fills_inputs, is_in_place) {
             (true, true) => input.zip(output),
@@ -254,6 +260,18 @@ impl Mover {
         };
         vec![wait, Op::record(empties.0, event)]
     }
+}
+
+/// The least that two turns of `stage` need beyond the larger of them, for data without a declared
+/// buffer. A turn that is written only once is that of a loop.
+fn second_buffer(staged: &Staged, stage: Stage) -> Bytes {
+    let turns = staged.chunk_by(|a, b| a.0 == b.0).filter(|turn| turn[0].0 == stage);
+    let undeclared = |&(_, work): &(Stage, &DeviceOp)| {
+        if work.names_buffers() { Bytes::ZERO } else { work.host_bytes() }
+    };
+    let mut sizes: Vec<Bytes> = turns.map(|turn| turn.iter().map(undeclared).sum()).collect();
+    sizes.sort_unstable();
+    sizes.into_iter().rev().take(2).next_back().unwrap_or_default()
 }
 
 /// Whether `op` tells someone that its stream's earlier results have arrived.

@@ -29,7 +29,17 @@ pub(super) fn keep_buffers(schedule: &Schedule) -> Result<Schedule, Error> {
         }
     });
     let mut changed = without(&blanked, is_nothing);
-    if !is_recorded {
+    if is_recorded {
+        // Each call has a buffer of its own there, and the trace's peak already holds them.
+        let called: BTreeSet<String> =
+            calls_by_buffer(&changed).into_keys().map(String::from).collect();
+        let touched = schedule.written_ops().flat_map(|op| op.reads().iter().chain(op.writes()));
+        let touched: BTreeSet<&str> = touched.map(|access| &*access.buffer).collect();
+        let is_used = |name: &str| {
+            !kept.contains_key(name) || called.contains(name) || touched.contains(name)
+        };
+        changed.buffers.retain(|buffer| is_used(&buffer.name));
+    } else {
         for (thread, ops) in changed.thread_ops_mut().enumerate() {
             let own = || kept.values().filter(|calls| calls.threads.contains(&thread));
             let gets = own().map(|calls| calls.first).filter(|call| !call.action.releases());

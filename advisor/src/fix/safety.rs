@@ -41,9 +41,7 @@ pub(super) fn check(
     change: impl Fn(&Schedule) -> Result<Schedule, Error>,
 ) -> Result<(), Refusal> {
     let refilled = refilled(schedule);
-    let is_at_stake = |work: &DeviceOp| {
-        is_of_interest(work, &refilled) || !work.reads().is_empty() || !work.writes().is_empty()
-    };
+    let is_at_stake = |work: &DeviceOp| is_of_interest(work, &refilled) || work.names_buffers();
     if !schedule.written_ops().filter_map(Op::work).any(is_at_stake) {
         return Ok(());
     }

@@ -100,6 +100,12 @@ pub(super) fn assumptions(
             pipeline.issue_time
         ));
     }
+    if pipeline.host_bytes() > profile.host.memory {
+        assumptions.push(format!(
+        "The data is {}, and `host.memory` is {}, so it cannot be pinned. It is assumed to come from a file, and to go to one, as fast as from memory.",
+        pipeline.host_bytes(), profile.host.memory
+    ));
+    }
     if best.plan.memory == Buffering::ZeroCopy {
         assumptions.push("Each kernel is assumed to touch each byte of host memory once. One that reads its input again is many times slower by zero-copy.".into());
     }

@@ -232,6 +232,11 @@ impl Pipeline {
         profile.host.copy * self.copies(memory) + profile.host.kernel * self.launches()
     }
 
+    /// All of its data on the host.
+    pub(super) fn host_bytes(&self) -> Bytes {
+        self.input + self.output + self.resident
+    }
+
     /// The data that chunk sizes refer to: the input, unless there is none.
     pub(super) fn divided(&self) -> Bytes {
         if self.input.is_zero() { self.output } else { self.input }

@@ -98,9 +98,7 @@ impl Plan {
             self.slots().div_ceil(self.gpus.into())
         };
         let pinned = match self.memory {
-            Buffering::Pinned | Buffering::ZeroCopy => {
-                pipeline.input + pipeline.output + pipeline.resident
-            }
+            Buffering::Pinned | Buffering::ZeroCopy => pipeline.host_bytes(),
             Buffering::Staged => chunk * self.slots(),
             Buffering::Pageable => Bytes::ZERO,
         };

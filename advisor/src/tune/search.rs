@@ -57,7 +57,11 @@ impl Search {
         } else {
             &[Buffering::Pageable, Buffering::Staged]
         };
-        let memories = self.choices(&self.memory, &[Buffering::Pinned], further_memories);
+        let memories = if self.memory.is_empty() && !pipeline.can_be_pinned(profile) {
+            vec![Buffering::Staged, Buffering::Pageable]
+        } else {
+            self.choices(&self.memory, &[Buffering::Pinned], further_memories)
+        };
         let usual_orders: Vec<Order> =
             [Order::Depth, Order::Breadth].into_iter().chain(pipeline.prefer).collect();
         let orders = self.choices(&self.orders, &usual_orders, &[Order::Stages]);
@@ -133,8 +137,7 @@ impl Search {
             None => USUAL_MOST_CHUNKS,
         };
         // Data far larger than the room for it needs more chunks than usual.
-        let room =
-            device_cap(pipeline, profile).min(pipeline.pinned_memory.unwrap_or(limits::SIZE));
+        let room = device_cap(pipeline, profile).min(pinned_cap(pipeline, profile));
         let needed =
             ((pipeline.input + pipeline.output).get() / room.get().max(1)).saturating_mul(16);
         let most = needed
@@ -210,7 +213,18 @@ fn is_possible(plan: &Plan, pipeline: &Pipeline) -> bool {
 }
 
 fn device_cap(pipeline: &Pipeline, profile: &Profile) -> Bytes {
-    pipeline.device_memory.unwrap_or(profile.gpu.memory)
+    pipeline.device_memory.into_iter().fold(profile.gpu.memory, Bytes::min)
+}
+
+fn pinned_cap(pipeline: &Pipeline, profile: &Profile) -> Bytes {
+    pipeline.pinned_memory.into_iter().fold(profile.host.memory, Bytes::min)
+}
+
+impl Pipeline {
+    /// Whether there is room to pin all of its data.
+    pub(super) fn can_be_pinned(&self, profile: &Profile) -> bool {
+        self.host_bytes() <= pinned_cap(self, profile)
+    }
 }
 
 fn within_memory(
@@ -219,7 +233,7 @@ fn within_memory(
     profile: &Profile,
 ) -> Result<Vec<Plan>, Error> {
     let device_cap = device_cap(pipeline, profile);
-    let pinned_cap = pipeline.pinned_memory.unwrap_or(Bytes::new(u64::MAX));
+    let pinned_cap = pinned_cap(pipeline, profile);
     let Some((device, pinned)) = plans.iter().map(|plan| plan.memory_needed(pipeline)).min() else {
         return Err(Error::new(
             "no plan combines these choices: a graph needs pinned memory, one GPU and no host work, and staging needs depth order",

@@ -81,7 +81,7 @@ impl<'a> Forecaster<'a> {
                     Detail::TimeOnly => Interval::exactly(total),
                     Detail::WithInterval => Interval::around(total, &schedule, &profile),
                 };
-                let fits = self.need.and_then(|need| need.fits(profile.gpu.memory));
+                let fits = self.need.and_then(|need| need.fits(&profile));
                 Ok(Forecast { total, interval, fits, best: None })
             }
             Subject::Pipeline(pipeline, search) => tuned(
@@ -127,24 +127,24 @@ impl<'a> Forecaster<'a> {
     }
 }
 
-/// If no plan fits the GPU, the time is that of a GPU with memory enough.
+/// If no plan fits, the time is that of a machine with memory enough.
 fn tuned(
-    mut pipeline: Pipeline,
+    pipeline: Pipeline,
     search: &Search,
     profile: &Profile,
     detail: Detail,
     effort: Effort,
 ) -> Result<Forecast, Error> {
-    let (memory, own_limit) = (profile.gpu.memory, pipeline.device_memory);
-    pipeline.device_memory = Some(own_limit.map_or(memory, |limit| limit.min(memory)));
     let best = tune::best(&pipeline, search, profile, effort).or_else(|_| {
-        pipeline.device_memory = own_limit.or(Some(Bytes::new(u64::MAX)));
-        tune::best(&pipeline, search, profile, effort)
+        let mut roomy = profile.clone();
+        (roomy.gpu.memory, roomy.host.memory) = (Bytes::new(u64::MAX), Bytes::new(u64::MAX));
+        tune::best(&pipeline, search, &roomy, effort)
     })?;
     let interval = match detail {
         Detail::TimeOnly => best.interval,
         Detail::WithInterval => tune::interval_of(&best, &pipeline, profile),
     };
-    let fits = Some(best.device_bytes <= memory);
+    let fits =
+        Some(best.device_bytes <= profile.gpu.memory && best.pinned_bytes <= profile.host.memory);
     Ok(Forecast { total: best.total, interval, fits, best: Some(best.plan) })
 }

@@ -51,5 +51,17 @@ pub(super) fn read(device: sys::CUdevice, gpus: u32, timer: Timer) -> Result<Dev
         gpus: Some(gpus),
         timer_tick_ns: Some(timer.tick_ns),
         clock_mhz: Some(timer.clock_mhz),
+        host_memory: host_memory(),
     })
+}
+
+#[cfg(target_os = "linux")]
+fn host_memory() -> Option<u64> {
+    let system = rustix::system::sysinfo();
+    Some(system.totalram * u64::from(system.mem_unit))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn host_memory() -> Option<u64> {
+    None
 }

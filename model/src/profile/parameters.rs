@@ -104,6 +104,7 @@ gpu: Gpu besides (
     tensor_efficiency: FACTORS, Given, None;
 }
 host: Host besides () {
+    memory: THRESHOLDS, Given, None;
     copy: TIMES, Smooth, CALL;
     piece: TIMES, Smooth, CALL;
     kernel: TIMES, Smooth, CALL;

@@ -12,10 +12,12 @@ pub const MOST_QUEUES: u32 = 32;
 /// An engine has each page of host memory that it touches translated.
 pub const HOST_PAGE: Bytes = Bytes::kib(4);
 
-/// What each call costs the thread that makes it.
+/// The host's memory, and what each call costs the thread that makes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Host {
+    /// The size of the host's memory. No plan pins more.
+    pub memory: Bytes,
     /// A copy to or from the host, or a small memset.
     pub copy: Time,
     /// Each piece of a batched copy.

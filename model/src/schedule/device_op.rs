@@ -37,7 +37,7 @@ impl Timed {
 }
 
 /// What a GPU's work is for, as pictures and findings group it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     Input,
     Compute,
@@ -80,6 +80,10 @@ impl DeviceOp {
 
     pub fn writes(&self) -> &[Access] {
         shared!(self, writes)
+    }
+
+    pub fn names_buffers(&self) -> bool {
+        !self.reads().is_empty() || !self.writes().is_empty()
     }
 
     pub fn edit_accesses(&mut self, mut edit: impl FnMut(&mut Access)) {

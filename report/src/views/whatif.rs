@@ -146,7 +146,9 @@ fn about_memory(sweep: &Sweep) -> Vec<String> {
     };
     let mut notes = Vec::new();
     if let too_small @ 1.. = with(Some(false)) {
-        let need = sweep.memory.map(|need| format!(", as it needs {}", need.least));
+        let need = sweep.memory.map(|need| {
+            format!(", as it needs {} on the GPU and {} pinned", need.least, need.pinned)
+        });
         let machines = count(too_small, "machine");
         notes.push(format!(
             "The job does not fit the memory of {machines}{}.",
@@ -154,8 +156,7 @@ fn about_memory(sweep: &Sweep) -> Vec<String> {
         ));
     }
     if let unsure @ 1.. = with(None) {
-        notes.push(format!(
-            "Whether it fits cannot be told for {}. A trace with memory records tells, to within 15% and 1 GiB: use PyTorch's profile_memory=True, or Nsight's --cuda-memory-usage=true.",
+        notes.push(format!( "Whether it fits cannot be told for {}. A schedule's `buffers` tell, and a trace's memory records: use PyTorch's profile_memory=True, or Nsight's --cuda-memory-usage=true.",
             count(unsure, "machine")
         ));
     }
