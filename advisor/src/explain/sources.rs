@@ -21,7 +21,7 @@ pub(super) fn of<'s>(ops: impl Iterator<Item = &'s Op>) -> Vec<Source> {
     let (mut sources, mut positions) = (Vec::new(), HashMap::new());
     for origin in ops.filter_map(|op| op.origin.as_ref()) {
         // One place can have several roles in turn.
-        let origin = Origin { role: None, ..Origin::clone(origin) };
+        let origin = Origin { role: None, own_work: false, ..Origin::clone(origin) };
         let position = *positions.entry(origin).or_insert_with_key(|origin| {
             sources.push(Source { origin: origin.clone(), count: 0 });
             sources.len() - 1

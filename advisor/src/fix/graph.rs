@@ -1,30 +1,25 @@
 //! Turns runs of launches into graphs.
 
 mod capturable;
+mod dispatch;
 
 use std::collections::{BTreeSet, HashMap};
 
 use lanecast_model::{Action, DeviceOp, Op, Schedule, StreamId, Time, total_of};
 
 pub(crate) use self::capturable::Capturable;
+use self::dispatch::Dispatch;
 use super::loader::is_loading_data;
 
 /// A longer loop launches a graph of about this many nodes again and again.
 const NODES: u64 = 1000;
-/// Longer host work between launches is the program's own, and a graph does not remove it.
-const LONGEST_DISPATCH: Time = Time::from_nanos(200_000);
-/// In a recorded program a few dispatches take this long, with cold caches or a busy profiler.
-const LONGEST_SLOW_DISPATCH: Time = Time::from_nanos(1_000_000);
-/// Long gaps that are more common than one in this many are part of the program's pattern.
-const GAPS_PER_SLOW_DISPATCH: usize = 20;
+/// Shorter work of the host's own moves ahead of the graph. Longer work lies between two graphs.
+const LONGEST_MOVED: Time = Time::from_nanos(50_000);
 
 /// Captures every run of launches that the user can. The host's time to dispatch them goes.
 pub(super) fn capture(schedule: &Schedule) -> Schedule {
-    let mut capturer = Capturer {
-        schedule,
-        longest_dispatch: longest_dispatch(schedule),
-        event_uses: HashMap::new(),
-    };
+    let mut capturer =
+        Capturer { schedule, dispatch: Dispatch::of(schedule), event_uses: HashMap::new() };
     schedule.thread_ops().for_each(|ops| count_events(ops, &mut capturer.event_uses));
     let mut changed = schedule.clone();
     let capturable = Capturable::of(schedule);
@@ -45,21 +40,9 @@ pub(super) fn capture(schedule: &Schedule) -> Schedule {
     changed
 }
 
-fn longest_dispatch(schedule: &Schedule) -> Time {
-    let (mut gaps, mut long_gaps) = (0, 0);
-    for (_, op) in schedule.walk() {
-        if let Some(time) = op.host_time() {
-            gaps += 1;
-            long_gaps += usize::from(time > LONGEST_DISPATCH);
-        }
-    }
-    let are_rare = long_gaps * GAPS_PER_SLOW_DISPATCH <= gaps;
-    if are_rare { LONGEST_SLOW_DISPATCH } else { LONGEST_DISPATCH }
-}
-
 struct Capturer<'s> {
     schedule: &'s Schedule,
-    longest_dispatch: Time,
+    dispatch: Dispatch,
     event_uses: HashMap<&'s str, usize>,
 }
 
@@ -93,7 +76,7 @@ impl Capturer<'_> {
         let inner = &run[before..run.len() - after];
         let captured = match inner {
             _ if launches(inner) < 2 => inner.to_vec(),
-            _ if self.is_whole(inner) => graph(inner),
+            _ if self.is_whole(inner) => [self.own_work(inner), graph(inner)].concat(),
             [repeat] => {
                 vec![repeat_like(repeat, repeat.turns(), self.list(repeat.body()))]
             }
@@ -103,9 +86,13 @@ impl Capturer<'_> {
         head.iter().cloned().chain(captured).chain(tail.iter().cloned()).collect()
     }
 
+    fn own_work(&self, run: &[Op]) -> Vec<Op> {
+        only(run, &|op| is_host_work(op) && !self.dispatch.includes(op))
+    }
+
     fn is_capturable(&self, op: &Op) -> bool {
         if let Some(time) = op.host_time() {
-            return time <= self.longest_dispatch && !is_loading_data(op);
+            return self.dispatch.includes(op) || (time <= LONGEST_MOVED && !is_loading_data(op));
         }
         op.capture_refusal().is_none() && op.body().iter().all(|op| self.is_capturable(op))
     }
@@ -137,7 +124,7 @@ fn graph(run: &[Op]) -> Vec<Op> {
     };
     let join = others.iter().flat_map(|&other| pass(other, main));
     let fork = others.iter().flat_map(|&other| pass(main, other));
-    let all = join.chain([Op::graph(main, without_host_work(run))]).chain(fork);
+    let all = join.chain([Op::graph(main, only(run, &|op| !is_host_work(op)))]).chain(fork);
     all.map(|op| op.with_origin(run[0].origin.clone())).collect()
 }
 
@@ -178,15 +165,16 @@ fn launches(ops: &[Op]) -> u64 {
     total_of(ops, &|_| 1)
 }
 
-fn without_host_work(ops: &[Op]) -> Vec<Op> {
+/// The `wanted` operations, in their loops.
+fn only(ops: &[Op], wanted: &dyn Fn(&Op) -> bool) -> Vec<Op> {
     let kept = |op: &Op| {
-        if let Action::Repeat { count, ref ops } = op.action {
-            repeat_like(op, count, without_host_work(ops))
-        } else {
-            op.clone()
-        }
+        let Action::Repeat { count, ref ops } = op.action else {
+            return wanted(op).then(|| op.clone());
+        };
+        let body = only(ops, wanted);
+        (!body.is_empty()).then(|| repeat_like(op, count, body))
     };
-    let mut work = Vec::with_capacity(ops.len());
-    work.extend(ops.iter().filter(|op| !is_host_work(op)).map(kept));
-    work
+    let mut kept: Vec<Op> = ops.iter().filter_map(kept).collect();
+    kept.shrink_to_fit();
+    kept
 }

@@ -36,6 +36,9 @@ pub struct Origin {
     /// Whether it lies in code that `torch.compile` made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compiled: bool,
+    /// Whether it lies in code that never calls CUDA, so that it is the program's own work and no dispatching.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_work: bool,
     /// The part of the program that it is in, where advice depends on that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,

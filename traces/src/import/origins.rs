@@ -1,8 +1,13 @@
 //! Finds where in the program each thread was at each time.
 
 mod frames;
+mod own_work;
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::Arc,
+};
 
 use lanecast_model::{Origin, Role, without_folders};
 
@@ -41,6 +46,8 @@ pub(super) struct Origins<'r> {
     /// The thread whose ranges and functions hold for threads without any, such as autograd's.
     main_thread: u64,
     one_offs: OneOffs,
+    /// The functions, ranges and operators that do the program's own work.
+    own_work: HashSet<Name>,
     interned: HashMap<(Place, bool), Arc<Origin>>,
 }
 
@@ -64,6 +71,7 @@ impl<'r> Origins<'r> {
             notable_calls,
             main_thread: part.steps[0].thread,
             one_offs: OneOffs::of(recording, &part.steps, part.start),
+            own_work: own_work::names(recording, &part.steps),
             interned: HashMap::new(),
         }
     }
@@ -142,6 +150,10 @@ impl<'r> Origins<'r> {
                 file: frame.as_ref().map(Frame::place),
                 first_use,
                 compiled: place.is_compiled,
+                own_work: [place.operator, place.range, place.frame]
+                    .iter()
+                    .flatten()
+                    .any(|name| self.own_work.contains(name)),
                 role: place.one_off,
             })
         };
