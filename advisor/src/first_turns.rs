@@ -9,8 +9,12 @@ use lanecast_model::{Action, Error, Op, Schedule, calls_of};
 
 /// Two buffers that alternate are each used again within this many.
 const TURNS: u64 = 4;
-/// A turn with more calls than this is followed twice only.
+/// A program with up to this many calls is followed whole.
+const FEW_CALLS: u64 = 20_000;
+/// A turn with more calls than this gets two turns in place of those.
 const LONG_TURN: u64 = 1000;
+/// The further turns of a long loop have at most this many calls.
+const CALLS_FOR_HAND_OVERS: u64 = 200_000;
 /// Each signal is remembered, so memory sets this limit.
 const MOST_CALLS: u64 = 8_000_000;
 /// The longest counts are tried as units, and no more than this many.
@@ -19,15 +23,15 @@ const UNITS_TRIED: usize = 16;
 /// Every operation keeps its site.
 pub(crate) fn first_turns(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
     let is_long = |(_, op): (_, &Op)| op.turns() > 2;
-    if !schedule.walk().any(is_long) {
+    if schedule.calls() <= FEW_CALLS || !schedule.walk().any(is_long) {
         return within_limit(Cow::Borrowed(schedule));
     }
     let mut cut = schedule.clone();
     cut.edit(|_, op| {
         if signals_in(std::slice::from_ref(op), None) == 0
-            && let Action::Repeat { count, .. } = &mut op.action
+            && let Some((count, body)) = as_loop(op)
         {
-            *count = TURNS.min(*count);
+            *count = (TURNS + hand_overs(body)).min(*count);
         }
     });
     while let Some(shrinking) = Shrinking::of(&cut) {
@@ -50,9 +54,22 @@ fn cut_long_turns(ops: &mut [Op]) {
     for (count, body) in ops.iter_mut().filter_map(as_loop) {
         cut_long_turns(body);
         if calls_of(body) > LONG_TURN && signals_in(body, None) == 0 {
-            *count = 2.min(*count);
+            *count = (2 + hand_overs(body).min(CALLS_FOR_HAND_OVERS / calls_of(body))).min(*count);
         }
     }
+}
+
+/// The most turns in which an order passes from one stream to the last that it reaches. It may wait
+/// for the next turn at each event, and need not pass a stream twice.
+fn hand_overs(body: &[Op]) -> u64 {
+    let (mut events, mut streams) = (0, BTreeSet::new());
+    let mut open: Vec<&Op> = body.iter().collect();
+    while let Some(op) = open.pop() {
+        open.extend(op.body());
+        events += usize::from(op.event().is_some());
+        streams.extend(op.stream());
+    }
+    events.min(2 * streams.len()) as u64
 }
 
 fn as_loop(op: &mut Op) -> Option<(&mut u64, &mut Vec<Op>)> {
@@ -95,9 +112,10 @@ impl Shrinking {
             *common = common_divisor(*common, count);
             Some(*common)
         });
+        let hand_overs: u64 = schedule.thread_ops().map(|ops| hand_overs(ops)).sum();
         longest().chain(common).find_map(|unit| {
             let remainders = schedule.thread_ops().map(|ops| signals_in(ops, Some(unit)));
-            let left = remainders.fold(TURNS, u64::saturating_add);
+            let left = remainders.fold(TURNS + hand_overs, u64::saturating_add);
             (left <= unit / 2).then(|| Self { unit, by: unit - left })
         })
     }
