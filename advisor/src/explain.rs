@@ -20,8 +20,10 @@ pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
 pub use sources::Source;
 
+use std::borrow::Cow;
+
 use lanecast_model::{
-    Error, Interval, Profile, Schedule, Time, TraceDetail, json, simulate_abridged,
+    Error, Interval, Profile, Schedule, Time, TraceDetail, json, simulate, simulate_abridged,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -30,7 +32,7 @@ use self::{
     detectors::Evidence,
     prices::{Prices, Rewrites},
 };
-use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, usage};
+use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, unroll::unrolled, usage};
 
 /// The answer of [`explain`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -70,9 +72,14 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
 
     let timeline = simulate_abridged(schedule, profile)?;
     let (total, sampled) = (timeline.outcome.total, timeline.skips.are_estimated());
-    let prices = Prices::new(schedule, profile, timeline.outcome.clone());
-    let evidence = Evidence::new(schedule, profile, &timeline);
-    let (suspects, races) = (evidence.suspects(), evidence.races(&races));
+    let evidence = Evidence::new(schedule, schedule, profile, &timeline);
+    let races = evidence.races(&races);
+    let unrolled = unrolled(schedule);
+    let (outcome, suspects) = match &unrolled {
+        Cow::Borrowed(_) => (timeline.outcome.clone(), Some(evidence.suspects())),
+        Cow::Owned(unrolled) => (simulate(unrolled, profile)?, None),
+    };
+    let prices = Prices::new(schedule, &unrolled, profile, outcome);
     let path = CriticalPath::of(schedule, &timeline);
     let (critical_path, host) = (path.shares(), host::shares(schedule, &timeline, &path));
     let (usage, one_offs) = (usage(&timeline), one_offs::of(schedule, &timeline, &path));
@@ -81,7 +88,10 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     drop(timeline);
 
     let interval = Interval::around(total, schedule, profile);
-    let candidates = judge::price_all(&prices, suspects, &Rewrites::new());
+    let candidates = match suspects {
+        Some(suspects) => judge::price_all(&prices, suspects, &Rewrites::new()),
+        None => judge::candidates_after(&prices, &Rewrites::new()),
+    };
     let cures = judge::worthwhile(&candidates).into_iter().map(|cure| cure.finding.clone());
     let findings = cures.chain(races).collect();
     let minor_savings = minor::savings(&candidates, total);

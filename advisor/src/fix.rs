@@ -22,7 +22,7 @@ pub(crate) use self::{edit::is_first_use, loader::is_loading_data, safety::Refus
 use lanecast_model::{Error, ErrorSource, MOST_QUEUES, Profile, Schedule};
 
 use self::{merge::Joining, overlap::Moved};
-use crate::{Order, Rewrite};
+use crate::{Order, Rewrite, unroll::unrolled};
 
 impl Rewrite {
     /// Makes the `wanted` changes as [`explain`](crate::explain()) would, and says which were refused.
@@ -33,9 +33,11 @@ impl Rewrite {
         schedule: &mut Schedule,
         profile: &mut Profile,
     ) -> Vec<String> {
-        let (after, refusals) =
-            Setting::after(&wanted.iter().copied().collect(), schedule, profile);
-        (*schedule, *profile) = (after.schedule.into_owned(), after.profile.into_owned());
+        let (wanted, unrolled) = (BTreeSet::from_iter(wanted.iter().copied()), unrolled(schedule));
+        let (after, refusals) = Setting::after(&wanted, &unrolled, profile);
+        if refusals.len() < wanted.len() {
+            (*schedule, *profile) = (after.schedule.into_owned(), after.profile.into_owned());
+        }
         let in_words =
             |(rewrite, refusal)| format!("The rewrite `{rewrite}` is not made, as {refusal}.");
         refusals.into_iter().map(in_words).collect()

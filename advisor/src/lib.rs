@@ -27,6 +27,7 @@ mod races;
 mod rewrite;
 mod touches;
 mod tune;
+mod unroll;
 mod usage;
 mod variant;
 mod whatif;

@@ -8,7 +8,7 @@ use lanecast_model::{
     SyncTarget, Timed, Transfer, simulate,
 };
 
-const SYNC: Op = Op { action: Action::Sync(SyncTarget::All), origin: None };
+const SYNC: Op = Op { action: Action::Sync(SyncTarget::All), origin: None, former_site: None };
 /// 1 MB takes 10 µs more in each of these.
 const COSTS: [(&str, &str); 18] = [
     ("allocation.page", "2 MB"),

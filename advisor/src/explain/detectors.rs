@@ -116,20 +116,27 @@ impl Evidence<'_> {
                 .stream()
                 .map(|stream| format!(" on stream {}", shown(stream)))
                 .unwrap_or_default();
-            match op.origin.as_ref() {
-                Some(origin) => format!("{origin}: {op}{stream}"),
+            match (&op.origin, self.written_site(site)) {
+                (Some(origin), _) => format!("{origin}: {op}{stream}"),
                 // A position in a trace's schedule is of no file that the user has.
-                None if self.schedule.is_traced() => format!("{op}{stream}"),
-                None => format!("{}: {op}{stream}", self.schedule.path(site)),
+                (None, Some(site)) if !self.schedule.is_traced() => {
+                    format!("{}: {op}{stream}", self.written.path(site))
+                }
+                (None, _) => format!("{op}{stream}"),
             }
         };
-        let operations = sites.iter().take(OPERATIONS_NAMED).map(describe).collect();
-        let sources = sources::of(sites.iter().map(|site| self.ops[site.index()]));
+        // The turns of a loop count once.
+        let mut seen = BTreeSet::new();
+        let is_new =
+            |&site: &Site| self.written_site(site).is_none_or(|written| seen.insert(written));
+        let once: Vec<Site> = sites.iter().copied().filter(is_new).collect();
+        let operations = once.iter().take(OPERATIONS_NAMED).map(describe).collect();
+        let sources = sources::of(once.iter().map(|site| self.ops[site.index()]));
         Finding {
             kind,
             saving: Time::ZERO,
             operations,
-            operation_count: sites.len(),
+            operation_count: once.len(),
             sites: sites.iter().copied().collect(),
             sources,
             cause,

@@ -39,12 +39,23 @@ impl Candidate {
 
 /// What could be changed once the rewrites `made` are.
 pub(super) fn candidates_after(prices: &Prices, made: &Rewrites) -> Vec<Candidate> {
-    price_all(prices, suspects_in(prices.setting(made)), made)
+    price_all(prices, suspects_after(prices, made), made)
 }
 
-fn suspects_in(Setting { schedule, profile }: Setting) -> Vec<Finding> {
+fn suspects_after(prices: &Prices, made: &Rewrites) -> Vec<Finding> {
+    let Setting { schedule, profile } = prices.setting(made);
     let Ok(timeline) = simulate_abridged(&schedule, &profile) else { return Vec::new() };
-    Evidence::new(&schedule, &profile, &timeline).suspects()
+    let evidence = Evidence::new(&schedule, prices.written, &profile, &timeline);
+    let mut suspects = evidence.suspects();
+    // Before any fix, a picture shows the program as it is written.
+    if made.is_empty() {
+        for Finding { sites, .. } in &mut suspects {
+            let written: BTreeSet<_> =
+                sites.iter().filter_map(|&site| evidence.written_site(site)).collect();
+            *sites = written.into_iter().collect();
+        }
+    }
+    suspects
 }
 
 /// The largest saving first.

@@ -23,6 +23,8 @@ pub(super) struct Price {
 
 /// Remembers its answers, since a plan asks for the same sets again and again.
 pub(super) struct Prices<'a> {
+    pub(super) written: &'a Schedule,
+    /// With its loops written out.
     pub(super) schedule: &'a Schedule,
     profile: &'a Profile,
     known: Mutex<HashMap<Rewrites, Option<Price>>>,
@@ -30,9 +32,14 @@ pub(super) struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     /// `outcome` is that of the program as it is.
-    pub(super) fn new(schedule: &'a Schedule, profile: &'a Profile, outcome: Outcome) -> Self {
+    pub(super) fn new(
+        written: &'a Schedule,
+        schedule: &'a Schedule,
+        profile: &'a Profile,
+        outcome: Outcome,
+    ) -> Self {
         let unchanged = (Rewrites::new(), Some(Price { outcome, made: Rewrites::new() }));
-        Self { schedule, profile, known: Mutex::new([unchanged].into()) }
+        Self { written, schedule, profile, known: Mutex::new([unchanged].into()) }
     }
 
     pub(super) fn setting(&self, rewrites: &Rewrites) -> Setting<'a> {

@@ -2,13 +2,14 @@
 
 mod capturable;
 mod dispatch;
+mod events;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use lanecast_model::{Action, DeviceOp, Op, Schedule, StreamId, Time, total_of};
 
 pub(crate) use self::capturable::Capturable;
-use self::dispatch::Dispatch;
+use self::{dispatch::Dispatch, events::Events};
 use super::loader::is_loading_data;
 
 /// A longer loop launches a graph of about this many nodes again and again.
@@ -18,11 +19,15 @@ const LONGEST_MOVED: Time = Time::from_nanos(50_000);
 
 /// Captures every run of launches that the user can. The host's time to dispatch them goes.
 pub(super) fn capture(schedule: &Schedule) -> Schedule {
-    let mut capturer =
-        Capturer { schedule, dispatch: Dispatch::of(schedule), event_uses: HashMap::new() };
-    schedule.thread_ops().for_each(|ops| count_events(ops, &mut capturer.event_uses));
+    let (dispatch, capturable) = (Dispatch::of(schedule), Capturable::of(schedule));
+    let mut capturer = Capturer { schedule, dispatch, events: Events::default() };
+    let mut events = Events::default();
+    for ops in schedule.thread_ops() {
+        events.add(ops, &capturable.covers(ops), &|op| capturer.is_capturable(op));
+    }
+    capturer.events = events;
+
     let mut changed = schedule.clone();
-    let capturable = Capturable::of(schedule);
     for (captured, ops) in changed.thread_ops_mut().zip(schedule.thread_ops()) {
         *captured = Vec::new();
         let mut rest = &ops[..];
@@ -43,7 +48,7 @@ pub(super) fn capture(schedule: &Schedule) -> Schedule {
 struct Capturer<'s> {
     schedule: &'s Schedule,
     dispatch: Dispatch,
-    event_uses: HashMap<&'s str, usize>,
+    events: Events<'s>,
 }
 
 impl Capturer<'_> {
@@ -100,16 +105,12 @@ impl Capturer<'_> {
     /// Whether one graph can hold `run`: no event leads out of it, it stays on one GPU, and it does
     /// not rest on the default stream's implicit ordering.
     fn is_whole(&self, run: &[Op]) -> bool {
-        let mut uses = HashMap::new();
-        count_events(run, &mut uses);
         let streams: Vec<_> =
             streams_of(run).into_iter().map(|id| self.schedule.stream(id)).collect();
         let implicit = streams.first().is_some_and(|first| first.id == StreamId::DEFAULT)
             && streams[1..].iter().any(|stream| !stream.non_blocking);
         let one_gpu = streams.iter().all(|stream| stream.device == streams[0].device);
-        one_gpu
-            && !implicit
-            && uses.iter().all(|(event, count)| self.event_uses.get(event) == Some(count))
+        one_gpu && !implicit && self.events.stay_within(run)
     }
 }
 
@@ -146,15 +147,6 @@ fn is_host_work(op: &Op) -> bool {
 
 fn repeat_like(original: &Op, count: u64, ops: Vec<Op>) -> Op {
     Op::repeat(count, ops).with_origin(original.origin.clone())
-}
-
-fn count_events<'s>(ops: &'s [Op], uses: &mut HashMap<&'s str, usize>) {
-    for op in ops {
-        if let Some(event) = op.event() {
-            *uses.entry(event).or_default() += 1;
-        }
-        count_events(op.body(), uses);
-    }
 }
 
 fn streams_of(ops: &[Op]) -> BTreeSet<StreamId> {

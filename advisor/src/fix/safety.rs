@@ -2,12 +2,9 @@
 //!
 //! It adds no race, and the host's work still comes after all that the host had waited for.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap};
 
-use lanecast_model::{DeviceOp, Error, Op, Origin, Schedule, Site, ops_by_site};
+use lanecast_model::{DeviceOp, Error, Op, Schedule, Site};
 
 use super::{
     defer,
@@ -45,46 +42,19 @@ pub(super) fn check(
     if !schedule.written_ops().filter_map(Op::work).any(is_at_stake) {
         return Ok(());
     }
-    let before = Labelled::new(first_turns(schedule)?.into_owned());
-    let after = change(&before.schedule)?;
-    if after == before.schedule {
+    let mut before = first_turns(schedule)?.into_owned();
+    before.mark_sites();
+    let after = change(&before)?;
+    if after == before {
         return Ok(());
     }
-    let trial =
-        Trial { former_sites: before.sites_of(&after), before: &before.schedule, after: &after };
+    let former_sites = after.written_ops().map(|op| op.former_site).collect();
+    let trial = Trial { before: &before, after: &after, former_sites };
     trial.adds_no_race()?;
     // This one tells the user to read later, and to check that the program can.
-    let unread = if rewrite == Rewrite::DeferReads {
-        defer::unread(&before.schedule)
-    } else {
-        BTreeSet::new()
-    };
+    let unread =
+        if rewrite == Rewrite::DeferReads { defer::unread(&before) } else { BTreeSet::new() };
     trial.keeps_the_hosts_order(&refilled, &unread)
-}
-
-/// A schedule in which no two operations share an origin. Rewrites keep origins, so they tell
-/// which operation was which.
-struct Labelled {
-    schedule: Schedule,
-    sites: HashMap<*const Origin, Site>,
-}
-
-impl Labelled {
-    fn new(mut schedule: Schedule) -> Self {
-        let mut sites = HashMap::new();
-        schedule.edit(|site, op| {
-            let label = Arc::new(op.origin.as_deref().cloned().unwrap_or_default());
-            sites.insert(Arc::as_ptr(&label), site);
-            op.origin = Some(label);
-        });
-        Self { schedule, sites }
-    }
-
-    /// For each operation of `after`, the site here that it comes from.
-    fn sites_of(&self, after: &Schedule) -> Vec<Option<Site>> {
-        let former = |op: &Op| self.sites.get(&Arc::as_ptr(op.origin.as_ref()?)).copied();
-        ops_by_site(after).into_iter().map(former).collect()
-    }
 }
 
 struct Trial<'a> {

@@ -3,16 +3,24 @@
 use std::{fmt, sync::Arc};
 
 use crate::{
-    Access, Arrangement, BufferCall, DeviceOp, Kernel, Memset, Origin, Returns, Role, StreamId,
-    Time, Timed, Transfer,
+    Access, Arrangement, BufferCall, DeviceOp, Kernel, Memset, Origin, Returns, Role, Site,
+    StreamId, Time, Timed, Transfer,
 };
 
 /// One step of a host thread.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Op {
     pub action: Action,
     /// It changes no timing, and every rewrite keeps it.
     pub origin: Option<Arc<Origin>>,
+    /// Where it stood in the schedule that this one was made from. That is not saved, or compared.
+    pub former_site: Option<Site>,
+}
+
+impl PartialEq for Op {
+    fn eq(&self, other: &Self) -> bool {
+        self.action == other.action && self.origin == other.origin
+    }
 }
 
 /// What an operation does.
@@ -65,7 +73,7 @@ pub enum SyncTarget {
 
 impl Op {
     pub const fn host(time: Time) -> Self {
-        Self { action: Action::Compute(time), origin: None }
+        Self { action: Action::Compute(time), origin: None, former_site: None }
     }
 
     pub fn callback(stream: u32, time: Time) -> Self {
@@ -310,7 +318,7 @@ impl fmt::Display for Op {
 
 impl From<Action> for Op {
     fn from(action: Action) -> Self {
-        Self { action, origin: None }
+        Self { action, origin: None, former_site: None }
     }
 }
 

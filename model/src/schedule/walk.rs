@@ -65,6 +65,11 @@ impl Schedule {
         self.thread_ops_mut().for_each(|ops| visit(ops, &mut next, &mut edit));
     }
 
+    /// Has each operation remember its site through whatever changes follow.
+    pub fn mark_sites(&mut self) {
+        self.edit(|site, op| op.former_site = Some(site));
+    }
+
     /// Multiplies the times of the operations that are `chosen`.
     pub fn scale_times(&mut self, factor: f64, chosen: impl Fn(&Op) -> bool) {
         self.edit(|_, op| {

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 /// What a detector sees.
 pub(crate) struct Evidence<'a> {
     pub(super) schedule: &'a Schedule,
+    /// As the user has it, with its loops and before any fix.
+    pub(super) written: &'a Schedule,
     pub(super) profile: &'a Profile,
     pub(super) timeline: &'a Timeline,
     pub(super) framework: Framework,
@@ -17,11 +19,21 @@ pub(crate) struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub(crate) fn new(
         schedule: &'a Schedule,
+        written: &'a Schedule,
         profile: &'a Profile,
         timeline: &'a Timeline,
     ) -> Self {
         let (framework, ops) = (schedule.framework(), ops_by_site(schedule));
-        Self { schedule, profile, timeline, framework, ops }
+        Self { schedule, written, profile, timeline, framework, ops }
+    }
+
+    /// None for an operation that a fix has made.
+    pub(crate) fn written_site(&self, site: Site) -> Option<Site> {
+        if std::ptr::eq(self.schedule, self.written) {
+            Some(site)
+        } else {
+            self.ops[site.index()].former_site
+        }
     }
 
     pub(super) fn sites_where(&self, applies: impl Fn(&Op) -> bool) -> BTreeSet<Site> {
