@@ -4,6 +4,7 @@ mod detectors;
 mod finding;
 mod host;
 mod judge;
+mod left_out;
 mod minor;
 mod one_offs;
 mod path;
@@ -14,6 +15,7 @@ mod wording;
 
 pub use finding::{Finding, FindingKind};
 pub use host::HostShare;
+pub use left_out::LeftOut;
 pub use minor::MinorSaving;
 pub use one_offs::OneOff;
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
@@ -45,6 +47,8 @@ pub struct Explanation {
     pub findings: Vec<Finding>,
     /// Changes that save too little to be findings, the largest saving first.
     pub minor_savings: Vec<MinorSaving>,
+    /// Changes that would pay, and are unsafe or do not fit in memory.
+    pub left_out: Vec<LeftOut>,
     /// The changes in the order in which to make them, each priced on top of those before.
     pub plan: FixPlan,
     /// The total, split by what the critical path waited for, the largest share first.
@@ -88,19 +92,20 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     drop(timeline);
 
     let interval = Interval::around(total, schedule, profile);
-    let candidates = match suspects {
+    let round = match suspects {
         Some(suspects) => judge::price_all(&prices, suspects, &Rewrites::new()),
-        None => judge::candidates_after(&prices, &Rewrites::new()),
+        None => judge::round_after(&prices, &Rewrites::new()),
     };
-    let cures = judge::worthwhile(&candidates).into_iter().map(|cure| cure.finding.clone());
+    let cures = judge::worthwhile(&round.candidates).into_iter().map(|cure| cure.finding.clone());
     let findings = cures.chain(races).collect();
-    let minor_savings = minor::savings(&candidates, total);
-    let plan = plan::make(&prices, candidates, total, interval);
+    let minor_savings = minor::savings(&round.candidates, total);
+    let (plan, left_out) = plan::make(&prices, &round, total, interval);
     Ok(Explanation {
         total,
         interval,
         findings,
         minor_savings,
+        left_out,
         plan,
         critical_path,
         host,

@@ -19,7 +19,7 @@ pub(crate) mod waves;
 use std::{borrow::Cow, collections::BTreeSet};
 
 pub(crate) use self::{edit::is_first_use, loader::is_loading_data, safety::Refusal};
-use lanecast_model::{Error, ErrorSource, MOST_QUEUES, Profile, Schedule};
+use lanecast_model::{Error, ErrorSource, MOST_QUEUES, Profile, Schedule, Time, simulate};
 
 use self::{merge::Joining, overlap::Moved};
 use crate::{Order, Rewrite, unroll::unrolled};
@@ -83,6 +83,15 @@ impl<'a> Setting<'a> {
             );
         }
         (setting, refusals)
+    }
+
+    /// The time after `rewrite`, whether or not that is safe.
+    pub(crate) fn time_regardless(&self, rewrite: Rewrite) -> Option<Time> {
+        Some(
+            simulate(&changed(rewrite, &self.schedule, &self.profile).ok()?, &self.profile)
+                .ok()?
+                .total,
+        )
     }
 
     fn make(&mut self, rewrite: Rewrite) -> Result<(), Refusal> {

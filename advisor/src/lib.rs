@@ -34,8 +34,8 @@ mod whatif;
 
 pub use compare::{Breakdown, Change, Comparison, Split, compare};
 pub use explain::{
-    CriticalPath, Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving,
-    OneOff, PathShare, PathStep, Source, WaitedFor, explain,
+    CriticalPath, Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, LeftOut,
+    MinorSaving, OneOff, PathShare, PathStep, Source, WaitedFor, explain,
 };
 pub use memory::{MemoryNeed, PeakMemory};
 pub use rewrite::Rewrite;

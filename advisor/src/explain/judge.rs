@@ -10,7 +10,11 @@ use super::{
     finding::{Finding, FindingKind},
     prices::{Prices, Rewrites},
 };
-use crate::{Rewrite, fix::Setting, parallel::WithinMemory};
+use crate::{
+    Rewrite,
+    fix::{Refusal, Setting},
+    parallel::WithinMemory,
+};
 
 /// A smaller saving is within the model's error, or not worth a change.
 const LEAST_SHARE: f64 = 0.04;
@@ -37,8 +41,15 @@ impl Candidate {
     }
 }
 
-/// What could be changed once the rewrites `made` are.
-pub(super) fn candidates_after(prices: &Prices, made: &Rewrites) -> Vec<Candidate> {
+/// What could be changed once the rewrites `made` are, and what could not.
+pub(super) struct Round {
+    pub(super) made: Rewrites,
+    /// The largest saving first.
+    pub(super) candidates: Vec<Candidate>,
+    pub(super) refused: Vec<(Finding, Refusal)>,
+}
+
+pub(super) fn round_after(prices: &Prices, made: &Rewrites) -> Round {
     price_all(prices, suspects_after(prices, made), made)
 }
 
@@ -58,35 +69,41 @@ fn suspects_after(prices: &Prices, made: &Rewrites) -> Vec<Finding> {
     suspects
 }
 
-/// The largest saving first.
-pub(super) fn price_all(
-    prices: &Prices,
-    suspects: Vec<Finding>,
-    made: &Rewrites,
-) -> Vec<Candidate> {
+pub(super) fn price_all(prices: &Prices, suspects: Vec<Finding>, made: &Rewrites) -> Round {
+    let with_price = |suspect: Finding| {
+        let rewrite = suspect.rewrite.filter(|rewrite| !made.contains(rewrite))?;
+        Some((suspect, rewrite, prices.after(&(made | &[rewrite].into()))))
+    };
     let suspects = suspects.into_par_iter().within_memory_for(Some(prices.schedule));
-    let priced = suspects.filter_map(|suspect| price(prices, suspect, made));
-    let mut candidates: Vec<Candidate> = priced.collect();
-    candidates.sort_by_key(|candidate| (Reverse(candidate.finding.saving), candidate.total));
-    candidates
+    let mut round = Round { made: made.clone(), candidates: Vec::new(), refused: Vec::new() };
+    for (suspect, rewrite, price) in suspects.filter_map(with_price).collect::<Vec<_>>() {
+        match (prices.after(made), price) {
+            (Ok(before), Ok(after)) if after.made.contains(&rewrite) => {
+                round.candidates.push(candidate(suspect, rewrite, &before.outcome, &after.outcome));
+            }
+            (_, Ok(_) | Err(Refusal::Invalid(_))) => {}
+            (_, Err(refusal)) => round.refused.push((suspect, refusal)),
+        }
+    }
+    round.candidates.sort_by_key(|candidate| (Reverse(candidate.finding.saving), candidate.total));
+    round
 }
 
-fn price(prices: &Prices, mut finding: Finding, made: &Rewrites) -> Option<Candidate> {
-    let rewrite = finding.rewrite.filter(|rewrite| !made.contains(rewrite))?;
-    let changed = prices.after(&(made | &[rewrite].into()))?;
-    if !changed.made.contains(&rewrite) {
-        return None;
-    }
-    let (before, after) = (prices.after(made)?.outcome, changed.outcome);
+fn candidate(
+    mut finding: Finding,
+    rewrite: Rewrite,
+    before: &Outcome,
+    after: &Outcome,
+) -> Candidate {
     finding.saving = before.total - after.total;
     // A late small copy hurts whoever waits for it, even if the large one ends last anyway.
     let gain = if finding.kind == FindingKind::CopyBehindCopy {
-        finding.saving.max(sooner_sync(&before, &after))
+        finding.saving.max(sooner_sync(before, after))
     } else {
         finding.saving
     };
     let pays = gain >= least_saving(finding.kind, before.total);
-    Some(Candidate { finding, rewrite, total: after.total, pays })
+    Candidate { finding, rewrite, total: after.total, pays }
 }
 
 pub(super) fn least_saving(kind: FindingKind, total: Time) -> Time {

@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::{
     finding::Finding,
-    judge::{Candidate, candidates_after, least_saving, worthwhile},
+    judge::{Candidate, Round, least_saving, round_after, worthwhile},
+    left_out,
     prices::{Prices, Rewrites},
 };
-use crate::Rewrite;
+use crate::{LeftOut, Rewrite};
 
 /// Changes to make one after another, and the time that they lead to.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -35,36 +36,46 @@ pub struct FixStep {
     pub total: Time,
 }
 
-/// Takes the best of the `candidates`, looks at the changed program afresh, and so on.
+/// Takes the best candidate of the `first` round, looks at the changed program afresh, and so on.
+///
+/// Also gives what is left out: at the end, and at the start if the plan does not cure that.
 pub(super) fn make(
     prices: &Prices,
-    mut candidates: Vec<Candidate>,
+    first: &Round,
     total: Time,
     interval: Interval,
-) -> FixPlan {
-    let (mut plan, mut made) = (FixPlan { steps: Vec::new(), total, interval }, Rewrites::new());
-    loop {
-        let next = match best(&candidates, plan.total) {
-            Some(best) => vec![best],
-            None => {
-                best_pair(prices, &candidates, &made, plan.total).map(Vec::from).unwrap_or_default()
-            }
-        };
-        if next.is_empty() {
-            break;
-        }
+) -> (FixPlan, Vec<LeftOut>) {
+    let mut plan = FixPlan { steps: Vec::new(), total, interval };
+    let mut later = None;
+    while let Some(next) = next_steps(prices, later.as_ref().unwrap_or(first)) {
+        let mut made = later.as_ref().unwrap_or(first).made.clone();
         for Candidate { finding, rewrite, total, .. } in next {
             made.insert(rewrite);
             plan.steps.push(FixStep { finding, total });
             plan.total = total;
         }
-        candidates = candidates_after(prices, &made);
+        later = Some(round_after(prices, &made));
     }
-    if !made.is_empty() {
-        let last = prices.setting(&made);
-        plan.interval = Interval::around(plan.total, &last.schedule, &last.profile);
+
+    let mut left_out = left_out::of(prices, first);
+    if let Some(last) = later {
+        let after = prices.setting(&last.made);
+        plan.interval = Interval::around(plan.total, &after.schedule, &after.profile);
+        let at_the_end = left_out::of(prices, &last);
+        left_out.retain(|early| {
+            plan.steps.iter().all(|step| step.finding.kind != early.kind)
+                && at_the_end.iter().all(|late| late.rewrite != early.rewrite)
+        });
+        left_out.extend(at_the_end);
     }
-    plan
+    (plan, left_out)
+}
+
+fn next_steps(prices: &Prices, Round { made, candidates, .. }: &Round) -> Option<Vec<Candidate>> {
+    let total = prices.after(made).ok()?.outcome.total;
+    best(candidates, total)
+        .map(|best| vec![best])
+        .or_else(|| best_pair(prices, candidates, made, total).map(Vec::from))
 }
 
 fn best(candidates: &[Candidate], total: Time) -> Option<Candidate> {
@@ -89,7 +100,7 @@ fn best_pair(
     };
     let pair = |first: &Candidate| {
         let second =
-            best(&candidates_after(prices, &(made | &[first.rewrite].into())), first.total)?;
+            best(&round_after(prices, &(made | &[first.rewrite].into())).candidates, first.total)?;
         let apart = first.finding.saving + saving_alone(second.rewrite);
         let is_more = total - second.total >= apart + least_saving(second.finding.kind, total);
         is_more.then(|| [first.clone(), second])

@@ -8,7 +8,7 @@ use std::{
 use lanecast_model::{Outcome, Profile, Schedule, simulate};
 
 use crate::{
-    Rewrite,
+    MemoryNeed, Rewrite,
     fix::{Refusal, Setting},
 };
 
@@ -27,7 +27,7 @@ pub(super) struct Prices<'a> {
     /// With its loops written out.
     pub(super) schedule: &'a Schedule,
     profile: &'a Profile,
-    known: Mutex<HashMap<Rewrites, Option<Price>>>,
+    known: Mutex<HashMap<Rewrites, Result<Price, Refusal>>>,
 }
 
 impl<'a> Prices<'a> {
@@ -38,7 +38,7 @@ impl<'a> Prices<'a> {
         profile: &'a Profile,
         outcome: Outcome,
     ) -> Self {
-        let unchanged = (Rewrites::new(), Some(Price { outcome, made: Rewrites::new() }));
+        let unchanged = (Rewrites::new(), Ok(Price { outcome, made: Rewrites::new() }));
         Self { written, schedule, profile, known: Mutex::new([unchanged].into()) }
     }
 
@@ -46,8 +46,8 @@ impl<'a> Prices<'a> {
         Setting::after(rewrites, self.schedule, self.profile).0
     }
 
-    /// None if one of the rewrites is not safe.
-    pub(super) fn after(&self, rewrites: &Rewrites) -> Option<Price> {
+    /// Refused if one of the rewrites is not safe, or if the program then does not fit.
+    pub(super) fn after(&self, rewrites: &Rewrites) -> Result<Price, Refusal> {
         if let Some(price) = self.known().get(rewrites) {
             return price.clone();
         }
@@ -56,22 +56,25 @@ impl<'a> Prices<'a> {
         price
     }
 
-    fn work_out(&self, rewrites: &Rewrites) -> Option<Price> {
+    fn work_out(&self, rewrites: &Rewrites) -> Result<Price, Refusal> {
         let (setting, refusals) = Setting::after(rewrites, self.schedule, self.profile);
         let mut made = rewrites.clone();
         for (rewrite, refusal) in refusals {
             if !matches!(refusal, Refusal::NothingToChange) {
-                return None;
+                return Err(refusal);
             }
             made.remove(&rewrite);
         }
         if let Some(price) = self.known().get(&made) {
             return price.clone();
         }
-        Some(Price { outcome: simulate(&setting.schedule, &setting.profile).ok()?, made })
+        if let Some(shortage) = MemoryNeed::shortage(&setting.schedule, &setting.profile) {
+            return Err(Refusal::DoesNotFit(shortage));
+        }
+        Ok(Price { outcome: simulate(&setting.schedule, &setting.profile)?, made })
     }
 
-    fn known(&self) -> MutexGuard<'_, HashMap<Rewrites, Option<Price>>> {
+    fn known(&self) -> MutexGuard<'_, HashMap<Rewrites, Result<Price, Refusal>>> {
         self.known.lock().expect("nothing panics while it holds the lock")
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Why a fix is not made.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Refusal {
     #[error("it finds nothing to change")]
     NothingToChange,
@@ -27,6 +27,8 @@ pub(crate) enum Refusal {
     TooManyRaces,
     #[error("the host would do its own work before data that it waits for is ready")]
     HostRunsAhead,
+    #[error("the program would need {0}")]
+    DoesNotFit(String),
     #[error("the changed program cannot run: {0}")]
     Invalid(#[from] Error),
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use lanecast_advisor::{
-    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, MinorSaving, OneOff, Rewrite,
-    Source, WaitedFor,
+    Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, LeftOut, MinorSaving, OneOff,
+    Rewrite, Source, WaitedFor,
 };
 use lanecast_model::{Profile, Role, Time, TraceDetail};
 
@@ -37,6 +37,9 @@ impl Report {
             report.note(outcome_of(plan));
         } else if !explanation.minor_savings.is_empty() {
             report.note(too_small(&explanation.minor_savings));
+        }
+        for LeftOut { rewrite, saving, reason, .. } in &explanation.left_out {
+            report.note(format!("Left out: `{rewrite}` would save {saving}, but {reason}."));
         }
         if !explanation.one_offs.is_empty() {
             report.note(paid_once(&explanation.one_offs));
@@ -155,13 +158,18 @@ fn too_small(savings: &[MinorSaving]) -> String {
 }
 
 /// The verdict where there is no cure, with the reason if the time does not go on the GPU's work.
-fn without_findings(Explanation { critical_path, host, total, plan, .. }: &Explanation) -> String {
+fn without_findings(
+    Explanation { critical_path, host, total, plan, left_out, .. }: &Explanation,
+) -> String {
     if !plan.steps.is_empty() {
         let saving = *total - plan.total;
         return format!(
             "No change pays alone, but together they save {saving} ({})",
             percent(saving, *total)
         );
+    }
+    if !left_out.is_empty() {
+        return "Found no change that is safe and fits".into();
     }
     let spent_on = |cause: WaitedFor| {
         critical_path

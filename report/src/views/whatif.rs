@@ -1,7 +1,7 @@
 //! Words what other hardware would buy.
 
 use lanecast_advisor::{Axis, Point, Sweep, Upgrade, UpgradeStep, Upgrades};
-use lanecast_model::{Interval, Profile, Time};
+use lanecast_model::{Bytes, Interval, Profile, Time};
 
 use crate::{
     Content, Report, Table,
@@ -146,8 +146,9 @@ fn about_memory(sweep: &Sweep) -> Vec<String> {
     };
     let mut notes = Vec::new();
     if let too_small @ 1.. = with(Some(false)) {
-        let need = sweep.memory.map(|need| {
-            format!(", as it needs {} on the GPU and {} pinned", need.least, need.pinned)
+        let need = sweep.memory.map(|need| match need.pinned {
+            Bytes::ZERO => format!(", as it needs {}", need.least),
+            pinned => format!(", as it needs {}, and {pinned} pinned", need.least),
         });
         let machines = count(too_small, "machine");
         notes.push(format!(
