@@ -29,6 +29,7 @@ mod default_profile;
 pub mod embedding;
 mod error;
 mod files;
+mod gate;
 mod job;
 mod machine;
 mod measuring;

@@ -2,6 +2,7 @@
 
 use lanecast_advisor::{MemoryNeed, Rewrite};
 use lanecast_model::{Op, Profile, Schedule};
+use lanecast_traces::Doubt;
 
 use crate::{
     Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing, values::Input,
@@ -11,6 +12,8 @@ use crate::{
 pub(crate) struct LoadedProgram {
     pub(crate) schedule: Schedule,
 
+    /// The evidence in its trace against its time.
+    pub(crate) doubts: Vec<Doubt>,
     /// What messages call it.
     place: String,
     /// The file, while the schedule is still as it stands there.
@@ -54,13 +57,23 @@ impl LoadedProgram {
         let (input, place) = (workflow.files.open(given, option)?, given.called(option));
         if input.is_trace() {
             let trace = workflow.import(input, tracing)?;
-            return Ok(Self { schedule: trace.schedule, place, document: None });
+            return Ok(Self {
+                schedule: trace.schedule,
+                doubts: trace.doubts,
+                place,
+                document: None,
+            });
         }
         if let Some(options) = tracing.given() {
             return Err(Error::in_file(&place, format!("this is a schedule, and {options}")));
         }
         let document = input.document()?;
-        Ok(Self { schedule: document.schedule()?, place, document: Some(document) })
+        Ok(Self {
+            schedule: document.schedule()?,
+            doubts: Vec::new(),
+            place,
+            document: Some(document),
+        })
     }
 
     pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {

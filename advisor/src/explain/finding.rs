@@ -1,6 +1,8 @@
 //! A finding names something to change in a program, and what that saves.
 
-use lanecast_model::{Site, Time, json, keywords};
+use lanecast_model::{
+    DeviceOp, Framework, Op, Profile, Schedule, Site, Time, TraceDetail, json, keywords,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -40,6 +42,27 @@ keywords! {
         HostStall,
         /// Allocating and freeing memory holds the host up, and makes it wait for the GPU.
         AllocationStall,
+    }
+}
+
+impl FindingKind {
+    /// Why `schedule` could not show this fault even if its program had it.
+    pub fn why_unseen(self, schedule: &Schedule, profile: &Profile) -> Option<&'static str> {
+        let names_buffers =
+            || schedule.written_ops().filter_map(Op::work).any(DeviceOp::names_buffers);
+        let detail = schedule.source.and_then(|source| source.trace);
+        let is_users_grid = schedule.framework() == Framework::Cuda;
+        if self == Self::DataRace && !names_buffers() {
+            Some("no operation says which buffers it reads and writes, which a trace never does")
+        } else if self == Self::InputPipeline && detail == Some(TraceDetail::Calls) {
+            Some("the trace has no operators or ranges; record it with ProfilerActivity.CPU")
+        } else if self == Self::PartialWave && is_users_grid && profile.source.guesses_gpu() {
+            Some("the trace does not say which GPU it is from; name that with --profile")
+        } else if self == Self::SharedQueue && profile.source.guesses("queues.count") {
+            Some("the number of queues is only guessed; give it with --set queues.count=N")
+        } else {
+            None
+        }
     }
 }
 

@@ -2,14 +2,14 @@
 
 use clap::Args;
 use lanecast_advisor::{Breakdown, Comparison};
-use lanecast_model::{Profile, Schedule, Time};
+use lanecast_model::{Profile, Time};
 use lanecast_report::Report;
 use lanecast_traces::Replay;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Basis, Error, ErrorKind, Observer,
+    Answer, Basis, Error, ErrorKind, Observer, gate,
     machine::Machine,
     page::Run,
     program::LoadedProgram,
@@ -73,7 +73,7 @@ pub struct Grounded {
 struct Side {
     label: &'static str,
     breakdown: Breakdown,
-    schedule: Schedule,
+    program: LoadedProgram,
     profile: Profile,
     trace: Option<TraceCheck>,
 }
@@ -100,10 +100,10 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
                 check.add_to(&mut report, &format!("{}: ", side.label));
             }
         }
-        let failed_check = request.check(&comparison).err();
+        let failed_check = request.check(&comparison, [&before, &after])?;
         let compared = Compared { comparison, before: before.version(), after: after.version() };
-        for Side { label, schedule, profile, .. } in [before, after] {
-            workflow.runs.push(Run { title: Some(label), schedule, profile });
+        for Side { label, program, profile, .. } in [before, after] {
+            workflow.runs.push(Run { title: Some(label), schedule: program.schedule, profile });
         }
         Ok(Answer { failed_check, ..workflow.answer(compared, report)? })
     })
@@ -131,18 +131,35 @@ impl Compare {
         workflow.begin("simulating")?;
         let breakdown = Breakdown::of(&program.schedule, &profile)
             .map_err(|mistake| program.blame(&mistake))?;
-        Ok(Side { label, breakdown, schedule: program.schedule, profile, trace })
+        Ok(Side { label, breakdown, program, profile, trace })
     }
 
-    fn check(&self, comparison: &Comparison) -> Result<(), Error> {
-        let slowdown = comparison.slowdown_percent();
-        match self.max_slowdown {
-            Some(Percent(limit)) if slowdown > limit => Err(Error::new(
-                ErrorKind::Check,
-                format!("the slowdown of {slowdown:.2}% is over --max-slowdown {limit}"),
-            )),
-            _ => Ok(()),
+    /// Gives the failure, if there is one.
+    fn check(
+        &self,
+        comparison: &Comparison,
+        [before, after]: [&Side; 2],
+    ) -> Result<Option<Error>, Error> {
+        const OPTION: &str = "--max-slowdown";
+        let Some(Percent(limit)) = self.max_slowdown else { return Ok(None) };
+        if before.profile.gpu.model != after.profile.gpu.model {
+            return Err(gate::cannot_check(
+                OPTION,
+                "the traces are from different GPUs; take both to one with --profile",
+            ));
         }
+        gate::refuse_misfit(OPTION, &after.program, &after.profile)?;
+        let slowdown = comparison.slowdown_percent();
+        if slowdown > limit {
+            let failure = format!("the slowdown of {slowdown:.2}% is over {OPTION} {limit}");
+            return Ok(Some(Error::new(ErrorKind::Check, failure)));
+        }
+        let doubts = [before, after].map(|side| &side.program.doubts[..]);
+        let [before, after] = doubts.map(gate::factor_of);
+        if (100.0 + slowdown) * after / before > 100.0 + limit {
+            return Err(gate::in_doubt(OPTION, doubts.into_iter().flatten()));
+        }
+        Ok(None)
     }
 }
 
