@@ -84,6 +84,13 @@ impl Breakdown {
         }
         Ok(Self { total, interval: Interval::around(total, schedule, profile), parts })
     }
+
+    /// That of `factor` times as much of the same work.
+    pub fn scale(&mut self, factor: f64) {
+        self.total = self.total.scaled(factor);
+        self.interval = self.interval.scaled(factor);
+        self.parts.values_mut().for_each(|time| *time = time.scaled(factor));
+    }
 }
 
 /// An origin without what differs between versions anyway: the line, and a numbered range such

@@ -37,6 +37,11 @@ pub struct Tracing {
     /// Leave the profiler's overhead in
     #[arg(long)]
     pub as_recorded: bool,
+    /// Whether to take only the profiler's whole steps, if no other part is chosen.
+    #[arg(skip)]
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub whole_steps: bool,
 }
 
 impl Tracing {
@@ -48,7 +53,7 @@ impl Tracing {
             device: self.device,
             time: self.time_range.clone().map(|range| range.0),
             range: self.step.map(|step| format!("ProfilerStep#{step}")).or(self.range.clone()),
-            whole_steps: false,
+            whole_steps: self.whole_steps,
         })
     }
 
@@ -65,7 +70,7 @@ impl Tracing {
 
     /// For an input that is no trace: the options that were given all the same, in words.
     pub(crate) fn given(&self) -> Option<&'static str> {
-        if self.part() != Ok(Selection::default()) {
+        if self.part() != Ok(Selection { whole_steps: self.whole_steps, ..Selection::default() }) {
             Some("--device, --step, --range and --time-range choose a part of a trace")
         } else if self.overhead() != Ok(Overhead::Estimated) {
             Some("--as-recorded and --wall-time are about the overhead in a trace")
@@ -78,6 +83,8 @@ impl Tracing {
 /// The check of the trace that an answer rests on.
 pub(crate) struct TraceCheck {
     pub(crate) replay: Replay,
+    /// How many whole steps were taken.
+    pub(crate) steps: Option<u64>,
     overhead: String,
     /// What to say before all else.
     miss: Option<String>,
@@ -96,7 +103,7 @@ impl TraceCheck {
             }
         };
         let miss = trace.warnings.first().filter(|_| !trace.replay.is_close()).cloned();
-        Self { replay: trace.replay, overhead, miss }
+        Self { replay: trace.replay, steps: trace.steps, overhead, miss }
     }
 
     /// Each sentence starts with `prefix`.

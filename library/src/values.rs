@@ -40,6 +40,14 @@ impl Input {
         }
     }
 
+    /// A pipe cannot.
+    pub(crate) fn can_be_read_again(&self) -> bool {
+        match self {
+            Self::Path(path) => path != "-" && path.is_file(),
+            Self::Value(_) => true,
+        }
+    }
+
     /// What a page calls it. That names no folder outside the current one.
     pub(crate) fn shown(&self, option: &str) -> String {
         match self {

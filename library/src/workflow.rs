@@ -148,6 +148,12 @@ impl<'w> Workflow<'w> {
         (result, self.trace.take())
     }
 
+    /// Forgets the inputs that have been read, and all that was said of them.
+    pub(crate) fn start_afresh(&mut self) {
+        self.files.inputs.clear();
+        self.warnings.clear();
+    }
+
     pub(crate) fn rest_on(&mut self, profile: &Profile) {
         self.basis = Some(Basis::of(profile));
     }

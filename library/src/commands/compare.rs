@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lanecast_advisor::{Breakdown, Comparison};
-use lanecast_model::{Profile, Time};
+use lanecast_model::Profile;
 use lanecast_report::Report;
 use lanecast_traces::Replay;
 use schemars::JsonSchema;
@@ -68,6 +68,9 @@ pub struct Grounded {
     /// How well it replays, if it is a trace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
+    /// Its whole steps, if both versions have any. The times are for as many as the one with fewer has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<u64>,
 }
 
 struct Side {
@@ -82,19 +85,13 @@ struct Side {
 pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Compared>, Error> {
     Workflow::run(request, observer, |workflow| {
         workflow.claim_page(&request.html)?;
-        let [wall_before, wall_after] = match request.tracing.wall_time[..] {
-            [] => [None; 2],
-            [before, after] => [Some(before), Some(after)],
-            _ => {
-                return Err(Error::input("--wall-time: give one for each trace, like `84ms,42ms`"));
-            }
-        };
-        let before = request.side("Before", &request.before, wall_before, workflow)?;
-        let after = request.side("After", &request.after, wall_after, workflow)?;
+        let [mut before, mut after] = request.sides(workflow)?;
+        let on_steps = even_out_steps([&mut before, &mut after]);
         workflow.warn(note_on_gpus(&before.profile, &after.profile));
 
         let comparison = lanecast_advisor::compare(&before.breakdown, &after.breakdown);
         let mut report = Report::of_comparison(&comparison, [&before.profile, &after.profile]);
+        on_steps.into_iter().for_each(|note| report.note(note));
         for side in [&before, &after] {
             if let Some(check) = &side.trace {
                 check.add_to(&mut report, &format!("{}: ", side.label));
@@ -110,18 +107,50 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
 }
 
 impl Compare {
+    /// Of whole steps if both have them, and otherwise as they are.
+    fn sides(&self, workflow: &mut Workflow) -> Result<[Side; 2], Error> {
+        let walls = match self.tracing.wall_time[..] {
+            [] => [None; 2],
+            [before, after] => [Some(before), Some(after)],
+            _ => {
+                return Err(Error::input("--wall-time: give one for each trace, like `84ms,42ms`"));
+            }
+        };
+        let read = |whole_steps, workflow: &mut Workflow| {
+            let [before, after] = walls.map(|wall| Tracing {
+                wall_time: Vec::from_iter(wall),
+                whole_steps,
+                ..self.tracing.clone()
+            });
+            Ok([
+                self.side("Before", &self.before, &before, workflow)?,
+                self.side("After", &self.after, &after, workflow)?,
+            ])
+        };
+        let sides = read(true, workflow)?;
+        if sides[0].steps().is_some() == sides[1].steps().is_some() {
+            return Ok(sides);
+        }
+        if !(self.before.can_be_read_again() && self.after.can_be_read_again()) {
+            return Err(Error::input(
+                "only one version has the profiler's steps, so it must be read again; give both as files, or choose a part with --time-range 0..",
+            ));
+        }
+        workflow.start_afresh();
+        read(false, workflow)
+    }
+
     fn side(
         &self,
         label: &'static str,
         given: &Input,
-        wall: Option<Time>,
+        tracing: &Tracing,
         workflow: &mut Workflow,
     ) -> Result<Side, Error> {
-        let tracing = Tracing { wall_time: Vec::from_iter(wall), ..self.tracing.clone() };
         let (loaded, trace) = workflow.apart(label, |workflow| {
             LoadedProgram::load(
                 (given, &label.to_lowercase()),
-                &tracing,
+                tracing,
                 &[],
                 &self.machine,
                 workflow,
@@ -164,12 +193,33 @@ impl Compare {
 }
 
 impl Side {
+    fn steps(&self) -> Option<u64> {
+        self.trace.as_ref()?.steps
+    }
+
     fn version(&self) -> Grounded {
         Grounded {
             profile: Basis::of(&self.profile),
             replay: self.trace.as_ref().map(|check| check.replay),
+            steps: self.steps(),
         }
     }
+}
+
+/// Scales the side with more steps down to the other's number, and says what is compared.
+fn even_out_steps(sides: [&mut Side; 2]) -> Option<String> {
+    let [before, after] = [sides[0].steps()?, sides[1].steps()?];
+    let fewer = before.min(after);
+    for (side, steps) in sides.into_iter().zip([before, after]) {
+        side.breakdown.scale(fewer as f64 / steps as f64);
+    }
+    Some(if before == after {
+        format!("Whole steps are compared: {fewer} of each trace.")
+    } else {
+        format!(
+            "Whole steps are compared. The traces have {before} and {after}, and both times are for {fewer}."
+        )
+    })
 }
 
 fn note_on_gpus(before: &Profile, after: &Profile) -> Option<String> {
