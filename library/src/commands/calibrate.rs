@@ -140,7 +140,7 @@ pub fn calibrate(
         };
 
         for file in output.into_iter().chain(default) {
-            file.write_as(Format::Toml, calibrated.profile())?;
+            file.write_profile(calibrated.profile())?;
         }
         if let Some(place) = default_place {
             workflow.note(format!("Saved as this machine's default, in {}.", place.display()));

@@ -1,7 +1,7 @@
 //! `import` turns a trace into a schedule file.
 
 use clap::Args;
-use lanecast_model::{Format, Time, json};
+use lanecast_model::{Time, json};
 use lanecast_report::Report;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,7 @@ pub fn import(request: &Import, observer: &dyn Observer) -> Result<Answer<Import
         workflow.begin("writing")?;
         workflow.warn(schedule_file.write_schedule(trace.schedule)?);
         if let Some(file) = profile_file {
-            file.write_as(Format::Toml, &trace.profile)?;
+            file.write_profile(&trace.profile)?;
         }
         let imported =
             Imported { operations: trace.operations, recorded_span: trace.replay.recorded };

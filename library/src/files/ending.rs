@@ -12,3 +12,11 @@ pub(crate) fn format_of(path: &Path) -> Option<Format> {
         _ => None,
     }
 }
+
+/// Whether its ending is that of a compressed file.
+pub(super) fn is_packed(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    ["gz", "tgz", "zip", "zst", "xz", "bz2"]
+        .iter()
+        .any(|packed| ending.eq_ignore_ascii_case(packed))
+}

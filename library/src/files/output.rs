@@ -6,12 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lanecast_model::{Format, Schedule, unless_cancelled, write_or_abridge};
+use lanecast_model::{Format, Profile, Schedule, unless_cancelled, write_or_abridge};
 use serde::Serialize;
 
 use super::{
     drafts::Draft,
-    ending::format_of,
+    ending::{format_of, is_packed},
     identity::{Identity, is_standard_error, is_standard_output},
 };
 use crate::Error;
@@ -64,6 +64,12 @@ impl Output {
         self.target.write(&self.path, fill).map_err(|error| Error::unwritable(&self.path, error))
     }
 
+    /// Writes a profile in the syntax of the file's ending.
+    pub(crate) fn write_profile(self, profile: &Profile) -> Result<(), Error> {
+        let format = format_of(&self.path).unwrap_or(Format::Toml);
+        self.write_as(format, profile)
+    }
+
     pub(crate) fn write_as(self, format: Format, value: &impl Serialize) -> Result<(), Error> {
         let text = format.write(value).map_err(|error| Error::unwritable(&self.path, error))?;
         self.write_text(&text)
@@ -96,7 +102,12 @@ impl Target {
         if is_standard_error(path) || (path.exists() && !path.is_file()) {
             return Ok(Self::Stream);
         }
-        let (folder, file) = resolve(path)?;
+        if is_packed(path) {
+            return Err(io::Error::other(
+                "its ending promises a compressed file, and none is written; leave that ending out",
+            ));
+        }
+        let Some((folder, file)) = resolve(path)? else { return Ok(Self::Stream) };
         if let Ok(old) = fs::metadata(&file) {
             // Replacing a file takes no permission of its own, so ask as one who writes into it.
             if old.permissions().readonly() {
@@ -138,15 +149,21 @@ impl Target {
 }
 
 /// The real folder and path of a file that may not exist yet. A link is written through.
-fn resolve(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
+///
+/// None for an open descriptor such as `/dev/fd/3`, whose file the caller's shell has chosen to keep.
+fn resolve(path: &Path) -> io::Result<Option<(PathBuf, PathBuf)>> {
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
         let name = path.file_name().ok_or_else(|| io::Error::other("it names no file"))?;
         let folder = real_folder(path.parent().unwrap_or(&path))?;
+        if folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))
+        {
+            return Ok(None);
+        }
         let file = folder.join(name);
         match fs::read_link(&file) {
             Ok(linked) => path = folder.join(linked),
-            Err(_) => return Ok((folder, file)),
+            Err(_) => return Ok(Some((folder, file))),
         }
     }
     Err(io::Error::other("its links lead in a circle"))

@@ -27,7 +27,7 @@ impl Profile {
     /// Reads a profile from TOML or JSON. With `extends = "NAME"` it need only give what differs from
     /// that built-in profile.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        // A file's ending cannot tell, as a profile is written as TOML under any name.
+        // A file's ending cannot tell, as releases have written TOML under any name.
         Self::completed(Format::of(text.as_bytes()).parse(text)?)
     }
 
