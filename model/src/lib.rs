@@ -85,7 +85,7 @@ pub use crate::{
         Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
     schedule::{
-        DeviceOp, Purpose, Returns, calls_of, ops_by_site, shown_streams, total_of,
+        Abridged, DeviceOp, Purpose, Returns, calls_of, ops_by_site, shown_streams, total_of,
         write_or_abridge,
     },
     sharing::without_folders,

@@ -29,7 +29,7 @@ pub use recorded::RecordedMachine;
 pub use source::{Framework, ProgramSource, TraceDetail};
 pub use stream::{Stream, StreamId};
 pub use walk::{Site, calls_of, ops_by_site, total_of};
-pub use write::write_or_abridge;
+pub use write::{Abridged, write_or_abridge};
 
 use std::collections::HashMap;
 

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lanecast_model::{Format, Profile, Schedule, unless_cancelled, write_or_abridge};
+use lanecast_model::{Abridged, Format, Profile, Schedule, unless_cancelled, write_or_abridge};
 use serde::Serialize;
 
 use super::{
@@ -78,12 +78,13 @@ impl Output {
     /// Writes a schedule in the syntax of the file's ending. Warns if it had to be abridged.
     pub(crate) fn write_schedule(self, schedule: Schedule) -> Result<Option<String>, Error> {
         let format = format_of(&self.path).unwrap_or(Format::Toml);
-        let (text, is_abridged) = write_or_abridge(schedule, format)
+        let (text, abridged) = write_or_abridge(schedule, format)
             .map_err(|error| Error::unwritable(&self.path, error))?;
         self.write_text(&text)?;
-        Ok(is_abridged.then(|| {
-            format!("To be within the limit of {}, the file has shortened kernel names and no origins. JSON, or a part of the trace, has more room.", format.size_limit())
-        }))
+        Ok(abridged.map(|abridged| {
+    let places = if abridged == Abridged::Places { ", and kernels' origins name only their operators" } else { "" };
+    format!("To be within the limit of {}, the file has shortened kernel names{places}. JSON, or a part of the trace, has more room.", format.size_limit())
+}))
     }
 
     pub(crate) fn write_text(self, text: &str) -> Result<(), Error> {

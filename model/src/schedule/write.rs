@@ -5,11 +5,14 @@ use std::sync::Arc;
 use toml_edit::Value;
 
 use super::{Schedule, op::Op};
-use crate::{Error, Format, Kernel};
+use crate::{Error, Format, Kernel, Origin, Time};
 
 /// The lists that get a line for each of their items.
 const LONG_LISTS: [&str; 4] = ["streams", "buffers", "ops", "threads"];
 const SHORTEST_LINE: &str = r#"  { op = "sync" },"#;
+
+/// Host work of this length is worth its whole origin.
+const NOTABLE_HOST_WORK: Time = Time::from_nanos(200_000);
 
 impl Schedule {
     /// The text of a file that [`Schedule::parse`] reads back.
@@ -32,25 +35,55 @@ impl Schedule {
     }
 }
 
-/// The text of `schedule`, and whether it had to be abridged to be within the limit of a file.
-///
-/// A trace repeats names of thousands of characters. Abridging shortens them, and drops the origins.
-pub fn write_or_abridge(mut schedule: Schedule, format: Format) -> Result<(String, bool), Error> {
+/// What a schedule gives up to be within the limit of a file. No finding or time rests on either.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Abridged {
+    /// Kernels have their short names.
+    Names,
+    /// Also, kernels and short host work keep only the operator of their origin, and its marks.
+    Places,
+}
+
+/// The text of `schedule`. A trace repeats names of thousands of characters, so it may be abridged.
+pub fn write_or_abridge(
+    mut schedule: Schedule,
+    format: Format,
+) -> Result<(String, Option<Abridged>), Error> {
     let names = schedule.walk().filter_map(|(_, op)| op.work()?.name());
     let can_fit = names.map(|name| name.len() as u64).sum::<u64>() < format.size_limit().get();
     if let Some(text) = can_fit.then(|| schedule.write(format).ok()).flatten() {
-        return Ok((text, false));
+        return Ok((text, None));
     }
-    schedule.edit(|_, op| abridge(op));
-    Ok((schedule.write(format)?, true))
+    schedule.edit(|_, op| shorten_name(op));
+    if let Ok(text) = schedule.write(format) {
+        return Ok((text, Some(Abridged::Names)));
+    }
+    schedule.edit(|_, op| drop_place(op));
+    Ok((schedule.write(format)?, Some(Abridged::Places)))
 }
 
-fn abridge(op: &mut Op) {
-    op.origin.take_if(|origin| !origin.first_use);
+fn shorten_name(op: &mut Op) {
     if let Some(Kernel { name, class: Some(class), .. }) = op.kernel_mut()
         && let Some(label) = Arc::make_mut(class).label.take()
     {
         *name = Some(label.into());
+    }
+}
+
+fn drop_place(op: &mut Op) {
+    let is_common =
+        op.kernel().is_some() || op.host_time().is_some_and(|time| time < NOTABLE_HOST_WORK);
+    if let Some(origin) = op.origin.as_deref().filter(|_| is_common) {
+        let Origin { first_use, compiled, own_work, role, .. } = *origin;
+        let kept = Origin {
+            operator: origin.operator.clone(),
+            first_use,
+            compiled,
+            own_work,
+            role,
+            ..Origin::default()
+        };
+        op.origin = (kept != Origin::default()).then(|| kept.into());
     }
 }
 
