@@ -35,6 +35,7 @@ enum Way {
 struct LargeCopy<'r> {
     way: Way,
     bytes: f64,
+    nanos: i64,
     work: &'r Activity,
 }
 
@@ -74,7 +75,7 @@ pub(super) fn set(profile: &mut Profile, recording: &Recording, steps: &[Step]) 
 
 fn large_copies<'r>(step: &Step, recording: &'r Recording) -> impl Iterator<Item = LargeCopy<'r>> {
     let is_plain = Layout::of(step, recording) == Layout::Contiguous;
-    let in_graph = step.kind == CallKind::GraphLaunch;
+    let (in_graph, returns) = (step.kind == CallKind::GraphLaunch, step.time.end);
     step.activities(recording).iter().filter_map(move |work| {
         let What::Copy { direction, memory, bytes, peer, .. } = work.what else { return None };
         let (way, least) = match (direction, memory, peer) {
@@ -83,18 +84,17 @@ fn large_copies<'r>(step: &Step, recording: &'r Recording) -> impl Iterator<Item
             (_, Memory::Pageable, _) if !in_graph => (Way::Staged(direction), LARGE_STAGED_COPY),
             _ => (Way::Pinned(direction), LARGE_COPY),
         };
-        (is_plain && bytes >= least && work.length() > 0).then_some(LargeCopy {
-            way,
-            bytes: bytes as f64,
-            work,
-        })
+        // The host still takes the last pieces of an output out when the GPU's record of it has ended.
+        let is_staged_output = way == Way::Staged(Direction::DeviceToHost);
+        let end = if is_staged_output { work.time.end.max(returns) } else { work.time.end };
+        let copy = LargeCopy { way, bytes: bytes as f64, nanos: end - work.time.start, work };
+        (is_plain && bytes >= least && work.length() > 0).then_some(copy)
     })
 }
 
 fn mean_rate<'c>(copies: impl Iterator<Item = &'c LargeCopy<'c>>) -> Option<f64> {
-    let (bytes, nanos) = copies.fold((0.0, 0.0), |(bytes, nanos), copy| {
-        (bytes + copy.bytes, nanos + copy.work.length() as f64)
-    });
+    let (bytes, nanos) = copies
+        .fold((0.0, 0.0), |(bytes, nanos), copy| (bytes + copy.bytes, nanos + copy.nanos as f64));
     (nanos > 0.0).then(|| bytes / nanos * 1e9)
 }
 
