@@ -53,7 +53,6 @@ impl Corrected {
             return Ok(Self { schedule, profile, warnings: Vec::new(), doubts: Vec::new() });
         }
         let (mut corrected, total) = Self::estimate(recorded)?;
-        corrected.schedule.uncertainty.widen(ErrorSource::Total, [wall.ratio(total).ln().abs(); 2]);
         let remedy = "Time the very part that was traced, up to a synchronisation.";
         if wall > total {
             wall_time::lengthen(&mut corrected.schedule, wall - total);
@@ -61,6 +60,7 @@ impl Corrected {
                 "The trace accounts for only about {total} of the wall time of {wall}. The rest is kept as unexplained, and no change shortens it. {remedy}"
             )];
         } else {
+            corrected.schedule.uncertainty.widen(ErrorSource::Total, [total.ratio(wall).ln(), 0.0]);
             let reason = format!(
                 "the wall time of {wall} is less than the traced work can take, which is about {total}"
             );
