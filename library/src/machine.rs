@@ -87,14 +87,16 @@ pub(crate) fn profile_for(
     let is_built_in =
         matches!(given, Input::Path(name) if Profile::built_in(&name.to_string_lossy()).is_ok());
     if is_built_in {
+        if is_recorded_machine(&profile, recorded) {
+            let name = profile.name;
+            workflow.note(format!("The trace is from the GPU of `{name}`, so that stands for the machine as it was recorded."));
+            let mut own = recorded.clone();
+            own.name = name;
+            return Ok(own);
+        }
         workflow
             .warn(["A built-in profile brings its GPU and link, and the host stays as recorded."
                 .into()]);
-        if is_recorded_machine(&profile, recorded) {
-            let mut own = recorded.clone();
-            own.name = profile.name;
-            return Ok(own);
-        }
         profile = profile.with_host_of(recorded);
     } else if profile.host != recorded.host || profile.staging != recorded.staging {
         workflow.warn([format!(
