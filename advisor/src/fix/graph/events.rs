@@ -9,6 +9,8 @@ pub(super) struct Events<'s> {
     uses: HashMap<&'s str, usize>,
     /// Those that are waited for somewhere without a record earlier in the same run of calls.
     crossing: HashSet<&'s str>,
+    /// Those in a loop, where a wait that comes first is for the turn before.
+    in_loops: HashSet<&'s str>,
 }
 
 impl<'s> Events<'s> {
@@ -23,6 +25,7 @@ impl<'s> Events<'s> {
         for (op, &is_covered) in ops.iter().zip(covered) {
             if let Action::Repeat { ops: body, .. } = &op.action {
                 self.add(body, &vec![is_covered; body.len()], is_capturable);
+                self.in_loops.extend(body.iter().filter_map(Op::event));
                 recorded.clear();
             } else if !is_covered || !is_capturable(op) {
                 recorded.clear();
@@ -48,7 +51,8 @@ impl<'s> Events<'s> {
             }
         }
         own.into_iter().all(|(event, (is_recorded_first, uses))| {
-            !self.crossing.contains(event) || (is_recorded_first && self.uses[event] == uses)
+            let awaits_earlier_turn = !is_recorded_first && self.in_loops.contains(event);
+            !self.crossing.contains(event) || (self.uses[event] == uses && !awaits_earlier_turn)
         })
     }
 }
