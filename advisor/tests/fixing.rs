@@ -36,7 +36,8 @@ fn copy_us(size: &str) -> f64 {
 fn launches_after(host_work: &str) -> Schedule {
     schedule(&format!(
         r#"ops = [{{ op = "repeat", count = 100, ops = [
-            {{ op = "host", time = "{host_work}" }}, {{ op = "kernel", stream = 1, time = "5 us" }},
+            {{ op = "host", time = "{host_work}", origin = {{ operator = "aten::add" }} }},
+            {{ op = "kernel", stream = 1, time = "5 us" }},
         ] }}]"#
     ))
 }
@@ -114,7 +115,7 @@ fn origins_are_named_in_findings_and_outlive_rewrites() {
     assert!(refusals.is_empty(), "{refusals:?}");
     let work = after.written_ops().filter(|op| op.copy().is_some() || op.kernel().is_some());
     let origins: Vec<String> = work.map(|op| op.origin.as_ref().unwrap().to_string()).collect();
-    assert_eq!(origins, ["load", "step"]);
+    assert_eq!(origins, ["load", "step"].repeat(8));
 }
 
 #[test]
@@ -235,8 +236,8 @@ fn small_copies_are_joined_unless_the_host_takes_up_each() {
 #[test]
 fn faster_steps_only_wait_longer_for_a_loaders_workers() {
     let steps = |loader: &str| {
-        let launches = [r#"{ op = "host", time = "100 us" }, { op = "kernel", time = "5 us" }"#;
-            100]
+        let launches = [r#"{ op = "host", time = "100 us", origin = { operator = "aten::add" } },
+            { op = "kernel", time = "5 us" }"#; 100]
             .join(",");
         let step = format!(
             r#"{{ op = "host", time = "20 ms", origin = {{ range = "{loader}" }} }}, {launches}"#

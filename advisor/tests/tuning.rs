@@ -109,14 +109,14 @@ fn a_cost_for_each_chunk_means_fewer_chunks() {
 fn caps_on_memory_are_kept() {
     let mut pipeline = job();
     (pipeline.device_memory, pipeline.pinned_memory) = (Some(Bytes::mib(16)), Some(Bytes::mib(32)));
-    assert!(
-        tune(&pipeline, &Search::default(), &h100())
-            .unwrap_err()
-            .to_string()
-            .contains("try staged or pageable")
-    );
-    let best = tune(&pipeline, &Search::everything(), &h100()).unwrap().best;
-    assert!(best.device_bytes <= Bytes::mib(16) && best.pinned_bytes <= Bytes::mib(32));
+    let mut pinned = Search::default();
+    pinned.memory = vec![Buffering::Pinned];
+    let refusal = tune(&pipeline, &pinned, &h100()).unwrap_err().to_string();
+    assert!(refusal.contains("try staged or pageable"), "{refusal}");
+    for search in [Search::default(), Search::everything()] {
+        let best = tune(&pipeline, &search, &h100()).unwrap().best;
+        assert!(best.device_bytes <= Bytes::mib(16) && best.pinned_bytes <= Bytes::mib(32));
+    }
 }
 
 #[test]

@@ -178,8 +178,8 @@ fn a_named_finding_or_a_missed_budget_fails_the_command() {
             run(&format!("explain examples/findings/input-pipeline.toml -p h100 {options}"), "");
         (output.status.code(), output.stdout.is_empty())
     };
-    assert_eq!(status("--fail-on data-race,first-use --budget 320ms"), (Some(0), false));
-    assert_eq!(status("--fail-on data-race,input-pipeline"), (Some(1), false));
+    assert_eq!(status("--fail-on pageable-copy,first-use --budget 320ms"), (Some(0), false));
+    assert_eq!(status("--fail-on first-use,input-pipeline"), (Some(1), false));
     assert_eq!(status("--budget 300ms"), (Some(1), false));
     assert_eq!(status("--fail-on nonsense"), (Some(2), true));
 }

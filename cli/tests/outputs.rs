@@ -78,6 +78,7 @@ impl Folder {
 fn an_output_that_is_any_input_is_refused() {
     let folder = Folder::new();
     symlink("profile.toml", folder.at("link")).unwrap();
+    symlink("trace.json.gz", folder.at("trace")).unwrap();
     fs::hard_link(folder.at("profile.toml"), folder.at("twin")).unwrap();
     let lines = [
         "simulate schedule.toml -p profile.toml --html profile.toml",
@@ -85,10 +86,10 @@ fn an_output_that_is_any_input_is_refused() {
         "explain schedule.toml -p profile.toml --html link",
         "explain schedule.toml -p link --html twin",
         "tune --pipeline pipeline.toml -p profile.toml --emit profile.toml",
-        "tune --trace trace.json.gz --emit trace.json.gz",
+        "tune --trace trace.json.gz --emit trace",
         "whatif --pipeline pipeline.toml -p h100 --html pipeline.toml",
         "whatif schedule.toml --vary profile=h100,profile.toml --html profile.toml",
-        "import trace.json.gz -o new.toml --save-profile trace.json.gz",
+        "import trace.json.gz -o new.toml --save-profile trace",
         "measure schedule.toml -o schedule.toml",
         "calibrate --from set.json -o set.json",
         "calibrate --nvbandwidth set.json --base profile.toml -o profile.toml",

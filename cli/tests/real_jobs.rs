@@ -111,8 +111,8 @@ fn so_are_other_jobs_on_another_machine() {
 
 #[test]
 fn options_override_a_trace() {
-    let trace =
-        "tune -p h100 --trace validation/data/library-jobs/pipeline-gemm.json.gz --chunks 1";
+    // As a file, the profile brings all of its machine.
+    let trace = "tune -p model/profiles/h100.toml --trace validation/data/library-jobs/pipeline-gemm.json.gz --chunks 1";
     let total = |options: &str| number(&json(&format!("{trace} {options}"))["best"]["total_us"]);
     // The traced kernels take 2.92 ms, and 128 MiB take 2.53 ms in and 2.47 ms out.
     assert_near(total(""), 2920.0 + 2530.0 + 2470.0, 1.0);

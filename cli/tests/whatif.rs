@@ -125,7 +125,8 @@ fn samples_are_taken_to_be_from_the_named_profile() {
         )
     };
     assert_near(tuned("-p h100 --recorded-on h100"), starved, 0.01);
-    assert_near(tuned("-p h100"), usual, 0.01);
+    assert_near(tuned("-p h100"), starved, 0.01);
+    assert_near(tuned("-p h100 --keep-kernel-times"), usual, 0.01);
 }
 
 #[test]

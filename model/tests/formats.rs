@@ -131,15 +131,18 @@ fn a_shared_links_name_keeps_its_case_in_a_change() {
 
 #[test]
 fn a_schedule_that_is_too_large_for_its_names_alone_is_abridged() {
-    use lanecast_model::{Kernel, Time, write_or_abridge};
+    use lanecast_model::{Abridged, Kernel, Time, write_or_abridge};
     let name = format!("void solve<Stencil>({})", "float*, ".repeat(1000));
     let class = KernelClass { label: Some("solve<Stencil>".into()), ..KernelClass::default() };
     let kernel = Kernel { class: Some(class.into()), ..Kernel::timed(0, Time::ZERO).named(&name) };
     let launches = |count| Schedule::new(vec![kernel.clone().into(); count]);
-    let (whole, is_abridged) = write_or_abridge(launches(2), Format::Toml).unwrap();
-    assert!(whole.contains(&name) && !is_abridged);
-    let (short, is_abridged) = write_or_abridge(launches(3000), Format::Toml).unwrap();
-    assert!(short.matches("\"solve<Stencil>\"").count() == 3000 && is_abridged);
+    let (whole, abridged) = write_or_abridge(launches(2), Format::Toml).unwrap();
+    assert!(whole.contains(&name) && abridged.is_none());
+    let (short, abridged) = write_or_abridge(launches(3000), Format::Toml).unwrap();
+    assert_eq!(
+        (short.matches("\"solve<Stencil>\"").count(), abridged),
+        (3000, Some(Abridged::Names))
+    );
 }
 
 #[test]

@@ -81,15 +81,25 @@ impl Output {
         let (text, abridged) = write_or_abridge(schedule, format)
             .map_err(|error| Error::unwritable(&self.path, error))?;
         self.write_text(&text)?;
-        Ok(abridged.map(|abridged| {
-    let places = if abridged == Abridged::Places { ", and kernels' origins name only their operators" } else { "" };
-    format!("To be within the limit of {}, the file has shortened kernel names{places}. JSON, or a part of the trace, has more room.", format.size_limit())
-}))
+        Ok(abridged.map(|abridged| note_on(abridged, format)))
     }
 
     pub(crate) fn write_text(self, text: &str) -> Result<(), Error> {
         self.write_with(|sink| sink.write_all(text.as_bytes()))
     }
+}
+
+fn note_on(abridged: Abridged, format: Format) -> String {
+    let lost = match abridged {
+        Abridged::Names => "shortened kernel names",
+        Abridged::Places => {
+            "shortened kernel names, and kernels' origins name only their operators"
+        }
+    };
+    let limit = format.size_limit();
+    format!(
+        "To be within the limit of {limit}, the file has {lost}. JSON, or a part of the trace, has more room."
+    )
 }
 
 impl Target {
