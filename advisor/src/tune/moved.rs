@@ -104,11 +104,22 @@ fn keep_shape(before: &[Sample], after: &mut [Sample]) {
     let Some((before, after)) = by_size.last() else { return };
     let most = after.kernel_time.ratio(before.kernel_time).max(1.0);
     let mut smaller: Option<[Time; 2]> = None;
-    for (before, after) in by_size {
+    for (before, after) in &mut by_size {
         let floor = smaller.map(|[was, is]| is.scaled(before.kernel_time.ratio(was).min(1.0)));
         after.kernel_time =
             after.kernel_time.min(before.kernel_time.scaled(most)).max(floor.unwrap_or_default());
         smaller = Some([before.kernel_time, after.kernel_time]);
+    }
+
+    // Below the samples, the floor is where the line through the two smallest meets a size of zero.
+    if let [(first, first_after), (second, second_after), ..] = &mut by_size[..]
+        && first.input < second.input
+        && first.kernel_time < second.kernel_time
+    {
+        let share = first.input.get() as f64 / second.input.get() as f64;
+        let over_the_line = first.kernel_time - second.kernel_time.scaled(share);
+        let highest = second_after.kernel_time.scaled(share) + over_the_line.scaled(most);
+        first_after.kernel_time = first_after.kernel_time.min(highest).max(Time::from_picos(1));
     }
 }
 
