@@ -33,18 +33,17 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// The profile that was asked for, or else `fallback`, or else the default, before the overrides.
+    /// The profile that was asked for, or else the `recorded` one, or else the default, before the overrides.
     ///
     /// `recorded` is the machine that the job's trace ran on, if it has one.
     pub(crate) fn base(
         &self,
         recorded: Option<&Profile>,
-        fallback: Option<Profile>,
         workflow: &mut Workflow,
     ) -> Result<Profile, Error> {
-        let mut base = match (&self.profile, recorded.cloned().or(fallback)) {
+        let mut base = match (&self.profile, recorded) {
             (Some(name), _) => return profile_for(name, recorded, workflow),
-            (None, Some(fallback)) => fallback,
+            (None, Some(recorded)) => recorded.clone(),
             (None, None) => {
                 let file = default_profile().ok_or_else(|| Error::input(
                     "name a machine with --profile, such as `--profile h100`; `lanecast profiles` lists them, and `lanecast calibrate --default` saves this machine's",
@@ -66,7 +65,7 @@ impl Machine {
 
     /// For a job that is not carried to it, so that only the profile's own parameters can be set.
     pub(crate) fn load(&self, workflow: &mut Workflow) -> Result<Profile, Error> {
-        Ok(self.base(None, None, workflow)?.with_all(self.overrides())?)
+        Ok(self.base(None, workflow)?.with_all(self.overrides())?)
     }
 
     fn overrides(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -84,9 +83,7 @@ pub(crate) fn profile_for(
     let mut profile = named_profile(given, "profile", &mut workflow.files)?;
     complete(&mut profile.gpu);
     let Some(recorded) = recorded else { return Ok(profile) };
-    let is_built_in =
-        matches!(given, Input::Path(name) if Profile::built_in(&name.to_string_lossy()).is_ok());
-    if is_built_in {
+    if is_built_in(given) {
         if is_recorded_machine(&profile, recorded) {
             let name = profile.name;
             workflow.note(format!("The trace is from the GPU of `{name}`, so that stands for the machine as it was recorded."));
@@ -98,7 +95,7 @@ pub(crate) fn profile_for(
             .warn(["A built-in profile brings its GPU and link, and the host stays as recorded."
                 .into()]);
         profile = profile.with_host_of(recorded);
-    } else if profile.host != recorded.host || profile.staging != recorded.staging {
+    } else if !profile.has_host_of(recorded) {
         workflow.warn([format!(
             "The profile `{}` brings all of its machine, with its host's calls and staging. The program's own work on the host stays as recorded.",
             profile.name
@@ -112,6 +109,10 @@ pub(crate) fn profile_for(
         )]);
     }
     Ok(profile)
+}
+
+pub(crate) fn is_built_in(given: &Input) -> bool {
+    matches!(given, Input::Path(name) if Profile::built_in(&name.to_string_lossy()).is_ok())
 }
 
 /// A built-in profile, or else the one in a file or a value, or else the default by its name.

@@ -30,7 +30,7 @@ impl LoadedProgram {
         workflow: &mut Workflow,
     ) -> Result<(Self, Profile), Error> {
         let mut program = Self::read((given, option), tracing, workflow)?;
-        let base = machine.base(program.traced_machine(), None, workflow)?;
+        let base = machine.base(program.traced_machine(), workflow)?;
         let variant = machine.overridden(&base)?;
         let mut profile = variant.machine();
         workflow.warn(note_on_unknown_gpu(&profile));

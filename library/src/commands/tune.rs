@@ -61,7 +61,7 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let emit = workflow.files.claim_optional(&request.emit)?;
         workflow.claim_pictures(&request.pictures)?;
         let mut job = request.job.load(&request.tracing, workflow)?;
-        let base = request.machine.base(job.traced_machine.as_ref(), None, workflow)?;
+        let base = request.machine.base(job.traced_machine.as_ref(), workflow)?;
         let variant = request.machine.overridden(&base)?;
         let mut profile = variant.machine();
         let (timed_on, note) =

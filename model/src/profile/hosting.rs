@@ -26,4 +26,9 @@ impl Profile {
         }
         self
     }
+
+    /// Whether its calls and its staging cost what those of `other` do.
+    pub fn has_host_of(&self, other: &Self) -> bool {
+        self.host == other.host && self.staging == other.staging
+    }
 }

@@ -6,10 +6,13 @@ use lanecast_model::{Op, Profile, Schedule, TimedOn};
 use super::study::Study;
 use crate::{
     Error,
-    machine::{Machine, profile_for},
+    machine::{Machine, is_built_in, profile_for},
     timed_on::Timing,
+    values::Input,
     workflow::Workflow,
 };
+
+const OWN_HOSTS: &str = "Each profile brings its own host, and these differ. To change only the GPU and the link, name your machine with --profile.";
 
 /// The machine that a study starts from, and its axes with every profile that they name loaded.
 pub(super) struct Machines {
@@ -32,18 +35,21 @@ impl Machines {
         let mut axes = vary.to_vec();
         let base_is_current =
             traced.is_some() || machine.profile.is_some() || !axes.iter().any(Axis::is_of_profiles);
-        let mut fallback = None;
+        let current = base_is_current.then(|| machine.base(traced, workflow)).transpose()?;
+        let mut base = current.clone();
         for axis in axes.iter_mut().filter(|axis| axis.is_of_profiles()) {
             for name in &axis.values {
                 let profile = match axis.profiles.get(name) {
                     Some(given) => given.clone(),
-                    None => profile_for(&name.into(), traced, workflow)?,
+                    None => varied_profile(&name.into(), traced, current.as_ref(), workflow)?,
                 };
                 axis.profiles.insert(name.clone(), machine.overridden(&profile)?.profile);
-                fallback.get_or_insert(profile);
+                let base = base.get_or_insert_with(|| profile.clone());
+                let brings_host = current.is_none() && !profile.has_host_of(base);
+                workflow.warn(brings_host.then(|| OWN_HOSTS.into()));
             }
         }
-        let base = machine.base(traced, fallback, workflow)?;
+        let base = base.ok_or_else(|| Error::input("`profile` is varied over no values"))?;
         let changed = machine.overridden(&base)?;
         Ok(Self {
             base,
@@ -124,5 +130,25 @@ impl Machines {
         } else {
             baseline.sweep(&self.axes, progress).map(Study::Sweep)
         }
+    }
+}
+
+/// A built-in profile's GPU goes into the host of the trace, or else into that of the `current` machine.
+fn varied_profile(
+    given: &Input,
+    traced: Option<&Profile>,
+    current: Option<&Profile>,
+    workflow: &mut Workflow,
+) -> Result<Profile, Error> {
+    let profile = profile_for(given, traced, workflow)?;
+    match current {
+        Some(current) if traced.is_none() && is_built_in(given) => {
+            workflow.note(format!(
+                "A built-in profile brings its GPU and link, and the host stays that of `{}`.",
+                current.name
+            ));
+            Ok(profile.with_host_of(current))
+        }
+        Some(_) | None => Ok(profile),
     }
 }
