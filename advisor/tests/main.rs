@@ -1,5 +1,6 @@
 //! Tuning, findings and fixes, on programs whose answers are known.
 
+mod arbitrary;
 mod explaining;
 mod fixing;
 mod live;

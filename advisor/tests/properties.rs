@@ -1,83 +1,19 @@
-//! No fix and no plan changes what a random program computes.
+//! What holds for the advice on any program.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
-use lanecast_advisor::{FindingKind, Rewrite, explain};
-use lanecast_model::{ops_by_site, *};
-use proptest::{
-    prelude::*,
-    sample::select,
-    test_runner::{RngSeed, TestRunner},
+use lanecast_advisor::{
+    Buffering, Explanation, FindingKind, Pipeline, Rewrite, Search, explain, tune,
 };
+use lanecast_model::{ops_by_site, *};
+use proptest::{prelude::*, sample::select};
 use strum::VariantArray;
 
-const ON_DEVICE: [&str; 3] = ["x", "y", "z"];
-const ON_HOST: [&str; 2] = ["pinned", "pageable"];
-const SIZE: Bytes = Bytes::mib(8);
-
-/// Mostly one stream, so that most programs start without a race.
-fn stream() -> impl Strategy<Value = u32> {
-    prop_oneof![10 => Just(1), 1 => Just(0), 2 => Just(2), 1 => Just(3)]
-}
-
-fn copy() -> impl Strategy<Value = Op> {
-    let bytes = select(vec![Bytes::new(64), SIZE]);
-    let kind = (any::<bool>(), prop::bool::weighted(0.2));
-    (stream(), select(&ON_HOST), select(&ON_DEVICE), bytes, kind).prop_map(
-        |(stream, host, device, bytes, (is_input, blocking))| {
-            let (mut copy, from, to) = if is_input {
-                (Transfer::h2d(stream, bytes), host, device)
-            } else {
-                (Transfer::d2h(stream, bytes), device, host)
-            };
-            copy.memory = if host == "pinned" { Memory::Pinned } else { Memory::Pageable };
-            (copy.reads, copy.writes) = (vec![Access::whole(from)], vec![Access::whole(to)]);
-            copy.blocking = blocking;
-            copy.into()
-        },
-    )
-}
-
-fn call() -> impl Strategy<Value = Op> {
-    let time = || select(vec![2.0, 300.0]).prop_map(Time::from_micros);
-    let kernel = (stream(), select(vec![8, 265]), time(), select(&ON_DEVICE), select(&ON_DEVICE))
-        .prop_map(|(stream, blocks, time, from, to)| {
-            let mut kernel = Kernel::new(stream, blocks, 1024, time);
-            (kernel.reads, kernel.writes) = (vec![Access::whole(from)], vec![Access::whole(to)]);
-            kernel.into()
-        });
-    prop_oneof![
-        6 => copy(),
-        6 => kernel,
-        2 => stream().prop_map(Op::sync_stream),
-        1 => select(vec![SyncTarget::All, SyncTarget::Event("e".into())]).prop_map(Op::sync),
-        1 => stream().prop_map(|stream| Op::record(stream, "e")),
-        1 => stream().prop_map(|stream| Op::wait(stream, "e")),
-        2 => time().prop_map(Op::host),
-    ]
-}
-
-fn program() -> impl Strategy<Value = Schedule> {
-    let repeat = (1..6u64, prop::collection::vec(call(), 1..6))
-        .prop_map(|(count, ops)| Op::repeat(count, ops));
-    prop::collection::vec(prop_oneof![call(), repeat], 1..5).prop_map(|ops| {
-        let mut schedule = Schedule::new([Op::record(1, "e")].into_iter().chain(ops))
-            .with_stream(Stream::new(3).non_blocking())
-            .with_buffer(Buffer::new("pinned", SIZE).located(Location::Pinned))
-            .with_buffer(Buffer::new("pageable", SIZE).located(Location::Pageable));
-        schedule.buffers.extend(ON_DEVICE.map(|name| Buffer::new(name, SIZE)));
-        schedule.edit(|site, op| {
-            if let Some(kernel) = op.kernel_mut() {
-                kernel.name = Some(format!("kernel {}", site.index()).into());
-            }
-        });
-        schedule
-    })
-}
+use crate::arbitrary::*;
 
 /// A buffer's twin goes by the buffer's name.
 fn first_word(name: &str) -> &str {
@@ -122,20 +58,17 @@ fn computed(schedule: &Schedule, profile: &Profile) -> BTreeMap<String, Vec<u64>
     seen
 }
 
+fn rewrites_of(explanation: &Explanation) -> Vec<Rewrite> {
+    explanation.plan.steps.iter().filter_map(|step| step.finding.rewrite).collect()
+}
+
 #[test]
 fn no_fix_or_plan_adds_a_race_or_changes_a_result() {
     let h100 = Profile::built_in("h100").unwrap();
-    let config = ProptestConfig {
-        cases: 400,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    };
     let (made, refused) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
-    let holds = TestRunner::new(config).run(&program(), |before| {
+    holds(400, program(6), |before| {
         let known = racing_buffers(&before, &h100);
-        let steps = explain(&before, &h100).unwrap().plan.steps;
-        let plan: Vec<Rewrite> = steps.iter().filter_map(|step| step.finding.rewrite).collect();
+        let plan = rewrites_of(&explain(&before, &h100).unwrap());
         let each_alone = Rewrite::VARIANTS.iter().map(std::slice::from_ref);
         for rewrites in each_alone
             .chain((2..=plan.len()).map(|steps| &plan[..steps]))
@@ -168,8 +101,97 @@ fn no_fix_or_plan_adds_a_race_or_changes_a_result() {
         }
         Ok(())
     });
-    holds.unwrap_or_else(|failure| panic!("{failure}"));
     // The programs must give the fixes something to do, and the check something to stop.
     let (made, refused) = (made.into_inner(), refused.into_inner());
     assert!(made.len() >= 11 && refused.len() >= 5, "{made:?} {refused:?}");
+}
+
+fn unrolled(mut schedule: Schedule) -> Schedule {
+    for op in std::mem::take(&mut schedule.ops) {
+        if let Action::Repeat { count, ops } = &op.action {
+            schedule.ops.extend((0..*count).flat_map(|_| ops.clone()));
+        } else {
+            schedule.ops.push(op);
+        }
+    }
+    schedule
+}
+
+#[test]
+fn a_loop_has_the_findings_races_and_plan_of_its_unrolled_form() {
+    let h100 = Profile::built_in("h100").unwrap();
+    let advised = Cell::new(0);
+    holds(200, program(30), |written| {
+        let [with_loops, without] = [written.clone(), unrolled(written)].map(|schedule| {
+            let explanation = explain(&schedule, &h100).unwrap();
+            let cures = explanation
+                .findings
+                .iter()
+                .filter_map(|found| Some((found.rewrite?, found.saving)));
+            (
+                Vec::from_iter(cures),
+                rewrites_of(&explanation),
+                Vec::from_iter(explanation.left_out.iter().map(|fix| fix.rewrite)),
+                racing_buffers(&schedule, &h100),
+                explanation.memory,
+            )
+        });
+        advised.update(|count| count + usize::from(!without.1.is_empty()));
+        prop_assert_eq!(with_loops, without);
+        Ok(())
+    });
+    assert!(advised.get() >= 40, "{advised:?}");
+}
+
+#[test]
+fn every_advised_fix_fits_the_gpu_and_the_host() {
+    let too_large = Cell::new(0);
+    holds(300, (program(10), 0..2u64, 0..2u64), |(before, on_gpu, on_host)| {
+        let mut machine = Profile::built_in("h100").unwrap();
+        let need = explain(&before, &machine).unwrap().memory;
+        machine.gpu.memory = need.device_bytes + SIZE * on_gpu + Bytes::new(1);
+        machine.host.memory = need.pinned_bytes + SIZE * on_host + Bytes::new(1);
+        let explanation = explain(&before, &machine).unwrap();
+        let lacks_memory = explanation.left_out.iter().any(|fix| fix.reason.contains("memory"));
+        too_large.update(|count| count + usize::from(lacks_memory));
+
+        let plan = rewrites_of(&explanation);
+        let alone = explanation.findings.iter().map(|finding| finding.rewrite.as_slice());
+        for rewrites in alone.chain((1..=plan.len()).map(|steps| &plan[..steps])) {
+            let (mut after, mut profile) = (before.clone(), machine.clone());
+            Rewrite::apply_all(rewrites, &mut after, &mut profile);
+            let need = explain(&after, &profile).unwrap().memory;
+            prop_assert!(need.device_bytes <= machine.gpu.memory, "{rewrites:?}");
+            prop_assert!(need.pinned_bytes <= machine.host.memory, "{rewrites:?}");
+        }
+        Ok(())
+    });
+    assert!(too_large.get() >= 10, "{too_large:?}");
+}
+
+#[test]
+fn every_tuned_plan_fits_the_gpu_and_the_host() {
+    let size = || (20..42u32).prop_map(|power| Bytes::new(1 << power));
+    let machine = (select(vec!["t4", "h100"]), select(vec![4, 64, 1024]));
+    holds(40, (size(), size(), machine), |(input, output, (gpu, host_gib))| {
+        let mut machine = Profile::built_in(gpu).unwrap();
+        machine.host.memory = Bytes::mib(host_gib << 10);
+        let pipeline = Pipeline::new(input, output, Time::from_nanos(input.get() / 50));
+        let tuning = tune(&pipeline, &Search::default(), &machine).unwrap();
+        for candidate in tuning.candidates.iter().chain([&tuning.best]) {
+            let plan = candidate.plan;
+            // At the least, one chunk is on the GPU, and pinned data is pinned whole.
+            let on_gpu = candidate.device_bytes.get().max((input + output).get() / plan.chunks);
+            let pinned = if plan.memory == Buffering::Pinned {
+                input + output
+            } else {
+                candidate.pinned_bytes
+            };
+            prop_assert!(
+                on_gpu <= machine.gpu.memory.get() && pinned <= machine.host.memory,
+                "{plan:?}"
+            );
+        }
+        Ok(())
+    });
 }
