@@ -213,3 +213,21 @@ fn an_interrupt_leaves_no_temporary_file() {
         assert!(folder.contents() == before);
     }
 }
+
+#[test]
+fn a_log_behind_a_descriptor_keeps_its_lines() {
+    let folder = Folder::new();
+    fs::write(folder.at("log"), "earlier\n").unwrap();
+    let line = r#""$0" simulate schedule.toml -p h100 --perfetto /dev/fd/3 3>>log"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", line, env!("CARGO_BIN_EXE_lanecast")]).current_dir(folder.0.path());
+    assert!(shell.output().unwrap().status.success());
+    let log = fs::read_to_string(folder.at("log")).unwrap();
+    let trace: Value = serde_json::from_str(log.strip_prefix("earlier\n").unwrap()).unwrap();
+    assert!(trace["traceEvents"].is_array());
+}
+
+#[test]
+fn no_plain_text_is_written_under_a_compressed_files_name() {
+    Folder::new().assert_refused_untouched("import trace.json.gz -o new.json.gz", "compressed");
+}

@@ -7,18 +7,12 @@ const RESNET: &str = "traces/tests/pytorch/resnet18-prefetch.json.gz";
 const DECODING: &str = "traces/tests/recorded/decoding-eager.json.gz";
 const BOTH_WAYS: [(&str, &str); 2] = [("h100", "h200"), ("h200", "h100")];
 
-fn points(arguments: &str, input: &str) -> Vec<Value> {
-    let answer: Value =
-        serde_json::from_str(&text(&format!("whatif {arguments} --json"), input)).unwrap();
-    list(&answer["points"]).to_vec()
-}
-
-fn each(points: &[Value], field: &str) -> Value {
-    points.iter().map(|point| point[field].clone()).collect()
+fn points(arguments: &str, input: &str) -> Value {
+    json_from(&format!("whatif {arguments}"), input)["points"].take()
 }
 
 fn totals(arguments: &str, input: &str) -> Vec<f64> {
-    points(arguments, input).iter().map(|point| number(&point["total_us"])).collect()
+    list(&points(arguments, input)).iter().map(|point| number(&point["total_us"])).collect()
 }
 
 #[track_caller]
@@ -191,7 +185,7 @@ fn a_trace_fits_by_its_memory_records_and_without_them_only_where_it_ran() {
 fn upgrades_stay_within_what_can_exist() {
     let steps = |set: &str| -> Vec<String> {
         let upgrades = points(&format!("examples/overlap.toml -p h100 {set}"), "");
-        upgrades
+        list(&upgrades)
             .iter()
             .flat_map(|upgrade| list(&upgrade["steps"]))
             .map(|step| step["values"].to_string())

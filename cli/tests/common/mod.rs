@@ -9,6 +9,9 @@ use serde_json::Value;
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
+/// Small schedules and traces, each made to mislead in one way.
+pub const TRICKY: &str = "cli/tests/tricky";
+
 pub fn command(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lanecast"));
     command
@@ -36,7 +39,16 @@ pub fn text(line: &str, input: impl AsRef<[u8]>) -> String {
 }
 
 pub fn json(line: &str) -> Value {
-    serde_json::from_str(&text(&format!("{line} --json"), "")).unwrap()
+    json_from(line, "")
+}
+
+pub fn json_from(line: &str, input: impl AsRef<[u8]>) -> Value {
+    serde_json::from_str(&text(&format!("{line} --json"), input)).unwrap()
+}
+
+/// One field of each item of a list.
+pub fn each(items: &Value, field: &str) -> Value {
+    list(items).iter().map(|item| item[field].clone()).collect()
 }
 
 pub fn file(path: &str) -> Value {
