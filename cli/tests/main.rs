@@ -11,6 +11,7 @@ mod machines;
 mod manual;
 mod outputs;
 mod promises;
+mod properties;
 mod published;
 mod real_jobs;
 mod real_pairs;
