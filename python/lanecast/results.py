@@ -39,16 +39,13 @@ class Timed(Interval):
     total_us: float
 
 
-class Grounded(Record):
-    profile: Basis
-    replay: Replay | None
-
-
-class Simulation(Timed, Grounded, Result):
+class Simulation(Timed, Result):
     issued_us: float
     syncs_us: list[float]
     device_span_us: float
     operations: int
+    profile: Basis
+    replay: Replay | None
 
 
 class Plan(Record):
@@ -76,7 +73,7 @@ class Usage(Record):
     busy_percent: float
 
 
-class Tuning(Interval, Grounded, Result):
+class Tuning(Interval, Result):
     best: Candidate
     serial_us: float
     lower_bound_us: float
@@ -88,15 +85,20 @@ class Tuning(Interval, Grounded, Result):
     assumptions: list[str]
     next_sample_bytes: int | None
     call: str
+    profile: Basis
+    replay: Replay | None
 
 
 class Source(Record):
     operator: str | None
     range: str | None
+    library: str | None
+    library_function: str | None
     function: str | None
     file: str | None
     first_use: bool | None
     compiled: bool | None
+    own_work: bool | None
     role: str | None
     count: int
 
@@ -119,6 +121,13 @@ class MinorSaving(Record):
     saving_us: float
 
 
+class LeftOut(Record):
+    kind: str
+    rewrite: str
+    saving_us: float
+    reason: str
+
+
 class Step(Finding):
     total_us: float
 
@@ -137,15 +146,24 @@ class HostWork(Record):
     time_us: float
 
 
-class Explanation(Timed, Grounded, Result):
+class OneOff(Record):
+    role: str
+    time_us: float
+
+
+class Explanation(Timed, Result):
     findings: list[Finding]
     minor_savings: list[MinorSaving]
+    left_out: list[LeftOut]
     plan: Steps
     critical_path: list[Wait]
     host: list[HostWork]
+    one_offs: list[OneOff]
     usage: list[Usage]
     memory: Memory
     sampled: bool
+    profile: Basis
+    replay: Replay | None
 
 
 class Change(Record):
@@ -153,6 +171,12 @@ class Change(Record):
     name: str
     before_us: float
     after_us: float
+
+
+class Grounded(Record):
+    profile: Basis
+    replay: Replay | None
+    steps: int | None
 
 
 class Comparison(Result):
@@ -169,7 +193,13 @@ class Variant(Timed):
     values: dict[str, str]
 
 
-class Point(Variant):
+class Point(Record):
+    values: dict[str, str]
+    total_us: float
+    low_us: float | None
+    high_us: float | None
+    least_certain: str | None
+    cannot_run: str | None
     fits: bool | None
     rank: int | None
     current: bool | None
@@ -188,18 +218,22 @@ class Axis(Record):
 class MemoryNeed(Record):
     least_bytes: int
     most_bytes: int | None
+    pinned_bytes: int
 
 
-class Study(Grounded, Table):
+class Study(Table):
     base_us: float | None
     low_us: float | None
     high_us: float | None
     least_certain: str | None
     fits: bool | None
+    host_percent: float | None
     points: list[Point]
     axes: list[Axis] | None
     base: Point | None
     memory: MemoryNeed | None
+    profile: Basis
+    replay: Replay | None
 
 
 class Import(Result):
