@@ -109,8 +109,7 @@ fn a_cost_for_each_chunk_means_fewer_chunks() {
 fn caps_on_memory_are_kept() {
     let mut pipeline = job();
     (pipeline.device_memory, pipeline.pinned_memory) = (Some(Bytes::mib(16)), Some(Bytes::mib(32)));
-    let mut pinned = Search::default();
-    pinned.memory = vec![Buffering::Pinned];
+    let pinned = Search { memory: vec![Buffering::Pinned], ..Search::default() };
     let refusal = tune(&pipeline, &pinned, &h100()).unwrap_err().to_string();
     assert!(refusal.contains("try staged or pageable"), "{refusal}");
     for search in [Search::default(), Search::everything()] {
