@@ -83,10 +83,11 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         Cow::Borrowed(_) => (timeline.outcome.clone(), Some(evidence.suspects())),
         Cow::Owned(unrolled) => (simulate(unrolled, profile)?, None),
     };
-    let prices = Prices::new(schedule, &unrolled, profile, outcome);
     let path = CriticalPath::of(schedule, &timeline);
     let (critical_path, host) = (path.shares(), host::shares(schedule, &timeline, &path));
     let (usage, one_offs) = (usage(&timeline), one_offs::of(schedule, &timeline, &path));
+    let one_off = one_offs.iter().map(|part| part.time).sum();
+    let prices = Prices::new(schedule, &unrolled, profile, outcome, one_off);
     // Each fix makes a program and a timeline of its own, and needs the room.
     drop((path, evidence));
     drop(timeline);

@@ -356,3 +356,15 @@ fn a_loss_scalers_read_is_not_the_users_to_defer() {
     assert_eq!(reads_left(&[&backward, read, &optimiser, &scale, read]), 1 + 3);
     assert_eq!(reads_left(&[&backward, read, &scale, read]), 1 + 3);
 }
+
+#[test]
+fn a_long_set_up_hides_no_finding() {
+    let is_advised = |origin: &str| {
+        let program = schedule(&format!(
+            r#"ops = [{{ op = "host", time = "10 s", origin = {{ {origin} }} }},
+                {{ op = "repeat", count = 10, ops = [{{ op = "copy", direction = "h2d", bytes = "64 MiB", memory = "pageable" }}] }}]"#
+        ));
+        finding(&program, FindingKind::PageableCopy).is_some()
+    };
+    assert!(is_advised(r#"role = "set-up""#) && !is_advised(r#"function = "solve""#));
+}

@@ -79,7 +79,13 @@ pub(super) fn price_all(prices: &Prices, suspects: Vec<Finding>, made: &Rewrites
     for (suspect, rewrite, price) in suspects.filter_map(with_price).collect::<Vec<_>>() {
         match (prices.after(made), price) {
             (Ok(before), Ok(after)) if after.made.contains(&rewrite) => {
-                round.candidates.push(candidate(suspect, rewrite, &before.outcome, &after.outcome));
+                round.candidates.push(candidate(
+                    prices,
+                    suspect,
+                    rewrite,
+                    &before.outcome,
+                    &after.outcome,
+                ));
             }
             (_, Ok(_) | Err(Refusal::Invalid(_))) => {}
             (_, Err(refusal)) => round.refused.push((suspect, refusal)),
@@ -90,6 +96,7 @@ pub(super) fn price_all(prices: &Prices, suspects: Vec<Finding>, made: &Rewrites
 }
 
 fn candidate(
+    prices: &Prices,
     mut finding: Finding,
     rewrite: Rewrite,
     before: &Outcome,
@@ -102,14 +109,15 @@ fn candidate(
     } else {
         finding.saving
     };
-    let pays = gain >= least_saving(finding.kind, before.total);
+    let pays = gain >= least_saving(prices, finding.kind, before.total);
     Candidate { finding, rewrite, total: after.total, pays }
 }
 
-pub(super) fn least_saving(kind: FindingKind, total: Time) -> Time {
+/// It is a share of the steady time, so that a long set-up hides nothing in a short trace.
+pub(super) fn least_saving(prices: &Prices, kind: FindingKind, total: Time) -> Time {
     let share =
         if kind == FindingKind::LaunchBound { LEAST_SHARE_OF_LAUNCHES } else { LEAST_SHARE };
-    LEAST_SAVING.max(total.scaled(share))
+    LEAST_SAVING.max((total - prices.one_off).scaled(share))
 }
 
 /// The best of each kind that pays, unless another one names its cause more exactly.

@@ -32,7 +32,7 @@ pub(super) fn of(prices: &Prices, round: &Round) -> Vec<LeftOut> {
         .filter_map(|(finding, refusal)| {
             let (kind, rewrite) = (finding.kind, finding.rewrite?);
             let saving = total - setting.time_regardless(rewrite)?;
-            (saving >= least_saving(kind, total)).then(|| LeftOut {
+            (saving >= least_saving(prices, kind, total)).then(|| LeftOut {
                 kind,
                 rewrite,
                 saving,

@@ -73,14 +73,15 @@ pub(super) fn make(
 
 fn next_steps(prices: &Prices, Round { made, candidates, .. }: &Round) -> Option<Vec<Candidate>> {
     let total = prices.after(made).ok()?.outcome.total;
-    best(candidates, total)
+    best(prices, candidates, total)
         .map(|best| vec![best])
         .or_else(|| best_pair(prices, candidates, made, total).map(Vec::from))
 }
 
-fn best(candidates: &[Candidate], total: Time) -> Option<Candidate> {
-    let shortens =
-        |Candidate { finding, .. }: &Candidate| finding.saving >= least_saving(finding.kind, total);
+fn best(prices: &Prices, candidates: &[Candidate], total: Time) -> Option<Candidate> {
+    let shortens = |Candidate { finding, .. }: &Candidate| {
+        finding.saving >= least_saving(prices, finding.kind, total)
+    };
     worthwhile(candidates)
         .into_iter()
         .find(|&candidate| candidate.can_be_followed() && shortens(candidate))
@@ -99,10 +100,11 @@ fn best_pair(
         same.map_or(Time::ZERO, |candidate| candidate.finding.saving)
     };
     let pair = |first: &Candidate| {
-        let second =
-            best(&round_after(prices, &(made | &[first.rewrite].into())).candidates, first.total)?;
+        let next = round_after(prices, &(made | &[first.rewrite].into()));
+        let second = best(prices, &next.candidates, first.total)?;
         let apart = first.finding.saving + saving_alone(second.rewrite);
-        let is_more = total - second.total >= apart + least_saving(second.finding.kind, total);
+        let is_more =
+            total - second.total >= apart + least_saving(prices, second.finding.kind, total);
         is_more.then(|| [first.clone(), second])
     };
     // No step may make the program slower.

@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use lanecast_model::{Outcome, Profile, Schedule, simulate};
+use lanecast_model::{Outcome, Profile, Schedule, Time, simulate};
 
 use crate::{
     MemoryNeed, Rewrite,
@@ -27,6 +27,8 @@ pub(super) struct Prices<'a> {
     /// With its loops written out.
     pub(super) schedule: &'a Schedule,
     profile: &'a Profile,
+    /// The time of its one-off costs, which no rewrite changes.
+    pub(super) one_off: Time,
     known: Mutex<HashMap<Rewrites, Result<Price, Refusal>>>,
 }
 
@@ -37,9 +39,10 @@ impl<'a> Prices<'a> {
         schedule: &'a Schedule,
         profile: &'a Profile,
         outcome: Outcome,
+        one_off: Time,
     ) -> Self {
         let unchanged = (Rewrites::new(), Ok(Price { outcome, made: Rewrites::new() }));
-        Self { written, schedule, profile, known: Mutex::new([unchanged].into()) }
+        Self { written, schedule, profile, one_off, known: Mutex::new([unchanged].into()) }
     }
 
     pub(super) fn setting(&self, rewrites: &Rewrites) -> Setting<'a> {
