@@ -16,6 +16,8 @@ pub(crate) enum Detail {
     /// The interval has no width, which saves a dozen simulations.
     TimeOnly,
     WithInterval,
+    /// With an interval, and for a pipeline after a search that follows trends.
+    Scouted,
 }
 
 pub(crate) struct Forecast {
@@ -34,11 +36,10 @@ pub(crate) struct Forecaster<'a> {
     assumed: Option<&'a str>,
     /// A pipeline's depends on its plan.
     pub(crate) need: Option<MemoryNeed>,
-    effort: Effort,
 }
 
 impl<'a> Forecaster<'a> {
-    pub(crate) fn of(baseline: &Baseline<'a>, effort: Effort) -> Result<Self, Error> {
+    pub(crate) fn of(baseline: &Baseline<'a>) -> Result<Self, Error> {
         let Baseline { subject, profile, rewrites, .. } = *baseline;
         let own = match subject {
             Subject::Schedule(schedule) => {
@@ -56,7 +57,7 @@ impl<'a> Forecaster<'a> {
             TimedOn::Known(_) | TimedOn::Unknown | TimedOn::Unnamed => own,
         };
         let assumed = is_assumed.then_some(&*profile.name);
-        let mut forecaster = Self { subject, rewrites, timed_on, assumed, need: None, effort };
+        let mut forecaster = Self { subject, rewrites, timed_on, assumed, need: None };
         if let Subject::Schedule(schedule) = subject {
             let start = baseline.start();
             let rewritten = (!rewrites.is_empty()).then(|| forecaster.moved(schedule, &start).0);
@@ -79,18 +80,16 @@ impl<'a> Forecaster<'a> {
                 let total = simulate(&schedule, &profile)?.total;
                 let interval = match detail {
                     Detail::TimeOnly => Interval::exactly(total),
-                    Detail::WithInterval => Interval::around(total, &schedule, &profile),
+                    Detail::WithInterval | Detail::Scouted => {
+                        Interval::around(total, &schedule, &profile)
+                    }
                 };
                 let fits = self.need.and_then(|need| need.fits(&profile));
                 Ok(Forecast { total, interval, fits, best: None })
             }
-            Subject::Pipeline(pipeline, search) => tuned(
-                self.moved_job(pipeline, machine),
-                search,
-                &machine.machine(),
-                detail,
-                self.effort,
-            ),
+            Subject::Pipeline(pipeline, search) => {
+                tuned(self.moved_job(pipeline, machine), search, &machine.machine(), detail)
+            }
         }
     }
 
@@ -133,8 +132,8 @@ fn tuned(
     search: &Search,
     profile: &Profile,
     detail: Detail,
-    effort: Effort,
 ) -> Result<Forecast, Error> {
+    let effort = if detail == Detail::Scouted { Effort::Quick } else { Effort::Full };
     let best = tune::best(&pipeline, search, profile, effort).or_else(|_| {
         let mut roomy = profile.clone();
         (roomy.gpu.memory, roomy.host.memory) = (Bytes::new(u64::MAX), Bytes::new(u64::MAX));
@@ -142,7 +141,7 @@ fn tuned(
     })?;
     let interval = match detail {
         Detail::TimeOnly => best.interval,
-        Detail::WithInterval => tune::interval_of(&best, &pipeline, profile),
+        Detail::WithInterval | Detail::Scouted => tune::interval_of(&best, &pipeline, profile),
     };
     let fits =
         Some(best.device_bytes <= profile.gpu.memory && best.pinned_bytes <= profile.host.memory);

@@ -1,7 +1,7 @@
 //! Predicts every combination of some values.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::atomic::{AtomicU64, Ordering},
 };
 
@@ -15,7 +15,7 @@ use super::{
     axis::Axis,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Plan, Variant, parallel::WithinMemory, tune::Effort};
+use crate::{MemoryNeed, Plan, Variant, parallel::WithinMemory};
 
 const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.
@@ -72,24 +72,29 @@ impl Baseline<'_> {
     ) -> Result<Sweep, Error> {
         let start = self.start();
         let count = count_points(&start, axes)?;
-        let effort = if count > MOST_TUNED_IN_FULL { Effort::Quick } else { Effort::Full };
-        let (forecaster, current) =
-            (Forecaster::of(self, effort)?, self.current_among(&start, axes));
-        let done = AtomicU64::new(0);
-        let point = |index: usize| {
+        let (forecaster, current) = (Forecaster::of(self)?, self.current_among(&start, axes));
+        let point = |index: usize, detail: Detail| {
             let mut rest = index;
             let pick = |axis| (axis, take_digit(&mut rest, axis));
             let values: Vec<(&Axis, &String)> = axes.iter().rev().map(pick).collect();
             let machine = machine_at(&start, values.iter().copied())?;
-            let forecast = forecaster.on(&machine, Detail::WithInterval);
-            progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64)?;
             let values = values.into_iter().map(|(axis, value)| (axis.key.clone(), value.clone()));
             let is_current = current.as_ref().is_some_and(|current| machine.is(current));
-            Point::new(values.collect(), forecast, is_current)
+            Point::new(values.collect(), forecaster.on(&machine, detail), is_current)
         };
 
+        let scouts = count > MOST_TUNED_IN_FULL && self.subject.schedule().is_none();
+        let done = AtomicU64::new(0);
+        let counted_point = |index: usize| {
+            let point = point(index, if scouts { Detail::Scouted } else { Detail::WithInterval })?;
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64)?;
+            Ok(point)
+        };
         let indices = (0..count).into_par_iter().within_memory_for(self.subject.schedule());
-        let mut points: Vec<Point> = indices.map(point).collect::<Result<_, Error>>()?;
+        let mut points: Vec<Point> = indices.map(counted_point).collect::<Result<_, Error>>()?;
+        if scouts {
+            settle_verdict(&mut points, |index| point(index, Detail::WithInterval))?;
+        }
         rank(&mut points);
 
         let lacks_base = self.is_current && points.iter().all(|point| !point.current);
@@ -153,6 +158,22 @@ impl Point {
     }
 }
 
+/// Has the points that the answer names tuned `in_full`: the current one and the fastest.
+fn settle_verdict(
+    points: &mut [Point],
+    in_full: impl Fn(usize) -> Result<Point, Error>,
+) -> Result<(), Error> {
+    let mut settled = BTreeSet::new();
+    loop {
+        let possible = points.iter().enumerate().filter(|(_, point)| point.fits != Some(false));
+        let fastest = possible.filter_map(|(index, point)| Some((point.total?, index))).min();
+        let current = points.iter().position(|point| point.current);
+        let mut named = current.into_iter().chain(fastest.map(|(_, index)| index));
+        let Some(index) = named.find(|&index| settled.insert(index)) else { return Ok(()) };
+        points[index] = in_full(index)?;
+    }
+}
+
 /// A mistaken value is found here, and not after the points before it.
 fn count_points(start: &Variant, axes: &[Axis]) -> Result<usize, Error> {
     let count = axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul);
@@ -203,5 +224,24 @@ fn rank(points: &mut [Point]) {
     highs.sort_unstable();
     for point in &mut possible {
         point.rank = point.interval.map(|own| 1 + highs.partition_point(|&high| high < own.low));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_current_point_and_whichever_ends_up_fastest_are_tuned_in_full() {
+        let point = |index: usize, micros: f64| {
+            let total = Time::from_micros(micros);
+            let forecast =
+                Forecast { total, interval: Interval::exactly(total), fits: None, best: None };
+            Point::new(BTreeMap::new(), Ok(forecast), index == 0)
+        };
+        let (scouted, in_full) = ([900.0, 500.0, 501.0, 700.0], [890.0, 502.0, 499.0, 690.0]);
+        let mut points = [0, 1, 2, 3].map(|index| point(index, scouted[index]).unwrap());
+        settle_verdict(&mut points, |index| point(index, in_full[index])).unwrap();
+        assert_eq!(points.map(|point| point.total.unwrap().micros()), [890.0, 502.0, 499.0, 700.0]);
     }
 }

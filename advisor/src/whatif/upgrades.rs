@@ -14,7 +14,6 @@ use super::{
 use crate::{
     Variant,
     parallel::WithinMemory,
-    tune::Effort,
     variant::{HOST_SPEED, KERNEL_SPEED},
 };
 
@@ -107,7 +106,7 @@ const LADDERS: [(&str, Ladder); 6] = [
 impl Baseline<'_> {
     /// Predicts the job with each resource improved on its own, and ranks the first steps.
     pub fn upgrades(&self) -> Result<Upgrades, Error> {
-        let forecaster = Forecaster::of(self, Effort::Full)?;
+        let forecaster = Forecaster::of(self)?;
         let start = self.start();
         let base = forecaster.on(&start, Detail::WithInterval)?;
         let upgrade = |(upgrade, ladder): (&'static str, Ladder)| {
