@@ -175,9 +175,11 @@ def options(schemas: Schema) -> str:
 
 def results(schemas: Schema) -> str:
     parts = schemas["parts"]
-    parts["Point"] = either(parts["Point"], parts["Upgrade"])
+    parts["Point"] = either(parts["Upgrade"], parts["Point"])
     parts["Timed"] = copy.deepcopy(parts["Variant"])
     del parts["Timed"]["properties"]["values"]
+    parts["Grounded"] = copy.deepcopy(parts["ComparedVersion"])
+    del parts["Grounded"]["properties"]["steps"]
     module = Results(parts, DOCUMENTS | {"Profile": "Profile"})
     module.define("Profile", parts["ProfileSummary"], "Section")
     grounds = parts["Grounded"]["properties"]

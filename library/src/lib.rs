@@ -47,7 +47,7 @@ pub use answer::{Answer, Basis};
 pub use any_request::{Reply, Request, Shown};
 pub use commands::{
     calibrate::{Calibrated, calibrate},
-    compare::{Compared, Grounded, compare},
+    compare::{Compared, ComparedVersion, compare},
     explain::explain,
     import::{Imported, import},
     measure::measure,

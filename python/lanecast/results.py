@@ -39,13 +39,16 @@ class Timed(Interval):
     total_us: float
 
 
-class Simulation(Timed, Result):
+class Grounded(Record):
+    profile: Basis
+    replay: Replay | None
+
+
+class Simulation(Timed, Grounded, Result):
     issued_us: float
     syncs_us: list[float]
     device_span_us: float
     operations: int
-    profile: Basis
-    replay: Replay | None
 
 
 class Plan(Record):
@@ -73,7 +76,7 @@ class Usage(Record):
     busy_percent: float
 
 
-class Tuning(Interval, Result):
+class Tuning(Interval, Grounded, Result):
     best: Candidate
     serial_us: float
     lower_bound_us: float
@@ -85,8 +88,6 @@ class Tuning(Interval, Result):
     assumptions: list[str]
     next_sample_bytes: int | None
     call: str
-    profile: Basis
-    replay: Replay | None
 
 
 class Source(Record):
@@ -151,7 +152,7 @@ class OneOff(Record):
     time_us: float
 
 
-class Explanation(Timed, Result):
+class Explanation(Timed, Grounded, Result):
     findings: list[Finding]
     minor_savings: list[MinorSaving]
     left_out: list[LeftOut]
@@ -162,8 +163,6 @@ class Explanation(Timed, Result):
     usage: list[Usage]
     memory: Memory
     sampled: bool
-    profile: Basis
-    replay: Replay | None
 
 
 class Change(Record):
@@ -173,9 +172,7 @@ class Change(Record):
     after_us: float
 
 
-class Grounded(Record):
-    profile: Basis
-    replay: Replay | None
+class ComparedVersion(Grounded):
     steps: int | None
 
 
@@ -185,8 +182,8 @@ class Comparison(Result):
     before_interval: Interval
     after_interval: Interval
     changes: list[Change]
-    before: Grounded
-    after: Grounded
+    before: ComparedVersion
+    after: ComparedVersion
 
 
 class Variant(Timed):
@@ -194,20 +191,20 @@ class Variant(Timed):
 
 
 class Point(Record):
+    upgrade: str | None
     values: dict[str, str]
-    total_us: float
+    total_us: float | None
     low_us: float | None
     high_us: float | None
     least_certain: str | None
-    cannot_run: str | None
+    saving_us: float | None
     fits: bool | None
+    limit: str | None
+    steps: list[Variant] | None
+    cannot_run: str | None
     rank: int | None
     current: bool | None
     best: Plan | None
-    upgrade: str | None
-    saving_us: float | None
-    limit: str | None
-    steps: list[Variant] | None
 
 
 class Axis(Record):
@@ -221,7 +218,7 @@ class MemoryNeed(Record):
     pinned_bytes: int
 
 
-class Study(Table):
+class Study(Grounded, Table):
     base_us: float | None
     low_us: float | None
     high_us: float | None
@@ -232,8 +229,6 @@ class Study(Table):
     axes: list[Axis] | None
     base: Point | None
     memory: MemoryNeed | None
-    profile: Basis
-    replay: Replay | None
 
 
 class Import(Result):

@@ -55,14 +55,14 @@ pub struct Compared {
     #[serde(flatten)]
     pub comparison: Comparison,
     /// What the first version's time rests on.
-    pub before: Grounded,
+    pub before: ComparedVersion,
     /// What the second's does.
-    pub after: Grounded,
+    pub after: ComparedVersion,
 }
 
 /// What the prediction for one version of a program rests on.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct Grounded {
+pub struct ComparedVersion {
     /// Its profile.
     pub profile: Basis,
     /// How well it replays, if it is a trace.
@@ -197,8 +197,8 @@ impl Side {
         self.trace.as_ref()?.steps
     }
 
-    fn version(&self) -> Grounded {
-        Grounded {
+    fn version(&self) -> ComparedVersion {
+        ComparedVersion {
             profile: Basis::of(&self.profile),
             replay: self.trace.as_ref().map(|check| check.replay),
             steps: self.steps(),
