@@ -11,9 +11,9 @@ mod op;
 mod origin;
 mod reading;
 mod recorded;
+mod site;
 mod source;
 mod stream;
-
 mod walk;
 mod write;
 
@@ -26,9 +26,10 @@ pub use kernel::{Kernel, Work};
 pub use op::{Action, Op, SyncTarget};
 pub use origin::{Origin, Role};
 pub use recorded::RecordedMachine;
+pub use site::Site;
 pub use source::{Framework, ProgramSource, TraceDetail};
 pub use stream::{Stream, StreamId};
-pub use walk::{Site, calls_of, ops_by_site, total_of};
+pub use walk::{calls_of, ops_by_site, total_of};
 pub use write::{Abridged, write_or_abridge};
 
 use std::collections::HashMap;

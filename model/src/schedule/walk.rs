@@ -7,19 +7,9 @@ use super::{
     device_op::{DeviceOp, Purpose},
     op::Op,
     origin::Origin,
+    site::Site,
 };
 use crate::{Action, Bytes};
-
-/// The place of an operation in a schedule: its position in [`Schedule::walk`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site(pub(crate) u32);
-
-impl Site {
-    /// The position in [`Schedule::walk`].
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 impl Schedule {
     /// The calls of each host thread, the main one first.
