@@ -22,8 +22,7 @@ impl Report {
         let mut possible: Vec<(Time, &Point)> =
             ranked.filter_map(|point| Some((point.total?, point))).collect();
         possible.sort_by_key(|&(total, _)| total);
-        let mut report = Self::new("What if", verdict(sweep, &possible));
-        report.lead.extend(host_limit(sweep.host_percent));
+        let mut report = opening(verdict(sweep, &possible), sweep.host_percent);
         if let Some((total, slowest)) = possible.last().filter(|(_, point)| point.rank > Some(1)) {
             report.note(format!("Slowest: {total} with {}.", name(&sweep.axes, slowest)));
         }
@@ -63,8 +62,7 @@ impl Report {
             }
             None => format!("No single upgrade saves 1% of {base}."),
         };
-        let mut report = Self::new("What if", answer);
-        report.lead.extend(host_limit(upgrades.host_percent));
+        let mut report = opening(answer, upgrades.host_percent);
         if let [best, others @ ..] = &helpful[..] {
             let overlaps = |other: &&&Upgrade| other.first.interval.low <= best.first.interval.high;
             let rivals: Vec<&str> =
@@ -106,11 +104,18 @@ impl Report {
     }
 }
 
-fn host_limit(host_percent: Option<f64>) -> Option<String> {
-    let percent = host_percent.filter(|&percent| percent > MOSTLY_PERCENT)?;
-    Some(format!(
-        "The host is the limit: it takes {percent:.0}% of the time, which no other GPU or link shortens. `explain` says what to change."
-    ))
+/// A host that is the limit matters more than the `verdict` on the machines.
+fn opening(verdict: String, host_percent: Option<f64>) -> Report {
+    let Some(percent) = host_percent.filter(|&percent| percent > MOSTLY_PERCENT) else {
+        return Report::new("What if", verdict);
+    };
+    let mut report = Report::new(
+        "What if",
+        format!("The host is the limit: it takes {percent:.0}% of the time."),
+    );
+    report.note("No other GPU or link shortens that part. `explain` says what to change.");
+    report.note(verdict);
+    report
 }
 
 /// The points that are `possible` are in order of time.
