@@ -25,6 +25,20 @@ fn a_measured_time_counts_however_little_of_it_the_trace_explains() {
 }
 
 #[test]
+fn no_wording_of_the_whole_trace_drops_the_time_that_it_holds() {
+    let trace = r#"{"lanecast": {"wall_us": 5000}, "traceEvents": [
+        {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 0, "dur": 5, "args": {"correlation": 1}},
+        {"ph": "X", "cat": "kernel", "name": "k", "ts": 10, "dur": 1000, "args": {"correlation": 1, "device": 0}}]}"#;
+    let budget =
+        |options| run(&format!("explain - --budget 2ms {options}"), trace).status.code().unwrap();
+    assert_eq!(
+        ["", "--device 0", "--time-range 0..", "--time-range 0..1s"].map(budget),
+        [FAILS; 4]
+    );
+    assert_eq!(budget("--as-recorded"), CANNOT_TELL);
+}
+
+#[test]
 fn a_time_that_the_trace_contradicts_passes_nothing() {
     let compare = format!("compare {RESNET} {RESNET} --wall-time 10ms,38ms --max-slowdown 5");
     assert_eq!(status(&compare), CANNOT_TELL);

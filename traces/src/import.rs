@@ -40,7 +40,7 @@ use lanecast_model::{ErrorSource, Location, Profile, RecordedMachine, Schedule, 
 pub use replay::Replay;
 pub use selection::Selection;
 
-use self::{corrected::Corrected, draft::Correction, recorded::Recorded};
+use self::{corrected::Corrected, recorded::Recorded};
 use crate::{Error, recording::Recording, source};
 
 /// What to do about the time that the profiler added to the program's.
@@ -103,7 +103,7 @@ fn import(
         recorded.wall_time = Some(given);
     }
     let corrected = match recorded.wall_time {
-        _ if overhead == Overhead::Kept => Corrected::plainly(&recorded, Correction::NONE),
+        _ if overhead == Overhead::Kept => Corrected::as_recorded(&recorded),
         Some(wall) => Corrected::to_wall_time(&recorded, wall)?,
         None => Corrected::by_estimate(&recorded)?,
     };

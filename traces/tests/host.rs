@@ -122,10 +122,11 @@ fn a_short_burst_on_tensor_cores_may_be_slower_in_a_loop() {
 
 #[test]
 fn a_wall_time_in_the_file_holds_for_the_whole_trace_unless_another_is_given() {
-    let events = kernel("sum", 1, 10, 7, [20, 10_000]);
+    let events =
+        [kernel("sum", 1, 10, 7, [20, 10_000]), kernel("last", 1, 30, 7, [10_021, 1])].concat();
     let saved = |wall| json!({ "lanecast": { "wall_us": wall }, "traceEvents": events });
     let (whole, mut part) = (Selection::default(), Selection::default());
-    part.device = Some(0);
+    part.time = Some(Time::ZERO..Time::from_micros(15.0));
     let takes = |selection, overhead| total(&read(&saved(11_000), selection, overhead).unwrap());
     assert_takes(takes(&whole, Overhead::Estimated), 11_000.0);
     assert_takes(takes(&part, Overhead::Estimated), 10_000.0);

@@ -28,10 +28,16 @@ pub(super) struct Corrected {
 
 impl Corrected {
     /// On the machine as it was under the profiler.
-    pub(super) fn plainly(recorded: &Recorded, correction: Correction) -> Self {
+    pub(super) fn as_recorded(recorded: &Recorded) -> Self {
         let (schedule, profile) =
-            (recorded.draft.classified(correction), recorded.machine.profile.clone());
-        Self { schedule, profile, warnings: Vec::new(), doubts: Vec::new() }
+            (recorded.draft.classified(Correction::NONE), recorded.machine.profile.clone());
+        // The profiler only slows a program, so a longer wall time shows that the trace misses something.
+        let longer = recorded.wall_time.filter(|&wall| wall > recorded.total);
+        let doubt = longer.map(|wall| Doubt {
+            factor: wall.ratio(recorded.total),
+            reason: format!("the trace holds a wall time of {wall}"),
+        });
+        Self { schedule, profile, warnings: Vec::new(), doubts: Vec::from_iter(doubt) }
     }
 
     pub(super) fn by_estimate(recorded: &Recorded) -> Result<Self, Error> {

@@ -68,8 +68,7 @@ impl Recorded {
         reading: Reading,
     ) -> Result<Self, Error> {
         let mut warnings = Vec::new();
-        let is_all = Selection { whole_steps: false, ..selection.clone() } == Selection::default();
-        let wall_time = if is_all { recording.wall_time } else { None };
+        let wall_time = if selection.takes_all_of(&recording) { recording.wall_time } else { None };
 
         recording.locate_syncs();
         let device_memory = memory::peak(&recording, selection.device);

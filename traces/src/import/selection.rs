@@ -1,5 +1,7 @@
 //! A user can import a part of a trace.
 
+use super::clock::nanos;
+use crate::recording::Recording;
 use lanecast_model::Time;
 use std::ops::Range;
 
@@ -14,4 +16,18 @@ pub struct Selection {
     pub range: Option<String>,
     /// Without `time` and `range`: the calls made in all the whole `ProfilerStep`s, if there are any.
     pub whole_steps: bool,
+}
+
+impl Selection {
+    /// Whether it leaves out none of the program, however it is worded.
+    pub(super) fn takes_all_of(&self, recording: &Recording) -> bool {
+        let starts = || recording.calls.iter().map(|call| call.time.start);
+        let length = starts().max().unwrap_or(0) - starts().min().unwrap_or(0);
+        let spans_all = |time: &Range<Time>| time.start == Time::ZERO && nanos(time.end) > length;
+        let runs_all =
+            |device| recording.activities.iter().all(|work| work.stream.device == device);
+        self.range.is_none()
+            && self.time.as_ref().is_none_or(spans_all)
+            && self.device.is_none_or(runs_all)
+    }
 }
