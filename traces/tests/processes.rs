@@ -28,6 +28,16 @@ fn merged_ranks_keep_their_own_calls_and_gpus() {
 }
 
 #[test]
+fn a_rank_that_starts_later_keeps_its_distance() {
+    let mut waking = event("user_annotation", "step", [0, 900]);
+    waking[0]["pid"] = json!(100);
+    let ranks = [(100, 0, 1000), (200, 1, 3000)]
+        .map(|(host, gpu, start)| rank([json!(host), json!(gpu)], start, 100));
+    let trace = replayed(&[&[waking], &ranks[..]].concat());
+    assert_takes(total(&trace), 2000.0 + 1000.0);
+}
+
+#[test]
 fn ranks_whose_gpus_cannot_be_told_apart_are_refused() {
     let ranks = [100, 200].map(|host| rank([json!(host), json!(0)], host, 100));
     let refusal = from_events(&ranks, &Selection::default()).unwrap_err().to_string();

@@ -22,9 +22,11 @@ impl Pauses {
             });
         }
         if part.is_first
-            && let Some(pauses) = by_thread.get_mut(&part.steps[0].thread)
+            && let Some(pauses) = by_thread.get(&part.steps[0].thread)
         {
-            pauses.push(start_up(recording, part, pauses));
+            // It comes off every thread, so that they stay in step.
+            let start_up = start_up(recording, part, pauses);
+            by_thread.values_mut().for_each(|pauses| pauses.push(start_up.clone()));
         }
         for pauses in by_thread.values_mut() {
             pauses.sort_by_key(|pause| (pause.time.start, -pause.time.end));
@@ -73,5 +75,5 @@ fn start_up(recording: &Recording, part: &Part, pauses: &[Pause]) -> Pause {
             | PauseKind::FullQueue => {}
         }
     }
-    Pause { thread: Some(first.thread), time: start - START_UP..end, kind: PauseKind::StartUp }
+    Pause { thread: None, time: start - START_UP..end, kind: PauseKind::StartUp }
 }
