@@ -69,6 +69,18 @@ fn a_graph_keeps_the_programs_own_work() {
 }
 
 #[test]
+fn a_traces_recurring_gap_outside_its_operators_is_own_work() {
+    let launch = r#"{ op = "host", time = "15 us", origin = { operator = "aten::add" } }, { op = "kernel", time = "2 us" },"#;
+    let step = format!(r#"{{ op = "host", time = "150 us" }}, {}"#, launch.repeat(8));
+    let before = schedule(&format!(
+        "source = {{ framework = 'pytorch', trace = 'operators' }}\nops = [{}]",
+        step.repeat(20)
+    ));
+    let after = total(&rewritten(&before, &[Rewrite::Graph]).0).micros();
+    assert!((20.0 * 150.0..20.0 * 180.0).contains(&after), "{after}");
+}
+
+#[test]
 fn a_fix_that_would_add_a_race_is_refused() {
     // Only the first copy's blocking keeps the second from reading too early.
     let round_trip = schedule(

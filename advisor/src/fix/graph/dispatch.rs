@@ -16,6 +16,8 @@ const GAPS_PER_SLOW_ONE: usize = 20;
 const AROUND_OPERATORS: Time = Time::from_nanos(60_000);
 /// The same for a library that is called from C++.
 const AROUND_CALLS: Time = Time::from_nanos(25_000);
+/// The gaps of dispatching thin out towards this length. If more lie beyond it, those are other work.
+const TAIL: Time = Time::from_nanos(100_000);
 
 pub(super) struct Dispatch {
     longest: Time,
@@ -34,10 +36,14 @@ impl Dispatch {
 
         let allowed =
             if schedule.framework() == Framework::Cuda { AROUND_CALLS } else { AROUND_OPERATORS };
-        let outside = gaps()
-            .filter(|&(op, time)| op.operator().is_none() && time <= longest && !is_own_work(op));
+        let is_outside = |&(op, time): &(&Op, Time)| {
+            op.operator().is_none() && time <= longest && !is_own_work(op)
+        };
+        let outside = || gaps().filter(is_outside).map(|(_, time)| time);
         let launches = schedule.written_ops().filter_map(Op::work).count() as u64;
-        let is_usual = outside.map(|(_, time)| time).sum::<Time>() <= allowed * launches;
+        let middling = outside().filter(|time| (allowed.scaled(0.5)..TAIL).contains(time)).count();
+        let thins_out = outside().filter(|&time| time >= TAIL).count() <= middling;
+        let is_usual = thins_out && outside().sum::<Time>() <= allowed * launches;
         Self { longest, longest_outside_operators: if is_usual { longest } else { allowed } }
     }
 
