@@ -95,7 +95,7 @@ impl Reader {
     fn finish(self) -> Result<Recording, Error> {
         let Self { mut recording, xla, shapes, processes, .. } = self;
         recording.holds = kineto::holds(&recording);
-        hidden::add_allocations(&mut recording);
+        hidden::add_calls(&mut recording);
         xla.finish(&mut recording);
         processes.finish(&mut recording)?;
         Ok(shapes.finish(recording))

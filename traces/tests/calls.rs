@@ -3,7 +3,7 @@
 use crate::common::*;
 use lanecast_model::{Action, Bytes, DeviceOp, Op};
 use lanecast_traces::{Overhead, Selection, import_with};
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[test]
 fn a_recording_of_every_kind_of_call_holds_each_of_them() {
@@ -292,4 +292,25 @@ fn a_slow_request_for_memory_is_an_allocation_that_was_not_recorded() {
     };
     assert_takes(allocating(600), 3000.0);
     assert_takes(allocating(5), 0.0);
+}
+
+/// Each of five steps maps memory for 600 µs, and unmaps it for 500 µs after a wait.
+fn emptying_the_cache() -> Vec<Vec<Value>> {
+    let step = |at: u32| {
+        [
+            event("cpu_op", "aten::empty", [at, 600]),
+            kernel("k", 1, at + 610, 7, [at + 616, 80]),
+            long_call("cudaStreamSynchronize", [at + 620, 80]),
+        ]
+        .concat()
+    };
+    (0..5).map(|n| step(1200 * n)).chain([kernel("k", 1, 6000, 7, [6006, 5])]).collect()
+}
+
+#[test]
+fn so_is_the_free_after_the_wait_that_empties_the_cache() {
+    let ops = replayed(&emptying_the_cache()).schedule.ops;
+    let frees = ops.iter().filter_map(Op::buffer_call).filter(|call| call.action.releases());
+    assert_takes(frees.filter_map(|call| call.time).sum(), 5.0 * 500.0);
+    assert!(ops.iter().all(|op| !matches!(op.action, Action::Sync(_))));
 }

@@ -1,27 +1,54 @@
 //! Finds the allocations that PyTorch's profiler does not record.
 //!
 //! It leaves out the driver's calls on virtual memory, which `expandable_segments` makes. They show
-//! only in the time of the operator that asks for the memory.
+//! only in the time of the operator that asks for the memory, and in a gap after the wait with which
+//! `empty_cache` begins.
 
 use super::event::process_of;
 use crate::{
     names::Meaning,
-    recording::{CallKind, Recording, Scope},
+    recording::{CallKind, Recording, Scope, ScopeKind},
 };
-use std::{collections::HashSet, ops::Range};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 /// Memory that PyTorch has at hand takes far fewer nanoseconds than this.
 const LEAST_ALLOCATION: i64 = 150_000;
 /// Fewer may be the operating system's doing.
 const LEAST_COUNT: usize = 3;
+/// Unmapping takes up to this many times as long as mapping. The rest of a gap is other work.
+const LONGEST_FREE: i64 = 2;
 
-/// Adds a call for each.
-pub(super) fn add_allocations(recording: &mut Recording) {
+/// A thread, and a time that it spends in the driver.
+type Hidden = (u64, Range<i64>);
+
+/// Adds a call for each allocation, and for each free among them.
+pub(super) fn add_calls(recording: &mut Recording) {
+    let allocations = allocations(recording);
+    if allocations.len() < LEAST_COUNT {
+        return;
+    }
+    let frees = frees(recording, &allocations);
+    // With its wait, an unmapping does what `cudaFree` does.
+    let waits: HashSet<(u64, i64)> =
+        frees.iter().map(|(thread, time)| (*thread, time.start)).collect();
+    recording.calls.retain(|call| !waits.contains(&(call.thread, call.time.start)));
+    for (name, calls) in [("cuMemMap", allocations), ("cudaFree", frees)] {
+        for (thread, time) in calls {
+            recording.add_call(name, thread, time, (process_of(thread), 0));
+        }
+    }
+}
+
+/// By thread and in order of time.
+fn allocations(recording: &Recording) -> Vec<Hidden> {
     let is_slow = |scope: &&Scope| {
         scope.time.end - scope.time.start > LEAST_ALLOCATION
             && recording.names.means(scope.name, Meaning::Allocates)
     };
-    let mut slow: Vec<(u64, Range<i64>)> = recording
+    let mut slow: Vec<Hidden> = recording
         .scopes
         .iter()
         .filter(is_slow)
@@ -49,11 +76,30 @@ pub(super) fn add_allocations(recording: &mut Recording) {
         .iter()
         .enumerate()
         .filter(|(index, (_, time))| !explained.contains(index) && !is_paused(time));
-    let hidden: Vec<_> = hidden.map(|(_, allocation)| allocation.clone()).collect();
+    hidden.map(|(_, allocation)| allocation.clone()).collect()
+}
 
-    if hidden.len() >= LEAST_COUNT {
-        for (thread, time) in hidden {
-            recording.add_call("cuMemMap", thread, time, (process_of(thread), 0));
+/// Between two allocations, the last wait for a stream that a gap without records follows, with that gap.
+fn frees(recording: &Recording, allocations: &[Hidden]) -> Vec<Hidden> {
+    let operators = recording.scopes.iter().filter(|scope| scope.kind == ScopeKind::Operator);
+    let calls = recording.calls.iter().map(|call| (call.thread, call.time.start));
+    let mut records: Vec<(u64, i64)> =
+        operators.map(|scope| (scope.thread, scope.time.start)).chain(calls).collect();
+    records.sort_unstable();
+
+    let mut frees = BTreeMap::new();
+    for wait in recording.calls.iter().filter(|call| call.kind == CallKind::SyncStream) {
+        let (thread, start) = (wait.thread, wait.time.end);
+        let earlier =
+            allocations.partition_point(|(own, time)| (*own, time.end) <= (thread, start));
+        let (own, mapping) = &allocations[earlier.saturating_sub(1)];
+        let next = records.get(records.partition_point(|&record| record < (thread, start)));
+        let Some(&(_, next)) = next.filter(|(own, _)| *own == thread) else { continue };
+        let end = next.min(start + LONGEST_FREE * (mapping.end - mapping.start));
+        if *own == thread && end - start > LEAST_ALLOCATION {
+            let latest = frees.entry((thread, earlier)).or_insert((wait.time.start, end));
+            *latest = (wait.time.start, end).max(*latest);
         }
     }
+    frees.into_iter().map(|((thread, _), (start, end))| (thread, start..end)).collect()
 }
