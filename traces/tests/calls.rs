@@ -1,7 +1,7 @@
 //! Each kind of call is imported as itself, and time without a cause is kept.
 
 use crate::common::*;
-use lanecast_model::{Action, Bytes, DeviceOp, Op};
+use lanecast_model::{Action, Bytes, DeviceOp, Op, Time};
 use lanecast_traces::{Overhead, Selection, import_with};
 use serde_json::{Value, json};
 
@@ -313,4 +313,10 @@ fn so_is_the_free_after_the_wait_that_empties_the_cache() {
     let frees = ops.iter().filter_map(Op::buffer_call).filter(|call| call.action.releases());
     assert_takes(frees.filter_map(|call| call.time).sum(), 5.0 * 500.0);
     assert!(ops.iter().all(|op| !matches!(op.action, Action::Sync(_))));
+}
+
+#[test]
+fn a_wall_time_stretches_the_calls_on_memory_too() {
+    let wall = Overhead::WallTime(Time::from_micros(6600.0));
+    assert_takes(total(&with_overhead(&emptying_the_cache(), wall)), 6600.0);
 }

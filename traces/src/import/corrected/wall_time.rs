@@ -83,7 +83,11 @@ fn correction(slowness: f64) -> Correction {
 
 fn stretched(mut schedule: Schedule, profile: &Profile, factor: f64) -> (Schedule, Profile) {
     schedule.scale_times(factor, |op| {
-        op.kernel().is_some() || op.host_time().is_some() || op.is_unexplained()
+        op.kernel().is_some()
+            || op.host_time().is_some()
+            || op.buffer_call().is_some()
+            || op.is_callback()
+            || op.is_unexplained()
     });
     let parts = [ErrorSource::Link, ErrorSource::Staging];
     let stretched =
