@@ -33,20 +33,17 @@ pub(super) struct HostClock<'r> {
 }
 
 impl HostClock<'_> {
-    /// A call that `may_set_up` a library belongs to the first use that it lies in.
-    pub(super) fn origin_of_call(
-        &mut self,
-        thread: u64,
-        time: i64,
-        may_set_up: bool,
-    ) -> Option<Arc<Origin>> {
-        let place = self.origins.at(thread, time);
-        match self.pauses.within(thread, time..time + 1).next() {
-            Some((_, PauseKind::FirstUse(name))) if may_set_up => {
-                Some(self.origins.first_use(name, place))
-            }
-            Some(_) | None => self.origins.origin(place),
-        }
+    pub(super) fn origin_at(&mut self, thread: u64, time: i64) -> Option<Arc<Origin>> {
+        self.origins.origin(self.origins.at(thread, time))
+    }
+
+    /// The origin of the first use that `thread` is in at `time`, if there is one.
+    pub(super) fn first_use_at(&mut self, thread: u64, time: i64) -> Option<Arc<Origin>> {
+        let (_, PauseKind::FirstUse(name)) = self.pauses.within(thread, time..time + 1).next()?
+        else {
+            return None;
+        };
+        Some(self.origins.first_use(name, self.origins.at(thread, time)))
     }
 
     pub(super) fn split(

@@ -83,8 +83,9 @@ pub(super) fn write(
         let sets_up = ops
             .iter()
             .any(|op| op.buffer_call().is_some() || op.copy().is_some_and(Transfer::is_pageable));
-        let origin =
-            step.function.and_then(|_| clock.origin_of_call(step.thread, step.time.start, sets_up));
+        let first_use = sets_up.then(|| clock.first_use_at(step.thread, step.time.start)).flatten();
+        let origin = first_use
+            .or_else(|| step.function.and_then(|_| clock.origin_at(step.thread, step.time.start)));
         let work = step.activities(device_ops.recording);
         let follows_backlog = part.follows_backlog(step, work);
         for op in ops {
