@@ -8,6 +8,7 @@ mod host;
 mod importing;
 mod lost;
 mod machine;
+mod one_offs;
 mod processes;
 mod properties;
 mod replay;

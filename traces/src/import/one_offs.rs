@@ -14,8 +14,10 @@ use std::{collections::HashSet, ops::Range};
 const LEAST_TURNS: usize = 2;
 /// A part in which kernels run for more than this share of the time is work in its own right.
 const MOST_COMPUTING: f64 = 0.05;
-/// A first batch takes over this many times as long as any steady one.
+/// A first batch takes over this many times as long as a slow steady one.
 const FAR_SLOWER: i64 = 2;
+/// One fetch in this many is slower than that. Those may be the other workers' first batches.
+const FETCHES_PER_OUTLIER: usize = 10;
 /// Taking a batch that is ready takes fewer nanoseconds than this.
 const READY: i64 = 5_000_000;
 
@@ -146,11 +148,14 @@ impl<'r> Loop<'r> {
             !likely.contains(index)
                 && last_turn.is_some_and(|step| fetch.time.start < step.time.start)
         });
-        let slowest = steady.map(|(_, fetch)| length(fetch)).max().unwrap_or(i64::MAX / FAR_SLOWER);
+        let mut lengths: Vec<i64> = steady.map(|(_, fetch)| length(fetch)).collect();
+        lengths.sort_unstable();
+        let slow = lengths.iter().nth_back(lengths.len() / FETCHES_PER_OUTLIER);
         let is_first = |(index, fetch): &(usize, &&Scope)| {
             names.means(fetch.name, Meaning::Role(Role::LoaderWithWorkers))
                 && (known.contains(index)
-                    || (likely.contains(index) && length(fetch) > FAR_SLOWER * slowest))
+                    || (likely.contains(index)
+                        && slow.is_some_and(|slow| length(fetch) > FAR_SLOWER * slow)))
         };
         numbered().filter(is_first).map(|(index, _)| index).collect()
     }

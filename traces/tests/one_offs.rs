@@ -1,0 +1,49 @@
+//! What a program pays once is told from what it pays in each step.
+
+use crate::common::*;
+use lanecast_model::{Op, Role, Time};
+use serde_json::json;
+
+/// A loop whose batches take these microseconds to come. Gives its time in one-off waits.
+fn waited_once(waits: impl IntoIterator<Item = u32>) -> Time {
+    let (mut events, mut at) = (Vec::new(), 0);
+    for wait in waits {
+        let fetch = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__";
+        events.push(event("user_annotation", fetch, [at, wait]));
+        events.push(kernel("k", 1, at + wait + 2000, 7, [at + wait + 2010, 5]));
+        at += wait + 2020;
+    }
+    let ops = replayed(&events).schedule.ops;
+    ops.iter().filter(|op| op.role().is_some_and(Role::is_one_off)).filter_map(Op::host_time).sum()
+}
+
+#[test]
+fn each_workers_first_batch_is_paid_once() {
+    assert_takes(waited_once([20_000, 25_000].into_iter().chain([100; 20])), 45_000.0);
+}
+
+#[test]
+fn a_loader_that_never_catches_up_has_no_such_batch() {
+    assert_takes(waited_once([60_000, 100].into_iter().chain([50_000, 100].repeat(10))), 0.0);
+}
+
+#[test]
+fn a_librarys_own_upload_belongs_to_its_first_call() {
+    // The profiler records the copy, and not the driver's call behind it.
+    let upload = with(
+        event("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", [20_000, 500]),
+        json!({ "correlation": 20_000, "stream": 7, "bytes": 4_000_000 }),
+    );
+    let transform = |start: u32, length: u32| {
+        let launch = start + length - 10;
+        [
+            event("cpu_op", "aten::fft_rfft2", [start, length]),
+            kernel("fft", 1, launch, 7, [launch + 8, 20]),
+        ]
+        .concat()
+    };
+    let trace =
+        replayed(&[transform(0, 50_000), upload, transform(50_100, 50), transform(50_200, 50)]);
+    let copy = trace.schedule.ops.iter().find(|op| op.copy().is_some()).unwrap();
+    assert!(copy.origin.as_ref().is_some_and(|origin| origin.first_use));
+}
