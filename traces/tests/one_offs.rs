@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use lanecast_model::{Op, Role, Time};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// A loop whose batches take these microseconds to come. Gives its time in one-off waits.
 fn waited_once(waits: impl IntoIterator<Item = u32>) -> Time {
@@ -46,4 +46,34 @@ fn a_librarys_own_upload_belongs_to_its_first_call() {
         replayed(&[transform(0, 50_000), upload, transform(50_100, 50), transform(50_200, 50)]);
     let copy = trace.schedule.ops.iter().find(|op| op.copy().is_some()).unwrap();
     assert!(copy.origin.as_ref().is_some_and(|origin| origin.first_use));
+}
+
+fn first_use_time(events: &[Vec<Value>]) -> Time {
+    let ops = replayed(events).schedule.ops;
+    let first_uses =
+        ops.iter().filter(|op| op.origin.as_ref().is_some_and(|origin| origin.first_use));
+    first_uses
+        .filter_map(|op| op.host_time().or(op.kernel().map(|kernel| kernel.work.time())))
+        .sum()
+}
+
+fn convolution((start, length, blocks): (u32, u32, u32)) -> Vec<Value> {
+    let launch = start + length - 10;
+    let mut ran = kernel("fprop", 1, launch, 7, [launch + 8, 20]);
+    ran[1]["args"]["grid"] = json!([blocks]);
+    [event("cpu_op", "aten::conv2d", [start, length]), ran].concat()
+}
+
+#[test]
+fn a_plan_for_another_shape_is_a_first_use_too() {
+    let calls = [(0, 50, 8), (100, 30_050, 16), (30_200, 50, 8), (30_300, 50, 16)];
+    assert_takes(first_use_time(&calls.map(convolution)), 30_000.0);
+}
+
+#[test]
+fn so_is_all_of_a_later_call_that_loads_code() {
+    let mut events = [(0, 50, 8), (100, 30_050, 8), (30_200, 50, 8)].map(convolution).to_vec();
+    assert_takes(first_use_time(&events), 0.0);
+    events.push(event("overhead", "Runtime Triggered Module Loading", [20_000, 5000]));
+    assert_takes(first_use_time(&events), 30_000.0);
 }
