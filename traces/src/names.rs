@@ -82,7 +82,7 @@ const TABLE: &[(Meaning, &str)] = {
         (Meaning::CalledByUser, "^aten:: ^PjitFunction"),
         (Meaning::Allocates, "^aten::empty$ ^aten::empty_strided$"),
         (Meaning::CompiledCode, "^##+CompiledFxGraph"),
-        (Meaning::Compiling, "compile_inner backend_compile"),
+        (Meaning::Compiling, "compile_inner backend_compile benchmark_all_configs"),
         (Meaning::ProfilerStep, "^ProfilerStep"),
         (Meaning::Blocking, "np.asarray(jax.Array) block_until_ready BlockUntilReady BlockHostUntilReady"),
         (Meaning::AsksForValue, "^aten::item$ ^aten::_local_scalar_dense$ ^aten::to$ ^aten::_to_copy$ \

@@ -77,3 +77,14 @@ fn so_is_all_of_a_later_call_that_loads_code() {
     events.push(event("overhead", "Runtime Triggered Module Loading", [20_000, 5000]));
     assert_takes(first_use_time(&events), 30_000.0);
 }
+
+#[test]
+fn so_are_the_kernels_that_a_compiler_tries_out() {
+    let mut events = vec![
+        kernel("k", 1, 1, 7, [10, 50]),
+        event("cpu_op", "CachingAutotuner.benchmark_all_configs", [100, 10_000]),
+    ];
+    events.extend((0..5).map(|n| kernel("k", 1, 200 + 1000 * n, 7, [210 + 1000 * n, 900])));
+    events.push(kernel("k", 1, 10_200, 7, [10_210, 900]));
+    assert_takes(first_use_time(&events), 10_000.0 + 5.0 * 900.0);
+}

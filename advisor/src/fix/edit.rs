@@ -19,10 +19,12 @@ pub(super) fn without(schedule: &Schedule, goes: fn(&Op) -> bool) -> Schedule {
     with_lists_edited(schedule, |ops| ops.into_iter().filter(|op| !goes(op)).collect())
 }
 
-/// Whether `op` loads or compiles code, or gives a library its memory and its tables.
+/// Whether `op` loads, compiles or tries out code, or gives a library its memory and its tables.
 pub(crate) fn is_first_use(op: &Op) -> bool {
-    let can_set_up = op.host_time().is_some() || op.buffer_call().is_some() || op.copy().is_some();
-    can_set_up && op.origin.as_ref().is_some_and(|origin| origin.first_use)
+    // Later work may wait for these.
+    let is_needed =
+        matches!(op.action, Action::Record { .. } | Action::Signal(_) | Action::Await(_));
+    !is_needed && op.origin.as_ref().is_some_and(|origin| origin.first_use)
 }
 
 /// A copy of `schedule` with `edit` applied to each list of calls outside graphs, innermost first.

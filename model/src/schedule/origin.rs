@@ -30,7 +30,7 @@ pub struct Origin {
     /// That function's file, with the line if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// Whether it loads or compiles code, which a program does only on first use.
+    /// Whether it loads, compiles or tries out code, which a program does only on first use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub first_use: bool,
     /// Whether it lies in code that `torch.compile` made.

@@ -16,7 +16,10 @@ use super::{
     steps::{Part, Step},
     timing::Timing,
 };
-use crate::recording::{CallKind, TracedStream};
+use crate::{
+    names::Meaning,
+    recording::{CallKind, Recording, TracedStream},
+};
 
 struct Thread {
     draft: DraftThread,
@@ -51,6 +54,10 @@ pub(super) fn write(
     let (threads, users, recorders) = Default::default();
     let mut writer =
         Writer { calls: Calls::new(device_ops, &part.steps, timings), threads, users, recorders };
+    let Recording { scopes, names, .. } = device_ops.recording;
+    // A compiler tries kernels out, and none of those is the program's.
+    let compiling: Vec<_> =
+        scopes.iter().filter(|scope| names.means(scope.name, Meaning::Compiling)).collect();
     let mut numbers = HashMap::new();
     for ((index, step), timing) in (0..).zip(&part.steps).zip(timings) {
         let Some(timing) = timing else { continue };
@@ -83,9 +90,13 @@ pub(super) fn write(
         let sets_up = ops
             .iter()
             .any(|op| op.buffer_call().is_some() || op.copy().is_some_and(Transfer::is_pageable));
-        let first_use = sets_up.then(|| clock.first_use_at(step.thread, step.time.start)).flatten();
-        let origin = first_use
-            .or_else(|| step.function.and_then(|_| clock.origin_at(step.thread, step.time.start)));
+        let is_trial = || compiling.iter().any(|scope| scope.time.contains(&step.time.start));
+        let origin = match clock.first_use_at(step.thread, step.time.start) {
+            Some(first_use) if sets_up || is_trial() => Some(first_use),
+            Some(_) | None => {
+                step.function.and_then(|_| clock.origin_at(step.thread, step.time.start))
+            }
+        };
         let work = step.activities(device_ops.recording);
         let follows_backlog = part.follows_backlog(step, work);
         for op in ops {
