@@ -33,6 +33,7 @@ impl Rewrite {
         schedule: &mut Schedule,
         profile: &mut Profile,
     ) -> Vec<String> {
+        schedule.mark_sites();
         let (wanted, unrolled) = (BTreeSet::from_iter(wanted.iter().copied()), unrolled(schedule));
         let (after, refusals) = Setting::after(&wanted, &unrolled, profile);
         if refusals.len() < wanted.len() {

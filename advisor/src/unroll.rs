@@ -13,11 +13,14 @@ const CALLS: u64 = 10_000;
 const PIECE: u64 = 1_000;
 
 /// Each operation knows its former site, unless the schedule is a trace and has no loop.
+///
+/// One without loops is not copied if its sites are marked already.
 pub(crate) fn unrolled(schedule: &Schedule) -> Cow<'_, Schedule> {
     let loops =
         schedule.written_ops().filter(|op| matches!(op.action, Action::Repeat { .. })).count()
             as u64;
-    if loops == 0 && schedule.is_traced() {
+    let is_marked = || schedule.walk().all(|(site, op)| op.former_site == Some(site));
+    if loops == 0 && (schedule.is_traced() || is_marked()) {
         return Cow::Borrowed(schedule);
     }
     let mut unrolled = schedule.clone();

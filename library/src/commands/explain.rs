@@ -58,11 +58,13 @@ pub fn explain(request: &Explain, observer: &dyn Observer) -> Result<Answer<Expl
     Workflow::run(request, observer, |workflow| {
         let Explain { schedule, rewrite, tracing, machine, pictures, .. } = request;
         workflow.claim_pictures(pictures)?;
-        let (program, profile) =
+        let (mut program, profile) =
             LoadedProgram::load((schedule, "schedule"), tracing, rewrite, machine, workflow)?;
 
         request.refuse_blind_checks(&program, &profile)?;
         workflow.begin("simulating")?;
+        // This spares the advisor a copy of a large program.
+        program.schedule.mark_sites();
         let explanation = lanecast_advisor::explain(&program.schedule, &profile)
             .map_err(|mistake| program.blame(&mistake))?;
         let report = Report::of_explanation(&explanation, &profile);
