@@ -61,9 +61,15 @@ pub(super) fn behind_copy(evidence: &Evidence) -> Vec<Proposal> {
 
 pub(super) fn small(evidence: &Evidence) -> Vec<Proposal> {
     let profile = evidence.profile;
+    let is_small =
+        |op: &Op| op.copy().is_some_and(|copy| merge::is_joinable(copy, evidence.schedule));
+    let sites = evidence.sites_where(is_small);
+    if sites.is_empty() {
+        return Vec::new();
+    }
     vec![Proposal {
         kind: FindingKind::SmallCopies,
-        sites: evidence.sites_where(|op| op.copy().is_some_and(|copy| merge::is_joinable(copy, evidence.schedule))),
+        sites,
         cause: format!(
             "Each copy costs the host {} and its engine up to {}, whatever its size, and these move too little to pay for that.",
             profile.host.copy,
