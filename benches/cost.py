@@ -17,6 +17,8 @@ from pathlib import Path
 Table = dict[str, object]
 MIB = 1 << 20
 MEMORY_CAP = 2 << 30
+# No fix is priced for a program that does not fit.
+MACHINE = ["--profile", "h100", "--set", "gpu.memory=2TB"]
 
 
 def launch(stream: int, **fields: object) -> Table:
@@ -131,7 +133,7 @@ def main(lanecast: str, *wanted: str) -> None:
             shape, smaller, words = CASES[name]
             for size in (smaller, 10 * smaller):
                 write(shape, size, path)
-                figures = measure([lanecast, *words, str(path), "--profile", "h100", "--json"])
+                figures = measure([lanecast, *words, str(path), *MACHINE, "--json"])
                 print(f"{name:8} {size:7} {figures}", flush=True)
 
 
