@@ -16,8 +16,6 @@ pub(crate) enum Detail {
     /// The interval has no width, which saves a dozen simulations.
     TimeOnly,
     WithInterval,
-    /// With an interval, and for a pipeline after a search that follows trends.
-    Scouted,
 }
 
 pub(crate) struct Forecast {
@@ -74,21 +72,29 @@ impl<'a> Forecaster<'a> {
     }
 
     pub(crate) fn on(&self, machine: &Variant, detail: Detail) -> Result<Forecast, Error> {
+        self.with_effort(machine, detail, Effort::Full)
+    }
+
+    /// `effort` is that of the search for a pipeline's plan.
+    pub(crate) fn with_effort(
+        &self,
+        machine: &Variant,
+        detail: Detail,
+        effort: Effort,
+    ) -> Result<Forecast, Error> {
         match self.subject {
             Subject::Schedule(schedule) => {
                 let (schedule, profile) = self.moved(schedule, machine);
                 let total = simulate(&schedule, &profile)?.total;
                 let interval = match detail {
                     Detail::TimeOnly => Interval::exactly(total),
-                    Detail::WithInterval | Detail::Scouted => {
-                        Interval::around(total, &schedule, &profile)
-                    }
+                    Detail::WithInterval => Interval::around(total, &schedule, &profile),
                 };
                 let fits = self.need.and_then(|need| need.fits(&profile));
                 Ok(Forecast { total, interval, fits, best: None })
             }
             Subject::Pipeline(pipeline, search) => {
-                tuned(self.moved_job(pipeline, machine), search, &machine.machine(), detail)
+                tuned(self.moved_job(pipeline, machine), search, &machine.machine(), detail, effort)
             }
         }
     }
@@ -132,8 +138,8 @@ fn tuned(
     search: &Search,
     profile: &Profile,
     detail: Detail,
+    effort: Effort,
 ) -> Result<Forecast, Error> {
-    let effort = if detail == Detail::Scouted { Effort::Quick } else { Effort::Full };
     let best = tune::best(&pipeline, search, profile, effort).or_else(|_| {
         let mut roomy = profile.clone();
         (roomy.gpu.memory, roomy.host.memory) = (Bytes::new(u64::MAX), Bytes::new(u64::MAX));
@@ -141,7 +147,7 @@ fn tuned(
     })?;
     let interval = match detail {
         Detail::TimeOnly => best.interval,
-        Detail::WithInterval | Detail::Scouted => tune::interval_of(&best, &pipeline, profile),
+        Detail::WithInterval => tune::interval_of(&best, &pipeline, profile),
     };
     let fits =
         Some(best.device_bytes <= profile.gpu.memory && best.pinned_bytes <= profile.host.memory);

@@ -15,7 +15,7 @@ use super::{
     axis::Axis,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Plan, Variant, parallel::WithinMemory};
+use crate::{MemoryNeed, Plan, Variant, parallel::WithinMemory, tune::Effort};
 
 const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.
@@ -73,27 +73,28 @@ impl Baseline<'_> {
         let start = self.start();
         let count = count_points(&start, axes)?;
         let (forecaster, current) = (Forecaster::of(self)?, self.current_among(&start, axes));
-        let point = |index: usize, detail: Detail| {
+        let point = |index: usize, effort: Effort| {
             let mut rest = index;
             let pick = |axis| (axis, take_digit(&mut rest, axis));
             let values: Vec<(&Axis, &String)> = axes.iter().rev().map(pick).collect();
             let machine = machine_at(&start, values.iter().copied())?;
             let values = values.into_iter().map(|(axis, value)| (axis.key.clone(), value.clone()));
             let is_current = current.as_ref().is_some_and(|current| machine.is(current));
-            Point::new(values.collect(), forecaster.on(&machine, detail), is_current)
+            let forecast = forecaster.with_effort(&machine, Detail::WithInterval, effort);
+            Point::new(values.collect(), forecast, is_current)
         };
 
         let scouts = count > MOST_TUNED_IN_FULL && self.subject.schedule().is_none();
         let done = AtomicU64::new(0);
         let counted_point = |index: usize| {
-            let point = point(index, if scouts { Detail::Scouted } else { Detail::WithInterval })?;
+            let point = point(index, if scouts { Effort::Quick } else { Effort::Full })?;
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, count as u64)?;
             Ok(point)
         };
         let indices = (0..count).into_par_iter().within_memory_for(self.subject.schedule());
         let mut points: Vec<Point> = indices.map(counted_point).collect::<Result<_, Error>>()?;
         if scouts {
-            settle_verdict(&mut points, |index| point(index, Detail::WithInterval))?;
+            settle_verdict(&mut points, |index| point(index, Effort::Full))?;
         }
         rank(&mut points);
 
