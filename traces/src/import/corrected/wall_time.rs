@@ -82,13 +82,7 @@ fn correction(slowness: f64) -> Correction {
 }
 
 fn stretched(mut schedule: Schedule, profile: &Profile, factor: f64) -> (Schedule, Profile) {
-    schedule.scale_times(factor, |op| {
-        op.kernel().is_some()
-            || op.host_time().is_some()
-            || op.buffer_call().is_some()
-            || op.is_callback()
-            || op.is_unexplained()
-    });
+    schedule.scale_times(factor, |_| true);
     let parts = [ErrorSource::Link, ErrorSource::Staging];
     let stretched =
         parts.into_iter().fold(profile.clone(), |profile, part| slowed(&profile, part, factor));
