@@ -45,7 +45,10 @@ pub(super) fn mark(recording: &mut Recording, steps: &[Step]) {
     for all in by_kernel.values_mut() {
         found.extend(first_uses(all, earliest, recording));
         all.sort_by_key(|launch| launch.blocks);
-        let by_grid = all.chunk_by(|a, b| a.blocks == b.blocks).filter(|same| same.len() > 1);
+        // A kernel with one grid has just been looked at whole.
+        let by_grid = all
+            .chunk_by(|a, b| a.blocks == b.blocks)
+            .filter(|same| (2..all.len()).contains(&same.len()));
         found.extend(by_grid.flat_map(|same| first_uses(same, earliest, recording)));
     }
     let pauses = found.into_iter().map(|(start, end, thread)| Pause {

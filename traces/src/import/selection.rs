@@ -21,9 +21,11 @@ pub struct Selection {
 impl Selection {
     /// Whether it leaves out none of the program, however it is worded.
     pub(super) fn takes_all_of(&self, recording: &Recording) -> bool {
-        let starts = || recording.calls.iter().map(|call| call.time.start);
-        let length = starts().max().unwrap_or(0) - starts().min().unwrap_or(0);
-        let spans_all = |time: &Range<Time>| time.start == Time::ZERO && nanos(time.end) > length;
+        let spans_all = |time: &Range<Time>| {
+            let starts = || recording.calls.iter().map(|call| call.time.start);
+            let length = starts().max().unwrap_or(0) - starts().min().unwrap_or(0);
+            time.start == Time::ZERO && nanos(time.end) > length
+        };
         let runs_all =
             |device| recording.activities.iter().all(|work| work.stream.device == device);
         self.range.is_none()
