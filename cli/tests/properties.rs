@@ -7,7 +7,6 @@ use proptest::{
     sample::select,
     test_runner::{RngSeed, TestRunner},
 };
-use serde_json::Value;
 
 use crate::common::*;
 
@@ -52,12 +51,12 @@ impl Job {
     }
 
     fn studied_us(&self, options: &str) -> Vec<f64> {
-        let answer: Value = match self {
-            Self::Trace(job) => json(&format!("whatif {job} {options}")),
-            Self::Schedule(text) => json_from(&format!("whatif - {options}"), text),
-            Self::Pipeline(job) => json(&format!("whatif {job} {options}")),
+        let points = match self {
+            Self::Trace(job) => points(&format!("{job} {options}"), ""),
+            Self::Schedule(text) => points(&format!("- {options}"), text),
+            Self::Pipeline(job) => points(&format!("{job} {options}"), ""),
         };
-        list(&answer["points"]).iter().map(|point| number(&point["total_us"])).collect()
+        list(&points).iter().map(|point| number(&point["total_us"])).collect()
     }
 }
 

@@ -8,7 +8,8 @@ fn answer(command: &str, trace: &str) -> Value {
 }
 
 fn with_kernel_speed(trace: &str, speed: u32) -> f64 {
-    number(&answer(&format!("whatif --vary kernel.speed={speed}"), trace)["points"][0]["total_us"])
+    let study = format!("{TRICKY}/{trace}.json.gz --vary kernel.speed={speed}");
+    number(&points(&study, "")[0]["total_us"])
 }
 
 fn library_trace(name: &str) -> String {

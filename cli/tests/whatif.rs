@@ -7,10 +7,6 @@ const RESNET: &str = "traces/tests/pytorch/resnet18-prefetch.json.gz";
 const DECODING: &str = "traces/tests/recorded/decoding-eager.json.gz";
 const BOTH_WAYS: [(&str, &str); 2] = [("h100", "h200"), ("h200", "h100")];
 
-fn points(arguments: &str, input: &str) -> Value {
-    json_from(&format!("whatif {arguments}"), input)["points"].take()
-}
-
 fn totals(arguments: &str, input: &str) -> Vec<f64> {
     list(&points(arguments, input)).iter().map(|point| number(&point["total_us"])).collect()
 }

@@ -46,6 +46,11 @@ pub fn json_from(line: &str, input: impl AsRef<[u8]>) -> Value {
     serde_json::from_str(&text(&format!("{line} --json"), input)).unwrap()
 }
 
+/// Those of `whatif`.
+pub fn points(arguments: &str, input: &str) -> Value {
+    json_from(&format!("whatif {arguments}"), input)["points"].take()
+}
+
 /// One field of each item of a list.
 pub fn each(items: &Value, field: &str) -> Value {
     list(items).iter().map(|item| item[field].clone()).collect()
