@@ -4,6 +4,8 @@ use lanecast_model::{Bytes, Gpu};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::host_copies::HostCopy;
+
 /// The first version of CUDA with batched copies: 12.8, of driver 570.
 pub(crate) const BATCHES_SINCE: u32 = 12_080;
 
@@ -55,6 +57,9 @@ pub struct Device {
     /// The bytes of the host's memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_memory: Option<u64>,
+    /// What that memory gave to several threads, as measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_copies: Vec<HostCopy>,
 }
 
 impl Device {

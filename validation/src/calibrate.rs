@@ -3,6 +3,7 @@
 mod calibration;
 mod fit;
 mod observations;
+mod threads;
 mod uncertainty;
 mod verdict;
 
@@ -56,6 +57,7 @@ fn starting_profile(device: &Device) -> Result<Profile, Error> {
     profile.gpu = device.gpu();
     complete(&mut profile.gpu);
     profile.host.memory = device.host_memory.map_or(profile.host.memory, Bytes::new);
+    threads::fit(&device.host_copies, &mut profile.staging);
     profile.copy.engines = device.async_engines;
     profile.link.generation = device.pcie_generation.unwrap_or(profile.link.generation);
     profile.link.lanes = device.pcie_lanes.unwrap_or(profile.link.lanes);

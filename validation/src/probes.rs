@@ -5,7 +5,7 @@ mod scheduling;
 
 use std::time::Duration;
 
-use lanecast_hardware::{Bench, Device, Error};
+use lanecast_hardware::{Bench, Device, Error, time_host_copies};
 use lanecast_model::{
     Bytes, Direction, Kernel, Memory, Memset, Op, Schedule, SyncTarget, Time, Transfer,
 };
@@ -18,12 +18,17 @@ const BOTH_WAYS: [Direction; 2] = [Direction::HostToDevice, Direction::DeviceToH
 const PLAN: Rounds =
     Rounds { rounds: 16, runs: 3, warm_up: 1, time_limit: Some(Duration::from_secs(30)) };
 
-/// Measures the [`probes`] on this machine, in about half a minute at most.
+/// The largest servers have 500 MB of cache.
+const BEYOND_THE_CACHES: usize = 768 << 20;
+
+/// Measures the [`probes`] and the host's own copies on this machine, in about half a minute at most.
 pub fn measure_probes(
     bench: &mut Bench,
     progress: impl Fn(u64, u64) -> Result<(), lanecast_model::Error>,
 ) -> Result<MeasurementSet, Error> {
-    measure(bench, probes(bench.device(), bench.free_memory()?), PLAN, progress)
+    let mut set = measure(bench, probes(bench.device(), bench.free_memory()?), PLAN, progress)?;
+    set.device.host_copies = time_host_copies(BEYOND_THE_CACHES);
+    Ok(set)
 }
 
 /// The probes for `device`, none of which needs over half of `free_memory`.

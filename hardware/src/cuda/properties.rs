@@ -52,6 +52,7 @@ pub(super) fn read(device: sys::CUdevice, gpus: u32, timer: Timer) -> Result<Dev
         timer_tick_ns: Some(timer.tick_ns),
         clock_mhz: Some(timer.clock_mhz),
         host_memory: host_memory(),
+        host_copies: Vec::new(),
     })
 }
 

@@ -23,6 +23,13 @@ impl Staging {
         self.between(self.h2d_cached, self.h2d_uncached, working_set)
     }
 
+    /// How fast a program's own threads stage together. A byte takes a thread's time and the memory's.
+    pub fn threaded(&self) -> Bandwidth {
+        let threads = f64::from(self.threads) * self.thread_rate.bytes_per_second();
+        let seconds_per_byte = 1.0 / threads + 1.0 / self.memory_rate.bytes_per_second();
+        Bandwidth::from_bytes_per_second(1.0 / seconds_per_byte)
+    }
+
     /// The rate of a copy by the host, from its rates out of the cache and out of main memory.
     fn between(&self, cached: Bandwidth, uncached: Bandwidth, working_set: Bytes) -> Bandwidth {
         let hits = hit_rate(working_set, self.cache);

@@ -173,6 +173,10 @@ staging: Staging besides () {
     cache: SIZES, Smooth, None;
     d2h_first: rates(), Smooth, STAGING_RATE;
     d2h: rates(), Smooth, STAGING_RATE;
+    threads: 1..=1024, Given, None;
+    thread_rate: rates(), Given, STAGING_RATE;
+    memory_rate: rates(), Given, STAGING_RATE;
+    thread_start: TIMES, Given, SYSTEM;
 }
 allocation: Allocation besides () {
     page: SIZES, Given, None;

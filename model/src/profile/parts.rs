@@ -130,7 +130,7 @@ pub struct Copies {
     pub inline_flush: Time,
 }
 
-/// The host's staging of pageable memory through the driver's pinned buffers.
+/// The host's staging of pageable memory through pinned buffers: the driver's, or a program's own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Staging {
@@ -150,6 +150,14 @@ pub struct Staging {
     pub d2h_first: Bandwidth,
     /// How fast it takes the later pieces.
     pub d2h: Bandwidth,
+    /// The threads on which a program stages through buffers of its own.
+    pub threads: u32,
+    /// How fast one of them would copy if the memory never held it up.
+    pub thread_rate: Bandwidth,
+    /// The rate that ever more of them approach together.
+    pub memory_rate: Bandwidth,
+    /// Starting and ending one of them.
+    pub thread_start: Time,
 }
 
 /// Kernel launches and the block scheduler.
