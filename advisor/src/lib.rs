@@ -40,7 +40,8 @@ pub use explain::{
 pub use memory::{MemoryNeed, PeakMemory};
 pub use rewrite::Rewrite;
 pub use tune::{
-    Buffering, Candidate, Order, Pipeline, Plan, Sample, Search, Traced, TracedKernel, Tuning, tune,
+    Array, Buffering, Candidate, Flow, Order, Pipeline, Place, Plan, Registering, Sample, Search,
+    Traced, TracedKernel, Tuning, Wait, tune,
 };
 pub use usage::{Usage, usage};
 pub use variant::Variant;

@@ -1,36 +1,50 @@
 //! Finds the best way to run a pipeline, by simulating the candidates.
 
+mod arrays;
+mod best;
 mod bound;
 mod build;
 mod candidate;
 mod choices;
 mod compute;
 mod curve;
+mod flow;
 mod from_program;
+mod header;
+mod host_work;
 mod moved;
 mod outlook;
+mod parts;
 mod pipeline;
 mod plan;
+mod registering;
 mod samples;
 mod scout;
 mod search;
+mod setup;
 mod traced;
 mod tuner;
+mod unevenness;
 
+pub use arrays::{Array, Place};
+pub(crate) use best::{Effort, best, interval_of};
 pub use candidate::Candidate;
-pub use choices::{Buffering, Order};
+pub use choices::{Buffering, Order, Wait};
+pub use flow::Flow;
 pub use pipeline::Pipeline;
 pub use plan::Plan;
+pub use registering::Registering;
 pub use samples::Sample;
 pub use search::Search;
 pub use traced::{Traced, TracedKernel};
+pub(crate) use unevenness::work_on;
 
-use lanecast_model::{Bytes, Error, Interval, Profile, Time, json, simulate, simulate_abridged};
+use lanecast_model::{Bytes, Error, Interval, Profile, Time, json, simulate_abridged};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::{candidate::GOOD, compute::Compute, outlook::Outlook, scout::Scout, tuner::Tuner};
+use self::{candidate::GOOD, outlook::Outlook, tuner::Tuner};
 use crate::{Usage, usage};
 
 /// The answer of [`tune`].
@@ -40,9 +54,21 @@ pub struct Tuning {
     pub best: Candidate,
     #[serde(flatten)]
     pub interval: Interval,
-    /// The time with one chunk.
+    /// The time with one chunk, from the memory that the program has.
     #[serde(rename = "serial_us", with = "json::Micros")]
     pub serial: Time,
+    /// Whether one plain call, or a plain loop over chunks, is within 5% of the best.
+    pub plain_is_as_good: bool,
+    /// What the best costs once, to make and to free. Its time includes a share of this only if the
+    /// pipeline has `runs`.
+    #[serde(rename = "setup_us", with = "json::Micros")]
+    pub setup: Time,
+    /// The runs that share it.
+    pub runs: Option<u64>,
+    /// The rate and the latency, if the job has a source or a sink.
+    pub flow: Option<Flow>,
+    /// What registering ordinary memory would gain, if that was not among the choices.
+    pub registering: Option<Registering>,
     /// The time that the links, engines and SMs need, whatever the choices.
     #[serde(rename = "lower_bound_us", with = "json::Micros")]
     pub lower_bound: Time,
@@ -60,7 +86,7 @@ pub struct Tuning {
     /// The size of chunk whose kernel time would best settle the choice, if that is open.
     #[serde(rename = "next_sample_bytes", with = "json::OptionalByteCount")]
     pub next_sample: Option<Bytes>,
-    /// The call of `lanecast.hpp` that runs the best.
+    /// The lines of C++ that run the best with `lanecast.hpp`, in the predicted time.
     pub call: String,
 }
 
@@ -76,7 +102,8 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
     };
     let rest: Vec<Plan> = plans.iter().filter(is_missing).copied().collect();
     candidates.extend(tuner.evaluate(&rest, false)?);
-    candidates.sort_by_key(|candidate| (candidate.plan.chunks, candidate.plan.complexity(None)));
+    candidates
+        .sort_by_key(|candidate| (candidate.plan.chunks, candidate.plan.complexity(pipeline)));
 
     let outlooks: Vec<(Candidate, Outlook)> = candidates
         .par_chunk_by_mut(|a, b| a.plan.chunks == b.plan.chunks)
@@ -87,10 +114,21 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         curve.iter().position(|point| point.plan == winner).expect("the best is on the curve");
     let best = curve[at_best];
     let timeline = simulate_abridged(&tuner.schedule(&winner), profile)?;
+    let serial =
+        tuner.candidate(&Plan::serial(pipeline, pipeline.own_memory(plans[0].memory), profile))?;
+    let flow = pipeline.is_streamed().then(|| Flow::of(&best, &tuner)).transpose()?;
+    let whole = (serial.device_bytes <= pipeline.device_cap(profile)).then_some(&serial);
+    let plain = candidates.iter().chain(whole).filter(|candidate| candidate.plan.is_plain());
+    let plain_time = flow.map(|flow| flow.plain_loop).or(plain.map(|plain| plain.total).min());
     Ok(Tuning {
         best,
+        plain_is_as_good: plain_time.is_some_and(|time| time <= best.total.scaled(GOOD)),
+        setup: pipeline.setup_of(&winner, profile),
+        runs: pipeline.runs,
+        flow,
+        registering: Registering::beside(&best, search, &tuner),
         interval: best.interval,
-        serial: simulate(&tuner.schedule(&Plan::serial(pipeline, plans[0].memory)), profile)?.total,
+        serial: serial.total,
         lower_bound: plans
             .iter()
             .map(|plan| tuner.bounds().of_hardware(plan))
@@ -104,46 +142,10 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
         pruned: plans.len() - candidates.len(),
         assumptions: outlook::assumptions(pipeline, &best, &tuner.compute, profile),
         next_sample: outlook::next_sample(pipeline, &best, &outlooks),
-        call: winner.to_cpp(),
+        call: winner.to_cpp(pipeline),
         curve,
         candidates,
     })
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Effort {
-    /// Finds the winner that [`tune`] does.
-    Full,
-    /// Follows trends, and on rare occasions misses that winner.
-    Quick,
-}
-
-/// The winner alone, which is all that a what-if study needs. Its interval has no width yet.
-pub(crate) fn best(
-    pipeline: &Pipeline,
-    search: &Search,
-    profile: &Profile,
-    effort: Effort,
-) -> Result<Candidate, Error> {
-    let plans = search.plans(pipeline, profile)?;
-    let tuner = Tuner::new(pipeline, profile);
-    let candidates = if effort == Effort::Quick
-        && *search == Search::default()
-        && pipeline.can_be_pinned(profile)
-    {
-        Scout::candidates(&tuner, plans)?
-    } else {
-        tuner.evaluate(&plans, true)?
-    };
-    Ok(tuner.winner(&candidates))
-}
-
-pub(crate) fn interval_of(
-    candidate: &Candidate,
-    pipeline: &Pipeline,
-    profile: &Profile,
-) -> Interval {
-    Outlook::of(candidate, pipeline, &Compute::new(pipeline, profile), profile).interval
 }
 
 /// The chunks of the last of `points` before one that is over 5% slower than the best.

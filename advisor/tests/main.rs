@@ -3,6 +3,7 @@
 mod arbitrary;
 mod explaining;
 mod fixing;
+mod jobs;
 mod live;
 mod properties;
 mod samples;

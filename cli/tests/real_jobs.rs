@@ -139,8 +139,10 @@ fn the_plans_for_the_headers_example_ran_near_the_best_and_as_promised() {
             3.0,
         );
         assert!((number(&best["low_us"])..number(&best["high_us"])).contains(&measured));
-        let call = format!(
-            "lanecast::run({{{bytes}, {buffers}, lanecast::Order::{order}}}, job, compute);"
+        let plan = format!("{{{bytes}, {buffers}, lanecast::Order::{order}}}");
+        assert_eq!(
+            tuning["call"],
+            format!("lanecast::Runner runner({plan}, job, compute);\nrunner.run();")
         );
         assert_eq!(tuning["call"], call);
     }

@@ -163,8 +163,8 @@ impl Request {
     /// Whether one of its files goes there. The caller must then print nothing there.
     pub fn writes_to_standard_output(&self) -> bool {
         let own = match self {
-            Self::Tune(Tune { emit: file, .. })
-            | Self::Measure(Measure { output: file, .. })
+            Self::Tune(request) => [request.emit.as_ref(), request.save_plan.as_ref()],
+            Self::Measure(Measure { output: file, .. })
             | Self::Compare(Compare { html: file, .. })
             | Self::Whatif(Whatif { html: file, .. }) => [file.as_ref(), None],
             Self::Calibrate(Calibrate { output: file, save_set, .. })

@@ -79,6 +79,11 @@ pub struct Job {
     /// An order to try as well, and to choose in a tie
     #[arg(long, value_name = "ORDER", value_parser = keyword::<Order>())]
     pub prefer: Option<Order>,
+    /// How often the job runs on the same arrays; each run then pays its share of the set-up, and
+    /// ordinary memory may be registered [default: the set-up is not counted]
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "number")]
+    pub runs: Option<u64>,
     /// The most memory to use on each GPU [default: all]
     #[arg(long, value_name = "SIZE")]
     pub device_memory: Option<Bytes>,
@@ -164,6 +169,7 @@ impl Job {
         pipeline.host_time = self.host_time.unwrap_or(pipeline.host_time);
         pipeline.resident = self.resident.unwrap_or(pipeline.resident);
         pipeline.align = self.align.unwrap_or(pipeline.align);
+        pipeline.runs = self.runs.or(pipeline.runs);
         pipeline.prefer = self.prefer.or(pipeline.prefer);
         pipeline.device_memory = self.device_memory.or(pipeline.device_memory);
         pipeline.pinned_memory = self.pinned_memory.or(pipeline.pinned_memory);

@@ -28,7 +28,7 @@ pub struct Search {
     #[arg(long, value_delimiter = ',', value_parser = keyword::<Order>())]
     #[serde(deserialize_with = "words")]
     pub order: Vec<Order>,
-    /// Kinds of host memory [default: pinned]
+    /// Kinds of host memory [default: pinned, or those that suit the pipeline's arrays]
     #[arg(long, value_delimiter = ',', value_parser = keyword::<Buffering>())]
     #[serde(deserialize_with = "words")]
     pub memory: Vec<Buffering>,

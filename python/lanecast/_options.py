@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias, TypedDict
 
 from lanecast._values import Assignments, Document, File, Size, Time, TimeRange
 
-Order: TypeAlias = Literal["depth", "breadth", "stages"]
-Buffering: TypeAlias = Literal["pinned", "pageable", "staged", "zero-copy"]
+Order: TypeAlias = Literal["depth", "breadth", "stages", "skewed"]
+Buffering: TypeAlias = Literal["pinned", "pageable", "staged", "zero-copy", "registered"]
 
 
 class Machine(TypedDict, total=False):
@@ -43,6 +43,7 @@ class Job(TypedDict, total=False):
     resident: Size | None
     align: Size | None
     prefer: Order | None
+    runs: int | None
     device_memory: Size | None
     pinned_memory: Size | None
 
@@ -77,6 +78,7 @@ class Explain(Machine, Tracing, Pictures, total=False):
 
 class Tune(Machine, Tracing, Job, Search, Pictures, total=False):
     emit: File | None
+    save_plan: File | None
     verify: bool | None
 
 

@@ -60,6 +60,7 @@ class Plan(Record):
     memory: str
     graph: bool
     gpus: int
+    threads: int
 
 
 class Memory(Record):
@@ -71,6 +72,19 @@ class Candidate(Timed, Plan, Memory):
     measured_us: float | None
 
 
+class Flow(Record):
+    bytes_per_second: float
+    items_per_second: float
+    latency_us: float
+    plain_loop_us: float
+
+
+class Registering(Record):
+    total_us: float
+    setup_us: float
+    pays_from_runs: int
+
+
 class Usage(Record):
     resource: str
     busy_percent: float
@@ -79,6 +93,11 @@ class Usage(Record):
 class Tuning(Interval, Grounded, Result):
     best: Candidate
     serial_us: float
+    plain_is_as_good: bool
+    setup_us: float
+    runs: int | None
+    flow: Flow | None
+    registering: Registering | None
     lower_bound_us: float
     good_chunks: list[int]
     usage: list[Usage]

@@ -63,7 +63,7 @@ enum Content {
     Table(Table),
     Items(Vec<Item>),
     Paragraphs(Vec<String>),
-    /// One line to be pasted into a program.
+    /// Lines to be pasted into a program.
     Code(String),
     /// Runs on one axis of time.
     Timeline(Vec<Lanes>),

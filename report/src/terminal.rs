@@ -32,7 +32,9 @@ impl Report {
                 Content::Paragraphs(all) => {
                     all.iter().flat_map(|text| wrapped(text, INDENT, width)).collect()
                 }
-                Content::Code(line) => wrapped(line, INDENT, width),
+                Content::Code(code) => {
+                    code.lines().flat_map(|line| wrapped(line, INDENT, width)).collect()
+                }
                 Content::Timeline(runs) => {
                     runs.iter().flat_map(|run| timeline::lines(run, width)).collect()
                 }

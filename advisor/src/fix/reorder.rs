@@ -16,7 +16,7 @@ pub(super) fn reorder(schedule: &Schedule, order: Order) -> Schedule {
             let mut keyed: Vec<_> = places(run).into_iter().zip(run.iter().cloned()).collect();
             keyed.sort_by_key(|&(Place { chunk, step, stream }, _)| match order {
                 Order::Breadth => (chunk, step, stream),
-                Order::Depth | Order::Stages => (chunk, stream, step),
+                Order::Depth | Order::Stages | Order::Skewed => (chunk, stream, step),
             });
             run.iter_mut().zip(keyed).for_each(|(slot, (_, op))| *slot = op);
         }

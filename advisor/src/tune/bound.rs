@@ -2,12 +2,7 @@
 
 use lanecast_model::{Bytes, Gpu, Kernel, Profile, Time};
 
-use super::{
-    choices::{Buffering, Order},
-    compute::Compute,
-    pipeline::Pipeline,
-    plan::Plan,
-};
+use super::{choices::Buffering, compute::Compute, parts::Side, pipeline::Pipeline, plan::Plan};
 
 pub(super) struct Bounds<'a> {
     pub(super) pipeline: &'a Pipeline,
@@ -23,7 +18,7 @@ impl Bounds<'_> {
         let on_one_gpu = if plan.memory == Buffering::ZeroCopy {
             input.max(output).scaled(1.0 / link.zero_copy_efficiency).max(compute)
         } else {
-            let requests = (self.pipeline.input / link.d2h())
+            let requests = (self.pipeline.crossing(Side::Input) / link.d2h())
                 .scaled(link.read_requests / link.cached_d2h_gain.max(1.0));
             match self.profile.copy.engines {
                 0 => input + compute + output,
@@ -41,17 +36,20 @@ impl Bounds<'_> {
         let own_work = pipeline.issue_work(plan, self.profile) + pipeline.host_time;
         let host = if plan.graph { Time::ZERO } else { (calls + own_work) * plan.chunks };
 
-        let in_series = match plan.order {
-            Order::Stages => 1,
-            Order::Depth | Order::Breadth => self.whole_chunks(plan).div_ceil(plan.slots()),
+        let in_series = if plan.order.has_stage_streams() {
+            1
+        } else {
+            self.whole_chunks(plan).div_ceil(plan.slots())
         };
         let share =
             in_series as f64 * plan.chunk_bytes.get() as f64 / pipeline.divided().get() as f64;
-        let slot = match plan.memory {
-            Buffering::ZeroCopy => Time::ZERO,
-            Buffering::Pinned | Buffering::Pageable | Buffering::Staged => {
-                self.stages(plan).into_iter().sum::<Time>().scaled(share)
-            }
+        let [input, compute, output] = self.stages(plan);
+        // With uneven work, any one slot may have next to none.
+        let compute = if pipeline.work.is_empty() { compute } else { Time::ZERO };
+        let slot = if plan.memory == Buffering::ZeroCopy {
+            Time::ZERO
+        } else {
+            (input + compute + output).scaled(share)
         };
         self.of_hardware(plan).max(host).max(slot)
     }
@@ -70,15 +68,18 @@ impl Bounds<'_> {
     /// The least time of each stage over all the data.
     fn stages(&self, plan: &Plan) -> [Time; 3] {
         let (pipeline, link) = (self.pipeline, &self.profile.link);
-        let output = (pipeline.output / link.d2h()).scaled(1.0 / link.cached_d2h_gain.max(1.0));
+        let output = (pipeline.crossing(Side::Output) / link.d2h())
+            .scaled(1.0 / link.cached_d2h_gain.max(1.0));
         let compute = if pipeline.has_one_time() {
             // The blocks of a grid with a partial wave could be packed more tightly than they are alone.
             let filled = self.compute.waves().map_or(1.0, |waves| waves / waves.ceil());
             (pipeline.kernel_time * pipeline.kernels.into()).scaled(filled)
         } else {
-            self.packed(plan.chunk_bytes) * self.whole_chunks(plan)
+            let chunks = self.whole_chunks(plan);
+            let work = pipeline.work_on(0..plan.chunk_bytes.get() * chunks);
+            (self.packed(plan.chunk_bytes) * chunks).scaled(work)
         };
-        [pipeline.input / link.h2d(), compute, output]
+        [pipeline.crossing(Side::Input) / link.h2d(), compute, output]
     }
 
     /// The time of one chunk's kernels if they left no thread, or no register, of the GPU idle.

@@ -1,29 +1,33 @@
-//! Writes the schedule of a plan.
+//! Writes the schedule of a plan, call for call as `lanecast.hpp` and `lanecast.torch` run it.
 
-use lanecast_model::{
-    Access, Buffer, Bytes, Memory, Op, Profile, Schedule, Stream, StreamId, Time, Transfer,
-};
+mod copies;
+mod kernels;
+
+use std::ops::Range;
+
+use lanecast_model::{Access, Buffer, Bytes, Op, Profile, Schedule, Stream, Time};
 
 use super::{
     choices::{Buffering, Order},
     compute::{ChunkKernels, Compute},
+    parts::{Route, SIDES, Side},
     pipeline::Pipeline,
     plan::Plan,
 };
 
 const RESIDENT: &str = "resident";
-/// A framework launches at least this often. A longer issue time means more kernels than the
-/// pipeline names, of which the first start long before the last is issued.
-const LONGEST_LAUNCH_GAP: Time = Time::from_nanos(50_000);
 
 /// A chunk, and the slot whose buffers it uses. Slots are dealt out to the GPUs in turn.
 #[derive(Clone, Copy)]
 struct Chunk {
+    index: u64,
     slot: u32,
     bytes: Bytes,
+    /// Whether its slot has held a chunk before.
+    reuses_slot: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Input,
     Compute,
@@ -32,32 +36,50 @@ enum Stage {
 
 const STAGES: [Stage; 3] = [Stage::Input, Stage::Compute, Stage::Output];
 
+impl Stage {
+    /// The event that marks its end for a chunk.
+    fn event(self, chunk: Chunk) -> String {
+        format!("{}{}", ["filled", "computed", "drained"][self as usize], chunk.slot)
+    }
+}
+
 pub(super) struct Builder<'a> {
     pipeline: &'a Pipeline,
-    plan: &'a Plan,
+    plan: Plan,
+    compute: &'a Compute<'a>,
     profile: &'a Profile,
-    /// The kernels of a whole chunk, and of the last one.
+    /// The kernels of a whole chunk, and of the last one, on data of the usual work.
     kernels: [ChunkKernels; 2],
     /// The host's time for each chunk that goes between its calls.
     issue_work: Time,
+    /// How many times as long as expected the host takes to stage.
+    staging_factor: f64,
+    /// This run's share of what the plan costs once.
+    setup: Time,
     names_buffers: bool,
+    /// Whether it runs one chunk of the usual work, in place of the job.
+    is_one_chunk: bool,
 }
 
 impl<'a> Builder<'a> {
     pub(super) fn new(
         pipeline: &'a Pipeline,
-        plan: &'a Plan,
-        compute: &Compute,
+        plan: &Plan,
+        compute: &'a Compute,
         profile: &'a Profile,
     ) -> Self {
         let last = pipeline.divided() - plan.chunk_bytes * (plan.chunks - 1);
         Self {
             pipeline,
-            plan,
+            plan: *plan,
+            compute,
             profile,
             kernels: [plan.chunk_bytes, last].map(|chunk| compute.kernels(chunk)),
             issue_work: pipeline.issue_work(plan, profile),
+            setup: pipeline.setup_share(plan, profile),
+            staging_factor: 1.0,
             names_buffers: false,
+            is_one_chunk: false,
         }
     }
 
@@ -69,10 +91,24 @@ impl<'a> Builder<'a> {
         Self { issue_work: self.issue_work.scaled(factor), ..self }
     }
 
-    pub(super) fn schedule_with_buffers(mut self) -> Schedule {
+    pub(super) fn with_staging_scaled(self, factor: f64) -> Self {
+        Self { staging_factor: factor, ..self }
+    }
+
+    pub(super) fn of_one_chunk(self) -> Self {
+        Self {
+            plan: Plan { chunks: 1, ..self.plan },
+            setup: Time::ZERO,
+            is_one_chunk: true,
+            ..self
+        }
+    }
+
+    fn schedule_with_buffers(mut self) -> Schedule {
         self.names_buffers = true;
         let mut schedule = self.schedule();
         let [input, output] = self.pipeline.share(self.plan.chunk_bytes);
+        let output = output + self.pipeline.reduced;
         let slots = if self.plan.memory == Buffering::ZeroCopy { 0 } else { self.plan.slots() };
         let chunks = (0..slots).flat_map(|slot| {
             [Buffer::new(format!("in{slot}"), input), Buffer::new(format!("out{slot}"), output)]
@@ -85,44 +121,130 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn schedule(&self) -> Schedule {
-        let slots = self.plan.slots();
-        let size = self.plan.chunk_bytes;
-        let whole = self.pipeline.divided();
-        let turns = whole.get() / size.get() / slots;
-        let chunks = |first: u64, end: u64| -> Vec<Chunk> {
-            (first..end)
-                .map(|index| Chunk {
-                    slot: (index - first) as u32,
-                    bytes: size.min(whole - size * index),
-                })
-                .collect()
-        };
-        let turn = chunks(0, slots);
-        let tail = chunks(turns * slots, self.plan.chunks);
-
-        let mut ops = self.resident();
-        if turns > 0 {
-            ops.extend(self.turn(&turn, false));
+        let steps = self.plan.chunks + 2 * self.plan.order.skew();
+        let mut calls = self.resident();
+        calls.extend(self.in_turns(steps, |turn| self.turn(turn)));
+        calls.extend(self.last_collections());
+        if self.plan.graph {
+            calls = vec![Op::graph(1, calls)];
         }
-        if turns > 1 {
-            ops.push(Op::repeat(turns - 1, self.turn(&turn, true)));
+        let mut schedule = Schedule::new(host_work(self.setup).into_iter().chain(calls));
+        for side in SIDES.into_iter().filter(|&side| self.pipeline.has_thread_for(side)) {
+            let steps = self.in_turns(self.plan.chunks, |turn| {
+                turn.flat_map(|index| self.on_own_thread(side, self.chunk(index))).collect()
+            });
+            schedule = schedule.with_thread(host_work(self.setup).into_iter().chain(steps));
         }
-        ops.extend(self.turn(&tail, turns > 0));
-        if self.plan.memory == Buffering::Staged {
-            ops.extend(
-                turn[tail.len()..].iter().chain(&tail).flat_map(|&chunk| self.collect(chunk)),
-            );
-        }
-        let mut schedule =
-            Schedule::new(if self.plan.graph { vec![Op::graph(1, ops)] } else { ops });
         if self.gpus() > 1 {
-            let streams =
-                if self.plan.order == Order::Stages { 3 * self.gpus() } else { slots as u32 };
-            schedule.streams = (0..streams)
-                .map(|index| Stream::new(index + 1).on_device(index % self.gpus()))
-                .collect();
+            schedule.streams = self.streams_on_gpus();
         }
         schedule
+    }
+
+    /// A turn takes each slot once. Turns that do the same are written as a loop.
+    fn in_turns(&self, steps: u64, turn: impl Fn(Range<u64>) -> Vec<Op>) -> Vec<Op> {
+        let (slots, mut first, mut ops) = (self.plan.slots(), 0, Vec::new());
+        while first < steps {
+            let body = turn(first..steps.min(first + slots));
+            let turns = self.like_turns_from(first);
+            if turns > 1 {
+                ops.push(Op::repeat(turns, body));
+            } else {
+                ops.extend(body);
+            }
+            first += slots * turns.max(1);
+        }
+        ops
+    }
+
+    /// How many turns from this step on have only whole chunks of one work, in slots that are reused.
+    fn like_turns_from(&self, step: u64) -> u64 {
+        let (size, slots) = (self.plan.chunk_bytes.get(), self.plan.slots());
+        let oldest = step.saturating_sub(2 * self.plan.order.skew());
+        if oldest < slots {
+            return 0;
+        }
+        (self.pipeline.end_of_like_work(oldest * size) / size).saturating_sub(step) / slots
+    }
+
+    fn turn(&self, steps: Range<u64>) -> Vec<Op> {
+        let at = |step: u64, stage: Stage| {
+            let index = step.checked_sub(stage as u64 * self.plan.order.skew());
+            let index = index.filter(|&index| index < self.plan.chunks);
+            index.map_or_else(Vec::new, |index| self.stage(self.chunk(index), stage))
+        };
+        match self.plan.order {
+            Order::Breadth => STAGES
+                .iter()
+                .flat_map(|&stage| steps.clone().flat_map(move |step| at(step, stage)))
+                .collect(),
+            Order::Depth | Order::Stages | Order::Skewed => {
+                steps.flat_map(|step| STAGES.map(|stage| at(step, stage))).flatten().collect()
+            }
+        }
+    }
+
+    fn stage(&self, chunk: Chunk, stage: Stage) -> Vec<Op> {
+        let stream = self.stream(chunk.slot, stage);
+        match stage {
+            Stage::Input => self.input(chunk, stream),
+            Stage::Compute => {
+                // A selected output stays on the GPU until it is collected.
+                let mut ops = if self.selects() { self.free_slot_for(chunk) } else { Vec::new() };
+                let kernels = self.kernels(chunk, stream);
+                ops.extend(if self.plan.order.has_stage_streams() {
+                    self.between_events(kernels, chunk, stage)
+                } else {
+                    self.after_earlier_kernels(kernels, chunk)
+                });
+                ops
+            }
+            Stage::Output => self.output(chunk, stream),
+        }
+    }
+
+    /// With a stream for each stage, `work` waits for its data, and for the next stage to be done
+    /// with its buffer. Its end is recorded for them, and for a host that waits for it.
+    fn between_events(&self, work: Vec<Op>, chunk: Chunk, stage: Stage) -> Vec<Op> {
+        let (stream, this) = (self.stream(chunk.slot, stage), stage as usize);
+        let has_own_stream = self.plan.order.has_stage_streams();
+        let earlier = this.checked_sub(1).map(|earlier| STAGES[earlier]);
+        let later = STAGES.get(this + 1).copied().filter(|_| chunk.reuses_slot);
+        let mut ops = Vec::new();
+        if has_own_stream {
+            ops.extend(
+                earlier.into_iter().chain(later).map(|it| Op::wait(stream, it.event(chunk))),
+            );
+        }
+        ops.extend(work);
+        if has_own_stream || self.host_waits_for(stage) {
+            ops.push(Op::record(stream, stage.event(chunk)));
+        }
+        ops
+    }
+
+    fn host_waits_for(&self, stage: Stage) -> bool {
+        let side = match stage {
+            Stage::Input => Side::Input,
+            Stage::Compute => return false,
+            Stage::Output => Side::Output,
+        };
+        let parts = self.pipeline.parts(side, self.plan.chunk_bytes, self.plan.memory);
+        parts.iter().any(|part| part.route == Route::Staged || part.array.selected)
+    }
+
+    fn selects(&self) -> bool {
+        self.pipeline.outputs.iter().any(|array| array.selected)
+    }
+
+    fn chunk(&self, index: u64) -> Chunk {
+        let (size, slots) = (self.plan.chunk_bytes, self.plan.slots());
+        Chunk {
+            index,
+            slot: (index % slots) as u32,
+            bytes: size.min(self.pipeline.divided() - size * index),
+            reuses_slot: index >= slots,
+        }
     }
 
     fn gpus(&self) -> u32 {
@@ -130,167 +252,29 @@ impl<'a> Builder<'a> {
     }
 
     fn stream(&self, slot: u32, stage: Stage) -> u32 {
-        match self.plan.order {
-            Order::Stages => 1 + stage as u32 * self.gpus() + slot % self.gpus(),
-            Order::Depth | Order::Breadth => 1 + slot,
+        if self.plan.order.has_stage_streams() {
+            1 + stage as u32 * self.gpus() + slot % self.gpus()
+        } else {
+            1 + slot
         }
     }
 
-    /// Copies the shared buffer to each GPU, and makes the streams that compute wait for it.
-    fn resident(&self) -> Vec<Op> {
-        let mut ops = Vec::new();
-        if self.pipeline.resident.is_zero() {
-            return ops;
-        }
-        for slot in 0..self.plan.slots() as u32 {
-            let gpu = slot % self.gpus();
-            let stream = self.stream(slot, Stage::Compute);
-            let event = format!("{RESIDENT}{gpu}");
-            if slot == gpu {
-                let memory = if self.plan.memory == Buffering::Staged {
-                    Memory::Pageable
-                } else {
-                    self.memory()
-                };
-                let mut copy = Transfer::h2d(stream, self.pipeline.resident).with_memory(memory);
-                copy.writes = self.access(RESIDENT, gpu, self.pipeline.resident);
-                ops.extend([copy.into(), Op::record(stream, event)]);
-            } else if self.plan.order != Order::Stages {
-                ops.push(Op::wait(stream, event));
-            }
-        }
-        ops
+    /// Selected outputs come back on one more stream of each GPU, where no later chunk holds them up.
+    fn selecting_stream(&self, gpu: u32) -> u32 {
+        1 + self.chunk_streams() + gpu
     }
 
-    /// One chunk for each slot. `reused` says that the slots have held chunks before.
-    fn turn(&self, chunks: &[Chunk], reused: bool) -> Vec<Op> {
-        let stage = |chunk, stage| self.stage(chunk, stage, reused);
-        match self.plan.order {
-            Order::Breadth => STAGES
-                .iter()
-                .flat_map(|&each| chunks.iter().flat_map(move |&chunk| stage(chunk, each)))
-                .collect(),
-            Order::Depth | Order::Stages => chunks
-                .iter()
-                .flat_map(|&chunk| STAGES.map(|each| stage(chunk, each)))
-                .flatten()
-                .collect(),
+    fn chunk_streams(&self) -> u32 {
+        if self.plan.order.has_stage_streams() { 3 * self.gpus() } else { self.plan.slots() as u32 }
+    }
+
+    fn streams_on_gpus(&self) -> Vec<Stream> {
+        let of_chunks = (0..self.chunk_streams()).map(|index| (index + 1, index % self.gpus()));
+        let mut streams = Vec::from_iter(of_chunks);
+        if self.selects() {
+            streams.extend((0..self.gpus()).map(|gpu| (self.selecting_stream(gpu), gpu)));
         }
-    }
-
-    fn stage(&self, chunk: Chunk, stage: Stage, reused: bool) -> Vec<Op> {
-        let stream = self.stream(chunk.slot, stage);
-        let work = match stage {
-            Stage::Input => self.input(chunk, stream, reused),
-            Stage::Compute => self.kernels(chunk, stream),
-            Stage::Output => self.output(chunk, stream),
-        };
-        if self.plan.order != Order::Stages {
-            return match stage {
-                Stage::Compute => self.after_earlier_kernels(work, chunk, reused),
-                Stage::Input | Stage::Output => work,
-            };
-        }
-        // Each stage waits for its data, and for its next stage to be done with the buffer.
-        let event =
-            |stage: usize| format!("{}{}", ["filled", "computed", "drained"][stage], chunk.slot);
-        let this = stage as usize;
-        let next = Some(this + 1).filter(|&next| reused && next < STAGES.len());
-        let waits =
-            this.checked_sub(1).into_iter().chain(next).map(|other| Op::wait(stream, event(other)));
-        waits.chain(work).chain([Op::record(stream, event(this))]).collect()
-    }
-
-    /// Ties a chunk's `kernels` to those of the chunk before on its GPU, if they must not overlap.
-    fn after_earlier_kernels(&self, kernels: Vec<Op>, chunk: Chunk, reused: bool) -> Vec<Op> {
-        let has_one_stream_each = self.plan.slots() <= self.gpus().into();
-        if !self.pipeline.serial_kernels || has_one_stream_each {
-            return kernels;
-        }
-        let stream = self.stream(chunk.slot, Stage::Compute);
-        let event = format!("computed on GPU {}", chunk.slot % self.gpus());
-        let is_first = !reused && chunk.slot < self.gpus();
-        let wait = (!is_first).then(|| Op::wait(stream, &event));
-        wait.into_iter().chain(kernels).chain([Op::record(stream, &event)]).collect()
-    }
-
-    fn input(&self, chunk: Chunk, stream: u32, reused: bool) -> Vec<Op> {
-        let bytes = self.pipeline.share(chunk.bytes)[0];
-        let mut ops = Vec::new();
-        ops.extend(host_work(self.pipeline.host_time));
-        if self.plan.memory == Buffering::Staged {
-            if reused {
-                ops.extend(self.collect(Chunk { bytes: self.plan.chunk_bytes, ..chunk }));
-            }
-            ops.push(Op::host(
-                bytes / self.profile.staging.h2d(self.pipeline.input + self.pipeline.output),
-            ));
-        }
-        if self.has_copy_of(bytes) {
-            let mut copy = Transfer::h2d(stream, bytes).with_memory(self.memory());
-            copy.writes = self.access("in", chunk.slot, bytes);
-            ops.push(copy.into());
-        }
-        ops
-    }
-
-    fn kernels(&self, chunk: Chunk, stream: u32) -> Vec<Op> {
-        let ChunkKernels { kernels, repeats } =
-            &self.kernels[usize::from(chunk.bytes != self.plan.chunk_bytes)];
-        let [input, output] = self.pipeline.share(chunk.bytes);
-        let mut ops = Vec::new();
-        for (index, mut kernel) in kernels.iter().cloned().enumerate() {
-            kernel.stream = StreamId(stream);
-            kernel.reads = self.access(RESIDENT, chunk.slot % self.gpus(), self.pipeline.resident);
-            if self.plan.memory == Buffering::ZeroCopy {
-                // Kernels that repeat each cross the link. A chain reads at its start and writes at its end.
-                kernel.host_read = input * u64::from(index == 0);
-                kernel.host_write = output * u64::from(index + 1 == kernels.len());
-            } else {
-                kernel.reads.extend(self.access("in", chunk.slot, input));
-                kernel.writes = self.access("out", chunk.slot, output);
-            }
-            ops.extend(host_work(self.launch_gap()));
-            ops.push(kernel.into());
-        }
-        if *repeats > 1 {
-            ops = vec![Op::repeat((*repeats).into(), ops)];
-        }
-        ops.extend(host_work(self.issue_work - self.launch_gap() * self.pipeline.launches()));
-        ops
-    }
-
-    fn output(&self, chunk: Chunk, stream: u32) -> Vec<Op> {
-        let bytes = self.pipeline.share(chunk.bytes)[1];
-        if !self.has_copy_of(bytes) {
-            return Vec::new();
-        }
-        let mut copy = Transfer::d2h(stream, bytes).with_memory(self.memory());
-        copy.reads = self.access("out", chunk.slot, bytes);
-        vec![copy.into()]
-    }
-
-    /// The host's work before each launch. What is left of it comes after the last.
-    fn launch_gap(&self) -> Time {
-        Time::from_picos(self.issue_work.picos() / (self.pipeline.launches() + 1))
-            .min(LONGEST_LAUNCH_GAP)
-    }
-
-    /// Waits for a staged chunk, and takes its output out of the pinned buffer.
-    fn collect(&self, chunk: Chunk) -> [Op; 2] {
-        let output = self.pipeline.share(chunk.bytes)[1];
-        [
-            Op::sync_stream(self.stream(chunk.slot, Stage::Output)),
-            Op::host(output / self.profile.staging.d2h),
-        ]
-    }
-
-    fn has_copy_of(&self, bytes: Bytes) -> bool {
-        self.plan.memory != Buffering::ZeroCopy && !bytes.is_zero()
-    }
-
-    fn memory(&self) -> Memory {
-        if self.plan.memory == Buffering::Pageable { Memory::Pageable } else { Memory::Pinned }
+        streams.into_iter().map(|(id, gpu)| Stream::new(id).on_device(gpu)).collect()
     }
 
     fn access(&self, buffer: &str, index: u32, bytes: Bytes) -> Vec<Access> {
@@ -309,16 +293,5 @@ impl Pipeline {
     /// The schedule that runs this pipeline by `plan`, with its buffers declared.
     pub fn schedule(&self, plan: &Plan, profile: &Profile) -> Schedule {
         Builder::new(self, plan, &Compute::new(self, profile), profile).schedule_with_buffers()
-    }
-
-    /// The part of the issue time that is not spent in CUDA's calls. A graph has none.
-    pub(super) fn issue_work(&self, plan: &Plan, profile: &Profile) -> Time {
-        if plan.graph {
-            return Time::ZERO;
-        }
-        let changes = if plan.order == Order::Depth { self.copies(plan.memory) } else { 0 };
-        self.issue_time
-            - self.bare_calls(plan.memory, profile)
-            - profile.host.engine_change * changes
     }
 }

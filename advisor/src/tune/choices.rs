@@ -1,4 +1,4 @@
-//! A plan chooses an order of issue and a kind of host memory.
+//! A plan chooses an order of issue and a kind of host memory, to suit how the job's function waits.
 
 use lanecast_model::keywords;
 
@@ -11,6 +11,20 @@ keywords! {
         Breadth,
         /// One stream for each stage, tied by events to a ring of buffers.
         Stages,
+        /// As `stages`, but each chunk's kernels are issued after the next one's input and before the
+        /// last one's output. So a function that waits for the GPU holds up neither.
+        Skewed,
+    }
+}
+
+impl Order {
+    pub(super) fn has_stage_streams(self) -> bool {
+        matches!(self, Self::Stages | Self::Skewed)
+    }
+
+    /// By how many chunks each stage is issued behind the one before it.
+    pub(super) fn skew(self) -> u64 {
+        u64::from(self == Self::Skewed)
     }
 }
 
@@ -25,5 +39,17 @@ keywords! {
         Staged,
         /// No copies: the kernel reads and writes pinned host memory.
         ZeroCopy,
+        /// Ordinary memory is pinned where it lies, for as long as the plan is in use.
+        Registered,
+    }
+}
+
+keywords! {
+    /// What the job's function waits for, before it returns.
+    pub enum Wait as "wait" {
+        /// Its own stream.
+        Stream,
+        /// All of its GPU's work, as `cudaFree` does.
+        Device,
     }
 }

@@ -1,6 +1,6 @@
 //! Makes the kernels that one chunk runs, from whatever the pipeline knows about them.
 
-use lanecast_model::{Bytes, Kernel, Profile, Time, Z_90};
+use lanecast_model::{Bytes, Kernel, Op, Profile, Schedule, Time, Transfer, Z_90, simulate};
 
 use super::{
     curve::{Curve, Shape},
@@ -15,6 +15,9 @@ const IN_A_PIPELINE: f64 = 1.08;
 const FILLING_MARGIN: f64 = 2.0;
 /// A real kernel's floor may be this long, however little its work.
 const LAUNCH_FLOOR_US: f64 = 5.0;
+
+/// The size of a count that the host reads back.
+pub(super) const COUNT_BYTES: Bytes = Bytes::new(8);
 
 /// The kernels of one chunk, which are on stream 0 until they are given another.
 #[derive(Clone)]
@@ -39,6 +42,8 @@ pub(super) struct Compute<'a> {
     pipeline: &'a Pipeline,
     profile: &'a Profile,
     pub(super) curve: Curve,
+    /// How long the GPU stands idle while a function that waits reads a value back.
+    round_trip: Time,
 }
 
 impl<'a> Compute<'a> {
@@ -60,7 +65,8 @@ impl<'a> Compute<'a> {
         {
             curve.jumps.clone_from(jumps);
         }
-        Self { pipeline, profile, curve }
+        let round_trip = if pipeline.waits() { round_trip(profile) } else { Time::ZERO };
+        Self { pipeline, profile, curve, round_trip }
     }
 
     pub(super) fn kernels(&self, chunk: Bytes) -> ChunkKernels {
@@ -84,6 +90,22 @@ impl<'a> Compute<'a> {
                 self.repeated(Kernel::grid(0, blocks, threads, each).real())
             }
         }
+    }
+
+    /// The parts of a chunk's `kernels` before the function's first wait, before its last and after
+    /// that, in the proportions of `sample`. Each wait's round trip is left out, as the simulator adds it.
+    pub(super) fn around_waits(
+        &self,
+        kernels: &ChunkKernels,
+        sample: &Sample,
+    ) -> [ChunkKernels; 3] {
+        let after = sample.after_waits.ratio(sample.kernel_time).min(1.0);
+        let between = sample.between_waits.ratio(sample.kernel_time).min(1.0 - after);
+        let idle = self.round_trip.ratio(kernels.time().max(Time::from_picos(1)));
+        // So short a time between waits is only the end of the first one's round trip.
+        let between = if between > 2.0 * idle { between } else { 0.0 };
+        [1.0 - after - between - idle, between - idle, after]
+            .map(|share| kernels.clone().scaled(share.max(0.0)))
     }
 
     /// The factors by which a chunk's kernels may be quicker and slower than predicted.
@@ -178,4 +200,12 @@ impl<'a> Compute<'a> {
 
 fn total_micros(kernels: &[Kernel]) -> f64 {
     kernels.iter().map(|kernel| kernel.work.time().micros()).sum()
+}
+
+fn round_trip(profile: &Profile) -> Time {
+    let kernel = || Op::from(Kernel::new(1, 1, 1, Time::ZERO));
+    let time =
+        |ops: Vec<Op>| simulate(&Schedule::new(ops), profile).map_or(Time::ZERO, |run| run.total);
+    let read_back = Transfer::d2h(1, COUNT_BYTES).into();
+    time(vec![kernel(), read_back, Op::sync_stream(1), kernel()]) - time(vec![kernel()])
 }

@@ -30,10 +30,12 @@ impl Pipeline {
 
     /// Makes the kernels take `factor` times as long.
     pub(crate) fn scale_kernels(&mut self, factor: f64) {
-        let sampled = self.samples.iter_mut().map(|sample| &mut sample.kernel_time);
-        let traced = self.traced.iter_mut().flat_map(|traced| &mut traced.kernels);
-        for time in sampled.chain(traced.map(|kernel| &mut kernel.time)) {
-            *time = time.scaled(factor).max(Time::from_picos(1));
+        let scaled = |time: Time| time.scaled(factor).max(Time::from_picos(1));
+        for sample in &mut self.samples {
+            sample.set_kernel_time(scaled(sample.kernel_time));
+        }
+        for kernel in self.traced.iter_mut().flat_map(|traced| &mut traced.kernels) {
+            kernel.time = scaled(kernel.time);
         }
         self.kernel_time = self.kernel_time.scaled(factor);
     }
@@ -62,6 +64,11 @@ impl Pipeline {
             kernel.resize_with_gpu(step.gpus());
         }
         keep_shape(&self.samples, &mut moved.samples);
+        for (before, after) in self.samples.iter().zip(&mut moved.samples) {
+            let time = after.kernel_time;
+            *after = *before;
+            after.set_kernel_time(time);
+        }
         moved.kernel_deviations = step.deviations(total);
         moved.recorded_on = Some(step.destination().gpu.model.clone());
         moved.recorded_machine = Some(step.destination().clone().into());

@@ -7,6 +7,7 @@ use super::{
     candidate::{Candidate, GOOD},
     choices::Buffering,
     compute::Compute,
+    parts::is_staged,
     pipeline::Pipeline,
 };
 
@@ -46,6 +47,21 @@ impl Outlook {
         let mut account = Account::of(total, &builder().schedule(), profile);
         account.add(ErrorSource::Kernels, by_kernels);
         account.add(ErrorSource::HostWork, by_issue);
+        let by = |source: ErrorSource, time_at: &dyn Fn(f64) -> Time| {
+            let deviation = profile.uncertainty.deviation(source);
+            [-Z_90, Z_90].map(|reach| time_at((reach * deviation).exp()))
+        };
+        let setup = pipeline.setup_share(&candidate.plan, profile);
+        let by_setup = by(ErrorSource::System, &|factor| total - setup + setup.scaled(factor));
+        account.add(ErrorSource::System, by_setup);
+        if pipeline
+            .all_parts(candidate.plan.chunk_bytes, candidate.plan.memory)
+            .any(|part| is_staged(&part))
+        {
+            let by_staging =
+                by(ErrorSource::Staging, &|factor| time_of(builder().with_staging_scaled(factor)));
+            account.add(ErrorSource::Staging, by_staging);
+        }
         Self { interval: account.interval(), by_kernels }
     }
 }
@@ -100,11 +116,14 @@ pub(super) fn assumptions(
             pipeline.issue_time
         ));
     }
-    if pipeline.host_bytes() > profile.host.memory {
+    if pipeline.host_bytes() > profile.host.memory && !pipeline.is_streamed() {
         assumptions.push(format!(
         "The data is {}, and `host.memory` is {}, so it cannot be pinned. It is assumed to come from a file, and to go to one, as fast as from memory.",
         pipeline.host_bytes(), profile.host.memory
     ));
+    }
+    if best.plan.memory == Buffering::Registered {
+        assumptions.push("The arrays stay registered for as long as the runner lives. Until then, do not free them, and let no copy of yours reach beyond their ends.".into());
     }
     if best.plan.memory == Buffering::ZeroCopy {
         assumptions.push("Each kernel is assumed to touch each byte of host memory once. One that reads its input again is many times slower by zero-copy.".into());

@@ -1,18 +1,14 @@
 //! A pipeline describes the job that is to be cut into chunks.
 
-use lanecast_model::{Bytes, Error, Format, Profile, RecordedMachine, Time, Version, limits};
+mod check;
+
+use lanecast_model::{Bytes, Error, Format, RecordedMachine, Time, Version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{
-    choices::{Buffering, Order},
-    samples,
-    samples::Sample,
-    traced::Traced,
-};
+use super::{arrays::Array, choices::Order, samples::Sample, traced::Traced};
 
 const MOST_KERNELS: u32 = 1024;
-const MOST_SAMPLES: usize = 1000;
 
 /// Data that is copied to the GPU, computed on and copied back, and that can be cut anywhere.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,16 +19,32 @@ pub struct Pipeline {
     schema: Option<String>,
     /// The version of the file format.
     version: Version,
+    /// What tells this job from others. A saved plan carries it, and runs no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     /// All the data that goes in.
     pub input: Bytes,
     /// All the data that comes out.
     pub output: Bytes,
+    /// The arrays that the input lies in. Left out, it is one, and lies where the plan wants it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Array>,
+    /// The same for the output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<Array>,
+    /// What every chunk also sends back, whatever its size, for the host to combine.
+    #[serde(default, skip_serializing_if = "Bytes::is_zero")]
+    pub reduced: Bytes,
     /// The time of one kernel over the whole input. With `samples` it may be left out, or 0.
     #[serde(default)]
     pub kernel_time: Time,
     /// The time of all of one chunk's kernels, at any number of sizes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<Sample>,
+    /// The kernels' work on each of some equal stretches of the data, in any unit, if it is uneven.
+    /// The samples are then averages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub work: Vec<f64>,
     /// The kernels with their grids, from a trace. They count as one more sample.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traced: Option<Traced>,
@@ -74,6 +86,15 @@ pub struct Pipeline {
     /// The host's own work before each chunk, on top of issuing it.
     #[serde(default)]
     pub host_time: Time,
+    /// The threads that staged the samples; by default the profile's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staging_threads: Option<u32>,
+    /// How often the job runs on the same arrays. Each run then pays its share of the plan's set-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs: Option<u64>,
+    /// What any plan costs once, besides its buffers and threads.
+    #[serde(default)]
+    pub setup_time: Time,
     /// A buffer that is copied to each GPU first, and that all streams read.
     #[serde(default)]
     pub resident: Bytes,
@@ -127,8 +148,16 @@ impl Pipeline {
         Self {
             schema: None,
             version: Version,
+            job: None,
             input,
             output,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            reduced: Bytes::ZERO,
+            work: Vec::new(),
+            staging_threads: None,
+            runs: None,
+            setup_time: Time::ZERO,
             kernel_time,
             samples: Vec::new(),
             traced: None,
@@ -212,24 +241,14 @@ impl Pipeline {
         self.timed_sizes().any(|timed| timed == size)
     }
 
+    /// Whether the function waits for the GPU, at any size.
+    pub(super) fn waits(&self) -> bool {
+        self.samples.iter().any(|sample| sample.waits.is_some())
+    }
+
     /// The kernels that are launched for each chunk.
     pub(super) fn launches(&self) -> u64 {
         self.traced.as_ref().map_or(self.kernels.into(), |traced| traced.kernels.len() as u64)
-    }
-
-    /// The copies that are made for each chunk.
-    pub(super) fn copies(&self, memory: Buffering) -> u64 {
-        match memory {
-            Buffering::ZeroCopy => 0,
-            Buffering::Pinned | Buffering::Pageable | Buffering::Staged => {
-                u64::from(!self.input.is_zero()) + u64::from(!self.output.is_zero())
-            }
-        }
-    }
-
-    /// The least that one chunk's CUDA calls cost the host.
-    pub(super) fn bare_calls(&self, memory: Buffering, profile: &Profile) -> Time {
-        profile.host.copy * self.copies(memory) + profile.host.kernel * self.launches()
     }
 
     /// All of its data on the host.
@@ -250,84 +269,4 @@ impl Pipeline {
         });
         [self.input.min(input + self.halo), output]
     }
-
-    pub fn check(&self) -> Result<(), Error> {
-        self.check_sizes()?;
-        self.check_kernels()?;
-        if !(0.0..=2.0).contains(&self.issue_uncertainty) {
-            return mistake("issue_uncertainty", "it must be from 0 to 2");
-        }
-        if self.samples.len() > MOST_SAMPLES {
-            return mistake("samples", format!("over the limit of {MOST_SAMPLES} samples"));
-        }
-        samples::check(&self.samples, self.whole_sample())
-    }
-
-    fn check_sizes(&self) -> Result<(), Error> {
-        let sizes = [
-            ("input", self.input),
-            ("output", self.output),
-            ("resident", self.resident),
-            ("align", self.align),
-        ];
-        if let Some((field, size)) = sizes.into_iter().find(|(_, size)| *size > limits::SIZE) {
-            return mistake(
-                field,
-                format!("{size} is over the limit of {} for a size", limits::SIZE),
-            );
-        }
-        if self.divided().is_zero() {
-            return mistake(
-                "input",
-                "with no input and no output there is nothing to cut into chunks",
-            );
-        }
-        if self.align.is_zero() {
-            return mistake("align", "it must be at least 1 byte");
-        }
-        if self.halo > self.input {
-            let (halo, input) = (self.halo, self.input);
-            return mistake(
-                "halo",
-                format!("{halo} is larger than any chunk, as the whole input is {input}"),
-            );
-        }
-        Ok(())
-    }
-
-    fn check_kernels(&self) -> Result<(), Error> {
-        if !(1..=MOST_KERNELS).contains(&self.kernels) {
-            return mistake("kernels", format!("it must be from 1 to {MOST_KERNELS}"));
-        }
-        if self.blocks == Some(0) || self.threads == 0 {
-            return mistake("blocks", "`blocks` and `threads` must be at least 1");
-        }
-        if self.kernel_fixed > Time::ZERO && self.whole_sample().is_none() {
-            return mistake(
-                "kernel_fixed",
-                "it goes with `kernel_time`; samples already include it",
-            );
-        }
-        let Some(traced) = &self.traced else { return Ok(()) };
-        if self.kernels > 1 || self.blocks.is_some() {
-            return mistake("traced", "it takes the place of `kernels` and `blocks`");
-        }
-        if traced.input.is_zero() || !(1..=Self::MOST_TRACED).contains(&self.launches()) {
-            return mistake(
-                "traced",
-                format!("it needs an input, and from 1 to {} kernels", Self::MOST_TRACED),
-            );
-        }
-        match traced.kernels.iter().position(|kernel| kernel.blocks == 0 || kernel.threads == 0) {
-            Some(index) => mistake(
-                &format!("traced.kernels[{index}]"),
-                "`blocks` and `threads` must be at least 1",
-            ),
-            None => Ok(()),
-        }
-    }
-}
-
-fn mistake(field: &str, message: impl Into<String>) -> Result<(), Error> {
-    Err(Error::new(message).at(field))
 }

@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use lanecast_model::{Bytes, json};
+use lanecast_model::{Bytes, Profile, json};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    arrays::Place,
     choices::{Buffering, Order},
+    parts::{Part, Route, bytes_of, is_staged},
     pipeline::Pipeline,
+    samples,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, JsonSchema)]
@@ -25,31 +28,21 @@ pub struct Plan {
     pub memory: Buffering,
     pub graph: bool,
     pub gpus: u32,
+    /// The host's threads that stage ordinary memory, or 0 if none is staged.
+    pub threads: u32,
 }
 
 impl Plan {
-    /// The call of `lanecast.hpp` that runs a job by this plan.
-    pub(crate) fn to_cpp(self) -> String {
-        let memory = self.memory.to_string().replace('-', "_");
-        let fields = [
-            self.chunk_bytes.get().to_string(),
-            self.buffers.to_string(),
-            format!("lanecast::Order::{}", self.order),
-            format!("lanecast::Memory::{memory}"),
-            self.graph.to_string(),
-            self.gpus.to_string(),
-        ];
-        let needed = match (self.memory, self.graph, self.gpus) {
-            (Buffering::Pinned, false, 1) => 3,
-            (_, false, 1) => 4,
-            (_, true, 1) => 5,
-            _ => 6,
-        };
-        format!("lanecast::run({{{}}}, job, compute);", fields[..needed].join(", "))
-    }
-
     /// One chunk on one stream.
-    pub(super) fn serial(pipeline: &Pipeline, memory: Buffering) -> Self {
+    pub(super) fn serial(pipeline: &Pipeline, memory: Buffering, profile: &Profile) -> Self {
+        let needs_threads = |part: Part| {
+            is_staged(&part) && !matches!(part.array.memory, Place::Pinned | Place::Stream)
+        };
+        let threads = if pipeline.all_parts(pipeline.divided(), memory).any(needs_threads) {
+            pipeline.staging_threads.unwrap_or(profile.staging.threads)
+        } else {
+            0
+        };
         let chunk_bytes = pipeline.divided();
         Self {
             chunks: 1,
@@ -60,7 +53,15 @@ impl Plan {
             memory,
             graph: false,
             gpus: 1,
+            threads,
         }
+    }
+
+    /// Whether it is what a program does without lanecast: one call, or a loop of them.
+    pub(super) fn is_plain(&self) -> bool {
+        self.slots() == 1
+            && !self.graph
+            && matches!(self.memory, Buffering::Pinned | Buffering::Pageable)
     }
 
     /// The chunks that can be under way at once, on all GPUs.
@@ -68,14 +69,17 @@ impl Plan {
         (u64::from(self.buffers) * u64::from(self.gpus)).min(self.chunks)
     }
 
-    /// Orders plans from the simplest to write to the hardest.
-    pub(super) fn complexity(&self, prefer: Option<Order>) -> impl Ord + use<> {
+    /// Orders plans from the simplest to write to the hardest. In a stream, smaller chunks come first,
+    /// as their items wait less.
+    pub(super) fn complexity(&self, pipeline: &Pipeline) -> impl Ord + use<> {
+        let is_stream = pipeline.has_arrays_in(&[Place::Stream]);
         (
             self.gpus,
             self.graph,
             self.memory,
-            Some(self.order) != prefer,
-            self.order == Order::Stages,
+            is_stream.then_some(self.chunk_bytes),
+            Some(self.order) != pipeline.prefer,
+            self.order.has_stage_streams(),
             self.chunks,
             self.buffers,
             self.order,
@@ -91,18 +95,26 @@ impl Plan {
 
     /// The memory on each GPU, and the pinned memory on the host.
     pub(super) fn memory_needed(&self, pipeline: &Pipeline) -> (Bytes, Bytes) {
-        let chunk: Bytes = pipeline.share(self.chunk_bytes).into_iter().sum();
-        let on_device = if self.memory == Buffering::ZeroCopy {
-            0
-        } else {
-            self.slots().div_ceil(self.gpus.into())
+        let scratch = samples::interpolate(&pipeline.samples, self.chunk_bytes, |sample| {
+            sample.scratch.get() as f64
+        });
+        let mut in_a_slot = Bytes::new(scratch.unwrap_or(0.0).ceil() as u64);
+        if self.memory != Buffering::ZeroCopy {
+            in_a_slot =
+                in_a_slot + pipeline.share(self.chunk_bytes).into_iter().sum() + pipeline.reduced;
+        }
+        let on_device = pipeline.resident + in_a_slot * self.slots().div_ceil(self.gpus.into());
+
+        let staged = bytes_of(pipeline.all_parts(self.chunk_bytes, self.memory), is_staged);
+        let pinned_whole = bytes_of(pipeline.all_parts(pipeline.divided(), self.memory), |part| {
+            matches!(part.route, Route::Direct | Route::Uncopied)
+                && part.array.memory != Place::Device
+        });
+        let resident = match self.memory {
+            Buffering::Pinned | Buffering::Registered | Buffering::ZeroCopy => pipeline.resident,
+            Buffering::Pageable | Buffering::Staged => Bytes::ZERO,
         };
-        let pinned = match self.memory {
-            Buffering::Pinned | Buffering::ZeroCopy => pipeline.host_bytes(),
-            Buffering::Staged => chunk * self.slots(),
-            Buffering::Pageable => Bytes::ZERO,
-        };
-        (pipeline.resident + chunk * on_device, pinned)
+        (on_device, resident + pinned_whole + staged * self.slots())
     }
 }
 
@@ -113,9 +125,10 @@ impl fmt::Display for Plan {
             |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         write!(f, "{} of {} on ", plural(self.chunks, "chunk"), self.chunk_bytes)?;
         match self.order {
-            Order::Stages => write!(
+            Order::Stages | Order::Skewed => write!(
                 f,
-                "one stream for each stage, with a ring of {}",
+                "one stream for each stage, {}with a ring of {}",
+                if self.order == Order::Skewed { "skewed, " } else { "" },
                 plural(self.buffers.into(), "buffer")
             )?,
             order @ (Order::Depth | Order::Breadth) => {
@@ -127,7 +140,11 @@ impl fmt::Display for Plan {
             Buffering::Pageable => ", from pageable memory",
             Buffering::Staged => ", staged through pinned buffers",
             Buffering::ZeroCopy => ", by zero-copy",
+            Buffering::Registered => ", from registered memory",
         })?;
+        if self.memory == Buffering::Staged && self.threads > 1 {
+            write!(f, " by {} threads", self.threads)?;
+        }
         if self.graph {
             f.write_str(", as one graph")?;
         }

@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use lanecast_model::{Bytes, Error, Kernel, Profile, Time, limits};
 
 use super::{
+    arrays::Place,
     choices::{Buffering, Order},
+    parts::{Part, Route},
     pipeline::Pipeline,
     plan::Plan,
 };
@@ -14,6 +16,10 @@ const USUAL_STREAMS: [u32; 7] = [1, 2, 3, 4, 8, 16, 32];
 const USUAL_MOST_CHUNKS: u64 = 1024;
 /// A chunk smaller than a page is all overhead.
 const SMALLEST_CHUNK: u64 = 4096;
+/// Staged chunks are best about as large as the host's caches, however many that makes.
+const SMALLEST_STAGED_CHUNK: Bytes = Bytes::mib(2);
+/// Where the host stages, it is the limit, and a few buffers keep it busy.
+const MOST_STAGED_BUFFERS: u32 = 4;
 /// Traced kernels are many, and past this many launches in all a plan is all overhead.
 const USUAL_MOST_LAUNCHES: u64 = 1 << 15;
 const MOST_CHUNKS: u64 = 1 << 20;
@@ -22,8 +28,8 @@ const MOST_PLANS: usize = 100_000;
 
 /// What [`tune`](super::tune) tries. A list that is left empty stands for the usual choices.
 ///
-/// These are powers of two for the chunks, 1 to 32 streams, depth and breadth order, pinned memory,
-/// no graph and one GPU.
+/// These are powers of two for the chunks, 1 to 32 streams, depth and breadth order, no graph and
+/// one GPU. The memory is pinned, unless the pipeline says that its arrays are not.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Search {
     pub chunks: Vec<u64>,
@@ -51,19 +57,13 @@ impl Search {
         let all_gpus: Vec<u32> = (1..=profile.gpu.count)
             .filter(|n| n.is_power_of_two() || *n == profile.gpu.count)
             .collect();
-        // A real kernel may read its input many times, which no time on device memory shows.
-        let further_memories: &[Buffering] = if pipeline.has_one_time() && pipeline.halo.is_zero() {
-            &[Buffering::Pageable, Buffering::Staged, Buffering::ZeroCopy]
-        } else {
-            &[Buffering::Pageable, Buffering::Staged]
-        };
-        let memories = if self.memory.is_empty() && !pipeline.can_be_pinned(profile) {
-            vec![Buffering::Staged, Buffering::Pageable]
-        } else {
-            self.choices(&self.memory, &[Buffering::Pinned], further_memories)
-        };
-        let usual_orders: Vec<Order> =
-            [Order::Depth, Order::Breadth].into_iter().chain(pipeline.prefer).collect();
+        let memories = self.memories(pipeline, profile);
+        let skewed = pipeline.waits().then_some(Order::Skewed);
+        let usual_orders: Vec<Order> = [Order::Depth, Order::Breadth]
+            .into_iter()
+            .chain(pipeline.prefer)
+            .chain(skewed)
+            .collect();
         let orders = self.choices(&self.orders, &usual_orders, &[Order::Stages]);
         let graphs = self.choices(&self.graphs, &[false], &[true]);
         let gpus = self.choices(&self.gpus, &[1], &all_gpus[1..]);
@@ -78,7 +78,7 @@ impl Search {
         }
 
         let mut plans: Vec<Plan> =
-            memories.iter().map(|&memory| Plan::serial(pipeline, memory)).collect();
+            memories.iter().map(|&memory| Plan::serial(pipeline, memory, profile)).collect();
         plans = vary(plans, &sizes, |plan, chunk_bytes| Plan {
             chunk_bytes,
             chunks: pipeline.divided().get().div_ceil(chunk_bytes.get()),
@@ -87,7 +87,7 @@ impl Search {
         plans = vary(plans, &streams, |plan, streams| Plan { streams, buffers: streams, ..plan });
         plans = vary(plans, &orders, |plan, order| Plan {
             order,
-            streams: if order == Order::Stages { 3 } else { plan.streams },
+            streams: if order.has_stage_streams() { 3 } else { plan.streams },
             ..plan
         });
         plans = vary(plans, &graphs, |plan, graph| Plan { graph, ..plan });
@@ -97,6 +97,34 @@ impl Search {
             is_possible(plan, pipeline) && !self.is_redundant(plan) && seen.insert(*plan)
         });
         within_memory(plans, pipeline, profile)
+    }
+
+    fn memories(&self, pipeline: &Pipeline, profile: &Profile) -> Vec<Buffering> {
+        use Buffering::*;
+        if !self.memory.is_empty() {
+            return self.memory.clone();
+        }
+        if pipeline.has_unpinned_arrays() {
+            let mut memories =
+                if pipeline.is_streamed() { vec![Staged] } else { vec![Pageable, Staged] };
+            // Registering pays only over enough runs.
+            if pipeline.runs.is_some() && pipeline.has_arrays_in(&[Place::Ordinary]) {
+                memories.push(Registered);
+            }
+            return memories;
+        }
+        if !pipeline.can_be_pinned(profile) && pipeline.inputs.is_empty() {
+            return vec![Staged, Pageable];
+        }
+        let further: &[Buffering] = if !pipeline.inputs.is_empty() {
+            &[]
+        } else if pipeline.has_one_time() && pipeline.halo.is_zero() {
+            &[Pageable, Staged, ZeroCopy]
+        } else {
+            // A real kernel may read its input many times, which no time on device memory shows.
+            &[Pageable, Staged]
+        };
+        self.choices(&[], &[Pinned], further)
     }
 
     fn choices<T: Copy>(&self, given: &[T], usual: &[T], further: &[T]) -> Vec<T> {
@@ -137,16 +165,27 @@ impl Search {
             None => USUAL_MOST_CHUNKS,
         };
         // Data far larger than the room for it needs more chunks than usual.
-        let room = device_cap(pipeline, profile).min(pinned_cap(pipeline, profile));
+        let room = pipeline.device_cap(profile).min(pipeline.pinned_cap(profile));
         let needed =
             ((pipeline.input + pipeline.output).get() / room.get().max(1)).saturating_mul(16);
+        let staged = if pipeline.has_unpinned_arrays() {
+            pipeline.divided().get() / SMALLEST_STAGED_CHUNK.get()
+        } else {
+            0
+        };
         let most = needed
+            .max(staged)
             .clamp(usual, MOST_CHUNKS / 16)
             .min(pipeline.divided().get() / SMALLEST_CHUNK)
             .max(1);
         let steps = if self.everything { 3 } else { 1 };
         let series = (0..).map(|step| (f64::from(step) / f64::from(steps)).exp2().round() as u64);
-        series.take_while(|&count| count <= most).collect()
+        let mut counts = Vec::from_iter(series.take_while(|&count| count <= most));
+        let items = pipeline.divided().get().div_ceil(pipeline.align.get());
+        if pipeline.is_streamed() && items <= 2 * most {
+            counts.push(items);
+        }
+        counts
     }
 
     /// Whether a simpler plan of the usual choices does exactly the same.
@@ -156,7 +195,10 @@ impl Search {
             && u64::from(plan.buffers * plan.gpus) > plan.chunks;
         let idle_gpus = self.gpus.is_empty() && u64::from(plan.gpus) > plan.chunks;
         let one_order = plan.slots() == 1 || plan.memory == Buffering::ZeroCopy;
+        let by_host = matches!(plan.memory, Buffering::Pageable | Buffering::Staged);
+        let idle_buffers = self.streams.is_empty() && by_host && plan.buffers > MOST_STAGED_BUFFERS;
         idle_streams
+            || idle_buffers
             || idle_gpus
             || (self.orders.is_empty() && one_order && plan.order != Order::Depth)
     }
@@ -200,30 +242,35 @@ fn vary<T: Copy>(plans: Vec<Plan>, values: &[T], apply: impl Fn(Plan, T) -> Plan
 
 /// A graph holds no step of the host, and a program that stages has to go chunk by chunk.
 fn is_possible(plan: &Plan, pipeline: &Pipeline) -> bool {
-    let needs_host = pipeline.host_time > Time::ZERO
-        || matches!(plan.memory, Buffering::Pageable | Buffering::Staged);
-    let nodes = plan.chunks * (pipeline.launches() + 10);
+    let parts = || pipeline.all_parts(plan.chunk_bytes, plan.memory);
+    let is_by_host =
+        |part: Part| matches!(part.route, Route::Pageable | Route::Staged) || part.array.selected;
+    let needs_host = pipeline.host_time > Time::ZERO || pipeline.waits() || parts().any(is_by_host);
+    let nodes = plan.chunks * (pipeline.launches() + pipeline.copies(Buffering::Pinned) + 8);
     let capturable = !needs_host && plan.gpus == 1 && nodes < limits::GRAPH_CALLS;
-    let ordered = match plan.memory {
-        Buffering::Staged => plan.order == Order::Depth,
-        Buffering::ZeroCopy => plan.order != Order::Stages,
-        Buffering::Pinned | Buffering::Pageable => true,
+    let ordered = match plan.order {
+        Order::Depth => true,
+        Order::Breadth => plan.memory != Buffering::Staged,
+        Order::Stages => plan.memory != Buffering::ZeroCopy,
+        // One slot takes the next input while another is computed on.
+        Order::Skewed => plan.memory != Buffering::ZeroCopy && plan.slots() > 1,
     };
-    ordered && (capturable || !plan.graph)
-}
-
-fn device_cap(pipeline: &Pipeline, profile: &Profile) -> Bytes {
-    pipeline.device_memory.into_iter().fold(profile.gpu.memory, Bytes::min)
-}
-
-fn pinned_cap(pipeline: &Pipeline, profile: &Profile) -> Bytes {
-    pipeline.pinned_memory.into_iter().fold(profile.host.memory, Bytes::min)
+    let is_reachable = plan.memory != Buffering::ZeroCopy || !parts().any(is_by_host);
+    ordered && is_reachable && (capturable || !plan.graph)
 }
 
 impl Pipeline {
+    pub(super) fn device_cap(&self, profile: &Profile) -> Bytes {
+        self.device_memory.into_iter().fold(profile.gpu.memory, Bytes::min)
+    }
+
+    fn pinned_cap(&self, profile: &Profile) -> Bytes {
+        self.pinned_memory.into_iter().fold(profile.host.memory, Bytes::min)
+    }
+
     /// Whether there is room to pin all of its data.
     pub(super) fn can_be_pinned(&self, profile: &Profile) -> bool {
-        self.host_bytes() <= pinned_cap(self, profile)
+        self.host_bytes() <= self.pinned_cap(profile)
     }
 }
 
@@ -232,11 +279,11 @@ fn within_memory(
     pipeline: &Pipeline,
     profile: &Profile,
 ) -> Result<Vec<Plan>, Error> {
-    let device_cap = device_cap(pipeline, profile);
-    let pinned_cap = pinned_cap(pipeline, profile);
+    let device_cap = pipeline.device_cap(profile);
+    let pinned_cap = pipeline.pinned_cap(profile);
     let Some((device, pinned)) = plans.iter().map(|plan| plan.memory_needed(pipeline)).min() else {
         return Err(Error::new(
-            "no plan combines these choices: a graph needs pinned memory, one GPU and no host work, and staging needs depth order",
+            "no plan combines these choices: a graph needs pinned memory, one GPU and no host work, staging cannot go breadth first, and the skewed order needs two buffers",
         ));
     };
     plans.retain(|plan| {

@@ -33,7 +33,11 @@ impl<'a> Tuner<'a> {
     }
 
     pub(super) fn schedule(&self, plan: &Plan) -> Schedule {
-        Builder::new(self.pipeline, plan, &self.compute, self.profile).schedule()
+        self.builder(plan).schedule()
+    }
+
+    pub(super) fn builder(&self, plan: &Plan) -> Builder<'_> {
+        Builder::new(self.pipeline, plan, &self.compute, self.profile)
     }
 
     pub(super) fn bounds(&self) -> Bounds<'_> {
@@ -93,15 +97,29 @@ impl<'a> Tuner<'a> {
         (point, outlook)
     }
 
+    /// The host's staging is too uncertain to give up the plain call for a small gain.
+    pub(super) fn winner(&self, candidates: &[Candidate]) -> Candidate {
+        let fastest = self.fastest_on_average(candidates);
+        let is_as_good = |other: &&Candidate| {
+            other.plan.is_plain()
+                && other.plan.chunks == 1
+                && other.total <= fastest.total.scaled(GOOD)
+        };
+        match candidates.iter().find(is_as_good) {
+            Some(plain) if self.pipeline.has_unpinned_arrays() => *plain,
+            _ => fastest,
+        }
+    }
+
     /// Where the issue time is only estimated, a small gain is not worth being bound by the host if
     /// that turns out slower. So fewer chunks that nearly tie win if they are better on average.
-    pub(super) fn winner(&self, candidates: &[Candidate]) -> Candidate {
+    fn fastest_on_average(&self, candidates: &[Candidate]) -> Candidate {
         let fastest = self.simplest_near_fastest(candidates);
         if self.pipeline.issue_uncertainty <= Pipeline::MEASURED_ISSUE_UNCERTAINTY {
             return fastest;
         }
         let on_average = |candidate: &Candidate| {
-            let builder = Builder::new(self.pipeline, &candidate.plan, &self.compute, self.profile);
+            let builder = self.builder(&candidate.plan);
             let slower =
                 builder.with_issue_scaled(self.pipeline.issue_uncertainty.exp()).schedule();
             candidate.total
@@ -126,7 +144,7 @@ impl<'a> Tuner<'a> {
             candidates.iter().filter(move |candidate| candidate.total <= limit)
         };
         let simplest = within(TIE)
-            .min_by_key(|candidate| candidate.plan.complexity(self.pipeline.prefer))
+            .min_by_key(|candidate| candidate.plan.complexity(self.pipeline))
             .expect("a search has at least one plan");
         let Plan { streams, buffers, .. } = simplest.plan;
         *within(TIE_OF_STREAMS)

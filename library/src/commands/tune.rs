@@ -35,7 +35,10 @@ pub struct Tune {
     /// Write the winner as a schedule
     #[arg(long, value_name = "FILE")]
     pub emit: Option<Destination>,
-    /// Measure the winner and its neighbours on this machine's GPU
+    /// Write the winner as a file for `lanecast::load_plan`
+    #[arg(long, value_name = "FILE")]
+    pub save_plan: Option<Destination>,
+    /// Measure the winner and its neighbours on this machine's GPU, with stand-ins for the kernels
     #[arg(long)]
     pub verify: bool,
     #[command(flatten)]
@@ -59,6 +62,7 @@ pub struct Tune {
 pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, Error> {
     Workflow::run(request, observer, |workflow| {
         let emit = workflow.files.claim_optional(&request.emit)?;
+        let plan_file = workflow.files.claim_optional(&request.save_plan)?;
         workflow.claim_pictures(&request.pictures)?;
         let mut job = request.job.load(&request.tracing, workflow)?;
         let base = request.machine.base(job.traced_machine.as_ref(), workflow)?;
@@ -83,6 +87,9 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let winner = pipeline.schedule(&tuning.best.plan, &profile);
         if let Some(file) = emit {
             workflow.warn(file.write_schedule(winner.clone())?);
+        }
+        if let Some(file) = plan_file {
+            file.write_text(&tuning.best.plan.to_file(&pipeline)?)?;
         }
         let report = Report::of_tuning(&tuning, &profile);
         workflow.show(winner, profile);
