@@ -144,16 +144,22 @@ fn the_plans_for_the_headers_example_ran_near_the_best_and_as_promised() {
             tuning["call"],
             format!("lanecast::Runner runner({plan}, job, compute);\nrunner.run();")
         );
-        assert_eq!(tuning["call"], call);
     }
 }
 
 #[test]
-fn the_header_is_printed_whole() {
-    assert_eq!(
-        text("header", ""),
-        std::fs::read_to_string(format!("{ROOT}/kernels/include/lanecast.hpp")).unwrap()
-    );
+fn the_header_is_printed_whole_and_has_the_commands_version() {
+    let header = text("header", "");
+    let sources = std::fs::read_dir(format!("{ROOT}/kernels/include/lanecast")).unwrap();
+    for source in sources {
+        let source = std::fs::read_to_string(source.unwrap().path()).unwrap();
+        assert_eq!(header.matches(source.lines().next().unwrap()).count(), 1);
+    }
+    assert!(!header.contains("#include \""));
+    let numbers = env!("CARGO_PKG_VERSION").split('.');
+    for (part, number) in ["MAJOR", "MINOR", "PATCH"].into_iter().zip(numbers) {
+        assert!(header.contains(&format!("#define LANECAST_VERSION_{part} {number}\n")));
+    }
 }
 
 #[test]

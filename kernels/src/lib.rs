@@ -5,11 +5,11 @@
 //! loading. Their sources are in `cuda/`, and `build-ptx.sh` rebuilds `ptx/` from them.
 //!
 //! ```
-//! assert!(lanecast_kernels::HEADER.contains("namespace lanecast"));
+//! assert!(lanecast_kernels::header().contains("namespace lanecast"));
 //! ```
 
-/// `lanecast.hpp`, with which CUDA C++ programs sample their jobs and run tuned plans.
-pub const HEADER: &str = include_str!("../include/lanecast.hpp");
-
+mod header;
 #[doc(hidden)]
 pub mod ptx;
+
+pub use header::header;

@@ -12,6 +12,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <random>
 #include <utility>
 #include <vector>
@@ -37,17 +38,22 @@ namespace fake {
 
 inline std::vector<cudaStream_t> streams;
 inline std::map<const void*, std::vector<char>> device_memory, pinned_memory;
-inline int device = 0, other_handles = 0;
+inline std::map<const void*, size_t> registered;
+inline int other_handles = 0;
+inline thread_local int device = 0;
+// Every call holds it, as a runner has several threads.
+inline std::recursive_mutex mutex;
 inline CUgraph_st* capture = nullptr;
 inline double clock_ms = 0;
 inline size_t free_bytes = size_t{1} << 30;
 // The call of this number fails, counted from 1.
 inline long calls = 0, failing_call = 0;
 inline std::minstd_rand random;
-inline cudaError_t last_error = cudaSuccess;
+inline thread_local cudaError_t last_error = cudaSuccess;
 
 inline bool holds_nothing() {
-    return streams.empty() && device_memory.empty() && pinned_memory.empty() && other_handles == 0;
+    return streams.empty() && device_memory.empty() && pinned_memory.empty() &&
+           registered.empty() && other_handles == 0;
 }
 
 inline bool is_idle() {
@@ -56,6 +62,7 @@ inline bool is_idle() {
 
 template <class Action>
 cudaError_t call(Action action) {
+    const std::lock_guard lock(mutex);
     if (++calls == failing_call) return cudaErrorLaunchFailure;
     action();
     return cudaSuccess;
@@ -73,6 +80,7 @@ inline cudaError_t launch(cudaStream_t stream, std::function<void()> work) {
 
 template <class Condition>
 void run_until(Condition done) {
+    const std::lock_guard lock(mutex);
     while (!done()) {
         auto& queue = streams[random() % streams.size()]->queue;
         for (auto burst = random() % 12; burst > 0 && !queue.empty() && queue.front()(); --burst) {
@@ -95,6 +103,13 @@ inline bool lies_in(const std::map<const void*, std::vector<char>>& pool, const 
     return std::less<const void*>()(address, block.data() + block.size());
 }
 
+inline bool is_registered(const void* address) {
+    const auto after = registered.upper_bound(address);
+    if (after == registered.begin()) return false;
+    const auto [start, bytes] = *std::prev(after);
+    return std::less<const void*>()(address, static_cast<const char*>(start) + bytes);
+}
+
 }  // namespace fake
 
 cudaError_t cudaGetLastError() { return std::exchange(fake::last_error, cudaSuccess); }
@@ -111,7 +126,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-    return fake::call([=] { *free = *total = fake::free_bytes; });
+    return fake::call([=] {
+        *free = *total = fake::free_bytes;
+        for (const auto& [start, block] : fake::device_memory)
+            *free -= std::min(*free, block.size());
+    });
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
@@ -122,13 +141,23 @@ cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned) {
     return fake::call([=] { *memory = fake::allocate(fake::pinned_memory, bytes); });
 }
 
-cudaError_t cudaFree(void* memory) { return fake::device_memory.erase(memory), cudaSuccess; }
+cudaError_t cudaFree(void* memory) {
+    const std::lock_guard lock(fake::mutex);
+    return fake::device_memory.erase(memory), cudaSuccess;
+}
 cudaError_t cudaFreeHost(void* memory) { return fake::pinned_memory.erase(memory), cudaSuccess; }
+
+cudaError_t cudaHostRegister(void* memory, size_t bytes, unsigned) {
+    return fake::registered.emplace(memory, bytes), cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* memory) { return fake::registered.erase(memory), cudaSuccess; }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
     return fake::call([=] {
         attributes->type = cudaMemoryTypeUnregistered;
         if (fake::lies_in(fake::pinned_memory, pointer)) attributes->type = cudaMemoryTypeHost;
+        if (fake::is_registered(pointer)) attributes->type = cudaMemoryTypeHost;
         if (fake::lies_in(fake::device_memory, pointer)) attributes->type = cudaMemoryTypeDevice;
     });
 }
@@ -151,7 +180,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
 }
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream) {
-    return fake::call([=] { fake::streams.push_back(*stream = new CUstream_st{fake::device, {}}); });
+    return fake::call(
+        [=] { fake::streams.push_back(*stream = new CUstream_st{fake::device, {}}); });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {

@@ -1,7 +1,7 @@
 //! Any command's request, which is all that the command line and Python have to fill in.
 
 use clap::Subcommand;
-use lanecast_kernels::HEADER;
+
 use lanecast_model::Format;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -132,7 +132,9 @@ impl Request {
                 Reply::of_text(Format::Toml.write(&profile)?, json!(profile))
             }
             Self::Header {} => {
-                Reply::of_text(HEADER.into(), json!({ "header": HEADER, "warnings": [] }))
+                let header = lanecast_kernels::header();
+                let json = json!({ "header": header, "warnings": [] });
+                Reply::of_text(header, json)
             }
             Self::Schema { kind } => {
                 let schema = schema(*kind);
