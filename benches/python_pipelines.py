@@ -14,13 +14,15 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 import torchvision
-from lanecast.torch import _gpu, pipeline
-from lanecast.torch._memory import PinnedMemory
-from lanecast.torch._runner import Cut, Function, Staging
-from lanecast.torch._sampling import Sampler
+import transformers
+from lanecast.torch import Pipeline, pipeline
+from lanecast.torch._chunks.runner import Cut
+from lanecast.torch._chunks.task import Function, Task
+from lanecast.torch._chunks.trees import Tree
 from torch import Tensor, nn
 
 CHUNK_COUNTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128]
@@ -35,23 +37,53 @@ BY_HAND = "by hand"
 Run = Callable[[], object]
 
 
+class Job(NamedTuple):
+    function: Function
+    inputs: dict[str, Tensor]
+    outputs: str = "rows"
+    # Whether the chunks must give the uncut result bit for bit.
+    is_exact: bool = False
+
+
+def of_one(function: Function, x: Tensor, outputs: str = "rows", is_exact: bool = False) -> Job:
+    return Job(lambda x: function(x), {"x": x}, outputs, is_exact)
+
+
 def encoder(width: int) -> nn.Module:
     return nn.TransformerEncoderLayer(width, 8, 4 * width, batch_first=True).cuda().eval()
 
 
-JOBS: dict[str, Callable[[], tuple[Function, Tensor]]] = {
-    "resnet18": lambda: (
-        torchvision.models.resnet18().cuda().eval(),
-        torch.randn(512, 3, 224, 224),
+def bert() -> Job:
+    """Random weights, and texts of 32 to 256 tokens."""
+    model = transformers.BertModel(transformers.BertConfig()).cuda().half().eval()
+    mask = torch.arange(256) < torch.randint(32, 257, (1024, 1))
+    return Job(
+        model,
+        {"input_ids": torch.randint(30_000, (1024, 256)) * mask, "attention_mask": mask.long()},
+    )
+
+
+def whole_numbers(*shape: int) -> Tensor:
+    return torch.randint(1000, shape, dtype=torch.int32)
+
+
+JOBS: dict[str, Callable[[], Job]] = {
+    "bert": bert,
+    "histogram": lambda: of_one(
+        lambda x: torch.bincount(x.flatten(), minlength=1000),
+        whole_numbers(60_000, 1000),
+        "sum",
+        True,
     ),
-    "resnet50-half": lambda: (
-        torchvision.models.resnet50().cuda().half().eval(),
-        torch.randn(256, 3, 224, 224).half(),
+    "filter": lambda: of_one(
+        lambda x: x[x[:, 0] < 300], whole_numbers(240_000, 256), "joined", True
     ),
-    "encoder-half": lambda: (encoder(512).half(), torch.randn(512, 256, 512).half()),
-    "encoder": lambda: (encoder(1024), torch.randn(128, 256, 1024)),
-    "fft": lambda: (torch.fft.fft, torch.randn(8192, 4096, dtype=torch.complex64)),
-    "fft-2d": lambda: (lambda x: torch.fft.rfft2(x).abs(), torch.randn(128, 512, 512)),
+    "widen": lambda: of_one(lambda x: x.double(), whole_numbers(25_000, 1000), is_exact=True),
+    "resnet18": lambda: of_one(
+        torchvision.models.resnet18().cuda().eval(), torch.randn(512, 3, 224, 224)
+    ),
+    "encoder-half": lambda: of_one(encoder(512).half(), torch.randn(512, 256, 512).half()),
+    "fft": lambda: of_one(torch.fft.fft, torch.randn(8192, 4096, dtype=torch.complex64)),
 }
 
 
@@ -64,19 +96,36 @@ def by_hand(
     torch.cuda.synchronize()
 
 
-def sweep(function: Function, x: Tensor, y: Tensor) -> dict[str, Run]:
-    sampler = Sampler(function, PinnedMemory(_gpu.current(), 0))
+def sweep(run: Pipeline, job: Job) -> dict[str, Run]:
+    task, y = Task(job.function, [], job.inputs), run(**job.inputs)
     streams = [torch.cuda.Stream() for _ in range(max(STREAMS))]
+
+    def with_cut(cut: Cut) -> Run:
+        runner = run._planner.sampler.runner(cut)
+        return lambda: run._run(runner, task, run._staging(task, None), None)
+
     plans: dict[str, Run] = {}
     for chunks, count in itertools.product(CHUNK_COUNTS, STREAMS):
-        rows = -(-len(x) // chunks)
-        plans[f"{chunks},{count},{BY_HAND}"] = partial(
-            by_hand, function, x, y, rows, streams[:count]
-        )
-        for order in ("depth", "stages"):
-            runner = sampler.runner(function, Cut(rows, count, order))
-            plans[f"{chunks},{count},{order}"] = partial(runner.run, x, y, Staging())
+        rows = -(-task.common_rows() // chunks)
+        if isinstance(y, Tensor) and job.outputs == "rows":
+            plans[f"{chunks},{count},{BY_HAND}"] = partial(
+                by_hand, job.function, job.inputs["x"], y, rows, streams[:count]
+            )
+        for order in ("depth", "stages", "skewed"):
+            plans[f"{chunks},{count},{order}"] = with_cut(Cut(rows, count, order))
     return plans
+
+
+def plain(job: Job) -> list[Tensor]:
+    result = job.function(**{name: x.cuda() for name, x in job.inputs.items()})
+    return [tensor.cpu() for tensor in Tree(result).tensors.values()]
+
+
+def largest_difference(result: Any, job: Job) -> float:
+    """From the uncut result, as a share of that one's largest value."""
+    pairs = list(zip(Tree(result).tensors.values(), plain(job), strict=True))
+    assert not job.is_exact or all(torch.equal(*pair) for pair in pairs)
+    return max(float((own - uncut).abs().max() / uncut.abs().max()) for own, uncut in pairs)
 
 
 def medians_us(runs: dict[str, Run], rounds: int) -> dict[str, float]:
@@ -90,18 +139,19 @@ def medians_us(runs: dict[str, Run], rounds: int) -> dict[str, float]:
     return {name: round(statistics.median(each)) for name, each in times.items()}
 
 
-def score(job: str) -> dict[str, object]:
-    function, ordinary = JOBS[job]()
-    x = ordinary.pin_memory()
-    run = pipeline(function, x)
+def score(name_of_job: str) -> dict[str, object]:
+    ordinary = JOBS[name_of_job]()
+    job = ordinary._replace(inputs={name: x.pin_memory() for name, x in ordinary.inputs.items()})
+    run = pipeline(job.function, **job.inputs, outputs=job.outputs)
     with torch.no_grad():
-        plans = sweep(function, x, run(x))
-        own: dict[str, Run] = {"pipeline": partial(run, x)}
+        difference = largest_difference(run(**job.inputs), job)
+        plans = sweep(run, job)
+        own: dict[str, Run] = {"pipeline": partial(run, **job.inputs)}
         limit = HOPELESS * medians_us(own, 1)["pipeline"]
         swept: dict[str, float] = {}
         for chunks in CHUNK_COUNTS:
             alike = {name: plan for name, plan in plans.items() if name.startswith(f"{chunks},")}
-            probe = medians_us({"probe": alike[f"{chunks},3,depth"]}, 1)["probe"]
+            probe = medians_us({"probe": alike[f"{chunks},3,{run.plan.order}"]}, 1)["probe"]
             if probe < limit:
                 swept |= medians_us(alike, 1)
             elif chunks > run.plan.chunks:
@@ -109,30 +159,31 @@ def score(job: str) -> dict[str, object]:
         ranked = sorted(swept, key=swept.__getitem__)
         leaders = [name for name in ranked if BY_HAND not in name][:FINALISTS]
         loops = [name for name in ranked if BY_HAND in name][: FINALISTS // 2]
-        staged = pipeline(function, ordinary)
-        own["staged"] = partial(staged, ordinary)
-        final = medians_us({name: plans[name] for name in leaders + loops} | own, 15)
-        plain = medians_us({"plain": lambda: function(ordinary.cuda()).cpu()}, 3)["plain"]
+        staged = pipeline(job.function, **ordinary.inputs, outputs=job.outputs)
+        own["staged"] = partial(staged, **ordinary.inputs)
+        final = medians_us({name: plans[name] for name in leaders + loops} | own, 11)
+        plain_us = medians_us({"plain": partial(plain, ordinary)}, 3)["plain"]
     plan, measured = run.plan, final["pipeline"]
 
     def percent_over(names: list[str]) -> float:
         return round(100 * (measured / min(final[name] for name in names) - 1), 1)
 
     return {
-        "job": job,
+        "job": name_of_job,
         "sampling_s": round(run.sampling_us / 1e6, 2),
         "plan": f"{plan.chunks},{plan.buffers},{plan.order}",
         "predicted_us": [round(time) for time in (run.low_us, run.predicted_us, run.high_us)],
         "measured_us": measured,
         "over_best_percent": percent_over(leaders),
-        "over_loop_percent": percent_over(loops),
+        "over_loop_percent": percent_over(loops) if loops else None,
         "staged_us": final["staged"],
         "staged_predicted_us": [
             round(staged.low_us),
             round(staged.predicted_us),
             round(staged.high_us),
         ],
-        "plain_us": plain,
+        "plain_us": plain_us,
+        "largest_difference": difference,
         "leaders_us": final,
         "swept_us": swept,
     }

@@ -1,8 +1,10 @@
 //! The planner of a job at hand, on a job whose times are known and whose clock is its own.
 
+use std::ops::Range;
+
 use lanecast_advisor::{
     Order, Search,
-    live::{Budget, Choice, Conditions, Cut, Job, Measurement, Planner, Shape},
+    live::{Budget, Choice, Conditions, Cut, Data, Job, Measurement, Planner, Shape},
 };
 use lanecast_model::{Bytes, Error, Profile, Time};
 
@@ -13,6 +15,8 @@ const ROWS: u64 = 1024;
 struct Known {
     clock: Time,
     first_use: Time,
+    /// So many rows at the start take no time.
+    blank: u64,
     sampled: Vec<u64>,
     ran: Vec<Cut>,
 }
@@ -23,6 +27,12 @@ fn true_time(cut: Cut) -> Time {
     Time::from_micros(11_000.0 + 10.0 * off as f64)
 }
 
+impl Known {
+    fn kernels(&self, rows: &Range<u64>) -> Time {
+        Time::from_micros(20.0 + 10.0 * rows.end.saturating_sub(rows.start.max(self.blank)) as f64)
+    }
+}
+
 impl Job for Known {
     type Error = Error;
 
@@ -30,14 +40,20 @@ impl Job for Known {
         Ok(self.clock)
     }
 
-    fn sample(&mut self, rows: u64) -> Result<Option<Measurement>, Error> {
-        let (kernels, host) =
-            (Time::from_micros(20.0 + 10.0 * rows as f64), Time::from_micros(20.0));
+    fn glance(&mut self, rows: Range<u64>) -> Result<Option<(Time, Bytes)>, Error> {
+        self.clock += self.kernels(&rows);
+        Ok(Some((self.kernels(&rows), ROW * (rows.end - rows.start))))
+    }
+
+    fn sample(&mut self, place: Range<u64>) -> Result<Option<Measurement>, Error> {
+        let (kernels, host, rows) =
+            (self.kernels(&place), Time::from_micros(20.0), place.end - place.start);
         self.clock += self.first_use + kernels * 5;
         self.sampled.push(rows);
         Ok(Some(Measurement {
             kernels,
             host,
+            waits: false,
             setup: self.first_use,
             peak: ROW * rows * 2,
             output_row: ROW,
@@ -52,15 +68,22 @@ impl Job for Known {
 }
 
 fn choose(job: &mut Known, seconds: f64) -> Choice {
+    plan(job, seconds).0
+}
+
+/// The choice, and the least time that is predicted.
+fn plan(job: &mut Known, seconds: f64) -> (Choice, Time) {
     let room = Bytes::mib(1024);
     let shape =
         Shape { rows: ROWS, row: ROW, gpu_memory: room, free_memory: room, staging_room: room };
     let profile = Profile::built_in("h100").unwrap();
-    let conditions = Conditions { profile, is_staged: false, overhead: Time::from_micros(30.0) };
+    let conditions =
+        Conditions { profile, data: Data { overhead: Time::from_micros(30.0), ..Data::default() } };
     let mut planner = Planner::new(job, shape, Search::default()).unwrap();
     let length = Time::from_micros(seconds * 1e6);
     let budget = Budget { start: job.clock, length, start_up: Time::ZERO };
-    planner.choose(job, &conditions, budget).unwrap()
+    let choice = planner.choose(job, &conditions, budget).unwrap();
+    (choice, planner.plans(&conditions).unwrap()[0].1)
 }
 
 #[test]
@@ -88,4 +111,11 @@ fn a_cold_process_samples_the_sizes_that_a_warm_one_does() {
     });
     assert!(warm.len() >= 3);
     assert_eq!(cold, warm);
+}
+
+#[test]
+fn work_that_depends_on_the_data_is_seen_wherever_it_lies() {
+    // A quarter of the rows take 2.56 ms, and cannot start before the others' 24 MiB have gone in.
+    let (_, predicted) = plan(&mut Known { blank: ROWS * 3 / 4, ..Known::default() }, 2.0);
+    assert!((3000.0..3900.0).contains(&predicted.micros()), "{predicted}");
 }

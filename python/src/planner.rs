@@ -2,10 +2,12 @@
 //!
 //! It stays on the caller's thread, whose current stream and autocast the job depends on.
 
+use std::ops::Range;
+
 use lanecast_library::{
     advisor::live::{self, Budget, Conditions, Cut, Measurement, Shape},
     embedding,
-    model::{self, Bytes, Time},
+    model::{self, Bytes, Format, Time},
 };
 use pyo3::prelude::*;
 
@@ -42,15 +44,20 @@ impl Planner {
         Ok((for_python(choice.cut), choice.measured.map(Time::micros), choice.timed_plans))
     }
 
-    /// The plan that is predicted to be best.
-    fn best(&self, py: Python<'_>, conditions: PythonConditions) -> Result<PythonCut, Failure> {
+    /// The plan that is predicted to be best, and its time in microseconds.
+    fn best(
+        &self,
+        py: Python<'_>,
+        conditions: PythonConditions,
+    ) -> Result<(PythonCut, f64), Failure> {
         let conditions = conditions.read()?;
-        Ok(for_python(py.detach(|| self.0.plans(&conditions))?[0].0))
+        let (cut, time) = py.detach(|| self.0.plans(&conditions))?[0];
+        Ok((for_python(cut), time.micros()))
     }
 
     /// The job as it was sampled, as the JSON of a pipeline.
-    fn pipeline(&self, overhead_seconds: f64) -> Result<String, Failure> {
-        Ok(model::Format::Json.write(&self.0.pipeline(seconds(overhead_seconds)))?)
+    fn pipeline(&self, data: &str) -> Result<String, Failure> {
+        Ok(Format::Json.write(&self.0.pipeline(&Format::Json.parse(data)?))?)
     }
 
     fn most_rows(&self) -> u64 {
@@ -58,17 +65,16 @@ impl Planner {
     }
 }
 
-/// A request to tune, of which the machine counts; whether the data is staged; and the overhead.
+/// A request to tune, of which the machine counts, and the JSON of the data's description.
 #[derive(FromPyObject)]
-struct PythonConditions(String, bool, f64);
+struct PythonConditions(String, String);
 
 impl PythonConditions {
     fn read(self) -> Result<Conditions, Failure> {
-        let Self(machine, is_staged, overhead) = self;
+        let Self(machine, data) = self;
         Ok(Conditions {
             profile: embedding::profile_of(&machine)?,
-            is_staged,
-            overhead: seconds(overhead),
+            data: Format::Json.parse(&data)?,
         })
     }
 }
@@ -83,17 +89,25 @@ impl live::Job for Job {
         Python::attach(|py| Ok(seconds(self.0.call_method0(py, "now")?.extract(py)?)))
     }
 
-    fn sample(&mut self, rows: u64) -> Result<Option<Measurement>, Failure> {
-        let sample: Option<(f64, f64, f64, u64, u64)> =
-            Python::attach(|py| self.0.call_method1(py, "sample", (rows,))?.extract(py))?;
-        Ok(sample.map(|(kernels, host, setup, peak, output_row)| Measurement {
-            // A clock can be too coarse for a chunk, but no kernel takes no time.
-            kernels: seconds(kernels).max(Time::from_nanos(1)),
+    fn sample(&mut self, rows: Range<u64>) -> Result<Option<Measurement>, Failure> {
+        let sample: Option<(f64, f64, bool, f64, u64, u64)> = Python::attach(|py| {
+            self.0.call_method1(py, "sample", (rows.start, rows.end))?.extract(py)
+        })?;
+        Ok(sample.map(|(kernels, host, waits, setup, peak, output)| Measurement {
+            kernels: kernel_time(kernels),
             host: seconds(host),
+            waits,
             setup: seconds(setup),
             peak: Bytes::new(peak),
-            output_row: Bytes::new(output_row),
+            output_row: Bytes::new(output.div_ceil(rows.end - rows.start)),
         }))
+    }
+
+    fn glance(&mut self, rows: Range<u64>) -> Result<Option<(Time, Bytes)>, Failure> {
+        let glance: Option<(f64, u64)> = Python::attach(|py| {
+            self.0.call_method1(py, "glance", (rows.start, rows.end))?.extract(py)
+        })?;
+        Ok(glance.map(|(kernels, output)| (kernel_time(kernels), Bytes::new(output))))
     }
 
     fn run(&mut self, cut: Cut) -> Result<bool, Failure> {
@@ -103,6 +117,11 @@ impl live::Job for Job {
 
 fn seconds(seconds: f64) -> Time {
     Time::from_micros(seconds * 1e6)
+}
+
+/// A clock can be too coarse for a chunk, but no kernel takes no time.
+fn kernel_time(measured: f64) -> Time {
+    seconds(measured).max(Time::from_nanos(1))
 }
 
 fn for_python(cut: Cut) -> PythonCut {

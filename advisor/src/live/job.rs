@@ -1,5 +1,7 @@
 //! The planner asks these things of whoever owns the job and the GPU.
 
+use std::ops::Range;
+
 use lanecast_model::{Bytes, Error, Time};
 
 use crate::tune::Order;
@@ -10,8 +12,10 @@ pub trait Job {
 
     /// The time since any fixed moment.
     fn now(&self) -> Result<Time, Self::Error>;
-    /// Times the function on the first `rows`. Gives nothing if the GPU's memory runs out.
-    fn sample(&mut self, rows: u64) -> Result<Option<Measurement>, Self::Error>;
+    /// Times the function on these `rows`. Gives nothing if the GPU's memory runs out.
+    fn sample(&mut self, rows: Range<u64>) -> Result<Option<Measurement>, Self::Error>;
+    /// The same more briefly, for the size that was sampled last: its kernels' time and its output.
+    fn glance(&mut self, rows: Range<u64>) -> Result<Option<(Time, Bytes)>, Self::Error>;
     /// Runs the whole job, and says whether the GPU's memory was enough.
     fn run(&mut self, cut: Cut) -> Result<bool, Self::Error>;
 }
@@ -22,6 +26,8 @@ pub struct Measurement {
     pub kernels: Time,
     /// The host's time to issue them.
     pub host: Time,
+    /// Whether the function waits for its stream. Its kernels' time then includes the host's.
+    pub waits: bool,
     /// What it took to warm up at this size.
     pub setup: Time,
     /// The most memory on the GPU, with the chunk's input.

@@ -1,14 +1,15 @@
 //! Chooses which chunks to sample, and predicts the plans from those samples.
 
-use lanecast_model::{Error, Profile, Time};
+use lanecast_model::{Error, Time};
 
 use super::{
+    conditions::{Conditions, Data},
     deadline::{Budget, Deadline},
-    job::{Cut, Job},
+    job::{Cut, Job, Measurement},
     sizes::{Shape, Sizes},
     trial::{AMPLE_RUNS, Choice, Trial},
 };
-use crate::tune::{Buffering, Candidate, Order, Pipeline, Sample, Search, Tuning, tune};
+use crate::tune::{Buffering, Candidate, Order, Pipeline, Sample, Search, Tuning, Wait, tune};
 
 const MOST_BUFFERS: u32 = 4;
 /// Chunks this many times smaller than any sample are slow to simulate, and wait for a nearer one.
@@ -19,15 +20,6 @@ const ENOUGH_SAMPLES: usize = 3;
 const LONGEST_RESERVE: Time = Time::from_nanos(500_000_000);
 /// A framework's calls take longer between copies than in the tight loop of a sample, and vary more.
 const ISSUE_DEVIATION: f64 = 0.25;
-
-/// What a plan is made for, besides the job.
-pub struct Conditions {
-    pub profile: Profile,
-    /// Whether the host moves the data through pinned buffers.
-    pub is_staged: bool,
-    /// The host's time for each chunk, beyond the function's own.
-    pub overhead: Time,
-}
 
 pub struct Planner {
     sizes: Sizes,
@@ -51,6 +43,7 @@ impl Planner {
         budget: Budget,
     ) -> Result<Choice, J::Error> {
         let mut deadline = Deadline::new(budget);
+        self.sizes.look_around(job, budget.length)?;
         self.sample_more(job, conditions, &mut deadline)?;
         let between = |cut| self.between(cut, conditions);
         Trial::new(job, deadline).fastest(
@@ -74,7 +67,7 @@ impl Planner {
         // If none fits, the caps still hold: the smallest is staged in ordinary memory, or fails.
         let smallest =
             plans.iter().copied().min_by_key(|(cut, _)| cut.rows * u64::from(cut.buffers));
-        plans.retain(|&(cut, _)| self.sizes.fits(cut, conditions.is_staged));
+        plans.retain(|&(cut, _)| self.sizes.fits(cut, conditions.data.is_staged()));
         Ok(if plans.is_empty() { Vec::from_iter(smallest) } else { plans })
     }
 
@@ -84,18 +77,25 @@ impl Planner {
     }
 
     /// The job as it was sampled.
-    pub fn pipeline(&self, overhead: Time) -> Pipeline {
-        let Sizes { shape, samples, .. } = &self.sizes;
+    pub fn pipeline(&self, data: &Data) -> Pipeline {
+        let Sizes { shape, samples, survey, .. } = &self.sizes;
         let (input, output) = (shape.row * shape.rows, self.sizes.output_row() * shape.rows);
         let mut pipeline = Pipeline::new(input, output, Time::ZERO);
         pipeline.align = shape.row;
-        pipeline.samples = samples
-            .iter()
-            .map(|(rows, sample)| Sample::new(shape.row * *rows, sample.kernels))
-            .collect();
-        // A host that is slow for one size is as a rule waiting for the GPU.
-        pipeline.issue_time =
-            samples.iter().map(|(_, sample)| sample.host).min().unwrap_or_default() + overhead;
+        pipeline.inputs.clone_from(&data.inputs);
+        pipeline.outputs.clone_from(&data.outputs);
+        pipeline.work.clone_from(&survey.work);
+        let sample = |&(rows, measured): &(u64, Measurement)| Sample {
+            waits: measured.waits.then_some(Wait::Stream),
+            after_waits: if measured.waits { measured.kernels - measured.host } else { Time::ZERO },
+            read_time: data.read_time * rows,
+            write_time: data.write_time * rows,
+            ..Sample::new(shape.row * rows, measured.kernels)
+        };
+        pipeline.samples = samples.iter().map(sample).collect();
+        let issues =
+            samples.iter().filter(|(_, sample)| !sample.waits).map(|(_, sample)| sample.host);
+        pipeline.issue_time = issues.min().unwrap_or_default() + data.overhead;
         pipeline.issue_uncertainty = ISSUE_DEVIATION;
         pipeline.serial_kernels = true;
         pipeline.device_memory = Some(shape.gpu_memory);
@@ -141,7 +141,7 @@ impl Planner {
         sizes.retain(|&rows| {
             rows <= self.most_rows() && self.sizes.sampled().any(|known| known <= rows * FARTHEST)
         });
-        if conditions.is_staged {
+        if conditions.data.is_staged() {
             sizes.truncate(sizes.partition_point(|&rows| self.sizes.can_stage(rows, 2)).max(1));
         }
         if sizes.is_empty() {
@@ -163,7 +163,10 @@ impl Planner {
         let counts =
             [0.75, 1.5].map(|factor| (factor * rows as f64 / cut.rows as f64).round() as u64);
         let cuts = counts.into_iter().map(|chunks| Cut { rows: rows.div_ceil(chunks), ..cut });
-        cuts.filter(|&cut| self.sizes.fits(cut, conditions.is_staged)).collect()
+        let has_ring = |cut: &Cut| cut.rows < rows || cut.order != Order::Skewed;
+        cuts.filter(has_ring)
+            .filter(|&cut| self.sizes.fits(cut, conditions.data.is_staged()))
+            .collect()
     }
 
     fn tune(
@@ -173,12 +176,14 @@ impl Planner {
         conditions: &Conditions,
     ) -> Result<Tuning, Error> {
         let Search { streams, orders, .. } = self.wishes.clone();
-        let (memory, orders) = match (conditions.is_staged, orders.is_empty()) {
-            // Staging goes chunk by chunk.
-            (true, _) => (Buffering::Staged, vec![Order::Depth]),
-            (false, true) => (Buffering::Pinned, vec![Order::Stages]),
-            (false, false) => (Buffering::Pinned, orders),
-        };
+        let memory =
+            if conditions.data.is_staged() { Buffering::Staged } else { Buffering::Pinned };
+        let is_usable = |order: &Order| memory == Buffering::Pinned || *order != Order::Breadth;
+        let mut orders = Vec::from_iter(orders.into_iter().filter(is_usable));
+        if orders.is_empty() {
+            let waits = self.sizes.samples.iter().any(|(_, sample)| sample.waits);
+            orders = [Order::Stages].into_iter().chain(waits.then_some(Order::Skewed)).collect();
+        }
         let search = Search {
             chunk_sizes: sizes.iter().map(|&rows| self.sizes.shape.row * rows).collect(),
             streams: if streams.is_empty() { usual_streams } else { streams },
@@ -186,7 +191,7 @@ impl Planner {
             memory: vec![memory],
             ..Search::default()
         };
-        tune(&self.pipeline(conditions.overhead), &search, &conditions.profile)
+        tune(&self.pipeline(&conditions.data), &search, &conditions.profile)
     }
 
     fn cut(&self, Candidate { plan, .. }: &Candidate) -> Cut {

@@ -2,7 +2,10 @@
 
 use lanecast_model::{Bytes, Error, Time};
 
-use super::job::{Cut, Job, Measurement};
+use super::{
+    job::{Cut, Job, Measurement},
+    survey::Survey,
+};
 
 /// Where the first sample lies, as most jobs are best near there.
 const FIRST_CHUNKS: u64 = 16;
@@ -14,6 +17,10 @@ const MOST_CHUNKS: u64 = 4096;
 const USABLE_SHARE: f64 = 0.7;
 /// With the loading of libraries, a first call takes at least four times as long as later ones.
 const LATER_SETUP_SHARE: f64 = 0.25;
+
+/// The survey may take this share of the time for sampling, and always looks at a few stretches.
+const SURVEY_SHARE: f64 = 0.15;
+const FEWEST_STRETCHES: u64 = 4;
 
 /// A job's input, and the memory that the job may use.
 #[derive(Debug, Clone, Copy)]
@@ -31,8 +38,9 @@ pub(super) struct Sizes {
     pub(super) shape: Shape,
     /// The rows of the chunks to choose from, the fewest first.
     pub(super) all: Vec<u64>,
-    /// By their rows, in the order of sampling.
+    /// By their rows, in the order of sampling, and for data of the usual work.
     pub(super) samples: Vec<(u64, Measurement)>,
+    pub(super) survey: Survey,
     /// The fewest rows that ran out of memory.
     too_large: u64,
 }
@@ -50,7 +58,7 @@ impl Sizes {
         let mut all: Vec<u64> = counts.iter().map(|&count| shape.rows.div_ceil(count)).collect();
         all.sort_unstable();
         all.dedup();
-        Ok(Self { shape, all, samples: Vec::new(), too_large: u64::MAX })
+        Ok(Self { shape, all, samples: Vec::new(), survey: Survey::default(), too_large: u64::MAX })
     }
 
     /// Samples a size of the usual kind, or else the largest below it that fits.
@@ -86,12 +94,27 @@ impl Sizes {
         job: &mut J,
         rows: u64,
     ) -> Result<Option<Measurement>, J::Error> {
-        let sample = job.sample(rows)?;
+        let place = self.survey.place_for(rows, self.shape.rows);
+        let sample = job.sample(place.clone())?.map(|sample| Measurement {
+            kernels: self.survey.usual(sample.kernels, &place, self.shape.rows),
+            ..sample
+        });
         match sample {
             Some(sample) => self.samples.push((rows, sample)),
             None => self.too_large = rows,
         }
         Ok(sample)
+    }
+
+    /// Looks all over the data with the size that was sampled last.
+    pub(super) fn look_around<J: Job>(&mut self, job: &mut J, time: Time) -> Result<(), J::Error> {
+        let Some((rows, sample)) = self.samples.last_mut() else { return Ok(()) };
+        let affordable = time.scaled(SURVEY_SHARE).ratio(sample.kernels + sample.host) as u64;
+        self.survey = Survey::of(job, *rows, self.shape.rows, affordable.max(FEWEST_STRETCHES))?;
+        if let work @ [_, ..] = &self.survey.work[..] {
+            sample.kernels = Time::from_micros(work.iter().sum::<f64>() / work.len() as f64);
+        }
+        Ok(())
     }
 
     pub(super) fn sampled(&self) -> impl Iterator<Item = u64> {
@@ -106,7 +129,8 @@ impl Sizes {
     }
 
     pub(super) fn output_row(&self) -> Bytes {
-        self.samples.last().map_or(Bytes::ZERO, |(_, sample)| sample.output_row)
+        let sampled = self.samples.last().map(|(_, sample)| sample.output_row);
+        self.survey.output_row.or(sampled).unwrap_or_default()
     }
 
     /// The rows of the largest chunk that the GPU is expected to have room for.

@@ -6,14 +6,17 @@ run = lanecast.torch.pipeline(model, x)    # `run(x)` overlaps the copies with t
 The other functions make the changes that `explain` advises.
 """
 
+from lanecast.torch._chunks.entry import pipeline
+from lanecast.torch._chunks.pipeline import Pipeline
+from lanecast.torch._chunks.stream_pipeline import StreamPipeline
 from lanecast.torch._explain import explain
 from lanecast.torch._graphs.graphed import Graphed, graphed
-from lanecast.torch._pipeline import Pipeline, pipeline
 from lanecast.torch._transfers import copied_together, prefetched, send_back
 
 __all__ = [
     "Graphed",
     "Pipeline",
+    "StreamPipeline",
     "copied_together",
     "explain",
     "graphed",

@@ -21,6 +21,7 @@ Pool = tuple[int, int]
 PRIVATE: Any = torch._C
 # No GPU's clock is faster, so a wait of this many cycles for each second is long enough.
 CYCLES_PER_SECOND = 3e9
+LEAST_HOLD_SECONDS = 5e-4
 
 
 def require_gpu() -> None:
@@ -150,6 +151,20 @@ class Gpu:
         end.record()
         end.synchronize()
         return start.elapsed_time(end) / 1e3, issued
+
+    def is_awaited_by(self, work: Callable[[], object], host_seconds: float) -> bool:
+        """Whether `work`, which usually takes the host that long, waits for the current stream."""
+        # The host may also just have lost its core for a while, so it must do so twice.
+        for _ in range(2):
+            released = Event()
+            torch.cuda._sleep(int((2 * host_seconds + LEAST_HOLD_SECONDS) * CYCLES_PER_SECOND))
+            released.record()
+            work()
+            has_waited = released.query()
+            self.current_stream().synchronize()
+            if not has_waited:
+                return False
+        return True
 
     def synchronize(self) -> None:
         torch.cuda.synchronize(self.device)

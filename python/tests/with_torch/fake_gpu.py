@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import threading
 import weakref
 from collections import Counter, defaultdict
 
@@ -89,7 +90,7 @@ class FakeGpu:
 
     def __init__(self):
         self.host = Stream(self)
-        self.current = self.callers = Stream(self)
+        self.callers, self.of_thread = Stream(self), threading.local()
         self.streams = [self.callers]
         self.pinned_addresses = set()
         # As in PyTorch, a pinned block is a power of two, and stays pinned when it is freed.
@@ -97,7 +98,15 @@ class FakeGpu:
         self.free, self.reserved, self.limit = self.memory, 0, None
         self.capture = None
         # A function adds its kernels' seconds, and sets what it needs.
-        self.busy, self.peak = 0.0, 0
+        self.busy, self.peak, self.is_awaited = 0.0, 0, False
+
+    @property
+    def current(self):
+        return getattr(self.of_thread, "stream", self.callers)
+
+    @current.setter
+    def current(self, stream):
+        self.of_thread.stream = stream
 
     def stream(self):
         self.streams.append(Stream(self))
@@ -201,6 +210,9 @@ class FakeGpu:
     def peak_bytes(self, work):
         work()
         return self.peak
+
+    def is_awaited_by(self, work, host_seconds):
+        return self.is_awaited
 
     def time(self, work, hold=0):
         self.busy = 0.0

@@ -3,8 +3,9 @@
 import lanecast
 import pytest
 import torch
-from lanecast.torch import _planning, pipeline
-from lanecast.torch._sampling import Sampler
+from lanecast.torch import pipeline
+from lanecast.torch._chunks import planning
+from lanecast.torch._chunks.sampling import Sampler
 
 ROWS, ROW_BYTES = 1000, 32 << 10
 
@@ -33,8 +34,8 @@ def double(gpu):
 
 def test_it_samples_a_few_sizes_and_runs_the_best(gpu, double, x, monkeypatch):
     # Neither may time the CPU.
-    monkeypatch.setattr(Sampler, "overhead_seconds", lambda sampler: 3e-5)
-    monkeypatch.setattr(_planning.Job, "run", lambda job, *cut: False)
+    monkeypatch.setattr(Sampler, "overhead_seconds", lambda sampler, inputs: 3e-5)
+    monkeypatch.setattr(planning.Job, "run", lambda job, *cut: False)
     x = gpu.pin(x)
     run = pipeline(double, x, sampling_seconds=60)
     rows = run.plan.chunk_bytes // ROW_BYTES
@@ -198,9 +199,9 @@ def test_the_default_profile_is_used_if_it_is_of_this_gpu(double, x, settings):
 def test_mistakes_are_named(double, x):
     run = pipeline(double, x.clone())
     for message, attempt in {
-        "x: give a dense tensor": lambda: pipeline(double, [1, 2]),
+        "give a dense tensor": lambda: pipeline(double, [1, 2]),
         "nothing to sample": lambda: pipeline(double, x[:0]),
-        "returned a tuple": lambda: pipeline(lambda x: (x, x), x),
+        r"result\[1\] is a int": lambda: pipeline(lambda x: (x, len(x)), x),
         "a row of output for each row": lambda: pipeline(lambda x: x.sum(), x),
         "BatchNorm1d is training": lambda: pipeline(torch.nn.BatchNorm1d(x.shape[1]), x),
         "chunks: give whole numbers": lambda: pipeline(double, x, chunks=0),
@@ -212,3 +213,26 @@ def test_mistakes_are_named(double, x):
     }.items():
         with pytest.raises(lanecast.InputError, match=message):
             attempt()
+
+
+def test_work_that_depends_on_the_data_is_sampled_all_over_it(gpu, x, monkeypatch):
+    def function(chunk):
+        gpu.busy += 1e-6 + 1e-4 * int(chunk[:, 0].sum())
+        return chunk * 2
+
+    monkeypatch.setattr(Sampler, "overhead_seconds", lambda sampler, inputs: 3e-5)
+    monkeypatch.setattr(planning.Job, "run", lambda job, *cut: False)
+    # Only the last quarter has work, 25 ms of it.
+    x[:, 0] = torch.arange(ROWS) >= ROWS * 3 // 4
+    assert 24_000 < pipeline(function, gpu.pin(x), sampling_seconds=60).predicted_us < 28_000
+
+
+def test_a_function_that_waits_has_its_copies_issued_a_chunk_apart(gpu, x, monkeypatch):
+    def function(chunk):
+        gpu.busy += 7e-7 * len(chunk)
+        return chunk * 2
+
+    monkeypatch.setattr(Sampler, "overhead_seconds", lambda sampler, inputs: 1e-5)
+    monkeypatch.setattr(planning.Job, "run", lambda job, *cut: False)
+    gpu.is_awaited = True
+    assert pipeline(function, gpu.pin(x), sampling_seconds=60).plan.order == "skewed"

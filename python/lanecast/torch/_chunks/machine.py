@@ -2,21 +2,18 @@
 
 from typing import Any
 
-from torch import Tensor
+import torch
 
 from lanecast import _native
 from lanecast._commands import profiles
 from lanecast._errors import warn
 from lanecast._values import Document
-from lanecast.torch import _copying
-from lanecast.torch._memory import PinnedMemory
-from lanecast.torch._runner import Staging
+from lanecast.torch._chunks import copying
+from lanecast.torch._chunks.memory import PinnedMemory
 
 Parameters = dict[str, Any]
 # Stands in for a GPU that no built-in profile is named after.
 ORDINARY_PROFILE = "a100"
-# The rate of staging that is not needed.
-NO_TIME = "100 TB/s"
 # The host's copies are timed alone, and then share its memory with the GPU's.
 STAGING_DEVIATION = 0.2
 # Of a built-in profile on another host, once its link is timed.
@@ -35,7 +32,7 @@ def profile_for(
             return default, {}
         warn(f"The default profile is not used, as it is of {saved} and not of {gpu.model}.")
     with gpu.borrowed():
-        inwards, outwards, both = _copying.link_rates(pinned, device_room)
+        inwards, outwards, both = copying.link_rates(pinned, device_room)
     return _native.built_in_for(gpu.model) or ORDINARY_PROFILE, {
         "uncertainty.residual": UNCALIBRATED_DEVIATION,
         "gpu.sms": gpu.sms,
@@ -50,18 +47,13 @@ def profile_for(
     }
 
 
-def staging(pinned: PinnedMemory, x: Tensor, staged: Staging) -> Parameters:
-    """For the host's own copies, if there are any. PyTorch makes them on many threads."""
-    if not any(staged):
-        return {}
-    inwards = per_second(_copying.staging_in_rate(pinned, x)) if staged.input else NO_TIME
-    outwards = per_second(_copying.staging_out_rate(pinned)) if staged.output else NO_TIME
-    return {
-        "staging.h2d_cached": inwards,
-        "staging.h2d_uncached": inwards,
-        "staging.d2h": outwards,
-        "uncertainty.residual": STAGING_DEVIATION,
-    }
+def staging() -> Parameters:
+    """For a plan in which the host copies. PyTorch does that on its own threads."""
+    return {"staging.threads": torch.get_num_threads(), "uncertainty.residual": STAGING_DEVIATION}
+
+
+def in_words(seconds: float) -> str:
+    return f"{seconds * 1e9:.3f} ns"
 
 
 def per_second(rate: float) -> str:

@@ -5,20 +5,19 @@ import sys
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch._ops import OpOverload
 
 from lanecast._errors import InputError
+from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._observer import Observer
 from lanecast.torch._rounding import Rounding
-from lanecast.torch._runner import Function
 from lanecast.torch._storages import Key, dense, flat, key_of, written_by
 
 # These add to what a tensor holds. Others, such as `copy_`, fill a buffer afresh.
 ACCUMULATING = {"add_", "sub_", "addmm_", "addcmul_", "index_add_", "scatter_add_", "lerp_", "mul_"}
 
 
-def inspected(function: Function, chunk: Tensor) -> float:
+def inspected(task: Task, chunk: Chunk) -> float:
     """Gives the share by which rounding may move the function's result.
 
     A function that sums up over its calls is refused, before it has changed that sum.
@@ -29,7 +28,7 @@ def inspected(function: Function, chunk: Tensor) -> float:
             uncompiled.enter_context(torch.compiler.set_stance("force_eager"))
         try:
             with inspection:
-                function(chunk)
+                task.call(chunk)
         except InputError:
             raise
         except Exception:
@@ -39,11 +38,11 @@ def inspected(function: Function, chunk: Tensor) -> float:
 
 
 class Inspection(Observer):
-    def __init__(self, chunk: Tensor) -> None:
+    def __init__(self, chunk: Chunk) -> None:
         super().__init__()
         self.rounding = Rounding()
         # The blocks whose contents come from this call.
-        self.fresh: set[Key] = {key_of(chunk)}
+        self.fresh: set[Key] = set(map(key_of, chunk))
 
     def __torch_dispatch__(
         self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
@@ -53,7 +52,8 @@ class Inspection(Observer):
         if op.overloadpacket.__name__ in ACCUMULATING and not written <= self.fresh:
             raise InputError(
                 "function: it adds to a tensor that it keeps, as a BatchNorm in training does, and "
-                "sampling would change that; call eval() first, or return what each row adds"
+                "sampling would change that; call eval() first, or return what a chunk adds, "
+                "with outputs='sum'"
             )
         result = op(*args, **kwargs)
         given = {key_of(tensor) for tensor in dense(flat([*args, *kwargs.values()]))}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from lanecast.torch._memory import PinnedMemory
+from lanecast.torch._chunks.memory import PinnedMemory
 from lanecast.torch._rows import rows_of
 
 # Large enough to reach the full rate of the link and of the host's memory.
@@ -49,12 +49,12 @@ def link_rates(pinned: PinnedMemory, device_room: int) -> tuple[float, float, fl
     return first, second, third
 
 
-def staging_in_rate(pinned: PinnedMemory, x: Tensor) -> float:
-    """From `x` into a pinned buffer, each time from rows that were not read yet."""
+def staging_in_seconds(pinned: PinnedMemory, x: Tensor) -> float:
+    """For one row of `x` into a pinned buffer, each time from rows that were not read yet."""
     rows = min(rows_of(copy_bytes(pinned.staging_room) // 2, x), len(x))
     buffer = pinned.empty((rows, *x.shape[1:]), x)
     parts = [x[end - rows : end] for end in range(len(x), rows - 1, -rows)[:ROUNDS]]
-    return buffer.nbytes / statistics.median(seconds_of(buffer.copy_, part) for part in parts)
+    return statistics.median(seconds_of(buffer.copy_, part) for part in parts) / rows
 
 
 def staging_out_rate(pinned: PinnedMemory) -> float:
