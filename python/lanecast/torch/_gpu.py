@@ -67,6 +67,9 @@ class Gpu:
     def event(self) -> Event:
         return Event()
 
+    def has_reached(self, event: Event) -> bool:
+        return bool(event.query())
+
     def current_stream(self) -> Stream:
         return torch.cuda.current_stream(self.device)
 

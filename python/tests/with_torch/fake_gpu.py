@@ -28,7 +28,7 @@ class Stream:
 
 class Event:
     def __init__(self, gpu):
-        self.gpu, self.clock = gpu, Counter()
+        self.gpu, self.clock, self.is_asked = gpu, Counter(), False
 
     def record(self, stream):
         self.clock = stream.clock.copy()
@@ -114,6 +114,13 @@ class FakeGpu:
 
     def event(self):
         return Event(self)
+
+    def has_reached(self, event):
+        """At the second time of asking."""
+        if event.is_asked:
+            event.synchronize()
+        event.is_asked = True
+        return event.query()
 
     def current_stream(self):
         return self.current

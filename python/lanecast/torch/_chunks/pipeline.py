@@ -14,6 +14,7 @@ from lanecast.torch._chunks.destinations import Destination, OnHost
 from lanecast.torch._chunks.memory import DeviceMemory
 from lanecast.torch._chunks.outputs import PINNED_BYTES_PER_SECOND, Outputs
 from lanecast.torch._chunks.planning import Planner, Staging
+from lanecast.torch._chunks.reading import Feed
 from lanecast.torch._chunks.runner import Cut, Runner, is_direct
 from lanecast.torch._chunks.streaming import Streamer, given_to
 from lanecast.torch._chunks.task import Task, name_of
@@ -106,10 +107,8 @@ class Pipeline:
             if sink is None:
                 tensors = self._run(runner, task, staging, targets)
                 return self._result.form.holding(tensors) if out is None else out
-        return given_to(
-            sink,
-            self._streamer.results(chunks_of(task, runner.cut.rows), max(runner.cut.buffers, 2)),
-        )
+        feed = Feed(chunks_of(task, runner.cut.rows))
+        return given_to(sink, self._streamer.results(feed, max(runner.cut.buffers, 2)))
 
     def close(self) -> None:
         """Gives back the device memory and the pinned memory that it has left in PyTorch's caches.

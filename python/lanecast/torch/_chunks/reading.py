@@ -1,30 +1,12 @@
-"""Takes items from a source and copies them to the GPU, on a thread of its own.
-
-So a source that blocks, as a camera does, holds up neither the kernels nor their results.
-"""
+"""Takes the items of a source, one at a time."""
 
 import queue
 import threading
 from collections.abc import Iterator
-from typing import NamedTuple
-
-import torch
 
 from lanecast._errors import Error, InputError
-from lanecast.torch._chunks.memory import PinnedMemory
-from lanecast.torch._chunks.runner import is_direct
-from lanecast.torch._chunks.task import Chunk, Function, Task
-from lanecast.torch._gpu import Event, Stream
-from lanecast.torch._rows import layout_of
-
-
-class Arrival(NamedTuple):
-    """An item on its way to the GPU. Hold it until its results have come back."""
-
-    task: Task
-    chunk: Chunk
-    filled: Event
-    staged: Chunk
+from lanecast.torch._chunks.task import Function, Task
+from lanecast.torch._gpu import Event, Gpu, Stream
 
 
 def tasks_of(function: Function, items: Iterator[object]) -> Iterator[Task]:
@@ -39,62 +21,74 @@ def tasks_of(function: Function, items: Iterator[object]) -> Iterator[Task]:
         raise InputError(f"source: it failed after {count} items: {failure!r}") from failure
 
 
-def send(task: Task, pinned: PinnedMemory, stream: Stream) -> Arrival:
-    """Returns once the source may refill the item's tensors."""
-    gpu, sources, staged = pinned.gpu, list(task.inputs.values()), []
-    for index, source in enumerate(sources):
-        if not is_direct(source, gpu):
-            staged.append(pinned.empty(source.shape, source).copy_(source))
-            sources[index] = staged[-1]
-    with gpu.using(stream):
-        chunk = [
-            torch.empty_like(source, device=gpu.device, memory_format=layout_of(source)).copy_(
-                source, non_blocking=True
-            )
-            for source in sources
-        ]
-    filled = gpu.event()
-    filled.record(stream)
-    if len(staged) < len(sources):
-        filled.synchronize()
-    return Arrival(task, chunk, filled, staged)
+class Feed:
+    """Gives tasks that are at hand, and whose tensors nobody refills."""
+
+    def __init__(self, tasks: Iterator[Task]) -> None:
+        self.tasks = tasks
+
+    def is_ready_within(self, seconds: float) -> bool:
+        return True
+
+    def take(self) -> Task | BaseException | None:
+        """None marks the end."""
+        return next(self.tasks, None)
+
+    def release(self, copied: Event | None) -> None:
+        """The last task's tensors are free, at once or when they are `copied`."""
+
+    def close(self) -> None:
+        pass
 
 
-class Reader:
-    """It stays up to `depth` items ahead of `take`."""
+class Reader(Feed):
+    """Calls the source on a thread of its own, so that one which blocks holds up no results.
 
-    def __init__(
-        self, tasks: Iterator[Task], pinned: PinnedMemory, stream: Stream, depth: int
-    ) -> None:
-        # None marks the end.
-        self.arrivals: queue.SimpleQueue[Arrival | BaseException | None] = queue.SimpleQueue()
-        self.room, self.is_closed = threading.Semaphore(depth), False
-        self.thread = threading.Thread(target=self.read, args=(tasks, pinned, stream), daemon=True)
-        self.thread.start()
+    A source may refill the same tensors, so it is called only once the last item is released.
+    """
 
-    def read(self, tasks: Iterator[Task], pinned: PinnedMemory, stream: Stream) -> None:
-        try:
-            # A new thread starts on the first GPU.
-            pinned.gpu.use(stream)
-            while self.room.acquire() and not self.is_closed:
-                task = next(tasks, None)
-                if task is None:
-                    break
-                self.arrivals.put(send(task, pinned, stream))
-            self.arrivals.put(None)
-        except BaseException as failure:
-            self.arrivals.put(failure)
+    def __init__(self, tasks: Iterator[Task], gpu: Gpu) -> None:
+        super().__init__(tasks)
+        self.next: Task | BaseException | None = None
+        self.is_ready, self.is_closed = threading.Event(), False
+        self.releases: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self.thread = threading.Thread(
+            target=self.read, args=(gpu, gpu.current_stream()), daemon=True
+        )
 
-    def is_ready(self) -> bool:
-        return not self.arrivals.empty()
+    def is_ready_within(self, seconds: float) -> bool:
+        return self.is_ready.wait(seconds)
 
-    def take(self) -> Arrival | BaseException | None:
-        arrival = self.arrivals.get()
-        self.room.release()
-        return arrival
+    def take(self) -> Task | BaseException | None:
+        if self.thread.ident is None:
+            self.thread.start()
+        self.is_ready.wait()
+        self.is_ready.clear()
+        return self.next
+
+    def release(self, copied: Event | None) -> None:
+        self.releases.put(copied)
 
     def close(self) -> None:
         """Waits for a call of the source that is under way."""
         self.is_closed = True
-        self.room.release()
-        self.thread.join()
+        self.release(None)
+        if self.thread.is_alive():
+            self.thread.join()
+
+    def read(self, gpu: Gpu, stream: Stream) -> None:
+        try:
+            # A new thread starts on the first GPU.
+            gpu.use(stream)
+            for task in self.tasks:
+                self.next = task
+                self.is_ready.set()
+                copied = self.releases.get()
+                if self.is_closed:
+                    break
+                if copied is not None:
+                    copied.synchronize()
+            self.next = None
+        except BaseException as failure:
+            self.next = failure
+        self.is_ready.set()

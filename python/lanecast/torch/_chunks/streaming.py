@@ -13,11 +13,28 @@ import torch
 from torch import Tensor
 
 from lanecast.torch._chunks.memory import DeviceMemory, PinnedMemory
-from lanecast.torch._chunks.reading import Arrival, Reader
+from lanecast.torch._chunks.reading import Feed
 from lanecast.torch._chunks.result import Flags, called, for_each
-from lanecast.torch._chunks.task import Task
+from lanecast.torch._chunks.runner import is_direct
+from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._gpu import Event
 from lanecast.torch._rows import layout_of
+
+# While the source keeps us waiting, the GPU is asked this often for the oldest result.
+POLL_SECONDS = 1e-4
+
+
+class Arrival(NamedTuple):
+    """An item on its way to the GPU. Hold it until its results have come back."""
+
+    task: Task
+    chunk: Chunk
+    filled: Event
+    staged: Chunk
+
+    @property
+    def is_read_in_place(self) -> bool:
+        return len(self.staged) < len(self.chunk)
 
 
 class Flight(NamedTuple):
@@ -33,34 +50,58 @@ class Streamer:
         self.gpu, self.pinned, self.device, self.on_gpu = pinned.gpu, pinned, device, on_gpu
         self.filling, self.draining = self.gpu.stream(), self.gpu.stream()
 
-    def results(self, tasks: Iterator[Task], depth: int) -> Generator[Any, None, None]:
-        """Up to `depth` items are computed on or coming back, and as many more are read ahead.
+    def results(self, feed: Feed, depth: int) -> Generator[Any, None, None]:
+        """Up to `depth` items are under way.
 
         If the source fails, the results of the items before come first. However it ends, the GPU
         has then let go of the host's data.
         """
         flights: deque[Flight] = deque()
-        reader = Reader(tasks, self.pinned, self.filling, depth)
         try:
-            while True:
-                while flights and (len(flights) >= depth or not reader.is_ready()):
+            while isinstance(task := feed.take(), Task):
+                with self.device.capped():
+                    arrival = self.send(task)
+                    feed.release(arrival.filled if arrival.is_read_in_place else None)
+                    flights.append(self.issue(arrival))
+                while flights and (len(flights) >= depth or self.lands_first(flights[0], feed)):
                     yield land(flights)
-                arrival = reader.take()
-                if not isinstance(arrival, Arrival):
-                    break
-                flights.append(self.issue(arrival))
             while flights:
                 yield land(flights)
-            if arrival is not None:
-                raise arrival
+            if task is not None:
+                raise task
         finally:
-            reader.close()
             for stream in (self.filling, self.gpu.current_stream(), self.draining):
                 stream.synchronize()
+            feed.close()
+
+    def lands_first(self, flight: Flight, feed: Feed) -> bool:
+        """Waits until it has arrived or the next item is ready."""
+        while not self.gpu.has_reached(flight.arrived):
+            if feed.is_ready_within(POLL_SECONDS):
+                return False
+        return True
+
+    def send(self, task: Task) -> Arrival:
+        """On another thread, staging would need a second team of PyTorch's, which slows both."""
+        gpu, sources, staged = self.gpu, list(task.inputs.values()), []
+        for index, source in enumerate(sources):
+            if not is_direct(source, gpu):
+                staged.append(self.pinned.empty(source.shape, source).copy_(source))
+                sources[index] = staged[-1]
+        with gpu.using(self.filling):
+            chunk = [
+                torch.empty_like(source, device=gpu.device, memory_format=layout_of(source)).copy_(
+                    source, non_blocking=True
+                )
+                for source in sources
+            ]
+        filled = gpu.event()
+        filled.record(self.filling)
+        return Arrival(task, chunk, filled, staged)
 
     def issue(self, arrival: Arrival) -> Flight:
         gpu, computing = self.gpu, self.gpu.current_stream()
-        with self.device.capped(), gpu.using(computing), torch.no_grad():
+        with gpu.using(computing), torch.no_grad():
             arrival.filled.wait(computing)
             tree = called(arrival.task, arrival.chunk)
             own = [
