@@ -17,17 +17,19 @@ struct Known {
     first_use: Time,
     /// So many rows at the start take no time.
     blank: u64,
+    /// Whether the plans' true times differ by only a tenth as much.
+    is_flat: bool,
     sampled: Vec<u64>,
     ran: Vec<Cut>,
 }
 
-/// The prediction cannot know that a run is quickest with 12 chunks and 3 buffers.
-fn true_time(cut: Cut) -> Time {
-    let off = cut.rows.abs_diff(ROWS.div_ceil(12)) + 10 * u64::from(cut.buffers.abs_diff(3));
-    Time::from_micros(11_000.0 + 10.0 * off as f64)
-}
-
 impl Known {
+    /// The prediction cannot know that a run is quickest with 12 chunks and 3 buffers.
+    fn true_time(&self, cut: Cut) -> Time {
+        let off = cut.rows.abs_diff(ROWS.div_ceil(12)) + 10 * u64::from(cut.buffers.abs_diff(3));
+        Time::from_micros(11_000.0 + if self.is_flat { 1.0 } else { 10.0 } * off as f64)
+    }
+
     fn kernels(&self, rows: &Range<u64>) -> Time {
         Time::from_micros(20.0 + 10.0 * rows.end.saturating_sub(rows.start.max(self.blank)) as f64)
     }
@@ -61,7 +63,7 @@ impl Job for Known {
     }
 
     fn run(&mut self, cut: Cut) -> Result<bool, Error> {
-        self.clock += true_time(cut);
+        self.clock += self.true_time(cut);
         self.ran.push(cut);
         Ok(true)
     }
@@ -93,6 +95,16 @@ fn a_trial_finds_the_plan_that_is_really_fastest() {
     assert_eq!(choice.cut, Cut { rows: ROWS.div_ceil(12), buffers: 3, order: Order::Stages });
     assert_eq!(choice.measured, Some(Time::from_micros(11_000.0)));
     assert!(job.clock < Time::from_micros(2e6));
+}
+
+#[test]
+fn among_plans_that_are_as_fast_the_one_with_the_fewest_chunks_is_taken() {
+    let mut job = Known { is_flat: true, ..Known::default() };
+    let choice = choose(&mut job, 2.0);
+    let is_tied = |cut: &&Cut| job.true_time(**cut) <= Time::from_micros(11_220.0);
+    assert_eq!(Some(choice.cut.rows), job.ran.iter().filter(is_tied).map(|cut| cut.rows).max());
+    assert!(choice.cut.rows >= ROWS / 8);
+    assert_eq!(choice.measured, Some(job.true_time(choice.cut)));
 }
 
 #[test]

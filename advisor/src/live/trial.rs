@@ -1,5 +1,7 @@
 //! Times the plans that the prediction cannot tell apart, for as long as there is time.
 
+use std::cmp::Reverse;
+
 use lanecast_model::Time;
 
 use super::{
@@ -13,6 +15,8 @@ const CLOSE: f64 = 1.15;
 const FIRST_ROUND: f64 = 1.04;
 const FINAL_ROUNDS: [f64; 12] =
     [1.12, 1.08, 1.06, 1.05, 1.04, 1.04, 1.03, 1.03, 1.02, 1.02, 1.02, 1.02];
+/// Within this factor of the fastest, fewer chunks win, as they suffer less when the host is busy.
+const TIE: f64 = 1.02;
 /// A plan is timed up to this often at once, while that is brief.
 const FIRST_TIMINGS: u64 = 3;
 const BRIEF: Time = Time::from_nanos(20_000_000);
@@ -66,7 +70,7 @@ impl<'j, J: Job> Trial<'j, J> {
                 self.time_contenders(margin)?;
             }
         }
-        Ok(self.leader(guess))
+        Ok(self.sturdiest(self.leader(guess)))
     }
 
     fn enter(
@@ -112,6 +116,16 @@ impl<'j, J: Job> Trial<'j, J> {
     fn time(&mut self, cut: Cut) -> Result<Option<Time>, J::Error> {
         let start = self.job.now()?;
         Ok(self.job.run(cut)?.then_some(self.job.now()? - start))
+    }
+
+    fn sturdiest(&self, leader: Choice) -> Choice {
+        let Some(least) = leader.measured else { return leader };
+        let medians = self.timed.iter().map(|(cut, times)| (*cut, median(times)));
+        let tied = medians.filter(|&(_, time)| time <= least.scaled(TIE));
+        let (cut, time) = tied
+            .max_by_key(|&(cut, time)| (cut.rows, Reverse(time)))
+            .unwrap_or((leader.cut, least));
+        Choice { cut, measured: Some(time), ..leader }
     }
 
     fn leader(&self, otherwise: Cut) -> Choice {
