@@ -56,10 +56,10 @@ def encoder(width: int) -> nn.Module:
 def bert() -> Job:
     """Random weights, and texts of 32 to 256 tokens."""
     model = transformers.BertModel(transformers.BertConfig()).cuda().half().eval()
-    mask = torch.arange(256) < torch.randint(32, 257, (1024, 1))
+    mask = torch.arange(256) < torch.randint(32, 257, (256, 1))
     return Job(
         model,
-        {"input_ids": torch.randint(30_000, (1024, 256)) * mask, "attention_mask": mask.long()},
+        {"input_ids": torch.randint(30_000, (256, 256)) * mask, "attention_mask": mask.long()},
     )
 
 
@@ -96,14 +96,14 @@ def by_hand(
     torch.cuda.synchronize()
 
 
+def with_cut(run: Pipeline, job: Job, cut: Cut) -> Run:
+    task, runner = Task(job.function, [], job.inputs), run._planner.sampler.runner(cut)
+    return lambda: run._run(runner, task, run._staging(task, None), None)
+
+
 def sweep(run: Pipeline, job: Job) -> dict[str, Run]:
     task, y = Task(job.function, [], job.inputs), run(**job.inputs)
     streams = [torch.cuda.Stream() for _ in range(max(STREAMS))]
-
-    def with_cut(cut: Cut) -> Run:
-        runner = run._planner.sampler.runner(cut)
-        return lambda: run._run(runner, task, run._staging(task, None), None)
-
     plans: dict[str, Run] = {}
     for chunks, count in itertools.product(CHUNK_COUNTS, STREAMS):
         rows = -(-task.common_rows() // chunks)
@@ -112,7 +112,7 @@ def sweep(run: Pipeline, job: Job) -> dict[str, Run]:
                 by_hand, job.function, job.inputs["x"], y, rows, streams[:count]
             )
         for order in ("depth", "stages", "skewed"):
-            plans[f"{chunks},{count},{order}"] = with_cut(Cut(rows, count, order))
+            plans[f"{chunks},{count},{order}"] = with_cut(run, job, Cut(rows, count, order))
     return plans
 
 
@@ -159,6 +159,7 @@ def score(name_of_job: str) -> dict[str, object]:
         ranked = sorted(swept, key=swept.__getitem__)
         leaders = [name for name in ranked if BY_HAND not in name][:FINALISTS]
         loops = [name for name in ranked if BY_HAND in name][: FINALISTS // 2]
+        own["pick"] = with_cut(run, job, next(iter(run._runners.values())).cut)
         staged = pipeline(job.function, **ordinary.inputs, outputs=job.outputs)
         own["staged"] = partial(staged, **ordinary.inputs)
         final = medians_us({name: plans[name] for name in leaders + loops} | own, 11)
@@ -166,7 +167,7 @@ def score(name_of_job: str) -> dict[str, object]:
     plan, measured = run.plan, final["pipeline"]
 
     def percent_over(names: list[str]) -> float:
-        return round(100 * (measured / min(final[name] for name in names) - 1), 1)
+        return round(100 * (final["pick"] / min(final[name] for name in names) - 1), 1)
 
     return {
         "job": name_of_job,
