@@ -4,6 +4,7 @@ from typing import Final, TypeAlias, final
 
 __all__ = [
     "VERSION",
+    "Crew",
     "Page",
     "Planner",
     "built_in_for",
@@ -16,6 +17,11 @@ __all__ = [
 ]
 
 VERSION: Final[str]
+
+@final
+class Crew:
+    def __new__(cls, threads: int) -> Crew: ...
+    def copy(self, target: int, source: int, bytes: int) -> None: ...
 
 @final
 class Page:

@@ -1,5 +1,7 @@
 //! `lanecast._native` runs the commands inside a Python process.
 
+#[allow(unsafe_code, reason = "tensors are given by their addresses")]
+mod crew;
 mod planner;
 mod worker;
 
@@ -17,7 +19,7 @@ mod _native {
     use pyo3::{exceptions::PyRuntimeError, prelude::*};
 
     #[pymodule_export]
-    use crate::planner::Planner;
+    use crate::{crew::Crew, planner::Planner};
     use crate::{planner::InputError, worker::interruptibly};
 
     #[pymodule_export]

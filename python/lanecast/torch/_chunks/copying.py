@@ -1,5 +1,6 @@
 """Times a pipeline's copies, over the link and on the host. Rates are bytes a second."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -53,8 +54,9 @@ def staging_in_seconds(pinned: PinnedMemory, x: Tensor) -> float:
     """For one row of `x` into a pinned buffer, each time from rows that were not read yet."""
     rows = min(rows_of(copy_bytes(pinned.staging_room) // 2, x), len(x))
     buffer = pinned.empty((rows, *x.shape[1:]), x)
+    stage = functools.partial(pinned.stager.copy, buffer)
     parts = [x[end - rows : end] for end in range(len(x), rows - 1, -rows)[:ROUNDS]]
-    return statistics.median(seconds_of(buffer.copy_, part) for part in parts) / rows
+    return statistics.median(seconds_of(stage, part) for part in parts) / rows
 
 
 def staging_out_rate(pinned: PinnedMemory) -> float:
@@ -62,7 +64,8 @@ def staging_out_rate(pinned: PinnedMemory) -> float:
     buffer = pinned.bytes(copy_bytes(pinned.staging_room))
 
     def into_new_memory(source: Tensor) -> None:
-        torch.empty((ROUNDS, len(source)), dtype=source.dtype, device="cpu").copy_(source)
+        for target in torch.empty((ROUNDS, len(source)), dtype=source.dtype, device="cpu"):
+            pinned.stager.copy(target, source)
 
     return ROUNDS * len(buffer) / seconds_of(into_new_memory, buffer)
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import torch
-
 from lanecast import _native
 from lanecast._commands import profiles
 from lanecast._errors import warn
@@ -47,9 +45,9 @@ def profile_for(
     }
 
 
-def staging() -> Parameters:
-    """For a plan in which the host copies. PyTorch does that on its own threads."""
-    return {"staging.threads": torch.get_num_threads(), "uncertainty.residual": STAGING_DEVIATION}
+def staging(pinned: PinnedMemory) -> Parameters:
+    """For a plan in which the host copies."""
+    return {"staging.threads": pinned.stager.threads, "uncertainty.residual": STAGING_DEVIATION}
 
 
 def in_words(seconds: float) -> str:

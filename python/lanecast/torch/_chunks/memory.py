@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from lanecast.torch._chunks.staging import Stager
 from lanecast.torch._gpu import Gpu
 from lanecast.torch._rows import layout_of
 
@@ -25,6 +26,7 @@ class PinnedMemory:
 
     def __init__(self, gpu: Gpu, cap: int) -> None:
         self.gpu, self.cap = gpu, cap
+        self.stager = Stager()
         self.staging_room = min(cap // 2, MOST_STAGING_BYTES)
         # Numbers of blocks, by their size.
         self.in_use: Counter[int] = Counter()

@@ -139,7 +139,7 @@ class Planner:
     def machine(self, staging: Staging) -> dict[str, Any]:
         return {
             "profile": self.profile,
-            "set": self.link | (machine.staging() if any(staging) else {}),
+            "set": self.link | (machine.staging(self.sampler.pinned) if any(staging) else {}),
         }
 
     def data_of(self, task: Task, staging: Staging) -> str:

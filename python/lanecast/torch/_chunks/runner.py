@@ -108,7 +108,7 @@ class Runner:
                 run.issue_all()
                 when_issued()
                 for slot in run.slots:
-                    collect(slot)
+                    run.collect(slot)
             finally:
                 for stream in (*self.streams, run.computing):
                     stream.synchronize()
@@ -125,7 +125,7 @@ class Run:
         result: Result,
         destinations: list[Destination],
     ) -> None:
-        self.gpu, self.cut = runner.gpu, runner.cut
+        self.gpu, self.cut, self.stager = runner.gpu, runner.cut, runner.pinned.stager
         self.task, self.result, self.destinations = task, result, destinations
         self.is_staged = [path in staged for path in task.inputs]
         self.computing = self.gpu.current_stream()
@@ -164,7 +164,7 @@ class Run:
         slot.chunk = []
         for at, source in enumerate(sources):
             if self.is_staged[at]:
-                source = slot.staged_inputs.like(at, source).copy_(source)
+                source = self.stager.copy(slot.staged_inputs.like(at, source), source)
             slot.chunk.append(slot.inputs.like(at, source).copy_(source, non_blocking=True))
         lane.filled.record(lane.filling)
 
@@ -186,7 +186,7 @@ class Run:
         lane = slot.lane
         self.gpu.use(lane.draining)
         lane.computed.wait(lane.draining)
-        collect(slot)
+        self.collect(slot)
         for at, destination in enumerate(self.destinations):
             if not isinstance(destination, OnHost):
                 continue
@@ -200,14 +200,12 @@ class Run:
             target.copy_(result, non_blocking=True)
         lane.drained.record(lane.draining)
 
-
-def collect(slot: Slot) -> None:
-    """Waits for a chunk's staged outputs, and takes them out of the pinned buffers."""
-    if slot.awaited:
-        slot.lane.drained.synchronize()
-    while slot.awaited:
-        target, staged = slot.awaited.pop()
-        target.copy_(staged)
+    def collect(self, slot: Slot) -> None:
+        """Waits for a chunk's staged outputs, and takes them out of the pinned buffers."""
+        if slot.awaited:
+            slot.lane.drained.synchronize()
+        while slot.awaited:
+            self.stager.copy(*slot.awaited.pop())
 
 
 def is_direct(tensor: Tensor, gpu: Gpu) -> bool:

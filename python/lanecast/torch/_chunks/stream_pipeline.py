@@ -92,7 +92,7 @@ class StreamPipeline:
         search = {"chunk_size": pipeline["align"], "streams": DEPTHS, "order": "stages"}
         return results.Tuning(
             *reply(
-                "tune", pipeline=pipeline, profile=profile, set=link | machine.staging(), **search
+                "tune", pipeline=pipeline, profile=profile, set=link | machine.staging(pinned), **search
             )
         )
 

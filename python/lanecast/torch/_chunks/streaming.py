@@ -82,11 +82,11 @@ class Streamer:
         return True
 
     def send(self, task: Task) -> Arrival:
-        """On another thread, staging would need a second team of PyTorch's, which slows both."""
         gpu, sources, staged = self.gpu, list(task.inputs.values()), []
         for index, source in enumerate(sources):
             if not is_direct(source, gpu):
-                staged.append(self.pinned.empty(source.shape, source).copy_(source))
+                buffer = self.pinned.empty(source.shape, source)
+                staged.append(self.pinned.stager.copy(buffer, source))
                 sources[index] = staged[-1]
         with gpu.using(self.filling):
             chunk = [
