@@ -71,7 +71,7 @@ def score(name: str, function: Function, source: Any) -> dict[str, object]:
         "predicted_per_second": round(run.items_per_second),
         "measured_per_second": round(statistics.median(rate(run(source)) for _ in range(ROUNDS))),
         "plain_per_second": round(rate(plain(function, source))),
-        "predicted_latency_us": round(run.latency_us),
+        "promised_latency_us": round(run.latency_us),
         "measured_latency_us": round(latency_us(run, next(iter(source)))),
     }
 

@@ -84,6 +84,20 @@ def test_a_source_that_fails_halfway_is_named_after_the_results_before():
     assert len(results) == 7 and isinstance(raised.value.__cause__, OSError)
 
 
+def test_a_loader_runs_on_the_callers_thread_and_may_refill_its_batch_or_fail():
+    batch, threads, results = _gpu.current().pinned((64, 64), torch.empty(0)), set(), []
+
+    def collate(indices):
+        threads.add(threading.current_thread())
+        return batch.fill_(60 // indices[0])
+
+    run = pipeline(torch.neg, DataLoader([1, 2], collate_fn=collate))
+    with pytest.raises(lanecast.InputError, match="failed after 6 items.*ZeroDivisionError"):
+        run(DataLoader([1, 2, 3, 4, 5, 6, 0], collate_fn=collate), sink=results.append)
+    assert corners(results) == [-60, -30, -20, -15, -12, -10]
+    assert threads == {threading.current_thread()}
+
+
 def test_tensors_can_go_to_a_sink_chunk_by_chunk():
     x, results = torch.arange(1003 * 8.0).view(-1, 8), []
     run = pipeline(torch.add, x, other=x, chunks=10, sampling_seconds=0)

@@ -2,7 +2,9 @@
 
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from torch.utils.data import DataLoader, IterableDataset
 
 from lanecast._errors import Error, InputError
 from lanecast.torch._chunks.task import Function, Task
@@ -19,6 +21,11 @@ def tasks_of(function: Function, items: Iterator[object]) -> Iterator[Task]:
         raise InputError(f"source: in its item {count + 1}: {mistake}") from mistake
     except Exception as failure:
         raise InputError(f"source: it failed after {count} items: {failure!r}") from failure
+
+
+def may_block(source: Iterable[object]) -> bool:
+    """Whether it may wait for the world outside. A loader that indexes its data only works."""
+    return not isinstance(source, DataLoader) or isinstance(source.dataset, IterableDataset)
 
 
 class Feed:
@@ -39,6 +46,23 @@ class Feed:
 
     def close(self) -> None:
         pass
+
+
+class Caller(Feed):
+    """Calls the source between two items, so that no other thread wants Python's lock."""
+
+    copied: Event | None = None
+
+    def take(self) -> Task | BaseException | None:
+        if self.copied is not None:
+            self.copied.synchronize()
+        try:
+            return super().take()
+        except Exception as failure:
+            return failure
+
+    def release(self, copied: Event | None) -> None:
+        self.copied = copied
 
 
 class Reader(Feed):
@@ -92,3 +116,7 @@ class Reader(Feed):
         except BaseException as failure:
             self.next = failure
         self.is_ready.set()
+
+
+def feed_of(tasks: Iterator[Task], blocks: bool, gpu: Gpu) -> Feed:
+    return Reader(tasks, gpu) if blocks else Caller(tasks)

@@ -10,8 +10,8 @@ from lanecast import results
 from lanecast._call import reply
 from lanecast._values import Document
 from lanecast.torch._chunks import machine
-from lanecast.torch._chunks.reading import Reader, tasks_of
-from lanecast.torch._chunks.stream_sampling import described, first_items
+from lanecast.torch._chunks.reading import feed_of, may_block, tasks_of
+from lanecast.torch._chunks.stream_sampling import described, first_items, latency_seconds
 from lanecast.torch._chunks.streaming import Streamer, given_to
 from lanecast.torch._chunks.task import Function, Task
 from lanecast.torch._chunks.wording import milliseconds
@@ -29,7 +29,7 @@ class StreamPipeline:
     plan: results.Candidate
     #: The predicted rate, if your own loop keeps up with it.
     items_per_second: float
-    #: From when the source gives an item until its result is ready, if items come no faster.
+    #: The measured time of one item alone, from when the source gives it until you have its result.
     latency_us: float
     #: What it took to make this.
     sampling_us: float
@@ -50,11 +50,12 @@ class StreamPipeline:
         # An iterator cannot start again, so what was taken from it is run first when it comes back.
         self._taken = (source, deque(kept)) if items is source else None
         count = min(operator.length_hint(source) or ENDLESS_ITEMS, ENDLESS_ITEMS)
-        self.tuning = self._tune(described(streamer, kept, reading, count), profile)
+        blocks = may_block(source)
+        self.tuning = self._tune(described(streamer, kept, reading, count, blocks), profile)
         self.plan, flow = self.tuning.best, self.tuning.flow
         assert flow is not None
         self.items_per_second = flow.items_per_second
-        self.latency_us = flow.latency_us + 1e6 * reading.staging_seconds
+        self.latency_us = 1e6 * latency_seconds(streamer, kept, blocks)
 
     @overload
     def __call__(self, source: Iterable[Any]) -> Iterator[Any]: ...
@@ -68,8 +69,8 @@ class StreamPipeline:
         tasks = tasks_of(self._function, iter(source))
         if self._taken is not None and self._taken[0] is source:
             tasks = itertools.chain(emptied(self._taken[1]), tasks)
-        reader = Reader(tasks, self._streamer.gpu)
-        return given_to(sink, self._streamer.results(reader, self.plan.buffers))
+        feed = feed_of(tasks, may_block(source), self._streamer.gpu)
+        return given_to(sink, self._streamer.results(feed, self.plan.buffers))
 
     def close(self) -> None:
         """Gives back the device memory and pinned memory that it has left in PyTorch's caches."""
@@ -79,8 +80,9 @@ class StreamPipeline:
     def __repr__(self) -> str:
         lines = [
             f"Keep {self.plan.buffers} items under way.",
-            f"Predicted: {self.items_per_second:.4g} items a second, each in "
-            f"{milliseconds(self.latency_us)}, with the profile {self.tuning.profile.name}.",
+            f"Predicted: {self.items_per_second:.4g} items a second, with the profile "
+            f"{self.tuning.profile.name}.",
+            f"Measured: one item alone takes {milliseconds(self.latency_us)}.",
         ]
         if self.tuning.plain_is_as_good:
             lines.append("A plain loop is as good: overlapping gains under 5%.")
@@ -92,7 +94,11 @@ class StreamPipeline:
         search = {"chunk_size": pipeline["align"], "streams": DEPTHS, "order": "stages"}
         return results.Tuning(
             *reply(
-                "tune", pipeline=pipeline, profile=profile, set=link | machine.staging(pinned), **search
+                "tune",
+                pipeline=pipeline,
+                profile=profile,
+                set=link | machine.staging(pinned),
+                **search,
             )
         )
 

@@ -11,8 +11,10 @@ from torch import Tensor
 from lanecast._errors import InputError
 from lanecast.torch._chunks import machine
 from lanecast.torch._chunks.inspecting import inspected
-from lanecast.torch._chunks.reading import Reader
+from lanecast.torch._chunks.memory import ordinary
+from lanecast.torch._chunks.reading import feed_of
 from lanecast.torch._chunks.result import called, for_each
+from lanecast.torch._chunks.runner import is_direct
 from lanecast.torch._chunks.sampling import SMALL_COPY_BYTES, Timing, on_gpu, timed
 from lanecast.torch._chunks.streaming import Streamer
 from lanecast.torch._chunks.task import Task
@@ -20,6 +22,8 @@ from lanecast.torch._chunks.task import Task
 MOST_READ_ITEMS = 64
 MOST_KEPT_BYTES = 256 << 20
 MOST_TIMED_ITEMS = 5
+# About the time between two frames of a video.
+IDLE_SECONDS = 0.02
 
 
 class Reading(NamedTuple):
@@ -52,13 +56,20 @@ def first_items(
         readings.append(Reading(size, given - start, *sending_seconds(streamer, task)))
         # Time spent on copies would let a loader's workers get ahead.
         if keeps_all or len(readings).bit_count() == 1:
-            kept.append(task.on([tensor.clone() for tensor in task.inputs.values()]))
+            kept.append(task.on([copy_of(tensor, streamer) for tensor in task.inputs.values()]))
         if len(kept) > 1 and sum(map(input_bytes, kept)) >= MOST_KEPT_BYTES:
             break
     if not kept:
         raise InputError("source: it has no items, so there is nothing to sample")
     # The earlier ones may have been fetched ahead.
     return kept, Reading(*map(statistics.fmean, zip(*readings[(len(readings) + 1) // 3 :])))
+
+
+def copy_of(tensor: Tensor, streamer: Streamer) -> Tensor:
+    """In the same kind of memory, so that it takes as long to send."""
+    if is_direct(tensor, streamer.gpu):
+        return streamer.pinned.stager.copy(streamer.pinned.empty(tensor.shape, tensor), tensor)
+    return streamer.pinned.stager.copy(ordinary(tensor.shape, tensor), tensor)
 
 
 def sending_seconds(streamer: Streamer, task: Task) -> tuple[float, float]:
@@ -72,8 +83,10 @@ def sending_seconds(streamer: Streamer, task: Task) -> tuple[float, float]:
     )
 
 
-def described(streamer: Streamer, kept: list[Task], reading: Reading, count: int) -> dict[str, Any]:
-    """The pipeline file of `count` such items."""
+def described(
+    streamer: Streamer, kept: list[Task], reading: Reading, count: int, blocks: bool
+) -> dict[str, Any]:
+    """The pipeline file of `count` such items, from a source that `blocks` or not."""
     gpu = streamer.gpu
     with gpu.borrowed():
         inspected(kept[0], on_gpu(list(kept[0].inputs.values()), gpu))
@@ -81,12 +94,13 @@ def described(streamer: Streamer, kept: list[Task], reading: Reading, count: int
     timings, output_bytes = zip(*(function_sample(streamer, task) for task in spread))
     kernels, host, waits = (statistics.fmean(each) for each in zip(*timings))
     item, output = max(1, round(reading.input_bytes)), round(statistics.fmean(output_bytes))
+    taking = reading.source_seconds + reading.staging_seconds + reading.copy_seconds
+    # The issuing thread stages, while a source on a thread of its own waits for that.
+    reader, issuer = (taking, reading.staging_seconds) if blocks else (0, taking)
     sample = {
         "input": item,
         "kernel_time": machine.in_words(max(kernels, 1e-9)),
-        "read_time": machine.in_words(
-            reading.source_seconds + reading.staging_seconds + reading.copy_seconds
-        ),
+        "read_time": machine.in_words(reader),
     }
     if waits:
         sample |= {"waits": "stream", "after_waits": machine.in_words(max(kernels - host, 0))}
@@ -97,9 +111,8 @@ def described(streamer: Streamer, kept: list[Task], reading: Reading, count: int
         "inputs": [{"bytes": item, "memory": "stream"}],
         "outputs": [{"bytes": output, "memory": "pinned"}],
         "samples": [sample],
-        # The issuing thread stages, and the source waits for it.
-        "host_time": machine.in_words(reading.staging_seconds),
-        "issue_time": machine.in_words(overhead_seconds(streamer) + (0 if waits else host)),
+        "host_time": machine.in_words(issuer),
+        "issue_time": machine.in_words(overhead_seconds(streamer, blocks) + (0 if waits else host)),
         "serial_kernels": True,
     }
 
@@ -119,7 +132,7 @@ def function_sample(streamer: Streamer, task: Task) -> tuple[Timing, int]:
         return timed(gpu, lambda: called(task, chunk)), size
 
 
-def overhead_seconds(streamer: Streamer) -> float:
+def overhead_seconds(streamer: Streamer, blocks: bool) -> float:
     """The time for each item that neither the source nor the function takes."""
 
     def unchanged(item: Tensor) -> Tensor:
@@ -128,9 +141,27 @@ def overhead_seconds(streamer: Streamer) -> float:
     item = streamer.pinned.bytes(SMALL_COPY_BYTES)
     tasks = (Task(unchanged, [each], {}) for each in itertools.repeat(item, MOST_READ_ITEMS))
     bare = Streamer(streamer.pinned, streamer.device, False)
-    marks = [time.perf_counter() for _ in bare.results(Reader(tasks, bare.gpu), depth=2)]
+    marks = [time.perf_counter() for _ in bare.results(feed_of(tasks, blocks, bare.gpu), depth=2)]
     later = marks[len(marks) // 4 :]
     return (later[-1] - later[0]) / (len(later) - 1)
+
+
+def latency_seconds(streamer: Streamer, kept: list[Task], blocks: bool) -> float:
+    """Measured, since threads and caches that have been idle take several times as long."""
+
+    def alone(task: Task) -> float:
+        given: list[float] = []
+
+        def after_a_pause() -> Iterator[Task]:
+            time.sleep(IDLE_SECONDS)
+            given.append(time.perf_counter())
+            yield task
+
+        feed = feed_of(after_a_pause(), blocks, streamer.gpu)
+        [taken] = [time.perf_counter() for _ in streamer.results(feed, depth=1)]
+        return taken - given[0]
+
+    return statistics.median(map(alone, itertools.islice(itertools.cycle(kept), MOST_TIMED_ITEMS)))
 
 
 def input_bytes(task: Task) -> int:
