@@ -79,7 +79,7 @@ def sending_seconds(streamer: Streamer, task: Task) -> tuple[float, float]:
     arrival.filled.synchronize()
     return (
         staged - start if arrival.staged else 0,
-        time.perf_counter() - staged if arrival.is_read_in_place else 0,
+        time.perf_counter() - staged if arrival.in_place else 0,
     )
 
 

@@ -27,14 +27,11 @@ POLL_SECONDS = 1e-4
 class Arrival(NamedTuple):
     """An item on its way to the GPU. Hold it until its results have come back."""
 
-    task: Task
     chunk: Chunk
     filled: Event
+    # What the GPU reads: pinned copies of the item's tensors, and those that were pinned already.
     staged: Chunk
-
-    @property
-    def is_read_in_place(self) -> bool:
-        return len(self.staged) < len(self.chunk)
+    in_place: Chunk
 
 
 class Flight(NamedTuple):
@@ -61,8 +58,8 @@ class Streamer:
             while isinstance(task := feed.take(), Task):
                 with self.device.capped():
                     arrival = self.send(task)
-                    feed.release(arrival.filled if arrival.is_read_in_place else None)
-                    flights.append(self.issue(arrival))
+                    feed.release(arrival.filled if arrival.in_place else None)
+                    flights.append(self.issue(task, arrival))
                 while flights and (len(flights) >= depth or self.lands_first(flights[0], feed)):
                     yield land(flights)
             while flights:
@@ -82,9 +79,11 @@ class Streamer:
         return True
 
     def send(self, task: Task) -> Arrival:
-        gpu, sources, staged = self.gpu, list(task.inputs.values()), []
+        gpu, sources, staged, in_place = self.gpu, list(task.inputs.values()), [], []
         for index, source in enumerate(sources):
-            if not is_direct(source, gpu):
+            if is_direct(source, gpu):
+                in_place.append(source)
+            else:
                 buffer = self.pinned.empty(source.shape, source)
                 staged.append(self.pinned.stager.copy(buffer, source))
                 sources[index] = staged[-1]
@@ -97,13 +96,13 @@ class Streamer:
             ]
         filled = gpu.event()
         filled.record(self.filling)
-        return Arrival(task, chunk, filled, staged)
+        return Arrival(chunk, filled, staged, in_place)
 
-    def issue(self, arrival: Arrival) -> Flight:
+    def issue(self, task: Task, arrival: Arrival) -> Flight:
         gpu, computing = self.gpu, self.gpu.current_stream()
         with gpu.using(computing), torch.no_grad():
             arrival.filled.wait(computing)
-            tree = called(arrival.task, arrival.chunk)
+            tree = called(task, arrival.chunk)
             own = [
                 tensor.clone(memory_format=layout_of(tensor)) for tensor in tree.tensors.values()
             ]
