@@ -222,6 +222,15 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     return fake::call([=] { fake::run_until([=] { return *event->reached; }); });
 }
 
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+    bool is_reached = false;
+    const cudaError_t status = fake::call([&] {
+        if (fake::random() % 2 == 0) fake::run_until([=] { return *event->reached; });
+        is_reached = *event->reached;
+    });
+    return status != cudaSuccess || is_reached ? status : (fake::last_error = cudaErrorNotReady);
+}
+
 cudaError_t cudaEventElapsedTime(float* millis, cudaEvent_t start, cudaEvent_t end) {
     return fake::call([=] { *millis = static_cast<float>(end->time_ms - start->time_ms); });
 }

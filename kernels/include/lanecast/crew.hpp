@@ -21,13 +21,22 @@ namespace lanecast::detail {
 // GPU reads lines at half its rate while a core holds them.
 inline void copy_past_caches(char* to, const char* from, size_t bytes) {
 #if defined(__x86_64__) || defined(_M_X64)
-    constexpr size_t word = sizeof(__m128i);
-    size_t at = std::min(bytes, (word - reinterpret_cast<std::uintptr_t>(to) % word) % word);
+    constexpr size_t word = sizeof(__m128i), line = 64, page = 4096, block = 4 * page;
+    auto copy_line = [=](size_t start) {
+        for (size_t at = start; at < start + line; at += word) {
+            const __m128i value = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at));
+            _mm_stream_si128(reinterpret_cast<__m128i*>(to + at), value);
+        }
+    };
+    size_t at = std::min(bytes, (line - reinterpret_cast<std::uintptr_t>(to) % line) % line);
     std::memcpy(to, from, at);
-    for (; at + word <= bytes; at += word) {
-        const __m128i value = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at));
-        _mm_stream_si128(reinterpret_cast<__m128i*>(to + at), value);
+    // A core fetches ahead only within a page, so it reads faster from several in turn.
+    for (; at + block <= bytes; at += block) {
+        for (size_t first = at; first < at + page; first += line) {
+            for (size_t start = first; start < at + block; start += page) copy_line(start);
+        }
     }
+    for (; at + line <= bytes; at += line) copy_line(at);
     _mm_sfence();
     std::memcpy(to + at, from + at, bytes - at);
 #else

@@ -130,6 +130,7 @@ private:
         const size_t together = order_ == Order::breadth ? lanes_.slots() : 1;
         const size_t skew = order_ == Order::skewed ? 1 : 0;
         chunks_ = planned_chunks();
+        collected_ = 0;
         for (size_t index = 0; index < lanes_.slots(); ++index) post_reading(index);
         std::exception_ptr failed_reading;
         for (size_t step = 0; step < 2 * skew || step - 2 * skew < chunks_; step += together) {
@@ -176,7 +177,8 @@ private:
         const bool collects = workspace_.outputs().needs_host;
         // A selected output stays on the GPU until it is collected, and others in pinned buffers.
         const Stage overwriting = workspace_.selects() ? computing : draining;
-        if (collects && stage == overwriting && index >= lanes_.slots()) collector_.finish_oldest();
+        if (collects && stage == overwriting && index >= collected_ + lanes_.slots())
+            finish_collecting();
 
         Chunk chunk = planned(index, stage);
         if (span_.rows == endless && index + 1 == chunks_) chunk.rows = last_rows_;
@@ -192,7 +194,10 @@ private:
             stage == filling ? workspace_.inputs().needs_host : stage == draining && collects;
         lanes_.leave(index, stage, host_waits);
         if (stage == filling) post_reading(index + lanes_.slots());
-        if (stage == draining && collects) post_collecting(chunk);
+        if (stage == draining && collects) {
+            post_collecting(chunk);
+            collect_arrivals_before(index);
+        }
     }
 
     void post_collecting(const Chunk& chunk) {
@@ -200,6 +205,19 @@ private:
             lanes_.wait_for(chunk.slot, draining);
             workspace_.collect(chunk);
         });
+    }
+
+    // What has just arrived is still in the host's cache. A thread would take it at once anyway.
+    void collect_arrivals_before(size_t index) {
+        if (workspace_.outputs().needs_thread) return;
+        while (collected_ < index && lanes_.has_finished(collected_ % lanes_.slots(), draining)) {
+            finish_collecting();
+        }
+    }
+
+    void finish_collecting() {
+        collector_.finish_oldest();
+        ++collected_;
     }
 
     size_t planned_chunks() const { return divided_up(span_.rows, chunk_rows_); }
@@ -221,6 +239,8 @@ private:
     bool has_margins_to_check_ = false;
     // The chunks of this run as far as is known, and the rows of the latest one that was read.
     size_t chunks_ = 0, last_rows_ = 0;
+    // Those whose outputs are known to be in their places.
+    size_t collected_ = 0;
     // What the reader found for each slot.
     std::vector<size_t> rows_read_;
     Worker reader_, collector_;

@@ -60,6 +60,16 @@ public:
         }
     }
 
+    bool has_finished(size_t slot, Stage stage) const {
+        const cudaError_t status = cudaEventQuery(slots_[slot].done[stage].get());
+        if (status == cudaErrorNotReady) {
+            forget_earlier_error();
+            return false;
+        }
+        check(status, "cudaEventQuery");
+        return true;
+    }
+
     // From any thread.
     void wait_for(size_t slot, Stage stage) const {
         use_device(slot);

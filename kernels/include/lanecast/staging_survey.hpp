@@ -114,26 +114,22 @@ public:
         };
         const int threads =
             best_threads(*std::find_if(samples.begin(), samples.end() - 1, is_usual));
-        const SetUp no_kernels = [](const Slot&) {
-            return [](const std::vector<Argument>&, const Chunk&) {};
-        };
-        for (Sample& each : samples) {
-            if (!is_worth_timing(each)) continue;
-            const Times busy = measure(busy_, set_up_, each, threads);
-            each.read_time = busy.read;
-            each.write_time = busy.write;
-            if (each.rows * slots > most_rows_) continue;
-            const Times idle = measure(idle_, no_kernels, each, 1);
-            auto slowdown = [](double with, double without) {
-                return with > without && without > 0 ? with / without : 1;
-            };
-            each.copy_slowdown = {slowdown(busy.copy_in, idle.copy_in),
-                                  slowdown(busy.copy_out, idle.copy_out)};
+        // A shared host has slow spells, which must not fall on some sizes alone.
+        std::vector<std::vector<Times>> busy(samples.size());
+        for (int pass = 0; pass < passes; ++pass) {
+            for (size_t index = 0; index < samples.size(); ++index) {
+                if (is_worth_timing(samples[index]))
+                    busy[index].push_back(measure(busy_, set_up_, samples[index], threads));
+            }
+        }
+        for (size_t index = 0; index < samples.size(); ++index) {
+            if (!busy[index].empty()) fill_in(samples[index], medians_of(busy[index]));
         }
         return threads;
     }
 
 private:
+    static constexpr int passes = 3;
     // `lanecast tune` takes a sample to have this many.
     static constexpr int slots = 3;
     // Beside longer kernels, staging hardly counts.
@@ -143,6 +139,30 @@ private:
     struct Times {
         double read, write, copy_in, copy_out;
     };
+
+    static Times medians_of(const std::vector<Times>& all) {
+        auto of = [&](double Times::* field) {
+            std::vector<double> values;
+            for (const Times& times : all) values.push_back(times.*field);
+            return median(values);
+        };
+        return {of(&Times::read), of(&Times::write), of(&Times::copy_in), of(&Times::copy_out)};
+    }
+
+    void fill_in(Sample& sample, const Times& busy) {
+        sample.read_time = busy.read;
+        sample.write_time = busy.write;
+        if (sample.rows * slots > most_rows_) return;
+        const SetUp no_kernels = [](const Slot&) {
+            return [](const std::vector<Argument>&, const Chunk&) {};
+        };
+        const Times idle = measure(idle_, no_kernels, sample, 1);
+        auto slowdown = [](double with, double without) {
+            return with > without && without > 0 ? with / without : 1;
+        };
+        sample.copy_slowdown = {slowdown(busy.copy_in, idle.copy_in),
+                                slowdown(busy.copy_out, idle.copy_out)};
+    }
 
     bool is_worth_timing(const Sample& sample) const {
         return sample.rows <= most_rows_ && sample.kernels.whole <= longest_kernels;
@@ -167,7 +187,7 @@ private:
 
     Times measure(const Layout& layout, const SetUp& set_up, const Sample& sample, int threads) {
         constexpr double most_chunks = 256;
-        constexpr int rounds = 7;
+        constexpr int rounds = 5;
         const double affordable =
             std::clamp(longest_kernels / std::max(sample.kernels.whole, 1.0), 1.0, most_chunks);
         const size_t chunks = std::min(static_cast<size_t>(affordable), most_rows_ / sample.rows);
@@ -177,19 +197,18 @@ private:
         Engine engine(
             {sample.rows * job_.row_bytes(), slots, order, Memory::staged, false, 1, threads},
             layout, set_up, {0, rows}, &timer);
-        std::vector<double> reads, writes, copies_in, copies_out;
+        std::vector<Times> times;
         for (int round = 0; round < rounds; ++round) {
             if (next_row_ + rows > rows_) next_row_ = 0;
             engine.move_to(next_row_);
             next_row_ += divided_up(rows, job_.step()) * job_.step();
             engine.run(true);
-            reads.push_back(host_time(engine, job_, is_staged_input));
-            writes.push_back(host_time(engine, job_, is_staged_output));
-            copies_in.push_back(timer.take_nanos(filling));
-            copies_out.push_back(timer.take_nanos(draining));
+            times.push_back({host_time(engine, job_, is_staged_input) / chunks,
+                             host_time(engine, job_, is_staged_output) / chunks,
+                             timer.take_nanos(filling) / chunks,
+                             timer.take_nanos(draining) / chunks});
         }
-        return {median(reads) / chunks, median(writes) / chunks, median(copies_in) / chunks,
-                median(copies_out) / chunks};
+        return medians_of(times);
     }
 
     const Layout& job_;

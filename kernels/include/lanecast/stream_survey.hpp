@@ -27,9 +27,13 @@ struct Recorded {
 // Reads sources side by side, and keeps what they give.
 class Recorder {
 public:
-    explicit Recorder(const Layout& job) : job_(job), data_(job.arrays.size()) {
-        for (const Array& array : job.arrays) {
-            if (is_source(array)) array.store->begin();
+    Recorder(const Layout& job, size_t most_rows) : job_(job), data_(job.arrays.size()) {
+        for (size_t index = 0; index < data_.size(); ++index) {
+            const Array& array = job.arrays[index];
+            if (!is_source(array)) continue;
+            // Moving the recording as it grows would drive the source's data out of the caches.
+            data_[index].reserve(array.bytes_in(most_rows));
+            array.store->begin();
         }
     }
 
@@ -81,7 +85,7 @@ inline Recorded record_sources(const Layout& job) {
     if (std::none_of(job.arrays.begin(), job.arrays.end(), is_source)) return {job, *job.rows};
 
     const size_t most_rows = std::min(job.rows.value_or(endless), job.rows_within(streamed_bytes));
-    Recorder recorder(job);
+    Recorder recorder(job, most_rows);
     // The first call may open something, so its time counts only if it is the only one.
     const size_t first_rows = recorder.read(std::min(job.step(), most_rows));
     const double first_nanos = recorder.take_nanos();
