@@ -90,6 +90,25 @@ fn sampled_staging_counts_in_place_of_the_profiles() {
 }
 
 #[test]
+fn a_ring_that_outgrows_the_caches_is_staged_as_slowly_as_larger_chunks_are() {
+    let mut pipeline = in_memory("ordinary", 1000.0);
+    pipeline.inputs[0].memory = Place::Pinned;
+    pipeline.samples = [(10, 1.0), (20, 4.0)]
+        .map(|(megabytes, write_millis)| Sample {
+            write_time: Time::from_micros(1e3 * write_millis),
+            ..Sample::new(Bytes::new(megabytes * 1_000_000), Time::from_micros(megabytes as f64))
+        })
+        .into();
+    let with_slots = |slots| {
+        let search = Search { memory: vec![Buffering::Staged], ..only(100, slots, Order::Stages) };
+        millis(&pipeline, &search)
+    };
+    // Six slots of 10 MB are as large as the three of the sample that takes twice as long for a byte.
+    assert_relative_eq!(with_slots(3), 100.0, max_relative = 0.03);
+    assert_relative_eq!(with_slots(6), 200.0, max_relative = 0.03);
+}
+
+#[test]
 fn no_plan_is_slower_than_the_plain_call() {
     for (megabytes, runs) in
         [0.004, 0.1, 2.0, 50.0].into_iter().flat_map(|size| [(size, None), (size, Some(1))])
@@ -154,10 +173,11 @@ fn uneven_work_overlaps_the_copies_only_where_it_lies() {
     let mut pipeline =
         job("input = '530 MB'\noutput = 0\nsamples = [{ input = '1 MB', kernel_time = '19 us' }]");
     let search = only(128, 3, Order::Stages);
-    // The copies and the kernels each take 10 ms.
-    assert_relative_eq!(millis(&pipeline, &search), 10.3, max_relative = 0.04);
+    // The copies and the kernels each take 10 ms, and a copy between events some 6 µs more.
+    let copies = 10.0 + 128.0 * 0.006;
+    assert_relative_eq!(millis(&pipeline, &search), copies, max_relative = 0.03);
     pipeline.work = vec![0.0, 1.0];
-    assert_relative_eq!(millis(&pipeline, &search), 5.0 + 10.0, max_relative = 0.04);
+    assert_relative_eq!(millis(&pipeline, &search), copies / 2.0 + 10.0, max_relative = 0.03);
 }
 
 #[test]

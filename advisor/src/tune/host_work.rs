@@ -36,16 +36,34 @@ impl Pipeline {
             - profile.host.engine_change * changes
     }
 
-    /// How many times as long the GPU's copies take for the host's staging. That depends on how much
-    /// of all the slots' buffers the caches hold.
-    pub(super) fn copy_slowdown(&self, side: Side, plan: &Plan) -> f64 {
-        let like_ring = Bytes::new((plan.chunk_bytes * plan.slots()).get() / SAMPLED_SLOTS);
+    /// The chunk that is sampled with as much in all its slots as the plan has. The host's caches
+    /// then hold the same share of the buffers.
+    fn sampled_like(&self, plan: &Plan) -> Bytes {
         let largest = self.samples.iter().map(|sample| sample.input).max().unwrap_or_default();
+        Bytes::new((plan.chunk_bytes * plan.slots()).get() / SAMPLED_SLOTS).min(largest)
+    }
+
+    /// How many times as long the GPU's copies take for the host's staging.
+    pub(super) fn copy_slowdown(&self, side: Side, plan: &Plan) -> f64 {
         let slowdown =
             |sample: &Sample| sample.copy_slowdown.map_or(1.0, |both| both[side as usize]);
-        match samples::interpolate(&self.samples, like_ring.min(largest), slowdown) {
+        match samples::interpolate(&self.samples, self.sampled_like(plan), slowdown) {
             Some(factor) if plan.threads > 0 => factor.max(1.0),
             Some(_) | None => 1.0,
+        }
+    }
+
+    /// How many times as long the host stages for a ring that is longer than the sampled one.
+    pub(super) fn staging_slowdown(&self, side: Side, plan: &Plan) -> f64 {
+        let time_for_a_byte = |bytes: Bytes| {
+            let time =
+                samples::interpolate(&self.samples, bytes, |sample| staging_micros(sample, side));
+            time.filter(|&time| time > 0.0).map(|time| time / bytes.get() as f64)
+        };
+        let like = self.sampled_like(plan).max(plan.chunk_bytes);
+        match (time_for_a_byte(like), time_for_a_byte(plan.chunk_bytes)) {
+            (Some(in_ring), Some(as_sampled)) => (in_ring / as_sampled).max(1.0),
+            _ => 1.0,
         }
     }
 
@@ -62,13 +80,15 @@ impl Pipeline {
         if staged.is_zero() {
             return Time::ZERO;
         }
-        let time_of =
-            |sample: &Sample| [sample.read_time, sample.write_time][side as usize].micros();
-        match samples::interpolate(&self.samples, bytes, time_of) {
+        match samples::interpolate(&self.samples, bytes, |sample| staging_micros(sample, side)) {
             // A sample stages all that can be, and a plan may have pinned some of that.
             Some(all) => Time::from_micros(all)
                 .scaled(staged.get() as f64 / staged_by(Buffering::Staged).get() as f64),
             None => profile.staging.setup + staged / profile.staging.threaded(),
         }
     }
+}
+
+fn staging_micros(sample: &Sample, side: Side) -> f64 {
+    [sample.read_time, sample.write_time][side as usize].micros()
 }

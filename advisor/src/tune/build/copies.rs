@@ -148,7 +148,8 @@ impl Builder<'_> {
 
     fn staging(&self, side: Side, chunk: Chunk) -> Option<Op> {
         let time = self.pipeline.staging_time(side, chunk.bytes, self.plan.memory, self.profile);
-        host_work(time.scaled(self.staging_factor))
+        let slowdown = self.pipeline.staging_slowdown(side, &self.plan);
+        host_work(time.scaled(self.staging_factor * slowdown))
     }
 
     /// A copy that staging slows is written as a larger one.
