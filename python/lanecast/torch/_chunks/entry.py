@@ -105,10 +105,9 @@ def pipeline(
                 "source: each item is the function's one argument, and gives one result. So "
                 "`outputs`, `align`, `chunks`, `streams`, `order` and other arguments do not apply"
             )
+        streamer = Streamer(pinned, device, on_gpu, pinned.stager.copy_for(args[0]))
         with device.capped():
-            made = StreamPipeline(
-                function, args[0], Streamer(pinned, device, on_gpu), profile, sampling_seconds
-            )
+            made = StreamPipeline(function, args[0], streamer, profile, sampling_seconds)
     else:
         task = Task(function, args, kwargs)
         if task.common_rows() == 0 or task.row_bytes() == 0:

@@ -136,7 +136,8 @@ class Pipeline:
 
     @functools.cached_property
     def _streamer(self) -> Streamer:
-        return Streamer(self._pinned, self._device, self._planner.sampler.choices[1])
+        _, on_gpu = self._planner.sampler.choices
+        return Streamer(self._pinned, self._device, on_gpu, self._pinned.stager.copy)
 
     def _checked_runner(self, task: Task, staging: Staging) -> Runner:
         planner, rows = self._planner, task.common_rows()

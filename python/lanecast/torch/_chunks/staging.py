@@ -1,11 +1,15 @@
 """Moves tensors between ordinary memory and pinned buffers."""
 
+from collections.abc import Callable, Iterable
+
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from lanecast import _native
 from lanecast.torch._rows import is_dense
 
+Copy = Callable[[Tensor, Tensor], Tensor]
 # More threads get no more from the host's memory than the link can take.
 MOST_THREADS = 16
 # Waking the threads takes about as long as one of them needs for this.
@@ -24,6 +28,14 @@ class Stager:
         self.crew.copy(target.data_ptr(), source.data_ptr(), source.nbytes)
         torch.autograd.graph.increment_version(target)
         return target
+
+    def copy_for(self, source: Iterable[object]) -> Copy:
+        """A source that works in this process may leave PyTorch's threads spinning on all cores.
+
+        They then stage several times as fast as other threads, which would wait for those cores.
+        """
+        has_workers = isinstance(source, DataLoader) and source.num_workers > 0
+        return self.copy if has_workers else Tensor.copy_
 
 
 def lie_alike(one: Tensor, other: Tensor) -> bool:

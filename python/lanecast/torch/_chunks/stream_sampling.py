@@ -67,9 +67,8 @@ def first_items(
 
 def copy_of(tensor: Tensor, streamer: Streamer) -> Tensor:
     """In the same kind of memory, so that it takes as long to send."""
-    if is_direct(tensor, streamer.gpu):
-        return streamer.pinned.stager.copy(streamer.pinned.empty(tensor.shape, tensor), tensor)
-    return streamer.pinned.stager.copy(ordinary(tensor.shape, tensor), tensor)
+    empty = streamer.pinned.empty if is_direct(tensor, streamer.gpu) else ordinary
+    return streamer.stage(empty(tensor.shape, tensor), tensor)
 
 
 def sending_seconds(streamer: Streamer, task: Task) -> tuple[float, float]:
@@ -140,7 +139,7 @@ def overhead_seconds(streamer: Streamer, blocks: bool) -> float:
 
     item = streamer.pinned.bytes(SMALL_COPY_BYTES)
     tasks = (Task(unchanged, [each], {}) for each in itertools.repeat(item, MOST_READ_ITEMS))
-    bare = Streamer(streamer.pinned, streamer.device, False)
+    bare = Streamer(streamer.pinned, streamer.device, False, streamer.stage)
     marks = [time.perf_counter() for _ in bare.results(feed_of(tasks, blocks, bare.gpu), depth=2)]
     later = marks[len(marks) // 4 :]
     return (later[-1] - later[0]) / (len(later) - 1)

@@ -16,6 +16,7 @@ from lanecast.torch._chunks.memory import DeviceMemory, PinnedMemory
 from lanecast.torch._chunks.reading import Feed
 from lanecast.torch._chunks.result import Flags, called, for_each
 from lanecast.torch._chunks.runner import is_direct
+from lanecast.torch._chunks.staging import Copy
 from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._gpu import Event
 from lanecast.torch._rows import layout_of
@@ -43,7 +44,10 @@ class Flight(NamedTuple):
 
 
 class Streamer:
-    def __init__(self, pinned: PinnedMemory, device: DeviceMemory, on_gpu: Flags) -> None:
+    def __init__(
+        self, pinned: PinnedMemory, device: DeviceMemory, on_gpu: Flags, stage: Copy
+    ) -> None:
+        self.stage = stage
         self.gpu, self.pinned, self.device, self.on_gpu = pinned.gpu, pinned, device, on_gpu
         self.filling, self.draining = self.gpu.stream(), self.gpu.stream()
 
@@ -85,7 +89,7 @@ class Streamer:
                 in_place.append(source)
             else:
                 buffer = self.pinned.empty(source.shape, source)
-                staged.append(self.pinned.stager.copy(buffer, source))
+                staged.append(self.stage(buffer, source))
                 sources[index] = staged[-1]
         with gpu.using(self.filling):
             chunk = [
