@@ -191,6 +191,7 @@ def score(name_of_job: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
+    # This process never uses the GPU, so each fork of it starts afresh there.
     for name in sys.argv[1:] or JOBS:
-        with multiprocessing.get_context("spawn").Pool(1) as process:
+        with multiprocessing.get_context("fork").Pool(1) as process:
             print(json.dumps(process.apply(score, (name,))), flush=True)

@@ -72,7 +72,7 @@ inline std::string name_of(const lanecast::Plan& plan) {
            word_for(plan.order) + "," + word_for(plan.memory);
 }
 
-// From an eighth to eight times the pick's chunks, in several orders.
+// From an eighth to eight times the pick's chunks, in several orders. A long job gets fewer.
 inline std::vector<lanecast::Plan> plans_around(const lanecast::Plan& pick, const Reference& job) {
     using lanecast::Order;
     std::vector<std::pair<int, Order>> choices{
@@ -83,6 +83,7 @@ inline std::vector<lanecast::Plan> plans_around(const lanecast::Plan& pick, cons
             {{2, Order::depth}, {4, Order::depth}, {4, Order::breadth}, {3, Order::skewed}});
     std::map<std::string, lanecast::Plan> plans;
     for (const double factor : {1 / 8., 1 / 4., 1 / 2., 2 / 3., 1., 1.5, 2., 4., 8.}) {
+        if (job.runs_once && (factor < 1 / 2. || factor > 4)) continue;
         const auto steps =
             static_cast<size_t>(std::ceil(factor * (pick.chunk_bytes / job.row_bytes) / job.align));
         lanecast::Plan plan = pick;
@@ -136,7 +137,8 @@ public:
         std::map<std::string, std::vector<double>> times;
         for (int round = 0; round < (reference.runs_once ? long_rounds : rounds); ++round) {
             for (const auto& [name, plan] : leaders) times[name].push_back(time(plan));
-            if (round < plain_rounds) times["plain"].push_back(micros_of(reference.plain));
+            if (round < (reference.runs_once ? 1 : plain_rounds))
+                times["plain"].push_back(micros_of(reference.plain));
         }
         for (const auto& [micros, plan] : swept)
             std::cout << "swept " << name_of(plan) << ' ' << micros << '\n';
