@@ -1,7 +1,7 @@
 //! Words the best plan, and the curve around it.
 
 use lanecast_advisor::{Candidate, Flow, Registering, Tuning};
-use lanecast_model::{Bandwidth, Profile};
+use lanecast_model::{Bandwidth, Bytes, Profile};
 
 use crate::{
     Content, Report, Table,
@@ -94,8 +94,9 @@ fn pace(flow: &Flow) -> String {
     let rate = Bandwidth::from_bytes_per_second(flow.bytes_per_second);
     let items = flow.items_per_second;
     let decimals = if items < 100.0 { 2 } else { 0 };
+    let size = Bytes::new((flow.bytes_per_second / items).round() as u64);
     format!(
-        "{rate} pass, or {items:.decimals$} items a second. One item takes {} from the source to the sink.",
+        "{rate} pass, or {items:.decimals$} items of {size} a second. One item takes {} from the source to the sink.",
         flow.latency
     )
 }
