@@ -1,7 +1,6 @@
 // Jobs of the shapes that people have, through lanecast.hpp. See sweep.py.
 //
-//     nvcc -O2 -std=c++17 -arch=native --extended-lambda -I kernels/include benches/jobs/jobs.cu -o
-//     jobs
+//     nvcc -O2 -std=c++17 -arch=native --extended-lambda -I kernels/include benches/jobs/jobs.cu
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -148,6 +148,28 @@ fn the_plans_for_the_headers_example_ran_near_the_best_and_as_promised() {
 }
 
 #[test]
+fn jobs_of_many_shapes_ran_near_their_best_plans_on_a_busy_host() {
+    let profile = Fitted::to("job-shapes/probes");
+    let jobs =
+        "vector registered mapped two-inputs sort uneven frame histogram filter stencil frames";
+    let mut losses = Vec::new();
+    for job in jobs.split(' ') {
+        let path = format!("validation/data/job-shapes/{job}");
+        let run = file(&format!("{path}.json"));
+        let words = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let options = Vec::from_iter(list(&run["options"]).iter().map(words)).join(" ");
+        let best = &json(&format!("tune -p {profile} --pipeline {path}.toml {options}"))["best"];
+        let pick = ["chunk_bytes", "buffers", "order", "memory"].map(|key| words(&best[key]));
+        let (times, measured) = (&run["final"], number(&run["final"][pick.join(",")]));
+        assert_near(number(&best["total_us"]), measured, 20.0);
+        assert!(number(&times["plain"]) > measured * if job == "vector" { 3.0 } else { 1.0 });
+        let least = times.as_object().unwrap().values().map(number).fold(f64::MAX, f64::min);
+        losses.push(measured / least - 1.0);
+    }
+    assert!(losses.iter().sum::<f64>() / losses.len() as f64 <= 0.02, "{losses:?}");
+}
+
+#[test]
 fn the_header_is_printed_whole_and_has_the_commands_version() {
     let header = text("header", "");
     let sources = std::fs::read_dir(format!("{ROOT}/kernels/include/lanecast")).unwrap();
