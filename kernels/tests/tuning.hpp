@@ -78,10 +78,10 @@ static void a_plan_file_is_read_as_people_save_it(const std::string& path) {
     for (const auto& [text, cause] : std::map<std::string, std::string>{
              {"", "it has no `version`"},
              {"version = 2", ":1: this header reads plans of version 1"},
-             {"version = 1\ninput = 808", ":2: this line is no part of a plan"},
-             {"version = 1\nchunk_bytes = -8", ":2: this line"},
-             {"version = 1\norder = \"wide\"", ":2: this line"},
-             {"version = 1\n=", ":2: this line"},
+             {"version = 1\ninput = 808", ":2: a plan cannot have `input = 808`"},
+             {"version = 1\nchunk_bytes = -8", ":2: a plan cannot have `chunk_bytes = -8`"},
+             {"version = 1\norder = \"wide\"", ":2: a plan cannot have `order"},
+             {"version = 1\n=", ":2: a plan cannot have `=`"},
              {"gpus = 1\ngpus = 2", ":2: `gpus` is given twice"},
              {"version = 1\nchunk_bytes = 8", "it has no `streams`"}}) {
         lanecast::detail::write_file(path, text);

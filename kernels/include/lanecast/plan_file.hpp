@@ -74,9 +74,8 @@ inline Plan load_plan(const std::string& path) {
             throw Error(place + "this header reads plans of version 1; build with a newer one");
         }
         if (key != "version" && !detail::read_field(key, value, plan)) {
-            throw Error(
-                place +
-                "this line is no part of a plan. Write one with `lanecast tune --save-plan`");
+            throw Error(place + "a plan cannot have `" + text +
+                        "`. Write one with `lanecast tune --save-plan`");
         }
     }
     for (const char* needed : {"version", "chunk_bytes", "streams", "order", "memory"}) {
