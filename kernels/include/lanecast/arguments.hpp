@@ -41,6 +41,11 @@ inline size_t at_least_one(size_t number, const char* name) {
     return number;
 }
 
+inline Array per_row(Array array, size_t elements) {
+    array.group_elements = at_least_one(elements, "per_row");
+    return array;
+}
+
 template <class Container>
 using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<Container&>()))>;
 
@@ -57,9 +62,7 @@ struct Input {
 
     // The elements in each row, which are otherwise 1.
     [[nodiscard]] Input per_row(size_t elements) const {
-        Input changed = *this;
-        changed.array.group_elements = detail::at_least_one(elements, "per_row");
-        return changed;
+        return {detail::per_row(array, elements)};
     }
 
     // A chunk may also read this many rows before and after its own. Beyond the data, they are
@@ -78,9 +81,7 @@ struct Output {
 
     // The elements for each row, or with `every` for each group of rows.
     [[nodiscard]] Output per_row(size_t elements) const {
-        Output changed = *this;
-        changed.array.group_elements = detail::at_least_one(elements, "per_row");
-        return changed;
+        return {detail::per_row(array, elements)};
     }
 
     // One row of output for each `rows` of input, and one for any that are left at the end.

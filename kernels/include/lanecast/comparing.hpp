@@ -30,21 +30,13 @@ struct NumberIn<std::complex<T>> {
 template <class T, size_t count>
 struct NumberIn<std::array<T, count>> : NumberIn<T> {};
 template <>
-struct NumberIn<float2> {
-    using Type = float;
-};
+struct NumberIn<float2> : NumberIn<float> {};
 template <>
-struct NumberIn<float3> {
-    using Type = float;
-};
+struct NumberIn<float3> : NumberIn<float> {};
 template <>
-struct NumberIn<float4> {
-    using Type = float;
-};
+struct NumberIn<float4> : NumberIn<float> {};
 template <>
-struct NumberIn<double2> {
-    using Type = double;
-};
+struct NumberIn<double2> : NumberIn<double> {};
 
 // Such as __half and __nv_bfloat16, which this header does not include.
 template <class T>
