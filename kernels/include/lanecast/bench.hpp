@@ -22,7 +22,6 @@ public:
     Bench(const Layout& layout, const SetUp& set_up, size_t rows)
         : workspace_(layout, set_up, Memory::pageable, 0), chunk_{0, rows, stream_.get(), 0} {
         workspace_.add_slot(rows, chunk_.stream);
-        for (const Array& array : layout.arrays) copies_back_.push_back(array.role != Role::input);
     }
 
     const Workspace& workspace() const { return workspace_; }
@@ -37,7 +36,8 @@ public:
     // The first call is set up, and may load code. Gives the device memory that this took.
     size_t warm_up() {
         MemoryWatch watch;
-        compute_and_wait();
+        workspace_.compute(chunk_);
+        synchronize();
         const size_t scratch_bytes = watch.finish();
         once_ = time_apart().whole;
         return scratch_bytes;
@@ -104,15 +104,19 @@ public:
         constexpr size_t copy_bytes = 128 << 10;
         if (!host_) host_ = pinned_memory(copy_bytes);
         if (!device_) device_ = device_memory(copy_bytes);
+        const auto& transfers = workspace_.transfers();
+        const size_t inputs = std::count_if(transfers.begin(), transfers.end(), [](auto& transfer) {
+            return transfer->array().role == Role::input;
+        });
+        auto copies = [&](size_t count, void* to, const void* from) {
+            for (size_t index = 0; index < count; ++index)
+                copy(to, from, copy_bytes, chunk_.stream);
+        };
         const double taken = nanos_of([&] {
             for (int call = 0; call < calls(); ++call) {
-                for (const bool is_back : copies_back_) {
-                    if (!is_back) copy(device_.get(), host_.get(), copy_bytes, chunk_.stream);
-                }
+                copies(inputs, device_.get(), host_.get());
                 if (wait == Wait::nothing) workspace_.compute(chunk_);
-                for (const bool is_back : copies_back_) {
-                    if (is_back) copy(host_.get(), device_.get(), copy_bytes, chunk_.stream);
-                }
+                copies(transfers.size() - inputs, host_.get(), device_.get());
             }
         });
         synchronize();
@@ -152,19 +156,12 @@ private:
 
     double elapsed() const { return nanos_between(start_, end_); }
 
-    void compute_and_wait() {
-        workspace_.compute(chunk_);
-        synchronize();
-    }
-
     void synchronize() const { LANECAST_CALL(cudaStreamSynchronize, chunk_.stream); }
 
     Stream stream_ = new_stream();
     Event start_ = new_event(cudaEventDefault), end_ = new_event(cudaEventDefault);
     Workspace workspace_;
     Chunk chunk_;
-    // For each array, whether it is an output.
-    std::vector<bool> copies_back_;
     PinnedMemory host_;
     DeviceMemory device_;
     double once_ = 0;
