@@ -1,7 +1,6 @@
 //! Any command's request, which is all that the command line and Python have to fill in.
 
 use clap::Subcommand;
-
 use lanecast_model::Format;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

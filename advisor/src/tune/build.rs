@@ -10,7 +10,7 @@ use lanecast_model::{Access, Buffer, Bytes, Op, Profile, Schedule, Stream, Time}
 use super::{
     choices::{Buffering, Order},
     compute::{ChunkKernels, Compute},
-    parts::{Route, SIDES, Side},
+    parts::{SIDES, Side, is_staged},
     pipeline::Pipeline,
     plan::Plan,
 };
@@ -230,7 +230,7 @@ impl<'a> Builder<'a> {
             Stage::Output => Side::Output,
         };
         let parts = self.pipeline.parts(side, self.plan.chunk_bytes, self.plan.memory);
-        parts.iter().any(|part| part.route == Route::Staged || part.array.selected)
+        parts.iter().any(|part| is_staged(part) || part.array.selected)
     }
 
     fn selects(&self) -> bool {

@@ -44,6 +44,16 @@ keywords! {
     }
 }
 
+impl Buffering {
+    /// Whether ordinary memory stays as it is, so that the driver or the program has to stage it.
+    pub(super) fn leaves_data_unpinned(self) -> bool {
+        match self {
+            Self::Pageable | Self::Staged => true,
+            Self::Pinned | Self::Registered | Self::ZeroCopy => false,
+        }
+    }
+}
+
 keywords! {
     /// What the job's function waits for, before it returns.
     pub enum Wait as "wait" {

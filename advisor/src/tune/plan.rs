@@ -110,10 +110,8 @@ impl Plan {
             matches!(part.route, Route::Direct | Route::Uncopied)
                 && part.array.memory != Place::Device
         });
-        let resident = match self.memory {
-            Buffering::Pinned | Buffering::Registered | Buffering::ZeroCopy => pipeline.resident,
-            Buffering::Pageable | Buffering::Staged => Bytes::ZERO,
-        };
+        let resident =
+            if self.memory.leaves_data_unpinned() { Bytes::ZERO } else { pipeline.resident };
         (on_device, resident + pinned_whole + staged * self.slots())
     }
 }

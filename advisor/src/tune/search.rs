@@ -195,7 +195,7 @@ impl Search {
             && u64::from(plan.buffers * plan.gpus) > plan.chunks;
         let idle_gpus = self.gpus.is_empty() && u64::from(plan.gpus) > plan.chunks;
         let one_order = plan.slots() == 1 || plan.memory == Buffering::ZeroCopy;
-        let by_host = matches!(plan.memory, Buffering::Pageable | Buffering::Staged);
+        let by_host = plan.memory.leaves_data_unpinned();
         let idle_buffers = self.streams.is_empty() && by_host && plan.buffers > MOST_STAGED_BUFFERS;
         idle_streams
             || idle_buffers

@@ -8,7 +8,6 @@ use lanecast_model::{Action, Bytes, Memory, Op, SyncTarget, Transfer};
 
 use super::{Builder, Chunk, RESIDENT, Stage, host_work};
 use crate::tune::{
-    choices::Buffering,
     compute::COUNT_BYTES,
     parts::{Part, Route, Side},
 };
@@ -31,10 +30,8 @@ impl Builder<'_> {
         if bytes.is_zero() {
             return ops;
         }
-        let memory = match self.plan.memory {
-            Buffering::Pageable | Buffering::Staged => Memory::Pageable,
-            Buffering::Pinned | Buffering::Registered | Buffering::ZeroCopy => Memory::Pinned,
-        };
+        let memory =
+            if self.plan.memory.leaves_data_unpinned() { Memory::Pageable } else { Memory::Pinned };
         for slot in 0..self.plan.slots() as u32 {
             let gpu = slot % self.gpus();
             let stream = self.stream(slot, Stage::Compute);
