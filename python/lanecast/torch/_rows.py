@@ -12,6 +12,11 @@ def layout_of(tensor: Tensor) -> torch.memory_format:
     return torch.contiguous_format
 
 
+def empty_on(device: torch.device | str, like: Tensor) -> Tensor:
+    """Of the same shape and type, and with its rows whole."""
+    return torch.empty_like(like, device=device, memory_format=layout_of(like))
+
+
 def is_dense(tensor: Tensor) -> bool:
     """Whether any run of its rows is one block of memory."""
     return tensor.is_contiguous(memory_format=layout_of(tensor))

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import torch
 from torch import Tensor
 
 from lanecast._errors import InputError
 from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._chunks.trees import Path, Tree, spelled
-from lanecast.torch._rows import kind, layout_of
+from lanecast.torch._rows import empty_on, kind
 
 Combine = Callable[[Tensor, Tensor], Tensor]
 Joining: TypeAlias = Literal["rows", "joined", "sum", "max", "min"] | Combine
@@ -50,10 +49,7 @@ class Result:
     """The form of the function's result, as its first call showed it."""
 
     def __init__(self, first: Tree, joinings: Joinings, on_gpu: Flags) -> None:
-        likes = [
-            torch.empty_like(tensor, device="meta", memory_format=layout_of(tensor))
-            for tensor in first.tensors.values()
-        ]
+        likes = [empty_on("meta", tensor) for tensor in first.tensors.values()]
         self.form = Tree(first.holding(likes))
         chosen = zip(
             for_each(first, joinings, "rows", "outputs"), for_each(first, on_gpu, False, "on_gpu")

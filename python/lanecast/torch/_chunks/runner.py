@@ -9,7 +9,6 @@ touch only buffers of the runner's own, which are held until all streams are don
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from lanecast.torch._chunks.destinations import Destination, OnHost
@@ -18,7 +17,7 @@ from lanecast.torch._chunks.result import Result
 from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._chunks.trees import Path
 from lanecast.torch._gpu import Event, Gpu, Stream
-from lanecast.torch._rows import is_dense, layout_of
+from lanecast.torch._rows import empty_on, is_dense
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ class Run:
         self.computing = self.gpu.current_stream()
 
         def on_gpu(like: Tensor) -> Tensor:
-            return torch.empty_like(like, device=runner.gpu.device, memory_format=layout_of(like))
+            return empty_on(runner.gpu.device, like)
 
         def pinned(like: Tensor) -> Tensor:
             return runner.pinned.empty(like.shape, like)

@@ -19,7 +19,7 @@ from lanecast.torch._chunks.runner import is_direct
 from lanecast.torch._chunks.staging import Copy
 from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._gpu import Event
-from lanecast.torch._rows import layout_of
+from lanecast.torch._rows import empty_on, layout_of
 
 # While the source keeps us waiting, the GPU is asked this often for the oldest result.
 POLL_SECONDS = 1e-4
@@ -93,10 +93,7 @@ class Streamer:
                 sources[index] = staged[-1]
         with gpu.using(self.filling):
             chunk = [
-                torch.empty_like(source, device=gpu.device, memory_format=layout_of(source)).copy_(
-                    source, non_blocking=True
-                )
-                for source in sources
+                empty_on(gpu.device, source).copy_(source, non_blocking=True) for source in sources
             ]
         filled = gpu.event()
         filled.record(self.filling)
