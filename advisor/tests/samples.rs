@@ -83,7 +83,7 @@ fn across_a_jump_the_slower_algorithm_is_assumed_and_said_to_be() {
 fn chunks_on_the_floor_leave_room_for_each_other() {
     // At 4 MiB the work of a full GPU is an eighth of the floor.
     let pipeline = sampled("4MiB=800us 32MiB=800us 64MiB=1600us");
-    let blocks = |chunks| kernels(&pipeline, chunks)[0].work.shape().unwrap().0;
+    let blocks = |chunks| kernels(&pipeline, chunks)[0].work.grid().unwrap().0;
     assert_eq!([blocks(1), blocks(4), blocks(16)], [264, 132, 33]);
     assert!(kernels(&pipeline, 16)[0].real);
 }
@@ -209,7 +209,7 @@ fn a_traced_kernel_follows_the_data_or_the_gpu_or_neither() {
     assert_eq!((pipeline.input, pipeline.output), (Bytes::mib(64), Bytes::mib(16)));
     let of_a_quarter: Vec<(u64, f64)> = kernels(&pipeline, 4)[..3]
         .iter()
-        .map(|kernel| (kernel.work.shape().unwrap().0, kernel.work.time().micros()))
+        .map(|kernel| (kernel.work.grid().unwrap().0, kernel.work.time().micros()))
         .collect();
     assert_eq!(of_a_quarter, [(264 * 2, 201.0), (132, 101.0), (1, 50.0)]);
     assert!(warnings[0].starts_with("The host spends 3 ms on something else"));

@@ -10,15 +10,19 @@ use lanecast_model::{Bandwidth, Bytes, Gpu, Profile, RecordedMachine};
 /// What a collective reaches each way between GPUs that always come with NVLink, by a word of their
 /// names. The H100's and the H800's are published, the A100's is that of `a100-x8`, and the others are
 /// those in proportion to their peaks.
-const USUAL_NVLINK: [(&str, f64); 7] = [
+const USUAL_NVLINK: [(&str, f64); 8] = [
     ("B200", 752e9),
     ("H800", 176e9),
     ("H200", 376e9),
     ("H100", 376e9),
+    ("H20", 376e9),
     ("A100-SXM", 275e9),
     ("A100-PG", 275e9),
     ("V100-SXM", 138e9),
 ];
+
+/// Profiles whose tensor cores are slowed, so that they say nothing of other GPUs with such SMs.
+const CUT_DOWN: [&str; 2] = ["a10g", "h20"];
 
 /// Drivers report up to this share less memory than a data sheet gives.
 const RESERVED_MEMORY: f64 = 0.12;
@@ -27,10 +31,10 @@ const ALIKE_LINKS: f64 = 1.7;
 
 /// The built-in profiles of one GPU whose name is a word of `model`, as a driver reports that.
 fn namesakes(model: &str) -> Vec<Profile> {
-    let model = model.to_lowercase().replace("tx ", "tx");
+    let model = model.to_lowercase().replace("tx pro ", "txpro").replace("tx ", "tx");
     let has_word = |word: &str| model.split(|c: char| !c.is_alphanumeric()).any(|own| own == word);
     Profile::built_in_names()
-        .filter(|name| name.split('-').next().is_some_and(has_word))
+        .filter(|name| name.replace("tx-pro-", "txpro").split('-').next().is_some_and(has_word))
         .filter_map(|name| Profile::built_in(name).ok())
         .filter(|profile| profile.gpu.count == 1)
         .collect()
@@ -43,13 +47,23 @@ pub fn of_model(model: &str) -> Option<Profile> {
 
 /// The name of a built-in profile for a GPU of which only the `model` is known.
 pub fn name_for_model(model: &str) -> Option<String> {
-    of_model(model).or_else(|| namesakes(model).into_iter().next()).map(|profile| profile.name)
+    let alike =
+        || namesakes(model).into_iter().min_by_key(|profile| is_other_board(profile, model));
+    of_model(model).or_else(alike).map(|profile| profile.name)
 }
 
-/// The built-in profile that shares its name with `gpu`, and comes closest to its memory.
+/// The built-in profile that shares its name with `gpu`, on the same kind of board and closest to its
+/// memory.
 pub fn namesake(gpu: &Gpu) -> Option<Profile> {
-    let distance = |profile: &Profile| profile.gpu.memory.get().abs_diff(gpu.memory.get());
+    let distance = |profile: &Profile| {
+        (is_other_board(profile, &gpu.model), profile.gpu.memory.get().abs_diff(gpu.memory.get()))
+    };
     namesakes(&gpu.model).into_iter().min_by_key(distance)
+}
+
+fn is_other_board(profile: &Profile, model: &str) -> bool {
+    let is_card = |model: &str| model.to_lowercase().contains("pcie");
+    is_card(&profile.gpu.model) != is_card(model)
 }
 
 /// Whether two GPUs of one name are one product too. An H100 on PCIe is not one on SXM.
@@ -74,7 +88,8 @@ pub fn relative(gpu: &Gpu) -> Option<Gpu> {
     let is_geforce = |gpu: &Gpu| gpu.model.contains("GeForce");
     let distance =
         |other: &Gpu| (is_geforce(other) != is_geforce(gpu), other.sms.abs_diff(gpu.sms));
-    let all = Profile::built_in_names().filter_map(|name| Some(Profile::built_in(name).ok()?.gpu));
+    let names = Profile::built_in_names().filter(|name| !CUT_DOWN.contains(name));
+    let all = names.filter_map(|name| Some(Profile::built_in(name).ok()?.gpu));
     let alike = || all.filter(|other| sm(other) == sm(gpu)).min_by_key(distance);
     namesake(gpu).map(|profile| profile.gpu).or_else(alike)
 }
@@ -93,11 +108,19 @@ pub fn complete(gpu: &mut Gpu) {
     let usual = USUAL_NVLINK.iter().find(|(word, _)| !is_card && gpu.model.contains(word));
     gpu.nvlink = gpu.nvlink.or(usual.map(|&(_, rate)| Bandwidth::from_bytes_per_second(rate)));
 
-    if gpu.plain_per_sm.is_some() && gpu.clock_mhz.is_some() {
+    let has_rates = gpu.plain_per_sm.is_some() && gpu.clock_mhz.is_some();
+    if has_rates && gpu.fp8_per_sm.is_some() && gpu.cache.is_some() && gpu.watts.is_some() {
         return;
     }
     let Some(known) = relative(gpu) else { return };
-    if gpu.streaming_gain == 1.0 && is_same_product(gpu, &known) {
+    if !has_rates {
+        take_rates(gpu, &known);
+    }
+    take_what_costs_need(gpu, &known);
+}
+
+fn take_rates(gpu: &mut Gpu, known: &Gpu) {
+    if gpu.streaming_gain == 1.0 && is_same_product(gpu, known) {
         gpu.streaming_gain = known.streaming_gain;
     }
     gpu.clock_mhz = gpu.clock_mhz.or(known.clock_mhz);
@@ -105,8 +128,22 @@ pub fn complete(gpu: &mut Gpu) {
     gpu.double_per_sm = gpu.double_per_sm.or(known.double_per_sm);
     if gpu.tensor_per_sm.is_none() {
         gpu.tensor_per_sm = known.tensor_per_sm;
-        gpu.tensor_efficiency = known.tensor_efficiency;
         gpu.tensor_half_only = known.tensor_half_only;
+    }
+}
+
+/// The cache and the power are guessed in proportion to the SMs.
+fn take_what_costs_need(gpu: &mut Gpu, known: &Gpu) {
+    if gpu.tensor_per_sm.is_some() {
+        gpu.fp8_per_sm = gpu.fp8_per_sm.or(known.fp8_per_sm);
+        gpu.double_tensor_per_sm = gpu.double_tensor_per_sm.or(known.double_tensor_per_sm);
+    }
+    let (own, theirs) = (u64::from(gpu.sms), u64::from(known.sms));
+    gpu.cache = gpu.cache.or(known.cache.map(|cache| Bytes::new(cache.get() * own / theirs)));
+    let watts = known.watts.and_then(|watts| u32::try_from(u64::from(watts) * own / theirs).ok());
+    gpu.watts = gpu.watts.or(watts.map(|watts| watts.max(1)));
+    if is_same_product(gpu, known) && gpu.watts == known.watts {
+        gpu.fill_figures_from(known);
     }
 }
 
@@ -121,6 +158,36 @@ mod tests {
             Gpu { plain_per_sm: None, tensor_per_sm: None, clock_mhz: None, ..h100.clone() };
         complete(&mut old);
         assert_eq!(Gpu { nvlink: None, ..old }, h100);
+    }
+
+    #[test]
+    fn a_card_and_a_module_of_one_name_are_told_apart() {
+        let models = [
+            ("NVIDIA A100 80GB PCIe", 80, "a100-80gb-pcie"),
+            ("NVIDIA A100-PCIE-40GB", 40, "a100-pcie"),
+            ("NVIDIA A100-PG509-200", 40, "a100"),
+            ("Tesla V100-PCIE-16GB", 16, "v100-pcie"),
+            ("NVIDIA H100 NVL", 94, "h100"),
+            ("NVIDIA A10G", 22, "a10g"),
+            ("NVIDIA RTX PRO 6000 Blackwell Workstation Edition", 96, "rtx-pro-6000"),
+        ];
+        for (model, gib, name) in models {
+            let memory = Bytes::mib(gib << 10);
+            let gpu = Gpu { memory, ..Gpu::of_compute_capability(model, (8, 0), 108) };
+            assert_eq!(namesake(&gpu).unwrap().name, name);
+        }
+        assert_eq!(name_for_model("NVIDIA RTX PRO 4000 Blackwell"), None);
+    }
+
+    #[test]
+    fn a_gpu_with_another_power_limit_does_not_get_the_fitted_figures() {
+        let h100 = Profile::built_in("h100").unwrap().gpu;
+        let with_limit = |watts| {
+            let mut gpu = Gpu { watts, fp8_per_sm: None, ..h100.clone().without_figures() };
+            complete(&mut gpu);
+            gpu.tensor_efficiency
+        };
+        assert_eq!([None, Some(400)].map(with_limit), [h100.tensor_efficiency, None]);
     }
 
     #[test]

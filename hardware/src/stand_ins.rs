@@ -134,7 +134,7 @@ fn hold(block_time: Time, device: &Device) -> i64 {
 
 /// The blocks and their threads, and the time of each.
 fn grid(work: Work, per_sm: u32, gpu: &Gpu) -> ((u64, u32), Time) {
-    match (work, work.shape()) {
+    match (work, work.grid()) {
         (Work::Blocks { .. }, Some(shape)) => (shape, work.time()),
         (_, Some((blocks, threads))) => {
             let waves = blocks.div_ceil(u64::from(per_sm) * u64::from(gpu.sms));
@@ -147,7 +147,7 @@ fn grid(work: Work, per_sm: u32, gpu: &Gpu) -> ((u64, u32), Time) {
 
 /// A stand-in's registers are fixed, so shared memory imposes the same occupancy instead.
 fn shared_memory(kernel: &Kernel, per_sm: u32, gpu: &Gpu) -> u64 {
-    if kernel.work.shape().is_none() {
+    if kernel.work.grid().is_none() {
         return 0;
     }
     if gpu.blocks_per_sm_of(&kernel.clone().with_registers(0)) == Ok(per_sm) {

@@ -2,9 +2,11 @@
 
 mod capability;
 mod carve_out;
+mod figure;
 mod occupancy;
 
 pub(crate) use carve_out::CarveOut;
+pub use figure::Figure;
 pub(crate) use occupancy::{Resources, fitting};
 
 use std::fmt;
@@ -12,7 +14,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bandwidth, Bytes, FlopRate, document::is_default};
+use crate::{Bandwidth, Bytes, FlopRate, Time, document::is_default};
 
 /// The GPUs of a machine, which are all alike.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,9 +73,18 @@ pub struct Gpu {
     /// The peak rate of one SM's tensor cores, if it has any: dense, on 16 bits, summed in 32.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tensor_per_sm: Option<FlopRate>,
-    /// The share of that peak that a large product sustains, as power and clocks allow.
-    #[serde(default = "usual_tensor_efficiency")]
-    pub tensor_efficiency: f64,
+    /// The same on 8 bits, or 0 if they lack FP8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fp8_per_sm: Option<FlopRate>,
+    /// The same in double precision, or 0 if they lack that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub double_tensor_per_sm: Option<FlopRate>,
+    /// The size of the L2 cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Bytes>,
+    /// The power limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watts: Option<u32>,
     /// What a collective reaches each way over the NVLink that such a GPU comes with. It counts where
     /// the profile has no `link.peer`. Left out, it follows from `model`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,13 +92,62 @@ pub struct Gpu {
     /// Whether the tensor cores lack BF16 and TF32, as they do before Ampere.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tensor_half_only: bool,
+    /// The share of `plain_per_sm` that a large product sustains under the power limit. This figure and
+    /// those below it follow from the GPUs that have been measured, if they are left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_efficiency: Option<f64>,
+    /// The same in double precision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub double_efficiency: Option<f64>,
+    /// The same for `tensor_per_sm`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tensor_efficiency: Option<f64>,
+    /// The same for `fp8_per_sm`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fp8_efficiency: Option<f64>,
+    /// The share of `plain_per_sm` that a product reaches before the power limit sets in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_burst: Option<f64>,
+    /// The same for `tensor_per_sm`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tensor_burst: Option<f64>,
+    /// The same for `fp8_per_sm`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fp8_burst: Option<f64>,
+    /// The shortest side that the tiles of FP32 products come in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_tile: Option<u32>,
+    /// The same for FP8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fp8_tile: Option<u32>,
+    /// The time of the smallest product.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product_latency: Option<Time>,
+    /// The bandwidth that products and attention reach, as a multiple of the elementwise kernels'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product_gain: Option<f64>,
+    /// The rate at which one SM is fed from the cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sm_bandwidth: Option<Bandwidth>,
+    /// The share of the peak rate that the products inside fused attention sustain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attention_efficiency: Option<f64>,
+    /// The time of the smallest fused attention.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attention_latency: Option<Time>,
+    /// The standard deviation of the logarithm of a product's error, where its efficiency is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product_error: Option<f64>,
+    /// The same for attention.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attention_error: Option<f64>,
 }
 
-/// What an H100 sustains.
-pub(crate) const USUAL_TENSOR_EFFICIENCY: f64 = 0.75;
-
-fn usual_tensor_efficiency() -> f64 {
-    USUAL_TENSOR_EFFICIENCY
+impl Gpu {
+    /// The bandwidth that a library's elementwise kernels reach.
+    pub fn streaming_bandwidth(&self) -> Bandwidth {
+        self.memory_bandwidth.scaled(self.streaming_gain)
+    }
 }
 
 fn one() -> f64 {

@@ -54,6 +54,8 @@ impl Account {
     /// Simulates the program with each source at both ends of its spread.
     pub fn of(total: Time, schedule: &Schedule, profile: &Profile) -> Self {
         let mut account = Self { total, effects: BTreeMap::new() };
+        let costed = schedule.costed_on(&profile.gpu);
+        let schedule = costed.as_deref().unwrap_or(schedule);
         let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
         for &source in <ErrorSource as strum::VariantArray>::VARIANTS {
             let [own, machines] =

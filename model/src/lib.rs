@@ -27,6 +27,7 @@
 #![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod cancelling;
+mod cost;
 mod document;
 mod error;
 mod gpu;
@@ -57,10 +58,10 @@ pub use profile::{
     SourceKind, Staging,
 };
 pub use schedule::{
-    Access, Action, Arrangement, Buffer, BufferAction, BufferCall, Direction, Framework, Kernel,
-    KernelClass, KernelKind, Location, Memory, Memset, Op, Origin, Precision, ProgramSource,
-    Reader, RecordedMachine, Role, Schedule, Site, Stream, StreamId, SyncTarget, Thread, Timed,
-    TraceDetail, Transfer, Work,
+    Access, Action, Arrangement, Attention, Buffer, BufferAction, BufferCall, Convolution,
+    Direction, Framework, Gradient, Kernel, KernelClass, KernelKind, Location, Memory, Memset, Op,
+    Origin, Precision, Product, ProgramSource, Reader, RecordedMachine, Role, Schedule, Shape,
+    Site, Stream, StreamId, SyncTarget, Thread, Timed, TraceDetail, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Wait, Waker};
@@ -71,6 +72,8 @@ pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
 #[doc(hidden)]
 pub use crate::{
     cancelling::{cancel_when, unless_cancelled},
+    cost::{Cost, Costs, Load, Ruling},
+    gpu::Figure,
     interval::Account,
     keyword::choose,
     moving::{Move, TimedOn, grid_follows_gpu, load},

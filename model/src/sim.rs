@@ -40,17 +40,20 @@ use crate::{Error, Outcome, Profile, Schedule, Timeline, limits, program::Progra
 /// [`simulate_exact`]'s. Memory does not grow with the number of repetitions, and the same input
 /// gives the same outcome.
 pub fn simulate(schedule: &Schedule, profile: &Profile) -> Result<Outcome, Error> {
+    let schedule = &schedule.costed_on(&profile.gpu)?;
     let program = Program::compile(schedule)?;
     Ok(run(&program, profile, Skipper::if_of_use(&program), Record::Totals)?.outcome)
 }
 
 /// As [`simulate`], through every turn of every loop.
 pub fn simulate_exact(schedule: &Schedule, profile: &Profile) -> Result<Outcome, Error> {
+    let schedule = &schedule.costed_on(&profile.gpu)?;
     Ok(run(&Program::compile(schedule)?, profile, None, Record::Totals)?.outcome)
 }
 
 /// As [`simulate_exact`], and also records when each operation ran and what it waited for.
 pub fn simulate_timeline(schedule: &Schedule, profile: &Profile) -> Result<Timeline, Error> {
+    let schedule = &schedule.costed_on(&profile.gpu)?;
     let program = Program::compile(schedule)?;
     if schedule.calls() > limits::TIMELINE_CALLS {
         let limit = limits::TIMELINE_CALLS;
@@ -61,6 +64,7 @@ pub fn simulate_timeline(schedule: &Schedule, profile: &Profile) -> Result<Timel
 
 /// As [`simulate`], with a timeline of the turns that it runs. See [`Timeline::skips`].
 pub fn simulate_abridged(schedule: &Schedule, profile: &Profile) -> Result<Timeline, Error> {
+    let schedule = &schedule.costed_on(&profile.gpu)?;
     let program = Program::compile(schedule)?;
     let mut timeline = run(&program, profile, Some(Skipper::new(&program)), Record::Spans)?;
     if timeline.skips.are_estimated() {

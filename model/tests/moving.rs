@@ -4,8 +4,8 @@ use approx::assert_relative_eq;
 
 use crate::common::*;
 use lanecast_model::{
-    Bytes, DeviceOp, Estimate, Interval, Kernel, KernelClass, KernelKind, Move, Op, Precision,
-    Profile, RecordedMachine, Schedule, simulate,
+    Bytes, DeviceOp, Estimate, Figure, Interval, Kernel, KernelClass, KernelKind, Move, Op,
+    Precision, Profile, RecordedMachine, Ruling, Schedule, simulate,
 };
 
 const ADD: KernelKind = KernelKind::Streaming;
@@ -87,10 +87,13 @@ fn waves_are_counted_again() {
 fn what_tensor_cores_cannot_do_falls_to_slower_arithmetic() {
     let [h100, v100, rtx4090] =
         ["h100", "v100", "rtx4090"].map(|gpu| Profile::built_in(gpu).unwrap());
+    let sustained = |profile: &Profile, figure| Ruling::for_gpu(&profile.gpu).value(figure);
     let bf16 = factors(&long_in(PRODUCT, Some(Precision::Bf16)), &h100, &v100)[1];
-    assert_relative_eq!(bf16, 989.0 / 15.7, max_relative = 0.03);
+    let shares =
+        sustained(&h100, Figure::TensorEfficiency) / sustained(&v100, Figure::PlainEfficiency);
+    assert_relative_eq!(bf16, 989.0 / 15.7 * shares, max_relative = 0.03);
     let doubles = factors(&long_in(PRODUCT, Some(Precision::Fp64)), &h100, &rtx4090)[1];
-    assert_relative_eq!(doubles, 33.5 / 1.29, max_relative = 0.03);
+    assert_relative_eq!(doubles, 67.0 / 1.29, max_relative = 0.03);
 }
 
 #[test]

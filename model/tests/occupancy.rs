@@ -110,7 +110,7 @@ fn occupancy_is_that_of_nvidias_header() {
             reserved.get()
         );
         let line = |kernel: Kernel| {
-            let (_, threads) = kernel.work.shape().unwrap();
+            let (_, threads) = kernel.work.grid().unwrap();
             format!("{device} {threads} {} {}\n", kernel.registers, kernel.shared_memory.get())
         };
         fs::write(&questions, kernels().map(line).collect::<String>()).unwrap();

@@ -27,7 +27,7 @@ fn a_wait_without_a_record_is_inferred_and_responds_to_a_change() {
     );
 
     let Some(first) = trace.schedule.ops[0].kernel_mut() else { panic!() };
-    assert_eq!(first.work.shape(), Some((6, 64)));
+    assert_eq!(first.work.grid(), Some((6, 64)));
     first.work = first.work.scaled(0.5);
     assert!(
         (simulate(&trace.schedule, &trace.profile).unwrap().device_span.micros() - 353.0).abs()

@@ -92,7 +92,7 @@ fn trace_of(program: &Schedule, machine: &Profile) -> Value {
         let mut arguments = json!({ "correlation": site.index() + 1, "stream": op.stream() });
         let (function, category, name) = match &op.action {
             Action::Issue(DeviceOp::Kernel(kernel)) => {
-                arguments["grid"] = json!([kernel.work.shape().unwrap().0]);
+                arguments["grid"] = json!([kernel.work.grid().unwrap().0]);
                 arguments["block"] = json!([256]);
                 ("cudaLaunchKernel", "kernel", "k")
             }

@@ -14,6 +14,15 @@ pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     quantile(values, 0.5)
 }
 
+/// A residual whose square is the Cauchy loss of `error`, which flattens beyond `scale`.
+pub(crate) fn cauchy_residual(error: f64, scale: f64) -> f64 {
+    scale * (error / scale).powi(2).ln_1p().sqrt().copysign(error)
+}
+
+pub(crate) fn four_figures(value: f64) -> f64 {
+    format!("{value:.3e}").parse().expect("a formatted float parses")
+}
+
 /// A 90% confidence interval for a quantile of the population that `values` were drawn from.
 ///
 /// It takes two order statistics by the binomial distribution, and so assumes no shape (Conover,

@@ -151,8 +151,8 @@ fn a_gpu_has_its_own_memory_and_not_that_of_a_base_of_the_same_family() {
 
 #[test]
 fn another_product_of_a_known_family_is_said_to_be_guessed() {
-    let card = on("NVIDIA H100 PCIe");
-    assert_eq!(card.profile.gpu.model, "NVIDIA H100 PCIe");
+    let card = on("NVIDIA H100 NVL");
+    assert_eq!(card.profile.gpu.model, "NVIDIA H100 NVL");
     assert!(card.profile.source.guesses("gpu.memory_bandwidth"));
     assert!(card.warnings[0].contains("are taken from NVIDIA H100 80GB HBM3."));
 }

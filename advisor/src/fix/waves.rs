@@ -16,7 +16,7 @@ pub(crate) struct PartialWave {
 impl PartialWave {
     pub(crate) fn of(op: &Op, gpu: &Gpu, framework: Framework) -> Option<Self> {
         let kernel = op.kernel()?;
-        let (blocks, threads) = kernel.work.shape()?;
+        let (blocks, threads) = kernel.work.grid()?;
         let room = u64::from(gpu.blocks_per_sm_of(kernel).ok()?) * u64::from(gpu.sms);
         let is_thin = blocks > room && (1..=room / 2).contains(&(blocks % room));
         let is_users = framework == Framework::Cuda

@@ -103,7 +103,7 @@ impl Bounds<'_> {
 
 /// The kernel's threads on one SM, on average over its waves.
 fn resident_threads(kernel: &Kernel, gpu: &Gpu) -> f64 {
-    let (blocks, threads) = kernel.work.shape().unwrap_or_else(|| gpu.full_grid());
+    let (blocks, threads) = kernel.work.grid().unwrap_or_else(|| gpu.full_grid());
     let room = u64::from(gpu.blocks_per_sm_of(kernel).unwrap_or(1)) * u64::from(gpu.sms);
     blocks as f64 * f64::from(threads) / blocks.div_ceil(room) as f64 / f64::from(gpu.sms)
 }

@@ -120,7 +120,7 @@ fn repetitions<'s>(calls: &[TracedCall<'s>]) -> usize {
     let outline = |call: &TracedCall<'s>| {
         let bytes = if let DeviceOp::Memset(memset) = call.op { Some(memset.bytes) } else { None };
         let copy = call.op.as_copy().map(|copy| (copy.direction, copy.bytes));
-        (call.op.as_kernel().map(|kernel| (&kernel.name, kernel.work.shape())), copy, bytes)
+        (call.op.as_kernel().map(|kernel| (&kernel.name, kernel.work.grid())), copy, bytes)
     };
     let repeats_after = |&length: &usize| {
         calls.len().is_multiple_of(length)
@@ -152,7 +152,7 @@ fn kernel_of(op: &DeviceOp, profile: &Profile) -> Option<TracedKernel> {
         }
         DeviceOp::Copy(_) | DeviceOp::Callback(_) | DeviceOp::Unexplained(_) => return None,
     };
-    let (blocks, threads) = kernel.work.shape().unwrap_or_else(|| profile.gpu.full_grid());
+    let (blocks, threads) = kernel.work.grid().unwrap_or_else(|| profile.gpu.full_grid());
     Some(TracedKernel {
         name: kernel.name.as_deref().map(Into::into),
         class: kernel.class,

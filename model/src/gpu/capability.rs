@@ -1,6 +1,6 @@
 //! Lists the limits of each compute capability, as NVIDIA's `cuda_occupancy.h` and CCCL give them.
 
-use super::{Gpu, USUAL_TENSOR_EFFICIENCY, usual_carve_outs};
+use super::{Gpu, usual_carve_outs};
 use crate::{Bandwidth, Bytes};
 
 impl Gpu {
@@ -54,9 +54,28 @@ impl Gpu {
             plain_per_sm: None,
             double_per_sm: None,
             tensor_per_sm: None,
-            tensor_efficiency: USUAL_TENSOR_EFFICIENCY,
+            fp8_per_sm: None,
+            double_tensor_per_sm: None,
+            cache: None,
+            watts: None,
             tensor_half_only: false,
             nvlink: None,
+            plain_efficiency: None,
+            double_efficiency: None,
+            tensor_efficiency: None,
+            fp8_efficiency: None,
+            plain_burst: None,
+            tensor_burst: None,
+            fp8_burst: None,
+            plain_tile: None,
+            fp8_tile: None,
+            product_latency: None,
+            product_gain: None,
+            sm_bandwidth: None,
+            attention_efficiency: None,
+            attention_latency: None,
+            product_error: None,
+            attention_error: None,
         }
     }
 }

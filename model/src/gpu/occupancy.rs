@@ -33,7 +33,7 @@ impl Gpu {
 
     /// What one block of `kernel` takes from an SM.
     pub(crate) fn footprint(&self, kernel: &Kernel) -> Result<Resources, String> {
-        let (_, threads) = kernel.work.shape().unwrap_or_else(|| self.full_grid());
+        let (_, threads) = kernel.work.grid().unwrap_or_else(|| self.full_grid());
         let too_large = |what: String| format!("a block is too large for the GPU: {what}");
         if threads > self.threads_per_block {
             let most = self.threads_per_block;

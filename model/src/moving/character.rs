@@ -8,11 +8,12 @@ use crate::{Estimate, Kernel, KernelClass, KernelKind as Kind, Precision};
 pub(super) enum Arithmetic {
     /// Issuing instructions, and integer arithmetic.
     Instructions,
+    /// Single precision in any kernel.
     Plain,
+    /// Double precision in any kernel.
     Double,
-    Tensor,
-    TensorBf16,
-    TensorTf32,
+    /// What products in this precision use.
+    Products(Precision),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,13 +27,10 @@ impl Character {
     pub(super) fn of(kernel: &Kernel) -> Self {
         let unknown = KernelClass::default();
         let KernelClass { kind, precision, .. } = *kernel.class.as_deref().unwrap_or(&unknown);
-        let arithmetic = match precision {
-            _ if !kind.multiplies() => Arithmetic::Instructions,
-            Some(Precision::Fp64) => Arithmetic::Double,
-            Some(Precision::Fp32) => Arithmetic::Plain,
-            Some(Precision::Tf32) => Arithmetic::TensorTf32,
-            Some(Precision::Bf16) => Arithmetic::TensorBf16,
-            Some(Precision::Fp16) | None => Arithmetic::Tensor,
+        let arithmetic = if kind.multiplies() {
+            Arithmetic::Products(precision.unwrap_or(Precision::Fp16))
+        } else {
+            Arithmetic::Instructions
         };
         Self { kind, arithmetic, has_doubles: precision == Some(Precision::Fp64) }
     }
@@ -40,7 +38,8 @@ impl Character {
     /// The operations that its arithmetic could do at its peak rate in the time that it spends on
     /// each byte. Memory bounds an H100 below 22 without tensor cores, and below 325 with them.
     pub(super) fn intensity(self) -> Estimate {
-        let on_tensor_cores = !matches!(self.arithmetic, Arithmetic::Plain | Arithmetic::Double);
+        let on_tensor_cores =
+            !matches!(self.arithmetic, Arithmetic::Products(Precision::Fp32 | Precision::Fp64));
         let [low, likely, high] = match self.kind {
             Kind::Streaming => [2.0, 6.0, 16.0],
             Kind::Evaluating | Kind::Reducing | Kind::NarrowProduct => [5.0, 15.0, 45.0],

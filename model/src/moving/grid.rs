@@ -34,7 +34,7 @@ impl Unevenness {
     /// A block that `fills_its_sm` keeps the SM's arithmetic busy by itself.
     pub(super) fn of(kernel: &Kernel, fills_its_sm: bool, gpus: [&Gpu; 2]) -> Self {
         let per_sm = gpus.map(|gpu| gpu.blocks_per_sm_of(kernel).ok().map(u64::from));
-        let (Some((blocks @ 1.., _)), Some(own @ 1..)) = (kernel.work.shape(), per_sm[0]) else {
+        let (Some((blocks @ 1.., _)), Some(own @ 1..)) = (kernel.work.grid(), per_sm[0]) else {
             return Self { fixed: [1.0; 2], resized: None };
         };
         let per_sm = if fills_its_sm { [1, 1] } else { [own, per_sm[1].unwrap_or(own).max(1)] };

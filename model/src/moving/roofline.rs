@@ -6,8 +6,9 @@
 use super::{
     character::{Arithmetic, Character},
     grid::Unevenness,
+    rates::{BEST_EFFICIENCY, Rates},
 };
-use crate::{Estimate, FlopRate, Gpu, Kernel, KernelKind as Kind, gpu::USUAL_TENSOR_EFFICIENCY};
+use crate::{Estimate, Gpu, Kernel, KernelKind as Kind, Precision};
 
 /// The two times combine as a norm of this power: equal ones take 19% longer than either.
 const OVERLAP: i32 = 4;
@@ -17,76 +18,12 @@ const LARGEST_SHARE: f64 = 0.995;
 const LATENCY_US: f64 = 2.0;
 /// A kernel that is over this soon cannot have moved more than a large L2 holds.
 const CACHED_US: f64 = 16.0;
-/// Since Volta, an SM issues for 128 threads a cycle. That is this many operations, if all multiply and add.
-const ISSUED_PER_CYCLE: f64 = 256.0;
-/// The share of the peak rate that the best products reach.
-const BEST_EFFICIENCY: f64 = USUAL_TENSOR_EFFICIENCY;
 /// Elementwise work on doubles does up to about this many operations on them for each byte.
 const DOUBLE_INTENSITY: f64 = 2.0;
 /// A kernel's traffic as a multiple of its operands, which caches may hold, or it may read again.
 const OPERAND_TRAFFIC: Estimate = Estimate { low: 0.7, likely: 1.0, high: 1.4 };
 /// The same for traffic that is given, as access patterns differ in the rate that they reach.
 const GIVEN_TRAFFIC: Estimate = Estimate { low: 0.95, likely: 1.0, high: 1.15 };
-/// The rates of an H100's SM stand in where neither GPU has any.
-const USUAL_PLAIN: f64 = 507e9;
-
-/// What a whole GPU does in a second.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Rates {
-    sms: f64,
-    threads_per_sm: u32,
-    bytes: f64,
-    instructions: f64,
-    plain: f64,
-    double: f64,
-    /// As the peak of a GPU that sustains the usual share of it.
-    tensor: Option<f64>,
-    has_newer_formats: bool,
-}
-
-impl Rates {
-    /// A GPU without rates is taken to have the other's SMs.
-    pub(super) fn of_both(from: &Gpu, to: &Gpu) -> [Self; 2] {
-        [(from, to), (to, from)].map(|(own, other)| {
-            let sm = if own.plain_per_sm.is_some() { own } else { other };
-            let sms = f64::from(own.sms);
-            let plain = sm.plain_per_sm.map_or(USUAL_PLAIN, FlopRate::per_second);
-            let issued = sm.clock_mhz.map_or(plain, |mhz| f64::from(mhz) * 1e6 * ISSUED_PER_CYCLE);
-            let sustained = sm.tensor_efficiency / BEST_EFFICIENCY;
-            Self {
-                sms,
-                threads_per_sm: own.threads_per_sm,
-                bytes: own.memory_bandwidth.scaled(own.streaming_gain).bytes_per_second(),
-                // Older SMs have too few lanes to take all that they could issue.
-                instructions: sms * issued.min(2.0 * plain),
-                plain: sms * plain,
-                double: sms * sm.double_per_sm.map_or(plain / 64.0, FlopRate::per_second),
-                tensor: sm.tensor_per_sm.map(|rate| sms * rate.per_second() * sustained),
-                has_newer_formats: !sm.tensor_half_only,
-            }
-        })
-    }
-
-    pub(super) fn has_sms_like(&self, other: &Self) -> bool {
-        let per_sm = |rates: &Self| {
-            [rates.plain, rates.of(Arithmetic::Tensor)].map(|all| (all / rates.sms).round())
-        };
-        per_sm(self) == per_sm(other)
-    }
-
-    /// What tensor cores cannot do falls to plain arithmetic. An operation on TF32 counts as two.
-    fn of(&self, arithmetic: Arithmetic) -> f64 {
-        let newer = self.tensor.filter(|_| self.has_newer_formats);
-        match arithmetic {
-            Arithmetic::Instructions => self.instructions,
-            Arithmetic::Plain => self.plain,
-            Arithmetic::Double => self.double,
-            Arithmetic::Tensor => self.tensor.unwrap_or(self.plain),
-            Arithmetic::TensorBf16 => newer.unwrap_or(self.plain),
-            Arithmetic::TensorTf32 => newer.unwrap_or(2.0 * self.plain),
-        }
-    }
-}
 
 /// The microseconds of `kernel` on the second of `gpus`, given those that it `took` on the first.
 pub(super) fn time(kernel: &Kernel, took: f64, gpus: [&Gpu; 2], rates: &[Rates; 2]) -> Estimate {
@@ -127,7 +64,7 @@ fn arithmetic_of(kernel: &Kernel, took: f64, character: Character, rates: &Rates
     if character.kind != Kind::Unknown || kernel.operations == 0 {
         character.arithmetic
     } else if kernel.operations as f64 / (took * 1e-6) > rates.plain {
-        Arithmetic::Tensor
+        Arithmetic::Products(Precision::Fp16)
     } else {
         Arithmetic::Plain
     }
@@ -135,14 +72,18 @@ fn arithmetic_of(kernel: &Kernel, took: f64, character: Character, rates: &Rates
 
 /// What else may limit the kernel's SMs.
 fn rival_arithmetic(kind: Kind, case: &Case) -> &'static [Arithmetic] {
-    use Arithmetic::{Instructions, Plain, Tensor, TensorTf32};
-    let lacked_tf32 = case.rates[0].tensor.is_none() || !case.rates[0].has_newer_formats;
+    use Arithmetic::{Instructions, Plain, Products};
+    use Precision::{Fp16, Fp32, Tf32};
     match (kind, case.arithmetic) {
-        (Kind::Unknown, Instructions) => &[Plain, Tensor],
-        (Kind::NarrowProduct, _) => &[Tensor],
+        (Kind::Unknown, Instructions) => &[Plain, Products(Fp16)],
+        (Kind::NarrowProduct, _) => &[Products(Fp16)],
         (_, Instructions) => &[Plain],
         // Frameworks turn to TF32 for convolutions where there is any.
-        (Kind::Convolution | Kind::PointwiseConvolution, Plain) if lacked_tf32 => &[TensorTf32],
+        (Kind::Convolution | Kind::PointwiseConvolution, Products(Fp32))
+            if !case.rates[0].has_tf32 =>
+        {
+            &[Products(Tf32)]
+        }
         _ => &[],
     }
 }

@@ -1,5 +1,7 @@
 //! Kernels can follow another GPU only as far as the one that they were timed on is known.
 
+use std::borrow::Cow;
+
 use super::{Move, refit::refit};
 use crate::{ErrorSource, Profile, RecordedMachine, Schedule};
 
@@ -40,8 +42,8 @@ impl TimedOn {
         matches!(self, Self::Unnamed) && profile.source.guesses_gpu()
     }
 
-    /// Takes the kernels of `schedule` from here to `profile`. Gives the number whose blocks would not
-    /// fit its GPU, and which fill it instead.
+    /// Takes the kernels of `schedule` from here to `profile`, and costs those that have no time. Gives
+    /// the number whose blocks would not fit its GPU, and which fill it instead.
     pub fn carry(&self, schedule: &mut Schedule, profile: &Profile) -> usize {
         match self {
             Self::Known(machine) => {
@@ -53,6 +55,10 @@ impl TimedOn {
                 schedule.uncertainty.widen(ErrorSource::Kernels, Self::UNKNOWN_DEVIATIONS)
             }
             Self::Unnamed => {}
+        }
+        // Kernels that this GPU cannot run stay untimed, and the simulation says why.
+        if let Ok(Cow::Owned(costed)) = schedule.costed_on(&profile.gpu) {
+            *schedule = costed;
         }
         refit(schedule, &profile.gpu)
     }

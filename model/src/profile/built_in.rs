@@ -1,6 +1,8 @@
 //! Reads the profiles that come with lanecast.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
+
+use toml::Table;
 
 use super::Profile;
 use crate::{Error, keyword::choose};
@@ -22,21 +24,32 @@ const BUILT_IN: &[(&str, &str)] = profiles![
     "k20c",
     "t4",
     "v100",
+    "v100-pcie",
     "a100",
+    "a100-pcie",
     "a100-80gb",
+    "a100-80gb-pcie",
     "a100-x8",
     "rtx3090",
     "a10",
+    "a10g",
     "rtx4090",
     "l4",
     "l40s",
     "h100",
+    "h100-pcie",
     "h100-x8",
+    "h20",
     "h200",
     "gh200",
     "b200",
     "rtx5090",
+    "rtx-pro-6000",
 ];
+
+/// The figures that were fitted to published times, by the model of the GPU.
+static FITTED: LazyLock<Table> =
+    LazyLock::new(|| include_str!("fitted.toml").parse().expect("it is valid TOML"));
 
 impl Profile {
     pub fn built_in(name: &str) -> Result<Self, Error> {
@@ -46,7 +59,20 @@ impl Profile {
         let all =
             BUILT_IN.iter().zip(&PARSED).map(|(&(name, text), parsed)| (name, (text, parsed)));
         let (text, parsed) = choose(name, "profile", all)?;
-        parsed.get_or_init(|| Self::parse(text)).clone()
+        parsed.get_or_init(|| Self::parse_built_in(text)).clone()
+    }
+
+    /// What was measured on one GPU is not handed down to another that extends it.
+    fn parse_built_in(text: &str) -> Result<Self, Error> {
+        let unmeasured = |name: &str| {
+            let base = Self::built_in(name)?;
+            Ok(Self { gpu: base.gpu.clone().without_figures(), ..base })
+        };
+        let profile = Self::extending(text.parse().expect("it is valid TOML"), unmeasured)?;
+        match FITTED.get(&profile.gpu.model) {
+            Some(figures) => profile.with_gpu_fields(figures),
+            None => Ok(profile),
+        }
     }
 
     /// The names of the built-in profiles, oldest hardware first.

@@ -5,7 +5,7 @@ use super::{
     link::SharedLink,
     parameters::{check_ranges, in_range, rates},
 };
-use crate::{Bandwidth, Bytes, Error, FlopRate, limits};
+use crate::{Bandwidth, Bytes, Error, Figure, FlopRate, Gpu, limits};
 
 impl Profile {
     /// Finds values that no machine has, such as a bandwidth of zero.
@@ -26,6 +26,11 @@ impl Profile {
         arithmetic("gpu.plain_per_sm", gpu.plain_per_sm)?;
         arithmetic("gpu.double_per_sm", gpu.double_per_sm)?;
         arithmetic("gpu.tensor_per_sm", gpu.tensor_per_sm)?;
+        let unless_none = |rate: Option<FlopRate>| rate.filter(|rate| rate.per_second() != 0.0);
+        arithmetic("gpu.fp8_per_sm", unless_none(gpu.fp8_per_sm))?;
+        arithmetic("gpu.double_tensor_per_sm", unless_none(gpu.double_tensor_per_sm))?;
+        in_range("gpu.watts", gpu.watts.unwrap_or(1), 1..=100_000)?;
+        figures(gpu)?;
         in_range("link.packet_overhead", link.packet_overhead, Bytes::ZERO..=link.payload * 16)?;
         optional_rate("gpu.nvlink", gpu.nvlink)?;
         optional_rate("link.bandwidth", self.link.bandwidth)?;
@@ -41,6 +46,25 @@ impl Profile {
             shared_link(link).map_err(|error| error.within(&format!("shared.{name}")))
         })
     }
+}
+
+fn figures(gpu: &Gpu) -> Result<(), Error> {
+    use Figure::*;
+    for &figure in Figure::ALL {
+        let Some(value) = figure.given(gpu) else { continue };
+        let key = &format!("gpu.{}", figure.key());
+        match figure {
+            PlainEfficiency | DoubleEfficiency | TensorEfficiency | Fp8Efficiency | PlainBurst
+            | TensorBurst | Fp8Burst | ProductGain | AttentionEfficiency => {
+                in_range(key, value, 0.001..=100.0)?
+            }
+            ProductError | AttentionError => in_range(key, value, 0.0..=2.0)?,
+            PlainTile | Fp8Tile => in_range(key, value, 1.0..=128.0)?,
+            SmBandwidth => optional_rate(key, gpu.sm_bandwidth)?,
+            ProductLatency | AttentionLatency => {}
+        }
+    }
+    Ok(())
 }
 
 fn shared_link(link: &SharedLink) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{Profile, provenance::SourceKind};
-use crate::{Error, Format, document::described, error::nearest};
+use crate::{Error, Figure, Format, document::described, error::nearest};
 
 /// Parameters that a profile may leave out, and so cannot be found by looking at one.
 const OPTIONAL_KEYS: &[&str] = &[
@@ -14,6 +14,10 @@ const OPTIONAL_KEYS: &[&str] = &[
     "gpu.plain_per_sm",
     "gpu.double_per_sm",
     "gpu.tensor_per_sm",
+    "gpu.fp8_per_sm",
+    "gpu.double_tensor_per_sm",
+    "gpu.cache",
+    "gpu.watts",
     "gpu.tensor_half_only",
     "gpu.nvlink",
     "link.bandwidth",
@@ -39,12 +43,20 @@ impl Profile {
         profile.map(|profile| Some(profile.into())).map_err(serde::de::Error::custom)
     }
 
-    fn completed(mut own: Table) -> Result<Self, Error> {
+    fn completed(own: Table) -> Result<Self, Error> {
+        Self::extending(own, Self::built_in)
+    }
+
+    /// `base_named` gives the profile that `own` extends.
+    pub(super) fn extending(
+        mut own: Table,
+        base_named: impl Fn(&str) -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
         own.remove("$schema");
         let mut whole = match own.remove("extends") {
             None => include_str!("defaults.toml").parse().expect("it is valid TOML"),
             Some(Value::String(name)) => {
-                let base = Self::built_in(&name).map_err(|error| error.at("extends"))?;
+                let base = base_named(&name).map_err(|error| error.at("extends"))?;
                 base.marked_modified().to_table()
             }
             Some(_) => {
@@ -107,6 +119,7 @@ impl Profile {
         let known: Vec<String> = sections
             .flat_map(|(name, section)| section.keys().map(move |field| format!("{name}.{field}")))
             .chain(OPTIONAL_KEYS.iter().map(ToString::to_string))
+            .chain(Figure::ALL.iter().map(|figure| format!("gpu.{}", figure.key())))
             .collect();
         let of_shared_link = key.starts_with("shared.") && key.split('.').count() == 3;
         if of_shared_link || known.iter().any(|known| known == key) {
@@ -116,6 +129,13 @@ impl Profile {
             Some(near) => format!("unknown parameter `{key}`; the nearest known one is `{near}`"),
             None => format!("unknown parameter `{key}`; a profile's schema lists them"),
         }))
+    }
+
+    /// The same profile with these fields of its `gpu` section changed.
+    pub(super) fn with_gpu_fields(self, fields: &Value) -> Result<Self, Error> {
+        let mut whole = self.to_table();
+        merge(&mut whole, Table::from_iter([("gpu".to_owned(), fields.clone())]));
+        Self::from_table(whole)
     }
 
     fn marked_modified(mut self) -> Self {

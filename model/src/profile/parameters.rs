@@ -88,7 +88,10 @@ const LINK_RATE: Option<Part> = Some(Part::Speed(ErrorSource::Link));
 table! {
 gpu: Gpu besides (
     model, threads_per_block, registers_per_block, shared_memory_per_block,
-    shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm, tensor_half_only, nvlink
+    shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm, tensor_half_only, nvlink,
+    fp8_per_sm, double_tensor_per_sm, cache, watts, plain_efficiency, double_efficiency, tensor_efficiency,
+    fp8_efficiency, plain_burst, tensor_burst, fp8_burst, plain_tile, fp8_tile, product_latency, product_gain,
+    sm_bandwidth, attention_efficiency, attention_latency, product_error, attention_error
 ) {
     count: 1..=limits::GPUS, Given, None;
     sms: 1..=4096, Given, None;
@@ -101,7 +104,6 @@ gpu: Gpu besides (
     memory: THRESHOLDS, Given, None;
     memory_bandwidth: rates(), Smooth, None;
     streaming_gain: FACTORS, Given, None;
-    tensor_efficiency: FACTORS, Given, None;
 }
 host: Host besides () {
     memory: THRESHOLDS, Given, None;

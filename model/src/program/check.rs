@@ -121,12 +121,19 @@ fn buffer_call(call: &BufferCall, buffer: &Buffer) -> Result<(), String> {
 }
 
 fn kernel(kernel: &Kernel) -> Result<(), String> {
-    match kernel.work.shape() {
+    match kernel.work.grid() {
         Some((0, _) | (_, 0)) => return Err("`blocks` and `threads` must be at least 1".into()),
         Some((blocks, _)) if blocks > MAX_BLOCKS => {
             return Err(format!("{blocks} blocks are over the limit of {MAX_BLOCKS}"));
         }
         _ => {}
+    }
+    match &kernel.shape {
+        Some(shape) => shape.check()?,
+        None if kernel.work.is_untimed() && kernel.operand_bytes.is_zero() => {
+            return Err("`operand_bytes` is 0, and a kernel with no `time` is costed by it".into());
+        }
+        None => {}
     }
     if kernel.arguments > MAX_ARGUMENTS {
         return Err(format!("a kernel takes at most {MAX_ARGUMENTS} arguments of 8 bytes"));

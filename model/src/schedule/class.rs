@@ -53,6 +53,23 @@ keywords! {
         Tf32,
         Fp16,
         Bf16,
+        Fp8,
+    }
+}
+
+impl Precision {
+    /// In the order of their discriminants.
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Fp64, Self::Fp32, Self::Tf32, Self::Fp16, Self::Bf16, Self::Fp8];
+
+    /// The bytes of one element.
+    pub fn size(self) -> u32 {
+        match self {
+            Self::Fp64 => 8,
+            Self::Fp32 | Self::Tf32 => 4,
+            Self::Fp16 | Self::Bf16 => 2,
+            Self::Fp8 => 1,
+        }
     }
 }
 

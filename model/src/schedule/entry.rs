@@ -18,7 +18,10 @@ use super::{
     origin::Origin,
     stream::StreamId,
 };
-use crate::{Action, Bytes, DeviceOp, KernelClass, Reader, Time, Timed};
+use crate::{
+    Action, Attention, Bytes, Convolution, DeviceOp, KernelClass, Product, Reader, Shape, Time,
+    Timed,
+};
 
 crate::keywords! {
     /// The kind of an operation.
@@ -115,9 +118,15 @@ entry! {
     host_write: Bytes,
     /// The device memory that a kernel reads plus writes.
     device_bytes: Bytes,
+    /// The matrix product that a kernel computes. With no `time`, it is costed on the profile.
+    product: Box<Product>,
+    /// The same for fused attention.
+    attention: Box<Attention>,
+    /// The same for a convolution.
+    convolution: Box<Convolution>,
     /// A kernel's floating-point operations, which tell what bounds it on another GPU.
     operations: u64,
-    /// The size of a kernel's inputs and outputs, which tells the same.
+    /// The size of a kernel's inputs and outputs, which tells the same. With no `time`, it is a loop over them.
     operand_bytes: Bytes,
     /// The buffers that the operation reads.
     reads: Vec<Access>,
@@ -229,9 +238,12 @@ impl Entry {
     }
 
     fn take_kernel(&mut self) -> Result<Kernel, String> {
+        let shape = self.take_shape()?;
+        let can_be_costed = shape.is_some() || self.operand_bytes.is_some();
         Ok(Kernel {
             stream: take(&mut self.stream),
-            work: self.take_work()?,
+            work: self.take_work(can_be_costed)?,
+            shape: shape.map(Arc::new),
             shared_memory: take(&mut self.shared_memory),
             registers: take(&mut self.registers),
             arguments: take(&mut self.arguments),
@@ -273,14 +285,24 @@ impl Entry {
         }
     }
 
-    fn take_work(&mut self) -> Result<Work, &'static str> {
-        let shape = match (self.blocks.take(), self.threads.take()) {
+    fn take_shape(&mut self) -> Result<Option<Shape>, &'static str> {
+        match (self.product.take(), self.attention.take(), self.convolution.take()) {
+            (None, None, None) => Ok(None),
+            (Some(product), None, None) => Ok(Some(Shape::Product(*product))),
+            (None, Some(attention), None) => Ok(Some(Shape::Attention(*attention))),
+            (None, None, Some(convolution)) => Ok(Some(Shape::Convolution(*convolution))),
+            _ => Err("a `kernel` takes only one of `product`, `attention` and `convolution`"),
+        }
+    }
+
+    fn take_work(&mut self, can_be_costed: bool) -> Result<Work, &'static str> {
+        let grid = match (self.blocks.take(), self.threads.take()) {
             (Some(blocks), Some(threads)) => Some((blocks, threads)),
             (None, None) => None,
             _ => return Err("a `kernel` needs `blocks` and `threads` together"),
         };
         let opaque = self.opaque.take().unwrap_or_default();
-        match (shape, self.block_time.take(), self.time.take()) {
+        match (grid, self.block_time.take(), self.time.take()) {
             (_, Some(_), Some(_)) => Err("a `kernel` takes `block_time` or `time`, not both"),
             (None, None, Some(time)) if opaque => Ok(Work::Opaque(time)),
             _ if opaque => Err("an opaque `kernel` takes `time` alone, without a grid"),
@@ -289,7 +311,10 @@ impl Entry {
             }
             (Some((blocks, threads)), None, Some(time)) => Ok(Work::Grid { blocks, threads, time }),
             (None, None, Some(time)) => Ok(Work::Full(time)),
-            _ => Err("a `kernel` needs `time`, or else `blocks`, `threads` and `block_time`"),
+            (_, None, None) if can_be_costed => Ok(Work::Untimed { grid }),
+            _ => Err(
+                "a `kernel` needs `time`, or else `blocks`, `threads` and `block_time`, or what it does: `product`, `attention`, `convolution` or `operand_bytes`",
+            ),
         }
     }
 
@@ -381,10 +406,19 @@ impl Entry {
     }
 
     fn of_kernel(kernel: &Kernel) -> Self {
-        let (blocks, threads) = kernel.work.shape().unzip();
+        let (blocks, threads) = kernel.work.grid().unzip();
         let (block_time, time) = match kernel.work {
             Work::Blocks { block_time, .. } => (Some(block_time), None),
             Work::Grid { time, .. } | Work::Full(time) | Work::Opaque(time) => (None, Some(time)),
+            Work::Untimed { .. } => (None, None),
+        };
+        let shaped = match kernel.shape.as_deref() {
+            None => Self::default(),
+            Some(&Shape::Product(it)) => Self { product: Some(it.into()), ..Self::default() },
+            Some(&Shape::Attention(it)) => Self { attention: Some(it.into()), ..Self::default() },
+            Some(&Shape::Convolution(it)) => {
+                Self { convolution: Some(it.into()), ..Self::default() }
+            }
         };
         Self {
             op: Kind::Kernel,
@@ -403,7 +437,7 @@ impl Entry {
             operand_bytes: given(kernel.operand_bytes),
             real: given(kernel.real),
             class: kernel.class.clone(),
-            ..Self::default()
+            ..shaped
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{buffer::Access, stream::StreamId};
-use crate::{Bytes, KernelClass, Time};
+use crate::{Bytes, KernelClass, Shape, Time};
 
 /// How long a kernel computes, and how much of the GPU it takes meanwhile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,36 +30,50 @@ pub enum Work {
     Full(Time),
     /// A kernel that takes this long whatever runs beside it.
     Opaque(Time),
+    /// A kernel that takes what its shape, or else its `operand_bytes`, costs on the profile.
+    Untimed {
+        /// The blocks in its grid and the threads in a block. Without them it fills the GPU.
+        grid: Option<(u64, u32)>,
+    },
 }
 
 impl Work {
     /// The blocks in the grid and the threads in a block, if they are given.
-    pub fn shape(self) -> Option<(u64, u32)> {
+    pub fn grid(self) -> Option<(u64, u32)> {
         match self {
             Self::Blocks { blocks, threads, .. } | Self::Grid { blocks, threads, .. } => {
                 Some((blocks, threads))
             }
+            Self::Untimed { grid } => grid,
             Self::Full(_) | Self::Opaque(_) => None,
         }
     }
 
-    /// The time that is given: of one block for [`Work::Blocks`], and otherwise of the kernel.
+    /// The time that is given, if any: of one block for [`Work::Blocks`], and otherwise of the kernel.
     pub fn time(self) -> Time {
-        let (Self::Blocks { block_time: time, .. }
-        | Self::Grid { time, .. }
-        | Self::Full(time)
-        | Self::Opaque(time)) = self;
-        time
+        match self {
+            Self::Blocks { block_time: time, .. }
+            | Self::Grid { time, .. }
+            | Self::Full(time)
+            | Self::Opaque(time) => time,
+            Self::Untimed { .. } => Time::ZERO,
+        }
     }
 
     /// The same work with its time multiplied by `factor`.
     pub fn scaled(mut self, factor: f64) -> Self {
-        let (Self::Blocks { block_time: time, .. }
+        if let Self::Blocks { block_time: time, .. }
         | Self::Grid { time, .. }
         | Self::Full(time)
-        | Self::Opaque(time)) = &mut self;
-        *time = time.scaled(factor);
+        | Self::Opaque(time) = &mut self
+        {
+            *time = time.scaled(factor);
+        }
         self
+    }
+
+    pub fn is_untimed(self) -> bool {
+        matches!(self, Self::Untimed { .. })
     }
 }
 
@@ -80,6 +94,8 @@ pub struct Kernel {
     pub host_write: Bytes,
     /// Device memory read plus written, for the whole kernel.
     pub device_bytes: Bytes,
+    /// What it computes, if that is known.
+    pub shape: Option<Arc<Shape>>,
     /// Its floating-point operations, or 0 if they are not known. They tell what bounds it.
     pub operations: u64,
     /// The size of its inputs and outputs, or 0. It tells the same, and moves over no link.
@@ -110,6 +126,16 @@ impl Kernel {
         Self::doing(stream, Work::Opaque(time))
     }
 
+    /// A kernel that takes what `shape` costs on the profile.
+    pub fn computing(stream: u32, shape: Shape) -> Self {
+        Self { shape: Some(shape.into()), ..Self::doing(stream, Work::Untimed { grid: None }) }
+    }
+
+    /// A kernel that takes as long as reading and writing `operand_bytes` does on the profile.
+    pub fn looping(stream: u32, operand_bytes: Bytes) -> Self {
+        Self { operand_bytes, ..Self::doing(stream, Work::Untimed { grid: None }) }
+    }
+
     pub(super) fn doing(stream: u32, work: Work) -> Self {
         Self {
             stream: StreamId(stream),
@@ -120,6 +146,7 @@ impl Kernel {
             host_read: Bytes::ZERO,
             host_write: Bytes::ZERO,
             device_bytes: Bytes::ZERO,
+            shape: None,
             operations: 0,
             operand_bytes: Bytes::ZERO,
             real: false,

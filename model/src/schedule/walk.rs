@@ -9,7 +9,7 @@ use super::{
     origin::Origin,
     site::Site,
 };
-use crate::{Action, Bytes};
+use crate::{Action, Bytes, Kernel};
 
 impl Schedule {
     /// The calls of each host thread, the main one first.
@@ -53,6 +53,26 @@ impl Schedule {
         }
         let mut next = 0;
         self.thread_ops_mut().for_each(|ops| visit(ops, &mut next, &mut edit));
+    }
+
+    /// Calls `visit` with each operation, and the number of times that it runs.
+    pub(crate) fn each_op(&self, mut visit: impl FnMut(&Op, f64)) {
+        fn within(ops: &[Op], turns: f64, visit: &mut impl FnMut(&Op, f64)) {
+            for op in ops {
+                within(op.body(), turns * op.turns() as f64, visit);
+                visit(op, turns);
+            }
+        }
+        self.thread_ops().for_each(|ops| within(ops, 1.0, &mut visit));
+    }
+
+    /// The same for each kernel but the collectives.
+    pub fn each_kernel(&self, mut visit: impl FnMut(&Kernel, f64)) {
+        self.each_op(|op, turns| {
+            if let Some(DeviceOp::Kernel(kernel)) = op.work() {
+                visit(kernel, turns);
+            }
+        });
     }
 
     /// Has each operation remember its site through whatever changes follow.

@@ -21,7 +21,7 @@ impl FlopRate {
         Self(rate.round() as u64)
     }
 
-    pub(crate) fn per_second(self) -> f64 {
+    pub fn per_second(self) -> f64 {
         self.0 as f64
     }
 

@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector, Dyn, Owned};
 use rayon::prelude::*;
 
 use super::observations::{Observations, Observed};
+use crate::statistics::{cauchy_residual, four_figures};
 
 /// The parameters that vary smoothly, and are found by least squares.
 static CONTINUOUS: LazyLock<Vec<&Parameter>> = LazyLock::new(|| {
@@ -70,10 +71,6 @@ pub(super) fn fit(
     Ok(Fitted { profile, undetermined })
 }
 
-fn four_figures(value: f64) -> f64 {
-    format!("{value:.3e}").parse().expect("a formatted float parses")
-}
-
 struct Problem<'o> {
     observations: &'o Observations<'o>,
     /// Supplies everything that is not in `logs`.
@@ -96,11 +93,8 @@ impl Problem<'_> {
         profile
     }
 
-    /// Residuals whose squares add up to the Cauchy loss.
     fn residuals_of(&self, case: &Observed, profile: &Profile) -> Vec<f64> {
-        let robust = |(error, weight): (f64, &f64)| {
-            weight * self.scale * (error / self.scale).powi(2).ln_1p().sqrt().copysign(error)
-        };
+        let robust = |(error, weight): (f64, &f64)| weight * cauchy_residual(error, self.scale);
         case.errors(profile).into_iter().zip(&case.weights).map(robust).collect()
     }
 

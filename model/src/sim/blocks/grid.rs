@@ -38,6 +38,7 @@ impl Grid {
             },
             Work::Grid { blocks, time, .. } => timed(blocks, time),
             Work::Full(time) => timed(gpu.full_grid().0, time),
+            Work::Untimed { .. } => unreachable!("a schedule is costed before it is simulated"),
             Work::Opaque(time) => Self { hold: time, ..Self::instant(1, [0; 4]) },
         };
         let per_block = 1.0 / room(footprint, gpu) as f64;
