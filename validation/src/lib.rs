@@ -16,6 +16,8 @@
 #![cfg_attr(not(test), warn(clippy::wildcard_enum_match_arm))]
 
 mod calibrate;
+#[doc(hidden)]
+pub mod costs;
 mod measure;
 mod noise;
 mod nvbandwidth;

@@ -1,0 +1,173 @@
+//! Fits a GPU's figures to the times of its kernels, by robust least squares on their logarithms.
+
+use std::collections::BTreeSet;
+
+use lanecast_model::{Costs, Figure, Gpu, Precision, Ruling, Z_90};
+use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
+use nalgebra::{DMatrix, DVector, Dyn, Owned};
+use rayon::prelude::*;
+
+use super::KernelTime;
+use crate::statistics::{cauchy_residual, four_figures, quantile};
+
+/// The error beyond which a time loses its pull.
+const LOSS_SCALE: f64 = 0.15;
+/// Starting values pull like one time that is this far off for each factor of e.
+const PRIOR_WEIGHT: f64 = 0.1;
+/// How hard a share is held below the peak, and a sustained one below that of a burst.
+const BOUND_WEIGHT: f64 = 30.0;
+const DERIVATIVE_STEP: f64 = 1e-3;
+/// Where the microseconds of a call start, for times that include one.
+const USUAL_CALL: f64 = 30.0;
+const TILES: [f64; 4] = [16.0, 32.0, 64.0, 128.0];
+const HALF: [Precision; 2] = [Precision::Fp16, Precision::Bf16];
+
+/// Sets the figures of `gpu` that `times` tell, and leaves the others as they are.
+pub fn fit_figures(gpu: &mut Gpu, times: &[KernelTime]) {
+    let (attention, products): (Vec<_>, Vec<_>) =
+        times.iter().partition(|time| time.is_attention());
+    if Costs::on(gpu).is_none() {
+        return;
+    }
+    if !products.is_empty() {
+        fit_products(gpu, &products);
+        gpu.product_error = Some(deviation(gpu, &products));
+    }
+    if !attention.is_empty() {
+        let figures = vec![Figure::AttentionEfficiency, Figure::AttentionLatency];
+        *gpu = Problem::new(gpu, figures, &attention).solve().0;
+        gpu.attention_error = Some(deviation(gpu, &attention));
+    }
+}
+
+fn fit_products(gpu: &mut Gpu, times: &[KernelTime]) {
+    let has = |precisions: &[Precision]| times.iter().any(|time| time.is_product_in(precisions));
+    let mut figures: Vec<Figure> =
+        times.iter().flat_map(|time| Figure::shares_of(time.shape.precision())).collect();
+    // Only tensor cores are quick enough to show the rest.
+    if has(&HALF) {
+        figures.extend([Figure::ProductLatency, Figure::ProductGain, Figure::SmBandwidth]);
+    }
+    figures.sort_unstable();
+    figures.dedup();
+
+    let tiles = times.iter().filter_map(|time| Figure::tile_of(time.shape.precision()));
+    let mut best = Problem::new(gpu, figures.clone(), times).solve();
+    for tile in tiles.collect::<BTreeSet<_>>() {
+        let with_side = |side| {
+            let mut gpu = best.0.clone();
+            tile.set(&mut gpu, Some(side));
+            Problem::new(&gpu, figures.clone(), times).solve()
+        };
+        let fits = TILES.into_iter().map(with_side);
+        best = fits.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are tiles");
+    }
+    *gpu = best.0;
+}
+
+/// The standard deviation whose interval holds nine in ten of `times`.
+pub(super) fn deviation(gpu: &Gpu, times: &[KernelTime]) -> f64 {
+    let costs = Costs::by(Ruling::new(gpu, &[])).expect("it has rates");
+    let errors = times.iter().map(|time| (costs.time_alone(&time.shape) / time.micros).ln().abs());
+    four_figures(quantile(errors, 0.9) / Z_90)
+}
+
+struct Problem<'a> {
+    gpu: &'a Gpu,
+    figures: Vec<Figure>,
+    times: &'a [KernelTime],
+    /// Of the figures, and last of the time of a call.
+    logs: DVector<f64>,
+    prior: DVector<f64>,
+}
+
+impl<'a> Problem<'a> {
+    fn new(gpu: &'a Gpu, figures: Vec<Figure>, times: &'a [KernelTime]) -> Self {
+        let start = figures.iter().map(|figure| figure.usual()).chain([USUAL_CALL]);
+        let prior = DVector::from_iterator(figures.len() + 1, start.map(f64::ln));
+        Self { gpu, figures, times, logs: prior.clone(), prior }
+    }
+
+    /// With the loss that is left.
+    fn solve(self) -> (Gpu, f64) {
+        let solver = LevenbergMarquardt::new().with_ftol(1e-6).with_scale_diag(false);
+        let (solved, report) = solver.with_stepbound(0.01).minimize(self);
+        let mut gpu = solved.gpu.clone();
+        for (figure, log) in solved.figures.iter().zip(&solved.logs) {
+            figure.set(&mut gpu, Some(four_figures(log.exp())));
+        }
+        // A bound that is pressed gives a little. Bursts come last, and bound what is sustained.
+        for &figure in solved.figures.iter().rev() {
+            let bounded =
+                figure.given(&gpu).zip(most(figure, &gpu)).map(|(own, most)| own.min(most));
+            if bounded.is_some() {
+                figure.set(&mut gpu, bounded);
+            }
+        }
+        (gpu, report.objective_function)
+    }
+
+    fn residuals_at(&self, logs: &DVector<f64>) -> DVector<f64> {
+        let mut gpu = self.gpu.clone();
+        for (figure, log) in self.figures.iter().zip(logs) {
+            figure.set(&mut gpu, Some(log.exp()));
+        }
+        let call = logs[self.figures.len()].exp();
+        // Other GPUs' figures stay out of it, so that a fit does not depend on the one before.
+        let costs = Costs::by(Ruling::new(&gpu, &[])).expect("it has rates");
+        let residual = |time: &KernelTime| {
+            let predicted =
+                costs.time_alone(&time.shape) + if time.includes_host { call } else { 0.0 };
+            cauchy_residual((predicted / time.micros).ln(), LOSS_SCALE)
+        };
+        let mut residuals: Vec<f64> = self.times.par_iter().map(residual).collect();
+        residuals.extend(((logs - &self.prior) * PRIOR_WEIGHT).iter());
+        residuals.extend(self.figures.iter().map(|&figure| BOUND_WEIGHT * overshoot(figure, &gpu)));
+        residuals.into()
+    }
+}
+
+/// The highest value that `figure` can have on `gpu`.
+fn most(figure: Figure, gpu: &Gpu) -> Option<f64> {
+    let shares = [Precision::Fp32, Precision::Fp16, Precision::Fp8].map(Figure::shares_of);
+    match shares.iter().find(|shares| shares.contains(&figure)) {
+        Some(&[sustained, burst]) if figure == sustained => burst.given(gpu),
+        // A GeForce card runs above the clock that its peak is for.
+        Some(_) if gpu.model.contains("GeForce") => None,
+        Some(_) => Some(1.0),
+        None => matches!(figure, Figure::ProductGain | Figure::DoubleEfficiency).then_some(1.0),
+    }
+}
+
+fn overshoot(figure: Figure, gpu: &Gpu) -> f64 {
+    let pair = figure.given(gpu).zip(most(figure, gpu));
+    pair.map_or(0.0, |(value, most)| (value / most).ln().max(0.0))
+}
+
+impl LeastSquaresProblem<f64, Dyn, Dyn> for Problem<'_> {
+    type ResidualStorage = Owned<f64, Dyn>;
+    type JacobianStorage = Owned<f64, Dyn, Dyn>;
+    type ParameterStorage = Owned<f64, Dyn>;
+
+    fn set_params(&mut self, logs: &DVector<f64>) {
+        self.logs.copy_from(logs);
+    }
+
+    fn params(&self) -> DVector<f64> {
+        self.logs.clone()
+    }
+
+    fn residuals(&self) -> Option<DVector<f64>> {
+        Some(self.residuals_at(&self.logs))
+    }
+
+    fn jacobian(&self) -> Option<DMatrix<f64>> {
+        let here = self.residuals_at(&self.logs);
+        let column = |index: usize| {
+            let mut logs = self.logs.clone();
+            logs[index] += DERIVATIVE_STEP;
+            (self.residuals_at(&logs) - &here) / DERIVATIVE_STEP
+        };
+        Some(DMatrix::from_columns(&(0..self.logs.len()).map(column).collect::<Vec<_>>()))
+    }
+}
