@@ -49,12 +49,12 @@ fn an_h100s_traces_predict_an_h200_and_the_other_way_round() {
 }
 
 #[test]
-fn a_program_at_the_power_limit_is_warned_of_and_needs_its_wall_time() {
+fn a_short_trace_is_corrected_for_the_power_limit_and_its_wall_time_settles_that() {
     for (from, to) in BOTH_WAYS {
         let [(trace, own), (_, wall)] =
             [from, to].map(|gpu| recorded("paired", gpu, "long-attention.plain"));
         let unsettled = json(&format!("simulate {trace} -p {to}"));
-        assert!(unsettled["warnings"].to_string().contains("power limit"));
+        assert_near(total_us(&format!("{trace} -p {from}")), number(&own), 8.0);
         let interval = number(&unsettled["low_us"])..=number(&unsettled["high_us"]);
         assert!(interval.contains(&number(&wall)));
         assert_near(total_us(&format!("{trace} -p {to} --wall-time {own}us")), number(&wall), 10.0);

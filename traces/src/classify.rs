@@ -1,11 +1,13 @@
 //! Decides once what a schedule's work is, from the [names](crate::names) in it, and writes the
 //! verdict into the schedule. Nothing after this reads a name.
 
+mod products;
+
 use std::{collections::HashMap, sync::Arc};
 
 use lanecast_model::{
-    Action, DeviceOp, Direction, KernelClass, KernelKind, Op, Precision, ProgramSource, Reader,
-    Role, Schedule, TraceDetail, Work,
+    Action, DeviceOp, Direction, Gpu, KernelClass, KernelKind, Op, Precision, ProgramSource,
+    Reader, Role, Schedule, TraceDetail, Work,
 };
 
 use crate::{
@@ -13,8 +15,6 @@ use crate::{
     short_name::short_name,
 };
 
-/// Libraries choose a tile this narrow only for a matrix that is no wider.
-const NARROW_TILE: u32 = 32;
 /// What imports without a `source` wrote for a GPU that their trace did not name.
 const UNNAMED_GPU: &str = "an unnamed GPU";
 
@@ -39,11 +39,16 @@ pub fn classify(schedule: &mut Schedule) {
     });
 }
 
-/// The same for a schedule that has just been made of a trace with this `detail`.
-pub(crate) fn classify_import(schedule: &mut Schedule, detail: TraceDetail) {
+/// The same for a schedule that has just been made of a trace with this `detail`, from `gpu`.
+pub(crate) fn classify_import(schedule: &mut Schedule, detail: TraceDetail, gpu: &Gpu) {
     let mut classifier = Classifier::default();
     classifier.describe(schedule, Some(detail));
-    schedule.edit(|_, op| classifier.give_class(op));
+    schedule.edit(|_, op| {
+        classifier.give_class(op);
+        if let Some(kernel) = op.kernel_mut() {
+            products::refine(kernel, gpu);
+        }
+    });
 }
 
 /// What a kernel of this `name` does, if `operator` launches it. Either may be empty.
@@ -55,7 +60,7 @@ pub fn kernel_class(name: &str, operator: &str) -> KernelClass {
         Some(KernelKind::Product) if operator.kind() == Some(KernelKind::Convolution) => {
             KernelKind::PointwiseConvolution
         }
-        Some(KernelKind::Product) if has_narrow_tile(name) => KernelKind::NarrowProduct,
+        Some(KernelKind::Product) if products::has_narrow_tile(name) => KernelKind::NarrowProduct,
         Some(KernelKind::Streaming) if whole.has(Meaning::LongFunction) => KernelKind::Evaluating,
         kind => kind.unwrap_or_default(),
     };
@@ -65,16 +70,6 @@ pub fn kernel_class(name: &str, operator: &str) -> KernelClass {
         library: whole.has(Meaning::Library),
         label: short_name(name),
     }
-}
-
-/// By the first pair of numbers like `128x8` in a name.
-fn has_narrow_tile(name: &str) -> bool {
-    let sides = |word: &str| {
-        let mut sides = word.trim_start_matches("tilesize").split('x').map(str::parse::<u32>);
-        Some([sides.next()?.ok()?, sides.next()?.ok()?])
-    };
-    let tile = name.split('_').find_map(sides);
-    tile.is_some_and(|[rows, columns]| rows.min(columns) <= NARROW_TILE && rows != columns)
 }
 
 fn detail_of_origins(schedule: &Schedule) -> TraceDetail {

@@ -65,6 +65,7 @@ const TABLE: &[(Meaning, &str)] = {
             transpose embedding flip pad padding topk mbtopk histogram distribution dropout"),
         (Meaning::LongFunction, "gelu erf erfc erfinv gamma_kernel lgamma digamma"),
         (Meaning::Precision(Precision::Fp64), "double f64 dgemm zgemm d884"),
+        (Meaning::Precision(Precision::Fp8), "e4m3 e5m2 _qq _qr _rq"),
         (Meaning::Precision(Precision::Fp32), "sgemm cgemm gcgemm gemmk1 ffma simt scudnn _engine<float"),
         (Meaning::Precision(Precision::Tf32), "tf32 tensorop_s1688gemm cutlassf_f32 cutlassb_f32"),
         (Meaning::Precision(Precision::Bf16), "bf16 bfloat16 _tst_"),

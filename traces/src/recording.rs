@@ -16,7 +16,7 @@ use std::{
 pub(crate) use calls::{ApiCall, CallKind, Correlation, Management};
 pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind};
 use lanecast_model::{
-    Bandwidth, Direction, Gpu, Memory, Time, TraceDetail, limits, without_folders,
+    Bandwidth, Direction, Gpu, Memory, Shape, Time, TraceDetail, limits, without_folders,
 };
 
 use crate::{Error, names::Meaning};
@@ -115,13 +115,6 @@ pub(crate) struct MemoryRecord {
     pub(crate) bytes: u64,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct WorkSize {
-    pub(crate) operations: u64,
-    /// Of its inputs and outputs.
-    pub(crate) bytes: u64,
-}
-
 /// What a profiler is able to record, so that nothing is inferred from what is missing.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Holds {
@@ -150,7 +143,7 @@ pub(crate) struct Recording {
     /// By process and GPU, the most that a framework's allocator says it had handed out.
     pub(crate) allocated: BTreeMap<(u32, u32), u64>,
     /// By the call that launched it, what a kernel's operator says of its work.
-    pub(crate) sizes: HashMap<Correlation, WorkSize>,
+    pub(crate) shapes: HashMap<Correlation, Shape>,
     /// By process and stream number.
     pub(crate) flags: HashMap<(u32, u32), StreamFlags>,
     /// The legacy default streams, by process and stream number, where the trace names them.

@@ -97,19 +97,18 @@ fn a_chosen_step_keeps_its_wait_for_data_and_not_the_backlog_of_the_step_before(
 }
 
 #[test]
-fn a_short_burst_on_tensor_cores_may_be_slower_in_a_loop() {
+fn a_short_burst_on_tensor_cores_is_slower_in_a_loop() {
     let import =
         |name, length, overhead| with_overhead(&[kernel(name, 1, 10, 7, [20, length])], overhead);
     let (product, sum) = ("nvjet_tst_128x256_64x4", "reduce_kernel");
     let burst = import(product, 20_000, Overhead::Estimated);
-    let [quicker, slower] = burst.schedule.uncertainty.of(ErrorSource::Kernels);
-    assert!(warns(&burst, "power limit") && quicker == 0.0 && slower > 0.05);
+    // Large products were measured to take 12 to 25% longer at the limit.
+    assert!((22_400.0..25_000.0).contains(&total(&burst).micros()), "{}", total(&burst));
+    assert!(warns(&burst, "power limit"));
     for (name, length) in [(product, 2_000_000), (sum, 20_000)] {
         let steady = import(name, length, Overhead::Estimated);
-        assert!(
-            !warns(&steady, "power limit")
-                && steady.schedule.uncertainty.of(ErrorSource::Kernels) == [0.0; 2]
-        );
+        assert_takes(total(&steady), length as f64);
+        assert!(!warns(&steady, "power limit"));
     }
 
     let in_a_loop = Overhead::WallTime(Time::from_micros(25_000.0));

@@ -1,14 +1,12 @@
-//! Counts the work of PyTorch's products and convolutions, from the shapes that `record_shapes=True`
-//! adds.
-//!
-//! Only for these does a kernel's name leave open whether memory or arithmetic bounds it.
+//! Reads the shapes of PyTorch's products, attention and convolutions, which `record_shapes=True` adds.
 
 use std::{collections::HashMap, ops::Range};
 
+use lanecast_model::{Attention, Convolution, Precision, Product, Shape};
 use serde_json::Value;
 
 use super::event::{Arguments, Event, number};
-use crate::recording::{ApiCall, Recording, WorkSize};
+use crate::recording::{ApiCall, Recording};
 
 #[derive(Default)]
 pub(super) struct Shapes {
@@ -18,19 +16,13 @@ pub(super) struct Shapes {
 struct Operator {
     thread: u64,
     time: Range<i64>,
-    size: WorkSize,
-}
-
-/// Counts of elements and operations, in floats so that no shape overflows.
-struct Elements {
-    moved: f64,
-    multiplied: f64,
+    shape: Shape,
 }
 
 impl Shapes {
     pub(super) fn add(&mut self, event: &Event) {
-        if let Some(size) = size_of(&event.name, event.arguments()) {
-            self.operators.push(Operator { thread: event.thread(), time: event.time(), size });
+        if let Some(shape) = shape_of(&event.name, event.arguments()) {
+            self.operators.push(Operator { thread: event.thread(), time: event.time(), shape });
         }
     }
 
@@ -50,62 +42,120 @@ impl Shapes {
         launches.sort_unstable();
         // Of two operators around one kernel, the outer one has the last word.
         self.operators.sort_unstable_by_key(|operator| (-operator.time.start, operator.time.end));
-        for Operator { thread, time, size } in self.operators {
+        for Operator { thread, time, shape } in self.operators {
             let [first, end] = [time.start, time.end]
                 .map(|time| launches.partition_point(|(made, ..)| *made < (thread, time)));
             if let Some(&(.., longest)) =
                 launches[first..end].iter().max_by_key(|(_, length, _)| length)
             {
-                recording.sizes.insert(longest, size);
+                recording.shapes.insert(longest, shape);
             }
         }
         recording
     }
 }
 
-fn size_of(operator: &str, arguments: &Arguments) -> Option<WorkSize> {
-    let shape = |input: usize| sides(arguments.input_dims.get(input)?);
-    let elements = match operator {
-        "aten::mm" | "aten::bmm" | "aten::_scaled_mm" => product(&shape(0)?, &shape(1)?),
-        "aten::addmm" | "aten::baddbmm" => product(&shape(1)?, &shape(2)?),
-        "aten::convolution" => convolution(&shape(0)?, &shape(1)?, &arguments.concrete_inputs),
+fn shape_of(operator: &str, arguments: &Arguments) -> Option<Shape> {
+    let inputs = Inputs(arguments);
+    let shape = match operator.strip_prefix("aten::")? {
+        "mm" | "bmm" | "_scaled_mm" => inputs.product(0),
+        "addmm" | "baddbmm" | "_addmm_activation" => inputs.product(1),
+        "convolution" => inputs.convolution(),
+        "_scaled_dot_product_flash_attention" => inputs.attention(0, 4),
+        "_scaled_dot_product_efficient_attention" | "_scaled_dot_product_cudnn_attention" => {
+            inputs.attention(0, 6)
+        }
+        "_scaled_dot_product_flash_attention_backward"
+        | "_scaled_dot_product_efficient_attention_backward" => inputs.attention(1, 11),
+        "_scaled_dot_product_cudnn_attention_backward" => inputs.attention(1, 14),
         _ => None,
-    }?;
-    let bytes_each = match arguments.input_types.get(1)?.as_str()? {
-        "double" => 8.0,
-        "float" => 4.0,
-        "c10::Half" | "c10::BFloat16" => 2.0,
-        narrow if narrow.starts_with("c10::Float8") => 1.0,
-        _ => return None,
     };
-    Some(WorkSize {
-        operations: (2.0 * elements.multiplied) as u64,
-        bytes: (elements.moved * bytes_each) as u64,
-    })
+    shape.filter(|shape| shape.check().is_ok())
 }
 
-fn sides(list: &Value) -> Option<Vec<f64>> {
-    list.as_array()?.iter().map(|side| Some(number(side)? as f64)).collect()
-}
+/// An operator's inputs, by their places.
+struct Inputs<'a>(&'a Arguments);
 
-fn product(left: &[f64], right: &[f64]) -> Option<Elements> {
-    let ([batches @ .., rows, depth], [.., _, columns]) = (left, right) else { return None };
-    let batch: f64 = batches.iter().product();
-    Some(Elements {
-        moved: batch * (rows * depth + depth * columns + rows * columns),
-        multiplied: batch * rows * depth * columns,
-    })
-}
-
-/// Padding is taken to keep the size, but for the strides. Older traces do not give those.
-fn convolution(input: &[f64], weights: &[f64], settings: &Value) -> Option<Elements> {
-    let ([batch, _, pixels @ ..], [channels, filter @ ..]) = (input, weights) else { return None };
-    let [strides, transposed] = [3, 6].map(|input| settings.get(input).and_then(Value::as_str));
-    if transposed? != "False" {
-        return None;
+impl Inputs<'_> {
+    fn sides(&self, input: usize) -> Option<Vec<u64>> {
+        let sides = self.0.input_dims.get(input)?.as_array()?;
+        sides.iter().map(|side| u64::try_from(number(side)?).ok()).collect()
     }
-    let strides: Vec<f64> = serde_json::from_str(strides?).ok()?;
-    let all = |sides: &[f64]| sides.iter().product::<f64>();
-    let output = batch * channels * all(pixels) / all(&strides).max(1.0);
-    Some(Elements { moved: all(input) + all(weights) + output, multiplied: output * all(filter) })
+
+    /// An input that is no tensor, as Python writes it. Older traces do not give those.
+    fn setting(&self, input: usize) -> Option<&str> {
+        self.0.concrete_inputs.get(input).and_then(Value::as_str)
+    }
+
+    /// Only its kernel's name tells whether `float` is multiplied as TF32.
+    fn precision(&self, input: usize) -> Option<Precision> {
+        match self.0.input_types.get(input)?.as_str()? {
+            "double" => Some(Precision::Fp64),
+            "float" => Some(Precision::Fp32),
+            "c10::Half" => Some(Precision::Fp16),
+            "c10::BFloat16" => Some(Precision::Bf16),
+            other => other.starts_with("c10::Float8").then_some(Precision::Fp8),
+        }
+    }
+
+    fn product(&self, first: usize) -> Option<Shape> {
+        let (left, right) = (self.sides(first)?, self.sides(first + 1)?);
+        let (&[ref batches @ .., m, k], &[.., _, n]) = (&left[..], &right[..]) else { return None };
+        let (batch, precision) = (all(batches)?, self.precision(first + 1)?);
+        Some(Shape::Product(Product { m, n, k, batch, precision }))
+    }
+
+    /// In the backward pass, a gradient comes before the queries.
+    fn attention(&self, first: usize, is_causal: usize) -> Option<Shape> {
+        let [batch, heads, queries, head_size] = self.sides(first)?.try_into().ok()?;
+        let [_, kv_heads, keys, _] = self.sides(first + 1)?.try_into().ok()?;
+        Some(Shape::Attention(Attention {
+            batch,
+            heads,
+            kv_heads: Some(kv_heads),
+            head_size,
+            queries,
+            keys,
+            causal: self.setting(is_causal) == Some("True"),
+            precision: self.precision(first)?,
+            backward: first > 0,
+        }))
+    }
+
+    fn convolution(&self) -> Option<Shape> {
+        let (input, weights) = (self.sides(0)?, self.sides(1)?);
+        let (&[batch, channels, ref pixels @ ..], &[filters, in_group, ref window @ ..]) =
+            (&input[..], &weights[..])
+        else {
+            return None;
+        };
+        if self.setting(6)? != "False" {
+            return None;
+        }
+        let list = |input| serde_json::from_str::<Vec<u64>>(self.setting(input)?).ok();
+        let (strides, padding, dilation) = (list(3)?, list(4)?, list(5)?);
+        let output_side = |axis: usize| {
+            // One value stands for all axes.
+            let along = |list: &[u64]| list.get(axis).or(list.first()).copied();
+            let padded = pixels[axis].checked_add(along(&padding)?.checked_mul(2)?)?;
+            let reach = window.get(axis)?.checked_sub(1)?.checked_mul(along(&dilation)?)?;
+            Some(padded.checked_sub(reach)?.checked_sub(1)?.checked_div(along(&strides)?)? + 1)
+        };
+        let output: Vec<u64> = (0..pixels.len()).map(output_side).collect::<Option<_>>()?;
+        Some(Shape::Convolution(Convolution {
+            batch,
+            channels,
+            filters,
+            input_pixels: all(pixels)?,
+            output_pixels: all(&output)?,
+            window: all(window)?,
+            groups: channels.checked_div(in_group)?,
+            precision: self.precision(1)?,
+            gradient: None,
+        }))
+    }
+}
+
+fn all(sides: &[u64]) -> Option<u64> {
+    sides.iter().try_fold(1_u64, |product, &side| product.checked_mul(side))
 }

@@ -5,7 +5,7 @@ mod wall_time;
 
 use lanecast_model::{Error, ErrorSource, Profile, Schedule, Time, simulate};
 
-use self::power::TensorLoad;
+use self::power::PowerLimit;
 use super::{doubt::Doubt, draft::Correction, recorded::Recorded};
 
 // Standard deviations of the logarithm of a time.
@@ -29,8 +29,8 @@ pub(super) struct Corrected {
 impl Corrected {
     /// On the machine as it was under the profiler.
     pub(super) fn as_recorded(recorded: &Recorded) -> Self {
-        let (schedule, profile) =
-            (recorded.draft.classified(Correction::NONE), recorded.machine.profile.clone());
+        let profile = recorded.machine.profile.clone();
+        let schedule = recorded.draft.classified(Correction::NONE, &profile.gpu);
         // The profiler only slows a program, so a longer wall time shows that the trace misses something.
         let longer = recorded.wall_time.filter(|&wall| wall > recorded.total);
         let doubt = longer.map(|wall| Doubt {
@@ -42,6 +42,10 @@ impl Corrected {
 
     pub(super) fn by_estimate(recorded: &Recorded) -> Result<Self, Error> {
         let (mut corrected, without) = Self::estimate(recorded)?;
+        if let Some(limit) = PowerLimit::of(&corrected.schedule, without, &corrected.profile.gpu) {
+            limit.apply(&mut corrected.schedule);
+            corrected.warnings.extend(limit.warning());
+        }
         let with = recorded.total;
         corrected.warnings.extend((with.ratio(without) > NOTABLE_SLOWDOWN).then(|| {
             format!(
@@ -79,14 +83,11 @@ impl Corrected {
 
     /// With its total.
     fn estimate(recorded: &Recorded) -> Result<(Self, Time), Error> {
-        let mut schedule = recorded.draft.classified(Correction::ESTIMATED);
+        let profile = recorded.machine.without_profiler();
+        let mut schedule = recorded.draft.classified(Correction::ESTIMATED, &profile.gpu);
         schedule.uncertainty.set(ErrorSource::HostWork, ESTIMATED_HOST_WORK);
         schedule.uncertainty.widen(ErrorSource::Total, [RUN_TO_RUN; 2]);
-        let profile = recorded.machine.without_profiler();
         let total = simulate(&schedule, &profile)?.total;
-        let load = TensorLoad::of(&schedule, total, profile.gpu.count);
-        schedule.uncertainty.widen(ErrorSource::Kernels, [0.0, load.deviation()]);
-        let warnings = load.warning().into_iter().collect();
-        Ok((Self { schedule, profile, warnings, doubts: Vec::new() }, total))
+        Ok((Self { schedule, profile, warnings: Vec::new(), doubts: Vec::new() }, total))
     }
 }

@@ -85,9 +85,10 @@ impl DeviceOps<'_> {
                 kernel.name = Some(name.clone());
                 kernel.real = sharing != Sharing::Collective;
 
-                if let Some(size) = self.recording.sizes.get(&activity.key()) {
-                    kernel.operations = size.operations;
-                    kernel.operand_bytes = Bytes::new(size.bytes);
+                if let Some(&shape) = self.recording.shapes.get(&activity.key()) {
+                    kernel.operations = shape.operations() as u64;
+                    kernel.operand_bytes = Bytes::new(shape.bytes() as u64);
+                    kernel.shape = Some(shape.into());
                 }
                 if kernel.real { kernel.into() } else { DeviceOp::Collective(kernel).into() }
             }

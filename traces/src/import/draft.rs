@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Action, Op, Origin, Schedule, TraceDetail};
+use lanecast_model::{Action, Gpu, Op, Origin, Schedule, TraceDetail};
 
 use super::clock::duration;
 use crate::classify::classify_import;
@@ -80,9 +80,9 @@ impl Correction {
 
 impl Draft {
     /// With what its work is, which takes longer and changes no time.
-    pub(super) fn classified(&self, correction: Correction) -> Schedule {
+    pub(super) fn classified(&self, correction: Correction, gpu: &Gpu) -> Schedule {
         let mut schedule = self.schedule(correction);
-        classify_import(&mut schedule, self.detail);
+        classify_import(&mut schedule, self.detail, gpu);
         schedule
     }
 

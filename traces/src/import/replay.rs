@@ -48,7 +48,7 @@ impl Replay {
 
     /// Says how far off it is, and where that begins.
     pub(super) fn warning(self, draft: &Draft, profile: &Profile) -> String {
-        let schedule = draft.classified(Correction::NONE);
+        let schedule = draft.classified(Correction::NONE, &profile.gpu);
         let Self { recorded, replayed } = self;
         let parting = self.parting(draft, &schedule, profile).map(|(time, op)| {
             let origin =

@@ -1,11 +1,11 @@
 //! Makes a program take the time that it was measured to take without the profiler.
 
 use lanecast_model::{
-    Action, DeviceOp, Error, ErrorSource, Op, Profile, Schedule, SyncTarget, Time, Timed, Z_90,
-    simulate, slowed,
+    Action, DeviceOp, Error, ErrorSource, Op, Profile, Schedule, SyncTarget, Time, Timed, simulate,
+    slowed,
 };
 
-use super::power::TensorLoad;
+use super::power::PowerLimit;
 use crate::import::draft::{Correction, Draft};
 
 /// The least and the most slowness that [`correction`] is given.
@@ -39,10 +39,10 @@ pub(super) fn fit(
             if total(slowness)? < wall { low = slowness } else { high = slowness }
         }
     }
-    let schedule = draft.classified(correction(slowness));
+    let schedule = draft.classified(correction(slowness), &profile.gpu);
     let traced = simulate(&schedule, profile)?.total;
     let at_the_power_limit =
-        (Z_90 * TensorLoad::of(&schedule, traced, profile.gpu.count).deviation()).exp();
+        PowerLimit::of(&schedule, traced, &profile.gpu).map_or(1.0, |limit| limit.largest_factor());
     let mut drift = wall.ratio(traced);
     if !(1.0 / LARGEST_DRIFT..=LARGEST_DRIFT * at_the_power_limit).contains(&drift) {
         return Ok(None);

@@ -1,0 +1,74 @@
+"""Runs a step with no GPU, and gives the schedule that it would have on one."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from lanecast._errors import warn
+from lanecast.torch._describe.as_cuda import as_cuda
+from lanecast.torch._describe.recorder import Recorder
+from lanecast.torch._describe.weights import meta_weights
+
+# Hosts differ twofold. This is the standard deviation of the logarithm of their time.
+HOST_UNCERTAINTY = 0.35
+
+
+class Description(dict[str, Any]):
+    """A schedule, which any command takes and `json.dump` saves."""
+
+    def __init__(self, ops: list[Any], peak_bytes: int, uncosted: dict[str, int]) -> None:
+        super().__init__(
+            version=1,
+            source={"framework": "pytorch"},
+            device_memory=peak_bytes,
+            uncertainty={"host_work": HOST_UNCERTAINTY},
+            ops=ops,
+        )
+        # The most that its tensors take at once, as `torch.cuda.max_memory_allocated` counts it.
+        self.peak_bytes = peak_bytes
+        # The calls of each operator whose cost is not known.
+        self.uncosted = uncosted
+
+    def __repr__(self) -> str:
+        kernels = sum(op["op"] == "kernel" for op in self["ops"])
+        uncosted = f", not costed: {listed(self.uncosted)}" if self.uncosted else ""
+        return f"<{kernels} kernels, {self.peak_bytes / 2**30:.3g} GiB at the peak{uncosted}>"
+
+
+def describe(step: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> Description:
+    """The schedule of `step(*inputs)` on a GPU, with its peak memory. It needs no GPU.
+
+    with torch.device("meta"):
+        model = Model()
+    schedule = describe(lambda x: model(x).sum().backward(), torch.empty(32, 1024))
+    lanecast.whatif(schedule, vary={"profile": ["l4", "a100", "h100"]})
+
+    The tensors among the inputs are taken to be on the GPU. The step is called twice, and the
+    second call is described, since the first makes an optimiser's state.
+    """
+    recorder = Recorder()
+    inputs, named_inputs = tree_map_only(Tensor, recorder.place, (inputs, named_inputs))
+    with meta_weights(recorder), as_cuda(recorder), recorder:
+        for _ in range(2):
+            recorder.start_again()
+            step(*inputs, **named_inputs)
+
+    if recorder.uncosted:
+        warn(
+            f"The cost of these operators is not known: {listed(recorder.uncosted)}. Each is "
+            "taken to pass once over its operands, so the step may take longer than predicted."
+        )
+    if recorder.guessed:
+        warn(
+            f"The step reads values that the meta device lacks: {listed(recorder.guessed)}. They "
+            "are taken to be 0 or False, and a mask to select everything. If that changes its "
+            "course, pass the integers and masks that decide it as tensors on the CPU."
+        )
+    return Description(recorder.ops, recorder.memory.peak, dict(recorder.uncosted))
+
+
+def listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in Counter(counts).most_common())

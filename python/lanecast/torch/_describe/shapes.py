@@ -1,0 +1,122 @@
+"""Gives the kernels of the operators that multiply: products, attention and convolutions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lanecast.torch._describe.loops import Kernel, loop, size_of
+
+PRECISIONS = {torch.float64: "fp64", torch.float16: "fp16", torch.bfloat16: "bf16"}
+# The names of each operator's two factors.
+FACTORS = {
+    "mm": ("self", "mat2"),
+    "bmm": ("self", "mat2"),
+    "_scaled_mm": ("self", "mat2"),
+    "mv": ("self", "vec"),
+    "addmm": ("mat1", "mat2"),
+    "_addmm_activation": ("mat1", "mat2"),
+    "addmv": ("mat", "vec"),
+    "baddbmm": ("batch1", "batch2"),
+    "addbmm": ("batch1", "batch2"),
+}
+
+
+def shaped_kernels(name: str, arguments: dict[str, Any], made: Any) -> list[Kernel] | None:
+    """None for any other operator, and for one in integers or complex numbers."""
+    if name in FACTORS:
+        left, right = (arguments[factor] for factor in FACTORS[name])
+        return [product(left, right)] if left.is_floating_point() else None
+    if name.startswith("_scaled_dot_product_") and "key" in arguments:
+        return [attention(arguments, backward=name.endswith("_backward"))]
+    if name == "convolution" and made.is_floating_point():
+        return convolution(arguments, made)
+    if name == "convolution_backward":
+        return convolution_backward(arguments)
+    return None
+
+
+def precision_of(tensor: Tensor, float32_setting: str = "ieee") -> str:
+    if tensor.dtype == torch.float32:
+        return "tf32" if float32_setting == "tf32" else "fp32"
+    return PRECISIONS.get(tensor.dtype, "fp8")
+
+
+def product(left: Tensor, right: Tensor) -> Kernel:
+    *batches, m, k = left.shape
+    n = right.shape[-1] if right.dim() > 1 else 1
+    precision = precision_of(left, torch.backends.cuda.matmul.fp32_precision)
+    return {"product": dict(m=m, n=n, k=k, batch=math.prod(batches), precision=precision)}
+
+
+def attention(arguments: dict[str, Any], backward: bool) -> Kernel:
+    batch, heads, queries, head_size = arguments["query"].shape
+    _, kv_heads, keys, _ = arguments["key"].shape
+    shape = dict(
+        batch=batch,
+        heads=heads,
+        kv_heads=kv_heads,
+        # Its two products run along the keys' size and the values'.
+        head_size=(head_size + arguments["value"].shape[-1]) // 2,
+        queries=queries,
+        keys=keys,
+        causal=arguments.get("is_causal", False),
+        precision=precision_of(arguments["query"]),
+        backward=backward,
+    )
+    return {"attention": shape}
+
+
+def convolution(arguments: dict[str, Any], output: Tensor) -> list[Kernel]:
+    gradient = "input" if arguments["transposed"] else None
+    kernels = one_convolution(arguments, output, gradient)
+    if arguments["bias"] is not None:
+        kernels.append(loop("indexing", 2 * size_of(output), output))
+    return kernels
+
+
+def convolution_backward(arguments: dict[str, Any]) -> list[Kernel]:
+    output = arguments["grad_output"]
+    of_input, of_weights, of_bias = arguments["output_mask"]
+    kernels = []
+    if of_input:
+        kernels += one_convolution(arguments, output, None if arguments["transposed"] else "input")
+    if of_weights:
+        kernels += one_convolution(arguments, output, "weights")
+    if of_bias:
+        kernels.append(loop("reducing", size_of(output), output))
+    return kernels
+
+
+def one_convolution(arguments: dict[str, Any], output: Tensor, gradient: str | None) -> list[Kernel]:
+    """A transposed convolution is the gradient of the one from its output to its input."""
+    images, weights = (arguments["input"], output), arguments["weight"]
+    source, result = reversed(images) if arguments["transposed"] else images
+    precision = precision_of(source, torch.backends.cudnn.conv.fp32_precision)  # type: ignore[attr-defined, unused-ignore]
+    shape = dict(
+        batch=source.shape[0],
+        channels=source.shape[1],
+        filters=result.shape[1],
+        input_pixels=pixels(source.shape),
+        output_pixels=pixels(result.shape),
+        window=pixels(weights.shape),
+        groups=arguments["groups"],
+        precision=precision,
+        gradient=gradient,
+    )
+    kernels: list[Kernel] = [{"convolution": shape}]
+    # Tensor cores want a pixel's channels side by side, so cuDNN transposes other images.
+    uses_tensor_cores = precision in ("tf32", "fp16", "bf16") and weights.shape[1] > 1
+    if uses_tensor_cores and pixels(weights.shape) > 1 and not has_channels_last(arguments):
+        kernels += [loop("streaming", 2 * size_of(each), each) for each in (*images, weights)]
+    return kernels
+
+
+def has_channels_last(arguments: dict[str, Any]) -> bool:
+    return any(arguments[name].stride(1) == 1 < arguments[name].shape[1] for name in ("input", "weight"))
+
+
+def pixels(shape: Sequence[int]) -> int:
+    return math.prod(shape[2:])
