@@ -2,6 +2,7 @@
 //!
 //! Every `unsafe` block here rests on the promises that callers of a [`Driver`] make.
 
+mod blas;
 mod copies;
 mod properties;
 mod status;
@@ -10,19 +11,22 @@ mod timer;
 use std::{
     ffi::{CString, c_void},
     ptr, slice,
-    sync::OnceLock,
+    sync::{Mutex, OnceLock, PoisonError},
 };
 
 use cust_raw as sys;
 use lanecast_kernels::ptx;
 use lanecast_model::{Arrangement, Bytes, Time};
 
-use self::status::{call, cause, checked};
+use self::{
+    blas::Blas,
+    status::{call, cause, checked},
+};
 use crate::{
     device::Device,
     driver::{
         Address, Arguments, Awaited, Command, CopyKind, Copying, Driver, EventHandle,
-        FunctionHandle, GraphHandle, Launch, Resource, Space, StreamHandle,
+        FunctionHandle, GraphHandle, Launch, Multiplying, Resource, Space, StreamHandle,
     },
     error::Error,
     issue::compute,
@@ -32,6 +36,8 @@ use crate::{
 static PADDING: [u64; 512] = [0; 512];
 
 pub(crate) struct Cuda {
+    /// It is loaded for the first product, and must be dropped before its context.
+    blas: Mutex<Option<Blas>>,
     gpus: Vec<OnceLock<OpenGpu>>,
 }
 
@@ -68,7 +74,7 @@ impl Cuda {
         let mut count = 0;
         // SAFETY: `count` is a valid place for the result.
         unsafe { call!(cuDeviceGetCount(&mut count)) }?;
-        Ok(Self { gpus: (0..count).map(|_| OnceLock::new()).collect() })
+        Ok(Self { blas: Mutex::default(), gpus: (0..count).map(|_| OnceLock::new()).collect() })
     }
 
     fn gpu(&self, gpu: u32) -> &OpenGpu {
@@ -250,6 +256,12 @@ impl Driver for Cuda {
                 Command::Graph(graph) => call!(cuGraphLaunch(graph.0 as _, on)),
             }
         }
+    }
+
+    fn multiply(&self, stream: StreamHandle, work: Multiplying) -> Result<(), Error> {
+        let mut loaded = self.blas.lock().unwrap_or_else(PoisonError::into_inner);
+        let blas = loaded.take().map_or_else(Blas::load, Ok)?;
+        loaded.insert(blas).multiply(stream.0 as _, work)
     }
 
     fn wait_for(&self, awaited: Awaited) -> Result<(), Error> {

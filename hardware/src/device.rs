@@ -1,6 +1,6 @@
 //! Describes a GPU as its driver reports it.
 
-use lanecast_model::{Bytes, Gpu};
+use lanecast_model::{Bytes, Gpu, Product};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,22 @@ pub struct Device {
     /// What that memory gave to several threads, as measured.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_copies: Vec<HostCopy>,
+    /// The L2 cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<u64>,
+    /// The power limit that is in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watts: Option<u32>,
+    /// The times of cuBLAS's products, as measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub products: Vec<TimedProduct>,
+}
+
+/// What a product took when it ran a few dozen times in a row.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TimedProduct {
+    pub product: Product,
+    pub time_us: f64,
 }
 
 impl Device {
@@ -79,6 +95,8 @@ impl Device {
         gpu.registers_per_sm = self.registers_per_sm;
         gpu.shared_memory_per_sm = Bytes::new(self.shared_memory_per_sm);
         gpu.memory = Bytes::new(self.memory);
+        gpu.cache = self.cache.map(Bytes::new);
+        gpu.watts = self.watts;
         gpu
     }
 }

@@ -2,7 +2,7 @@
 
 use std::panic::RefUnwindSafe;
 
-use lanecast_model::{Arrangement, Bytes, Time};
+use lanecast_model::{Arrangement, Bytes, Product, Time};
 
 use crate::{device::Device, error::Error};
 
@@ -92,6 +92,19 @@ pub(crate) fn extents(bytes: Bytes, arrangement: Arrangement) -> [Bytes; 2] {
     }
 }
 
+/// The scratch memory that NVIDIA advises for cuBLAS on its largest GPUs.
+pub(crate) const WORKSPACE_BYTES: u64 = 32 << 20;
+
+/// One product as a linear layer has it, with both factors' rows along `k`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Multiplying {
+    pub(crate) product: Product,
+    pub(crate) left: Address,
+    pub(crate) right: Address,
+    pub(crate) result: Address,
+    pub(crate) workspace: Address,
+}
+
 /// What goes into a stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Command {
@@ -149,6 +162,8 @@ pub(crate) trait Driver: Send + Sync + RefUnwindSafe {
     fn release(&self, resource: Resource);
 
     fn enqueue(&self, stream: StreamHandle, command: Command) -> Result<(), Error>;
+    /// Has cuBLAS compute a product on the first GPU, in FP64, FP32, FP16 or BF16.
+    fn multiply(&self, stream: StreamHandle, work: Multiplying) -> Result<(), Error>;
     fn wait_for(&self, awaited: Awaited) -> Result<(), Error>;
     /// Negative if `end` completed first.
     fn micros_between(&self, start: EventHandle, end: EventHandle) -> Result<f64, Error>;

@@ -28,6 +28,9 @@ pub enum Error {
         /// The size asked for.
         needed: Bytes,
     },
+    /// cuBLAS is missing, or has failed.
+    #[error("cuBLAS cannot be used: {0}")]
+    Blas(String),
     /// The schedule is mistaken, or asks for what this machine lacks.
     #[error(transparent)]
     Schedule(#[from] lanecast_model::Error),

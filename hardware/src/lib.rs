@@ -31,6 +31,7 @@ mod machine;
 mod memory;
 mod pinning;
 mod plan;
+mod products;
 #[doc(hidden)]
 pub mod real;
 mod rendezvous;
@@ -44,7 +45,8 @@ mod timing;
 mod workload;
 
 pub use bench::Bench;
-pub use device::Device;
+pub use device::{Device, TimedProduct};
 pub use error::Error;
 pub use host_copies::{HostCopy, time_host_copies};
+pub use products::Multiplier;
 pub use results::{OpTime, Run};

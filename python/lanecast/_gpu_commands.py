@@ -4,7 +4,9 @@ In a process of its own, it measures calls that the caller's streams and profile
 """
 
 import ctypes
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 from lanecast._errors import GpuError
@@ -28,13 +30,25 @@ def obstacle() -> str | None:
     return None
 
 
+def environment() -> dict[str, str]:
+    """The cuBLAS that pip installs with PyTorch serves where the system has none."""
+    found = (file for root in sys.path for file in Path(root).glob("nvidia/*/lib/libcublas.so.*"))
+    folders = [os.environ.get("LD_LIBRARY_PATH"), *(str(file.parent) for file in found)]
+    return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
+
+
 def reply(request: str) -> str:
     """The views of a command's result, as JSON."""
     if cause := obstacle():
         raise GpuError(cause)
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        [EXECUTABLE, "--reply"], stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8"
+        [EXECUTABLE, "--reply"],
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        encoding="utf-8",
+        env=environment(),
     ) as process:
         try:
             views, complaint = process.communicate(request)

@@ -3,6 +3,7 @@
 mod calibration;
 mod fit;
 mod observations;
+mod products;
 mod threads;
 mod uncertainty;
 mod verdict;
@@ -28,6 +29,7 @@ pub fn calibrate(
     let start = starting_profile(&set.device).map_err(|error| error.within("device"))?;
     let observations = Observations::of(set, &start)?;
     let fit::Fitted { mut profile, undetermined } = fit::fit(start, &observations, progress)?;
+    products::fit(&set.device.products, &mut profile.gpu);
     let errors = observations.total_errors(&profile);
     profile.uncertainty = uncertainty::estimate(&profile, &observations, &errors);
     profile.name = name.into();

@@ -35,7 +35,7 @@ pub use measure::{Rounds, measure};
 
 pub use nvbandwidth::{BandwidthEstimate, estimate_from_nvbandwidth};
 pub use operations::{OperationComparison, first_departure, measure_operations};
-pub use probes::{measure_probes, probes};
+pub use probes::{measure_probes, probes, time_products};
 pub use real::measure_real_kernels;
 pub use set::{Case, MeasurementSet};
 pub use suite::suite;

@@ -1,6 +1,7 @@
 //! Calibration measures these schedules. Each isolates one mechanism.
 
 mod calls;
+mod products;
 mod scheduling;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use lanecast_model::{
     Bytes, Direction, Kernel, Memory, Memset, Op, Schedule, SyncTarget, Time, Transfer,
 };
 
+pub use self::products::time_products;
 use crate::{MeasurementSet, Rounds, measure};
 
 const BOTH_WAYS: [Direction; 2] = [Direction::HostToDevice, Direction::DeviceToHost];

@@ -1,7 +1,7 @@
 //! A measurement set holds schedules with the times that one machine took for them.
 
 use lanecast_hardware::Device;
-use lanecast_model::{Error, Format, Schedule, Time, Version, limits};
+use lanecast_model::{Error, Format, Schedule, Shape, Time, Version, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
@@ -66,6 +66,7 @@ impl MeasurementSet {
         if !self.method.contains(&other.method) {
             self.method = format!("{}; and {}", self.method, other.method);
         }
+        self.device.products.extend(other.device.products);
         self.cases.extend(other.cases);
         Ok(())
     }
@@ -74,6 +75,13 @@ impl MeasurementSet {
     pub fn check(&self) -> Result<(), Error> {
         if self.cases.is_empty() {
             return Err(Error::new("the set has no cases").at("cases"));
+        }
+        for (index, timed) in self.device.products.iter().enumerate() {
+            let place = format!("device.products[{index}]");
+            Shape::Product(timed.product).check().map_err(|why| Error::new(why).at(&place))?;
+            if !(timed.time_us > 0.0 && Time::from_micros(timed.time_us) <= limits::TIME) {
+                return Err(Error::new("a product must take over 0 and under 100 days").at(place));
+            }
         }
         let mut cases = self.cases.iter().enumerate();
         cases.try_for_each(|(index, case)| {

@@ -53,6 +53,12 @@ pub(super) fn read(device: sys::CUdevice, gpus: u32, timer: Timer) -> Result<Dev
         clock_mhz: Some(timer.clock_mhz),
         host_memory: host_memory(),
         host_copies: Vec::new(),
+        cache: Some(get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into()),
+        watts: managed
+            .as_ref()
+            .and_then(|gpu| gpu.enforced_power_limit().ok())
+            .map(|milli| milli / 1000),
+        products: Vec::new(),
     })
 }
 

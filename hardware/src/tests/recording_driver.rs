@@ -6,7 +6,7 @@ use std::{
     thread::{self, ThreadId},
 };
 
-use lanecast_model::{Arrangement, Bytes};
+use lanecast_model::{Arrangement, Bytes, Product};
 
 use crate::{Device, Error, driver::*};
 
@@ -257,6 +257,24 @@ impl Driver for RecordingDriver {
         let line = format!("{captured}gpu{} {}: {what}", state.gpu(), state.stream_name(stream));
         state.log.push(line);
         state.commands.push(command);
+        Ok(())
+    }
+
+    fn multiply(&self, stream: StreamHandle, work: Multiplying) -> Result<(), Error> {
+        let mut state = self.call("multiply")?;
+        let Product { m, n, k, precision, .. } = work.product;
+        let size = u64::from(precision.size());
+        let regions = [
+            (work.left, m * k * size),
+            (work.right, k * n * size),
+            (work.result, m * n * size),
+            (work.workspace, WORKSPACE_BYTES),
+        ];
+        regions
+            .into_iter()
+            .for_each(|(start, bytes)| assert_eq!(state.place(start, bytes), "gpu0"));
+        let line = format!("{}: multiply {m}x{n}x{k}", state.stream_name(stream));
+        state.log.push(line);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use clap::Args;
 use lanecast_model::{Format, Profile};
 use lanecast_report::Report;
 use lanecast_validation::{
-    Bench, Calibration, MeasurementSet, estimate_from_nvbandwidth, measure_probes,
+    Bench, Calibration, MeasurementSet, estimate_from_nvbandwidth, measure_probes, time_products,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,8 +104,7 @@ pub fn calibrate(
         ) {
             ([], None, None, save_set) => {
                 let set_file = workflow.files.claim_optional(save_set)?;
-                let set =
-                    measure_probes(&mut Bench::open()?, workflow.begin_counted("measuring")?)?;
+                let set = measure(workflow)?;
                 if let Some(file) = set_file {
                     file.write_as(Format::Json, &set)?;
                 }
@@ -164,6 +163,19 @@ impl Calibrate {
             (None, None) => UNNAMED.into(),
         }
     }
+}
+
+fn measure(workflow: &mut Workflow) -> Result<MeasurementSet, Error> {
+    let mut bench = Bench::open()?;
+    let mut set = measure_probes(&mut bench, workflow.begin_counted("measuring")?)?;
+    workflow.begin("timing products")?;
+    match time_products(&mut bench) {
+        Ok(products) => set.device.products = products,
+        Err(failure) => workflow.warn([format!(
+            "Products were not timed, as {failure}. Their costs follow from the built-in profiles. To measure them, put the folder of libcublas.so in LD_LIBRARY_PATH."
+        )]),
+    }
+    Ok(set)
 }
 
 fn fit(

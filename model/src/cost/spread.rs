@@ -7,9 +7,7 @@ use std::collections::BTreeMap;
 use super::Costs;
 use crate::{Figure, Gpu, Precision, Shape};
 
-/// Of a product whose efficiency is given without its error: that of all the fitted GPUs together.
-const USUAL_PRODUCT: f64 = 0.19;
-/// The same for attention.
+/// Of attention whose efficiency is given without its error: that of all the fitted GPUs together.
 const USUAL_ATTENTION: f64 = 0.17;
 /// Of a product whose figures follow from the rule: its error with each fitted GPU left out in turn.
 const RULED_PRODUCT: f64 = 0.27;
@@ -52,8 +50,10 @@ impl Errors {
         let product = |precision| {
             let [efficiency, burst] = Figure::shares_of(gpu.nearest_precision(precision));
             match efficiency.given(gpu).and(burst.given(gpu)) {
-                Some(_) => Deviation::fitted(gpu.product_error.unwrap_or(USUAL_PRODUCT)),
-                None => Deviation::ruled(RULED_PRODUCT, USUAL_PRODUCT),
+                Some(_) => {
+                    Deviation::fitted(gpu.product_error.unwrap_or(Costs::USUAL_PRODUCT_DEVIATION))
+                }
+                None => Deviation::ruled(RULED_PRODUCT, Costs::USUAL_PRODUCT_DEVIATION),
             }
         };
         let attention = match gpu.attention_efficiency {
@@ -82,6 +82,8 @@ impl Errors {
 }
 
 impl Costs {
+    /// The deviation of the cost of a product, on all the fitted GPUs together.
+    pub const USUAL_PRODUCT_DEVIATION: f64 = 0.19;
     /// The deviation of the cost of a loop.
     pub const LOOP_DEVIATION: f64 = 0.15;
 

@@ -100,7 +100,7 @@ fn is_fitted(shape: &Shape) -> bool {
     };
     let mut checksum = Crc::new();
     checksum.update(format!("{sizes:?}").as_bytes());
-    checksum.sum() % 1009 % 2 == 0
+    (checksum.sum() % 1009).is_multiple_of(2)
 }
 
 fn rows<Row: DeserializeOwned>(path: &Path) -> Result<Vec<Row>, Error> {
