@@ -93,6 +93,10 @@ impl Workload for StandIns {
     ) -> Result<Prepared<'s>, Error> {
         let gpu = machine.devices[index as usize].gpu();
         let refusal = lanecast_model::Error::new;
+        if kernel.work.is_untimed() {
+            let why = "this kernel has no `time`, and only a stand-in that takes a given time can be measured";
+            return Err(refusal(why.into()).into());
+        }
         let per_sm = gpu.blocks_per_sm_of(kernel).map_err(refusal)?;
         let ((blocks, threads), block_time) = grid(kernel.work, per_sm, &gpu);
         let blocks = i32::try_from(blocks)
