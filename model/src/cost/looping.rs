@@ -1,4 +1,4 @@
-//! Costs a loop over its operands. Memory bounds it, unless its kind takes many instructions for each.
+//! Costs a loop over its operands. Memory bounds it, unless its kind or its `operations` take longer.
 
 use super::{Costs, overlapped};
 use crate::{Kernel, KernelKind as Kind, Precision};
@@ -29,7 +29,12 @@ impl Costs {
             let size = class.precision.unwrap_or(Precision::Fp32).size();
             bytes / f64::from(size) * instructions_for_each(class.kind)
         });
-        LATENCY + overlapped(self.moving(bytes), instructions / (self.sms * self.instructions))
+        let is_double =
+            kernel.class.as_ref().is_some_and(|class| class.precision == Some(Precision::Fp64));
+        let unit = self.units.nearest(if is_double { Precision::Fp64 } else { Precision::Fp32 });
+        let on_one_sm = instructions / self.instructions + kernel.operations as f64 / unit.peak;
+        let sms = kernel.work.grid().map_or(self.sms, |(blocks, _)| self.sms.min(blocks as f64));
+        LATENCY + overlapped(self.moving(bytes).max(bytes / (sms * self.feed)), on_one_sm / sms)
     }
 
     /// The microseconds in which a loop moves `bytes`, through the cache if they are few.
