@@ -7,6 +7,7 @@
 
 mod attention;
 mod convolution;
+mod errors;
 mod job;
 mod looping;
 mod product;
@@ -18,7 +19,7 @@ pub use job::Load;
 pub use rule::Ruling;
 pub(crate) use spread::Spread;
 
-use self::units::Units;
+use self::{errors::Errors, units::Units};
 use crate::{Figure, Gpu, Kernel, Precision, Shape};
 
 /// Benchmarks and models alike pass much else through the cache between two uses of an operand. One stays
@@ -66,7 +67,7 @@ pub struct Costs {
     product_latency: f64,
     attention_latency: f64,
     attention_efficiency: f64,
-    errors: spread::Errors,
+    errors: Errors,
     /// The bytes of the job's weights, which all pass through the cache before one is used again.
     weights: f64,
     /// How far the job makes the clock fall, from 0 to 1.
@@ -94,7 +95,7 @@ impl Costs {
             product_latency: ruling.value(Figure::ProductLatency),
             attention_latency: ruling.value(Figure::AttentionLatency),
             attention_efficiency: ruling.value(Figure::AttentionEfficiency),
-            errors: spread::Errors::of(gpu),
+            errors: Errors::of(gpu),
             weights: f64::INFINITY,
             throttled: 1.0,
         })
