@@ -13,8 +13,8 @@ const SIDES: [u32; 18] = [
     256, 384, 512, 640, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096, 5120, 6400, 8192, 10240,
     12800, 16000,
 ];
-/// The rows of a layer's input, from one token to a short prompt.
-const FEW_ROWS: [u32; 4] = [1, 32, 128, 512];
+/// The rows of a layer's input, from one token to a prompt.
+const ROWS: [u32; 4] = [1, 32, 256, 1024];
 /// The outputs and the inputs of such layers.
 const LAYERS: [[u32; 2]; 7] = [
     [256, 256],
@@ -39,9 +39,9 @@ pub fn time_products(bench: &mut Bench) -> Result<Vec<TimedProduct>, Error> {
     let mut times = Vec::new();
     for precision in half.into_iter().chain([Precision::Fp32, Precision::Fp64]) {
         let multiplier = Multiplier::new(bench, precision)?;
-        if Some(precision) == half {
+        if precision != Precision::Fp64 {
             for [n, k] in LAYERS {
-                times.extend(until_long(&multiplier, FEW_ROWS.map(|m| [m, n, k]))?);
+                times.extend(until_long(&multiplier, ROWS.map(|m| [m, n, k]))?);
             }
         }
         times.extend(until_long(&multiplier, SIDES.map(|side| [side; 3]))?);
