@@ -19,7 +19,10 @@ impl Timing {
         profile: &Profile,
     ) -> Self {
         match (&mut *machine, name) {
-            (Some(machine), _) => complete(&mut machine.gpu),
+            (Some(machine), _) => {
+                complete(&mut machine.gpu);
+                machine.gpu.share_figures_with(profile);
+            }
             (None, Some(name)) => *machine = machine_named(name, profile).map(Box::new),
             (None, None) => {}
         }

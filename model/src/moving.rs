@@ -17,7 +17,7 @@ pub use timed_on::TimedOn;
 use self::rates::Rates;
 use crate::{
     Costs, ErrorSource, Estimate, Gpu, Kernel, Op, Precision, Profile, RecordedMachine, Schedule,
-    Shape, SourceKind, Time, Z_90, cost::Spread,
+    Shape, Time, Z_90, cost::Spread,
 };
 
 // Standard deviations of the logarithm of all kernels' time, beyond what their cases span.
@@ -50,14 +50,9 @@ pub struct Move {
 impl Move {
     /// None if kernels would take the same on both.
     pub fn between(from: &RecordedMachine, to: &Profile) -> Option<Self> {
-        let (mut from, is_modified) = (from.clone(), to.source.kind == SourceKind::Modified);
+        let mut from = from.clone();
+        from.gpu.share_figures_with(to);
         let to = RecordedMachine::of(to);
-        if from.gpu.model == to.gpu.model && !is_modified {
-            // Two fits to one product differ by their errors, and that is no change of GPU.
-            from.gpu = from.gpu.without_figures();
-            from.gpu.fill_figures_from(&to.gpu);
-            (from.gpu.watts, from.gpu.cache) = (to.gpu.watts, to.gpu.cache);
-        }
         if from.gpu == to.gpu && from.peer == to.peer {
             return None;
         }

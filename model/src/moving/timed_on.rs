@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Move, refit::refit};
-use crate::{ErrorSource, Profile, RecordedMachine, Schedule};
+use crate::{ErrorSource, Figure, Gpu, Profile, RecordedMachine, Schedule, SourceKind};
 
 /// What is known of the machine that a job's kernels were timed on.
 pub enum TimedOn {
@@ -13,6 +13,18 @@ pub enum TimedOn {
     Unknown,
     /// Nothing.
     Unnamed,
+}
+
+impl Gpu {
+    /// Takes the figures of `profile`, if that is of the same product and has not been changed. Two fits
+    /// to one product differ by their errors, and that is no change of GPU.
+    pub fn share_figures_with(&mut self, profile: &Profile) {
+        let other = &profile.gpu;
+        if self.model == other.model && profile.source.kind != SourceKind::Modified {
+            Figure::ALL.iter().for_each(|figure| figure.set(self, figure.given(other)));
+            (self.watts, self.cache) = (other.watts, other.cache);
+        }
+    }
 }
 
 impl TimedOn {
