@@ -34,7 +34,7 @@ VALUES = {
     "Percent": "float",
     "Order": "Order",
     "Buffering": "Buffering",
-} | dict.fromkeys(["Assignment", "Axis", "Sample"], "Assignments")
+} | dict.fromkeys(["Assignment", "Axis", "Price", "Sample"], "Assignments")
 # What each function takes as parameters of its own.
 PARAMETERS = {
     "Simulate": ["schedule"],

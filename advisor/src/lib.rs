@@ -45,4 +45,4 @@ pub use tune::{
 };
 pub use usage::{Usage, usage};
 pub use variant::Variant;
-pub use whatif::{Axis, Baseline, Point, Subject, Sweep, Upgrade, UpgradeStep, Upgrades};
+pub use whatif::{Axis, Baseline, Point, Price, Subject, Sweep, Upgrade, UpgradeStep, Upgrades};

@@ -2,11 +2,13 @@
 
 mod axis;
 mod forecast;
+mod price;
 mod sweep;
 mod upgrades;
 
 pub use axis::Axis;
 use lanecast_model::{Profile, RecordedMachine, Schedule};
+pub use price::Price;
 pub use sweep::{Point, Sweep};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades};
 

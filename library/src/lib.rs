@@ -31,6 +31,7 @@ mod error;
 mod files;
 mod gate;
 mod job;
+mod kernel_notes;
 mod machine;
 mod measuring;
 mod observer;

@@ -5,8 +5,8 @@ use lanecast_model::{Op, Profile, Schedule};
 use lanecast_traces::Doubt;
 
 use crate::{
-    Error, files::Document, machine::Machine, timed_on::Timing, tracing::Tracing, values::Input,
-    workflow::Workflow,
+    Error, files::Document, kernel_notes, machine::Machine, timed_on::Timing, tracing::Tracing,
+    values::Input, workflow::Workflow,
 };
 
 pub(crate) struct LoadedProgram {
@@ -35,10 +35,14 @@ impl LoadedProgram {
         let mut profile = variant.machine();
         workflow.warn(note_on_unknown_gpu(&profile));
         let timing = program.timing(&base);
-        let has_real_kernels =
-            program.schedule.written_ops().filter_map(Op::kernel).any(|kernel| kernel.real);
+        let has_real_kernels = program
+            .schedule
+            .written_ops()
+            .filter_map(Op::kernel)
+            .any(|kernel| kernel.real && !kernel.work.is_untimed());
         let (timed_on, note) = timing.towards(&base, &profile, machine.keep_kernel_times);
         workflow.warn(note.filter(|_| has_real_kernels));
+        workflow.warn(kernel_notes::on_lacking_precision(&program.schedule, &profile.gpu));
         if let misfits @ 1.. = variant.carry(&mut program.schedule, &timed_on) {
             let model = &profile.gpu.model;
             workflow.warn([format!("The blocks of {misfits} kernels would not fit {model}, so these are taken to fill it.")]);
@@ -68,12 +72,9 @@ impl LoadedProgram {
             return Err(Error::in_file(&place, format!("this is a schedule, and {options}")));
         }
         let document = input.document()?;
-        Ok(Self {
-            schedule: document.schedule()?,
-            doubts: Vec::new(),
-            place,
-            document: Some(document),
-        })
+        let schedule = document.schedule()?;
+        workflow.warn(kernel_notes::on_uncosted_operators(&schedule));
+        Ok(Self { schedule, doubts: Vec::new(), place, document: Some(document) })
     }
 
     pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {

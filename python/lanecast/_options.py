@@ -89,6 +89,7 @@ class Compare(Machine, Tracing, total=False):
 
 class Whatif(Machine, Tracing, Job, Search, total=False):
     vary: Assignments | None
+    price: Assignments | None
     html: File | None
     rewrite: str | Sequence[str] | None
 

@@ -224,6 +224,8 @@ class Point(Record):
     rank: int | None
     current: bool | None
     best: Plan | None
+    price_per_hour: float | None
+    cost: float | None
 
 
 class Axis(Record):
@@ -248,6 +250,7 @@ class Study(Grounded, Table):
     axes: list[Axis] | None
     base: Point | None
     memory: MemoryNeed | None
+    cheapest: dict[str, str] | None
 
 
 class Import(Result):

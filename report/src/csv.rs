@@ -7,13 +7,15 @@ const PLAN_COLUMNS: [&str; 7] =
     ["chunks", "chunk_bytes", "streams", "order", "memory", "graph", "gpus"];
 
 /// One row for each point: its values, `total_us`, for a pipeline the best plan, and then
-/// `low_us`, `high_us`, `fits`, `rank` and `current`.
+/// `low_us`, `high_us`, `fits`, `rank` and `current`. With prices, `price_per_hour` and `cost` follow.
 pub fn sweep_csv(sweep: &Sweep) -> String {
     let has_plans = sweep.points.iter().any(|point| point.best.is_some());
     let keys = sweep.axes.iter().map(|axis| &*axis.key);
     let plan_columns = if has_plans { &PLAN_COLUMNS[..] } else { &[] };
     let header = keys.clone().chain(["total_us"]).chain(plan_columns.iter().copied());
     let header = header.chain(["low_us", "high_us", "fits", "rank", "current"]);
+    let has_prices = sweep.points.iter().any(|point| point.price_per_hour.is_some());
+    let header = header.chain(["price_per_hour", "cost"].into_iter().filter(|_| has_prices));
     let rows = sweep.points.iter().map(|point| {
         let mut row: Vec<String> = keys.clone().map(|key| point.values[key].clone()).collect();
         row.push(point.total.map(|total| total.micros().to_string()).unwrap_or_default());
@@ -35,6 +37,12 @@ pub fn sweep_csv(sweep: &Sweep) -> String {
         row.push(point.fits.map(|fits| fits.to_string()).unwrap_or_default());
         row.push(point.rank.map(|rank| rank.to_string()).unwrap_or_default());
         row.push(point.current.to_string());
+        if has_prices {
+            let money = [point.price_per_hour, point.cost];
+            row.extend(
+                money.map(|amount| amount.map(|amount| amount.to_string()).unwrap_or_default()),
+            );
+        }
         row
     });
     write(header, rows)

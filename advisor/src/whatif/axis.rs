@@ -20,6 +20,10 @@ pub struct Axis {
 }
 
 impl Axis {
+    pub(super) fn of_profiles(names: impl Iterator<Item = String>) -> Self {
+        Self { key: PROFILE.into(), values: names.collect(), profiles: BTreeMap::new() }
+    }
+
     /// Whether its values name whole profiles.
     pub fn is_of_profiles(&self) -> bool {
         self.key == PROFILE

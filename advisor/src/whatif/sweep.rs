@@ -43,6 +43,12 @@ pub struct Point {
     /// For a pipeline, the best plan here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<Plan>,
+    /// The price that was given for the machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub price_per_hour: Option<f64>,
+    /// What one run of the job costs at that price, if it fits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 /// The answer of [`Baseline::sweep`].
@@ -59,6 +65,9 @@ pub struct Sweep {
     /// The device memory that a schedule needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<MemoryNeed>,
+    /// The values of the point that costs least, if any has a cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cheapest: Option<BTreeMap<String, String>>,
 }
 
 impl Baseline<'_> {
@@ -109,6 +118,7 @@ impl Baseline<'_> {
             base,
             host_percent: forecaster.host_percent(&start),
             memory: forecaster.need,
+            cheapest: None,
         })
     }
 
@@ -141,6 +151,8 @@ impl Point {
             rank: None,
             current,
             best: None,
+            price_per_hour: None,
+            cost: None,
         };
         match forecast {
             Ok(Forecast { total, interval, fits, best }) => {

@@ -4,7 +4,7 @@ mod machines;
 mod study;
 
 use clap::Args;
-use lanecast_advisor::{Axis, Rewrite, Subject};
+use lanecast_advisor::{Axis, Price, Rewrite, Subject};
 use lanecast_model::Profile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ pub use self::study::Study;
 use crate::{
     Answer, Error, Observer,
     job::Job,
+    kernel_notes,
     machine::Machine,
     program::LoadedProgram,
     search::Search,
@@ -29,6 +30,7 @@ Examples:
   lanecast whatif program.toml --profile a100
   lanecast whatif trace.json.gz --vary link.generation=3,4,5 --vary kernel.speed=1,2 --csv
   lanecast whatif trace.json.gz --vary profile=l40s,a100,h100 --vary host.speed=1,2
+  lanecast whatif trace.json.gz --price l4=0.80,h100=3.00
   lanecast whatif --input 1GiB --output 1GiB --kernel-time 20ms -p a100 --vary profile=a100,h100")]
 #[serde(default)]
 pub struct Whatif {
@@ -39,6 +41,10 @@ pub struct Whatif {
     #[arg(long, value_name = "KEY=A,B,C")]
     #[serde(deserialize_with = "assignments")]
     pub vary: Vec<Axis>,
+    /// What each profile's machine costs for an hour; adds the job's cost, and names the cheapest
+    #[arg(long, value_name = "PROFILE=PRICE", value_delimiter = ',')]
+    #[serde(deserialize_with = "words")]
+    pub price: Vec<Price>,
     /// Print CSV in place of text
     #[arg(long)]
     #[serde(skip)]
@@ -69,10 +75,14 @@ pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>
     Workflow::run(request, observer, |workflow| {
         request.refuse_ignored_options()?;
         workflow.claim_page(&request.html)?;
-        let (study, profile) = match &request.schedule {
-            Some(given) => study_program(given, request, workflow)?,
-            None => study_job(request, workflow)?,
+        let axes = Price::axes_for(&request.price, &request.vary)?;
+        let (mut study, profile) = match &request.schedule {
+            Some(given) => study_program(given, request, &axes, workflow)?,
+            None => study_job(request, &axes, workflow)?,
         };
+        if let Study::Sweep(sweep) = &mut study {
+            sweep.price(&request.price);
+        }
         let report = study.report(&profile);
         workflow.rest_on(&profile);
         workflow.answer(study, report)
@@ -107,16 +117,19 @@ impl Whatif {
 fn study_program(
     given: &Input,
     request: &Whatif,
+    axes: &[Axis],
     workflow: &mut Workflow,
 ) -> Result<(Study, Profile), Error> {
     let mut program = LoadedProgram::read((given, "schedule"), &request.tracing, workflow)?;
-    let machines =
-        Machines::load(&request.machine, &request.vary, program.traced_machine(), workflow)?;
+    let machines = Machines::load(&request.machine, axes, program.traced_machine(), workflow)?;
     let timing = program.timing(&machines.base);
     let is_unsaid = timing.name.is_none();
     workflow.warn(machines.notes_on_moving(timing));
     if is_unsaid && machines.vary_the_gpu() {
         workflow.warn(machines.note_on_written_kernels(&program.schedule));
+    }
+    for profile in machines.studied() {
+        workflow.warn(kernel_notes::on_lacking_precision(&program.schedule, &profile.gpu));
     }
     if !request.rewrite.is_empty() {
         let (mut schedule, mut profile) = (program.schedule.clone(), machines.changed.machine());
@@ -130,7 +143,7 @@ fn study_program(
     );
     // A sweep's mistake is as likely in a value as in the file.
     let blame = |mistake| {
-        if request.vary.is_empty() && request.rewrite.is_empty() {
+        if axes.is_empty() && request.rewrite.is_empty() {
             program.blame(&mistake)
         } else {
             mistake.into()
@@ -139,10 +152,13 @@ fn study_program(
     Ok((study.map_err(blame)?, machines.changed.profile))
 }
 
-fn study_job(request: &Whatif, workflow: &mut Workflow) -> Result<(Study, Profile), Error> {
+fn study_job(
+    request: &Whatif,
+    axes: &[Axis],
+    workflow: &mut Workflow,
+) -> Result<(Study, Profile), Error> {
     let mut job = request.job.load(&request.tracing, workflow)?;
-    let machines =
-        Machines::load(&request.machine, &request.vary, job.traced_machine.as_ref(), workflow)?;
+    let machines = Machines::load(&request.machine, axes, job.traced_machine.as_ref(), workflow)?;
     let timing = job.timing(&machines.base);
     let is_unsaid = timing.name.is_none();
     workflow.warn(machines.notes_on_moving(timing));

@@ -1,8 +1,11 @@
 //! Words what other hardware would buy.
 
+mod costs;
+
 use lanecast_advisor::{Axis, Point, Sweep, Upgrade, UpgradeStep, Upgrades};
 use lanecast_model::{Bytes, Interval, Profile, Time};
 
+use self::costs::Costs;
 use crate::{
     Content, Report, Table,
     chart::{BarGroup, BarPoint, Bars, HeatMap},
@@ -22,7 +25,11 @@ impl Report {
         let mut possible: Vec<(Time, &Point)> =
             ranked.filter_map(|point| Some((point.total?, point))).collect();
         possible.sort_by_key(|&(total, _)| total);
-        let mut report = opening(verdict(sweep, &possible), sweep.host_percent);
+        let (costs, fastest) = (Costs::of(sweep), verdict(sweep, &possible));
+        let mut report = match &costs {
+            Some(costs) => opening_with_costs(sweep, costs, fastest),
+            None => opening(fastest, sweep.host_percent),
+        };
         if let Some((total, slowest)) = possible.last().filter(|(_, point)| point.rank > Some(1)) {
             report.note(format!("Slowest: {total} with {}.", name(&sweep.axes, slowest)));
         }
@@ -47,7 +54,7 @@ impl Report {
         if let Some(picture) = picture(sweep) {
             report.page_section("Time", picture);
         }
-        report.section("Every point", Content::Table(table(sweep)));
+        report.section("Every point", Content::Table(table(sweep, costs.as_ref())));
         report
     }
 
@@ -118,6 +125,20 @@ fn opening(verdict: String, host_percent: Option<f64>) -> Report {
     report
 }
 
+fn opening_with_costs(sweep: &Sweep, costs: &Costs, fastest: String) -> Report {
+    let named = |point: &Point| name(&sweep.axes, point);
+    let mut report = opening(costs.verdict(named), sweep.host_percent);
+    let rivals: Vec<String> = costs.rivals().into_iter().take(MOST_NAMED).map(named).collect();
+    if !rivals.is_empty() {
+        report.note(format!(
+            "The intervals do not tell its cost from that with {}.",
+            rivals.join("; or ")
+        ));
+    }
+    report.note(fastest);
+    report
+}
+
 /// The points that are `possible` are in order of time.
 fn verdict(sweep: &Sweep, possible: &[(Time, &Point)]) -> String {
     let tied: Vec<_> =
@@ -169,10 +190,12 @@ fn about_memory(sweep: &Sweep) -> Vec<String> {
     notes
 }
 
-fn table(sweep: &Sweep) -> Table {
+fn table(sweep: &Sweep, costs: Option<&Costs>) -> Table {
     let has_plans = sweep.points.iter().any(|point| point.best.is_some());
     let keys = || sweep.axes.iter().map(|axis| &*axis.key);
-    let titles = keys().chain([">time", ">90% interval", ">rank", "fits"]);
+    let cost_title = costs.map(Costs::title);
+    let titles =
+        keys().chain([">time", ">90% interval", ">rank", "fits"]).chain(cost_title.as_deref());
     let row = |point: &Point| {
         let mut row: Vec<String> = keys().map(|key| point.values[key].clone()).collect();
         if let (true, Some(first)) = (point.current, row.first_mut()) {
@@ -186,6 +209,7 @@ fn table(sweep: &Sweep) -> Table {
         });
         let fits = point.fits.map_or("unknown", |fits| if fits { "yes" } else { "no" });
         row.push(if point.cannot_run.is_some() { "cannot run" } else { fits }.into());
+        row.extend(costs.map(|costs| costs.cell(point)));
         row.extend(has_plans.then(|| point.best.map_or("-".into(), |plan| plan.to_string())));
         row
     };

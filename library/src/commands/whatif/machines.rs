@@ -61,7 +61,7 @@ impl Machines {
     }
 
     /// The profiles that points are made from.
-    fn studied(&self) -> Vec<&Profile> {
+    pub(super) fn studied(&self) -> Vec<&Profile> {
         let varied: Vec<_> = self.axes.iter().flat_map(|axis| axis.profiles.values()).collect();
         if varied.is_empty() { vec![&self.changed.profile] } else { varied }
     }
@@ -105,8 +105,10 @@ impl Machines {
 
     /// For a schedule that was written, and not recorded.
     pub(super) fn note_on_written_kernels(&self, schedule: &Schedule) -> Option<String> {
-        let kernels = || schedule.written_ops().filter_map(Op::kernel);
-        if kernels().any(|kernel| kernel.real) {
+        let kernels = || {
+            schedule.written_ops().filter_map(Op::kernel).filter(|kernel| !kernel.work.is_untimed())
+        };
+        if kernels().any(|kernel| kernel.real || kernel.shape.is_some()) {
             return self.note_on_unnamed_gpu();
         }
         let note = "The schedule's kernels are stand-ins, whose given times hold on any GPU. If they stand for real ones, give it `recorded_on`.";

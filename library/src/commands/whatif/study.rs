@@ -9,6 +9,7 @@ use serde::Serialize;
 /// The result of [`whatif()`](crate::whatif()).
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "a command makes only one")]
 pub enum Study {
     /// Each resource improved on its own.
     Upgrades(Upgrades),
