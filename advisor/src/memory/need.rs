@@ -2,7 +2,9 @@
 
 use super::PeakMemory;
 use crate::first_turns::first_turns;
-use lanecast_model::{Bytes, DeviceOp, Direction, Error, Location, Op, Profile, Schedule, json};
+use lanecast_model::{
+    Bytes, DeviceOp, Direction, Error, Framework, Location, Op, Profile, Schedule, json,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -79,7 +81,9 @@ impl MemoryNeed {
         let pinned =
             pinned_copies.map(DeviceOp::host_bytes).fold(declared.pinned_bytes, Bytes::max);
 
-        let most = if schedule.is_traced() {
+        let has_allocator =
+            schedule.framework() != Framework::Cuda && schedule.device_memory.is_some();
+        let most = if schedule.is_traced() || has_allocator {
             let by_records = schedule.device_memory.map(|_| scaled(least, FRAGMENTATION) + CONTEXT);
             let by_its_gpu =
                 ran_in.map(|memory| scaled(memory, 1.0 - REPORTING) + schedule.added_memory);

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::{Cost, Costs, Spread};
 use crate::{
-    Direction, Error, ErrorSource, Gpu, Kernel, KernelClass, Op, Precision, Product, Schedule,
-    Shape, Site, Time, Work,
+    Direction, Error, ErrorSource, Framework, Gpu, Kernel, KernelClass, Op, Precision, Product,
+    Schedule, Shape, Site, Time, Work,
 };
 
 /// A job that takes this many microseconds has made the clock fall half of the way. That needs about 50 ms
@@ -145,7 +145,7 @@ impl Schedule {
             refusal(first, why.into())
         })?;
         for (site, kernel) in untimed {
-            check_precision(kernel, gpu).map_err(|why| refusal(site, why))?;
+            check_precision(kernel, gpu, self.framework()).map_err(|why| refusal(site, why))?;
         }
         Ok(Cow::Owned(self.with_times_from(&costs.within(self))))
     }
@@ -180,11 +180,11 @@ fn untimed(op: &Op) -> Option<&Kernel> {
     op.kernel().filter(|kernel| kernel.work.is_untimed())
 }
 
-fn check_precision(kernel: &Kernel, gpu: &Gpu) -> Result<(), String> {
+fn check_precision(kernel: &Kernel, gpu: &Gpu, framework: Framework) -> Result<(), String> {
     let Some(shape) = kernel.shape.as_deref() else { return Ok(()) };
     let (asked, nearest) = (shape.precision(), gpu.nearest_precision(shape.precision()));
-    // Frameworks allow TF32 in convolutions unasked, and do without it where there is none.
-    let is_optional = asked == Precision::Tf32 && matches!(shape, Shape::Convolution(_));
+    // Frameworks only allow TF32, and do without it where there is none.
+    let is_optional = asked == Precision::Tf32 && framework != Framework::Cuda;
     if asked == nearest || is_optional {
         return Ok(());
     }

@@ -1,23 +1,27 @@
-"""From a PyTorch function to an answer, in one line. It needs PyTorch and a GPU.
+"""From a PyTorch function to an answer, in one line. It needs PyTorch.
 
 lanecast.torch.explain(step)               # what slows `step`, and what to change
 run = lanecast.torch.pipeline(model, x)    # `run(x)` overlaps the copies with the model
+lanecast.torch.describe(step, x)           # a schedule of `step(x)`, for any GPU
 
-The other functions make the changes that `explain` advises.
+The other functions make the changes that `explain` advises. All but `describe` need a GPU.
 """
 
 from lanecast.torch._chunks.entry import pipeline
 from lanecast.torch._chunks.pipeline import Pipeline
 from lanecast.torch._chunks.stream_pipeline import StreamPipeline
+from lanecast.torch._describe.entry import Description, describe
 from lanecast.torch._explain import explain
 from lanecast.torch._graphs.graphed import Graphed, graphed
 from lanecast.torch._transfers import copied_together, prefetched, send_back
 
 __all__ = [
+    "Description",
     "Graphed",
     "Pipeline",
     "StreamPipeline",
     "copied_together",
+    "describe",
     "explain",
     "graphed",
     "pipeline",

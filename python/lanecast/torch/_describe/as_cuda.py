@@ -1,5 +1,6 @@
 """Makes the meta device answer to the name `cuda`, in a step's own code and in PyTorch's."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from lanecast.torch._describe.autocast import autocast_on_meta
 from lanecast.torch._describe.recorder import Recorder
+from lanecast.torch._describe.recurrent import RECURRENT, recurrent
 
 # These decide whether an optimiser, or the clipping of gradients, takes many tensors at a time.
 DEVICE_LISTS = (
@@ -23,22 +25,30 @@ DEVICE_LISTS = (
 @contextmanager
 def as_cuda(recorder: Recorder) -> Iterator[None]:
     def synchronise(device: Any = None) -> None:
-        recorder.issue("torch.cuda.synchronize", [{"op": "sync"}])
+        recorder.writer.issue("torch.cuda.synchronize", [{"op": "sync"}])
 
     with ExitStack() as stack:
         for devices in DEVICE_LISTS:
             stack.enter_context(patch(devices, lambda: ["cuda", "meta"]))
         stack.enter_context(patch("torch.cuda.synchronize", synchronise))
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
         stack.enter_context(autocast_on_meta())
-        stack.enter_context(Redirection())
+        stack.enter_context(Redirection(recorder))
         yield
 
 
 class Redirection(TorchFunctionMode):
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = dict(kwargs or {})
+        if function in RECURRENT:
+            return recurrent(self.recorder, function, args)
         if function is Tensor.cuda:
             return args[0].to("meta", non_blocking=kwargs.get("non_blocking", False))
         if function is Tensor.pin_memory:

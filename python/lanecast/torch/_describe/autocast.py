@@ -1,4 +1,4 @@
-"""Does for the meta device what PyTorch does only for a GPU, before it records an operator's gradient.
+"""Does for the meta device what PyTorch does only for a GPU, before autograd sees an operator.
 
 It casts operands as CUDA's autocast would, and chooses the fused forms of operators. Both hang on a
 dispatch key that PyTorch has no use for, so they also apply inside other operators and checkpoints.
@@ -21,7 +21,8 @@ from lanecast.torch._describe.fused import FUSED
 from lanecast.torch._describe.loops import names
 from lanecast.torch._storages import dense, flat
 
-KEY = "AutocastIPU"
+KEY_NAME = "AutocastIPU"
+KEY: Any = torch._C._parse_dispatch_key(KEY_NAME)
 NARROWED = names(
     """addbmm addmm addmv baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d
     conv_transpose3d convolution einsum linalg_multi_dot linear matmul mm mv prelu
@@ -38,18 +39,17 @@ WIDENED = names(
 @contextmanager
 def autocast_on_meta() -> Iterator[None]:
     casts = Casts()
-    key = torch._C._parse_dispatch_key(KEY)
     with ExitStack() as stack:
         others = stack.enter_context(torch.library._scoped_library("_", "IMPL"))
-        others.fallback(torch.library.fallthrough_kernel, KEY)
+        others.fallback(torch.library.fallthrough_kernel, KEY_NAME)
         library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
         for name in NARROWED | WIDENED | FUSED.keys():
             overloads = getattr(torch.ops.aten, name)
             for op in (getattr(overloads, each) for each in overloads.overloads()):
                 if torch._C._dispatch_has_kernel(op.name()) and not op._schema.is_mutable:
-                    library.impl(op, functools.partial(casts.call, name, op), KEY)
-        stack.enter_context(torch._C._SetExcludeDispatchKeyGuard(key, False))
-        stack.enter_context(torch._C._IncludeDispatchKeyGuard(key))
+                    library.impl(op, functools.partial(casts.call, name, op), KEY_NAME)
+        stack.enter_context(torch._C._SetExcludeDispatchKeyGuard(KEY, False))
+        stack.enter_context(torch._C._IncludeDispatchKeyGuard(KEY))
         stack.enter_context(contexts_without_gpu(casts))
         yield
 
@@ -60,15 +60,19 @@ class Casts:
         self.narrowed: dict[Tensor, Tensor] = {}
 
     def call(self, name: str, op: OpOverload, *args: Any, **kwargs: Any) -> Any:
-        key = torch._C._parse_dispatch_key(KEY)
-        with torch._C._SetExcludeDispatchKeyGuard(key, True):
+        with torch._C._SetExcludeDispatchKeyGuard(KEY, True):
             if not any(each.is_meta for each in dense(flat(args))):
                 return op(*args, **kwargs)
             if torch.is_autocast_enabled("cuda") and name in NARROWED | WIDENED:
                 dtype = torch.get_autocast_dtype("cuda") if name in NARROWED else torch.float32
                 args = tree_map_only(Tensor, lambda each: self._cast(each, dtype), args)
-            made = FUSED[name](*args, **kwargs) if name in FUSED else None
-            return op(*args, **kwargs) if made is None else made
+            if name not in FUSED:
+                return op(*args, **kwargs)
+            if (made := FUSED[name](*args, **kwargs)) is not None:
+                return made
+        # Its parts may still be fused, and keep the types that it gives them.
+        with torch.autocast("cuda", enabled=False):
+            return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
     def _cast(self, tensor: Tensor, dtype: torch.dtype) -> Tensor:
         if not tensor.is_floating_point() or tensor.dtype in (dtype, torch.float64):
@@ -84,10 +88,15 @@ class Casts:
 @contextmanager
 def contexts_without_gpu(casts: Casts) -> Iterator[None]:
     """With no GPU, `torch.autocast` turns itself off for `cuda`, and it refuses `meta`."""
-    initialise, enter = torch.autocast.__init__, torch.autocast.__enter__
+    context: Any = torch.autocast
+    initialise, enter = context.__init__, context.__enter__
 
     def initialise_as_asked(
-        self: Any, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: Any = None
+        self: Any,
+        device_type: str,
+        dtype: Any = None,
+        enabled: bool = True,
+        cache_enabled: Any = None,
     ) -> None:
         initialise(self, as_gpu(device_type), dtype, False, cache_enabled)
         self._enabled, self.is_as_asked = enabled, True

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from lanecast._errors import warn
+from lanecast._errors import InputError, warn
 from lanecast.torch._describe.as_cuda import as_cuda
 from lanecast.torch._describe.recorder import Recorder
 from lanecast.torch._describe.weights import meta_weights
@@ -56,10 +56,16 @@ def describe(step: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> 
             recorder.start_again()
             step(*inputs, **named_inputs)
 
-    if recorder.uncosted:
+    ops, uncosted = recorder.writer.ops, dict(recorder.writer.uncosted)
+    if not ops:
+        raise InputError(
+            "the step does nothing on the GPU. Pass its tensors as inputs, or make them under "
+            '`with torch.device("meta"):`'
+        )
+    if uncosted:
         warn(
-            f"The cost of these operators is not known: {listed(recorder.uncosted)}. Each is "
-            "taken to pass once over its operands, so the step may take longer than predicted."
+            f"The cost of these operators is not known: {listed(uncosted)}. The step may "
+            "take longer than predicted."
         )
     if recorder.guessed:
         warn(
@@ -67,7 +73,7 @@ def describe(step: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> 
             "are taken to be 0 or False, and a mask to select everything. If that changes its "
             "course, pass the integers and masks that decide it as tensors on the CPU."
         )
-    return Description(recorder.ops, recorder.memory.peak, dict(recorder.uncosted))
+    return Description(ops, recorder.memory.peak, uncosted)
 
 
 def listed(counts: dict[str, int]) -> str:

@@ -22,7 +22,12 @@ def attention(
     **_: Any,
 ) -> Any:
     operands = (query, key, value)
-    if any(each.dim() != 4 or not each.numel() for each in operands) or query.dtype == torch.float64:
+    if (
+        any(each.dim() != 4 or not each.numel() for each in operands)
+        or query.dtype == torch.float64
+    ):
+        return None
+    if any(each is not None and each.stride(-1) != 1 for each in (*operands, mask)):
         return None
     if mask is None and query.element_size() == 2 and query.shape[-1] == value.shape[-1]:
         return aten._scaled_dot_product_flash_attention(*operands, dropout, is_causal)[0]
@@ -31,16 +36,21 @@ def attention(
     if mask is not None:
         mask = mask.to(query.dtype).expand(*query.shape[:-1], key.shape[-2])
     trains = torch.is_grad_enabled() and any(each.requires_grad for each in operands)
-    return aten._scaled_dot_product_efficient_attention(*operands, mask, trains, dropout, is_causal)[0]
+    return aten._scaled_dot_product_efficient_attention(
+        *operands, mask, trains, dropout, is_causal
+    )[0]
 
 
 def dropout(tensor: Tensor, share: float, trains: bool) -> Any:
     return aten.native_dropout(tensor, share, trains)[0] if trains and 0 < share < 1 else None
 
 
-def rms_norm(tensor: Tensor, shape: list[int], weight: Tensor | None = None, eps: Any = None) -> Any:
+def rms_norm(
+    tensor: Tensor, shape: list[int], weight: Tensor | None = None, eps: Any = None
+) -> Any:
     is_fused = weight is None or weight.dtype == tensor.dtype
-    return aten._fused_rms_norm(tensor, shape, weight, eps)[0] if is_fused else None
+    # The meta device has no such kernel, and a GPU runs it with that of a layer norm.
+    return aten.native_layer_norm(tensor, shape, weight, None, 1e-6)[0] if is_fused else None
 
 
 FUSED: dict[str, Callable[..., Any]] = {

@@ -1,4 +1,4 @@
-"""Gives the kernels of the operators that loop over their operands, with the bytes that they move."""
+"""Gives the kernels of the operators that loop over their operands, and the bytes they move."""
 
 import math
 from typing import Any
@@ -28,31 +28,33 @@ RANDOM = names(
 )
 # These are elementwise, though PyTorch does not tag them so.
 ELEMENTWISE = names(
-    """_softmax_backward_data _log_softmax_backward_data _to_copy binary_cross_entropy_backward cat
-    clone complex copy elu_backward floor_divide glu glu_backward hardsigmoid_backward hardswish
-    hardswish_backward hardtanh_backward huber_loss_backward leaky_relu_backward log_sigmoid_backward
-    log_sigmoid_forward masked_fill mish_backward mse_loss_backward native_dropout_backward polar
-    _prelu_kernel _prelu_kernel_backward smooth_l1_loss_backward softplus_backward stack"""
+    """_log_softmax_backward_data _prelu_kernel _prelu_kernel_backward _softmax_backward_data
+    _to_copy binary_cross_entropy_backward cat clone complex copy elu_backward floor_divide glu
+    glu_backward hardsigmoid_backward hardswish hardswish_backward hardtanh_backward
+    huber_loss_backward isin leaky_relu_backward log_sigmoid_backward log_sigmoid_forward
+    masked_fill mish_backward mse_loss_backward native_dropout_backward polar
+    smooth_l1_loss_backward softplus_backward stack"""
 )
 LONG_FUNCTIONS = names("digamma erf erfc erfinv gelu gelu_backward lgamma mish native_dropout")
-# Each with the number of times that it reads its inputs.
-REDUCING = dict.fromkeys(
-    names(
-        """_fused_rms_norm _log_softmax _safe_softmax _softmax _weight_norm_interface
-        _weight_norm_interface_backward all amax amin aminmax any argmax argmin binary_cross_entropy
-        binary_cross_entropy_with_logits count_nonzero cumprod cumsum dot huber_loss linalg_vector_norm
-        logsumexp max mean min mse_loss nansum native_layer_norm norm prod smooth_l1_loss std std_mean
-        sum var var_mean"""
-    ),
-    1,
-) | dict.fromkeys(
-    names(
-        """_fused_rms_norm_backward _native_batch_norm_legit native_batch_norm
-        native_batch_norm_backward native_group_norm native_group_norm_backward
-        native_layer_norm_backward"""
-    ),
-    2,
+REDUCING = names(
+    """_log_softmax _safe_softmax _softmax _weight_norm_interface _weight_norm_interface_backward
+    all amax amin aminmax any argmax argmin binary_cross_entropy binary_cross_entropy_with_logits
+    count_nonzero cumprod cumsum dot huber_loss linalg_vector_norm logsumexp max mean min mse_loss
+    nansum norm prod smooth_l1_loss std std_mean sum var var_mean"""
 )
+# Each with the passes over its inputs that come before the one which writes its result.
+NORMS = {
+    "native_layer_norm": 0,
+    "native_layer_norm_backward": 1,
+    "native_group_norm": 1,
+    "native_group_norm_backward": 1,
+    "native_batch_norm": 2,
+    "native_batch_norm_backward": 2,
+}
+# A layer norm gives each row a block, whose sums take as long as this many operations.
+ROW_OPERATIONS = 66_000
+# The same for each element of a transpose, whose neighbouring threads share no line of the cache.
+TRANSPOSING_OPERATIONS = 200
 # These read only as much of their first arguments as they give.
 GATHERING = names("embedding gather index index_select nll_loss_forward nll_loss2d_forward take")
 # In place, these write only as much of their first arguments as they are given.
@@ -61,7 +63,7 @@ SCATTERING = names(
 )
 # These fill the gradient of a larger tensor with zeros, and put their first arguments into it.
 SPREADING = names(
-    """embedding_dense_backward nll_loss_backward nll_loss2d_backward select_backward slice_backward"""
+    "embedding_dense_backward nll_loss_backward nll_loss2d_backward select_backward slice_backward"
 )
 INDEXING = names(
     """channel_shuffle col2im constant_pad_nd flip im2col pixel_shuffle pixel_unshuffle repeat roll
@@ -79,13 +81,15 @@ def size_of(*tensors: Tensor) -> int:
     """The bytes that hold their elements, which an expanded tensor repeats."""
     return sum(
         tensor.element_size()
-        * math.prod(size for size, stride in zip(tensor.shape, tensor.stride()) if stride or not size)
+        * math.prod(
+            size for size, stride in zip(tensor.shape, tensor.stride()) if stride or not size
+        )
         for tensor in tensors
     )
 
 
 def looping_kernels(
-    op: OpOverload, name: str, read: list[Tensor], written: list[Tensor]
+    op: OpOverload, name: str, arguments: dict[str, Any], read: list[Tensor], written: list[Tensor]
 ) -> list[Kernel] | None:
     """None for an operator that is no known loop."""
     is_in_place = op._schema.is_mutable
@@ -100,11 +104,11 @@ def looping_kernels(
     if name in LONG_FUNCTIONS:
         return [loop("evaluating", moved, largest)]
     if name in ELEMENTWISE or torch.Tag.pointwise in op.tags:
-        is_vectorised = name in ("cat", "stack") or lie_alike([*read, *written])
-        return [loop("streaming" if is_vectorised else "indexing", moved, largest)]
+        return [elementwise(name, read, written)]
     if name in REDUCING:
-        again = [loop("streaming", size_of(*read), largest)] * (REDUCING[name] - 1)
-        return [*again, loop("reducing", moved, largest)]
+        return [loop("reducing", moved, largest)]
+    if name in NORMS:
+        return norm(name, arguments, read, written)
     if name in GATHERING:
         return [loop("indexing", size_of(*read[1:]) + 2 * size_of(*written), written[0])]
     if name in SCATTERING:
@@ -116,6 +120,46 @@ def looping_kernels(
     if name in INDEXING or any(word in name for word in INDEXING_WORDS):
         return [loop("indexing", moved, largest)]
     return None
+
+
+def elementwise(name: str, read: list[Tensor], written: list[Tensor]) -> Kernel:
+    operands = [*read, *written]
+    types = {each.dtype for each in operands if each.dtype != torch.bool}
+    if name in ("cat", "stack"):
+        is_vectorised = all(each.is_contiguous() for each in operands)
+    else:
+        # Of the loops over several types, only the one that narrows FP32 is vectorised.
+        narrows = name in ("_to_copy", "copy") and read and read[0].dtype == torch.float32
+        is_vectorised = lie_alike(operands) and bool(narrows or len(types) <= 1)
+    kernel = loop("streaming" if is_vectorised else "indexing", size_of(*operands), operands[0])
+    whole = [
+        each for each in operands if each.numel() == written[0].numel() > 1 and all(each.stride())
+    ]
+    if name not in ("cat", "stack") and len(set(map(innermost_axis, whole))) > 1:
+        kernel["operations"] = written[0].numel() * TRANSPOSING_OPERATIONS
+    return kernel
+
+
+def innermost_axis(tensor: Tensor) -> int:
+    """Counted from the last, as broadcasting does."""
+    return min(
+        (axis for axis in range(-tensor.dim(), 0) if tensor.shape[axis] > 1), key=tensor.stride
+    )
+
+
+def norm(
+    name: str, arguments: dict[str, Any], read: list[Tensor], written: list[Tensor]
+) -> list[Kernel]:
+    first, last = read[0], loop("reducing", size_of(*read, *written), read[0])
+    if "normalized_shape" in arguments:
+        rows = first.numel() // math.prod(arguments["normalized_shape"])
+        last["operations"] = rows * ROW_OPERATIONS
+    passes = NORMS[name] if arguments.get("training", True) else 0
+    if "batch_norm" in name and passes and first.stride(1) != 1:
+        # One block goes through all of a channel, so few channels leave SMs idle.
+        moved = passes * size_of(*read) + last["operand_bytes"]
+        return [loop("indexing", moved, first) | {"blocks": first.shape[1], "threads": 512}]
+    return [loop("streaming", size_of(*read), first)] * passes + [last]
 
 
 def lie_alike(tensors: list[Tensor]) -> bool:

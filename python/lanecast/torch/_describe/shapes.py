@@ -10,6 +10,9 @@ from torch import Tensor
 from lanecast.torch._describe.loops import Kernel, loop, size_of
 
 PRECISIONS = {torch.float64: "fp64", torch.float16: "fp16", torch.bfloat16: "bf16"}
+# PyTorch's own depthwise kernels take as long as this many operations for each pixel of a window.
+DEPTHWISE_OPERATIONS = {None: 75, "input": 128, "weights": 128}
+LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 # The names of each operator's two factors.
 FACTORS = {
     "mm": ("self", "mat2"),
@@ -24,11 +27,13 @@ FACTORS = {
 }
 
 
-def shaped_kernels(name: str, arguments: dict[str, Any], made: Any) -> list[Kernel] | None:
+def shaped_kernels(name: str, arguments: dict[str, Any], made: Tensor) -> list[Kernel] | None:
     """None for any other operator, and for one in integers or complex numbers."""
     if name in FACTORS:
         left, right = (arguments[factor] for factor in FACTORS[name])
         return [product(left, right)] if left.is_floating_point() else None
+    if name == "_grouped_mm":
+        return [grouped_product(arguments["self"], arguments["mat2"], arguments.get("offs"))]
     if name.startswith("_scaled_dot_product_") and "key" in arguments:
         return [attention(arguments, backward=name.endswith("_backward"))]
     if name == "convolution" and made.is_floating_point():
@@ -49,6 +54,15 @@ def product(left: Tensor, right: Tensor) -> Kernel:
     n = right.shape[-1] if right.dim() > 1 else 1
     precision = precision_of(left, torch.backends.cuda.matmul.fp32_precision)
     return {"product": dict(m=m, n=n, k=k, batch=math.prod(batches), precision=precision)}
+
+
+def grouped_product(left: Tensor, right: Tensor, offsets: Tensor | None) -> Kernel:
+    """The experts of a mixture are taken to get equal shares of the side that `offsets` divide."""
+    sizes = product(left, right)["product"]
+    if offsets is not None:
+        side = "n" if left.dim() == 3 else "m" if right.dim() == 3 else "k"
+        sizes |= {"batch": len(offsets), side: -(-sizes[side] // len(offsets))}
+    return {"product": sizes}
 
 
 def attention(arguments: dict[str, Any], backward: bool) -> Kernel:
@@ -90,10 +104,17 @@ def convolution_backward(arguments: dict[str, Any]) -> list[Kernel]:
     return kernels
 
 
-def one_convolution(arguments: dict[str, Any], output: Tensor, gradient: str | None) -> list[Kernel]:
+def one_convolution(
+    arguments: dict[str, Any], output: Tensor, gradient: str | None
+) -> list[Kernel]:
     """A transposed convolution is the gradient of the one from its output to its input."""
     images, weights = (arguments["input"], output), arguments["weight"]
     source, result = reversed(images) if arguments["transposed"] else images
+    is_depthwise = weights.shape[1] == 1 < arguments["groups"]
+    if is_depthwise and not has_channels_last(arguments):
+        windows = (source if gradient == "input" else result).numel()
+        operations = windows * pixels(weights.shape) * DEPTHWISE_OPERATIONS[gradient]
+        return [loop("streaming", size_of(*images), source) | {"operations": operations}]
     precision = precision_of(source, torch.backends.cudnn.conv.fp32_precision)  # type: ignore[attr-defined, unused-ignore]
     shape = dict(
         batch=source.shape[0],
@@ -108,14 +129,23 @@ def one_convolution(arguments: dict[str, Any], output: Tensor, gradient: str | N
     )
     kernels: list[Kernel] = [{"convolution": shape}]
     # Tensor cores want a pixel's channels side by side, so cuDNN transposes other images.
-    uses_tensor_cores = precision in ("tf32", "fp16", "bf16") and weights.shape[1] > 1
+    uses_tensor_cores = precision in ("tf32", "fp16", "bf16") and not is_depthwise
     if uses_tensor_cores and pixels(weights.shape) > 1 and not has_channels_last(arguments):
         kernels += [loop("streaming", 2 * size_of(each), each) for each in (*images, weights)]
     return kernels
 
 
 def has_channels_last(arguments: dict[str, Any]) -> bool:
-    return any(arguments[name].stride(1) == 1 < arguments[name].shape[1] for name in ("input", "weight"))
+    return any(
+        arguments[name].stride(1) == 1 < arguments[name].shape[1] for name in ("input", "weight")
+    )
+
+
+def laid_out_as_by_cudnn(arguments: dict[str, Any], image: Tensor) -> Tensor:
+    """A convolution's results keep their channels last if an operand does."""
+    if image.dim() not in LAYOUTS or not has_channels_last(arguments):
+        return image
+    return torch.empty_like(image, memory_format=LAYOUTS[image.dim()])
 
 
 def pixels(shape: Sequence[int]) -> int:
