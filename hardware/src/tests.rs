@@ -5,13 +5,13 @@ mod recording_driver;
 use std::sync::Arc;
 
 use lanecast_model::{
-    Action, Buffer, BufferAction, BufferCall, Bytes, Kernel, Location, Memory, Memset, Op, Program,
-    Schedule, Stream, SyncTarget, Time, Transfer,
+    Action, Buffer, BufferAction, BufferCall, Bytes, Kernel, Location, Memory, Memset, Op,
+    Precision, Program, Schedule, Stream, SyncTarget, Time, Transfer,
 };
 
 use self::recording_driver::RecordingDriver;
 use crate::{
-    Bench, Error,
+    Bench, Error, Multiplier,
     driver::{Arguments, Command, Copying, Resource},
     real::{RealJob, RealKernel},
     timing,
@@ -360,4 +360,24 @@ fn stand_ins_count_cycles_where_the_timer_is_coarse() {
     };
     assert_eq!(hold(r#", "timer_tick_ns": 32, "clock_mhz": 1410"#), 5000);
     assert_eq!(hold(r#", "timer_tick_ns": 1024, "clock_mhz": 1410"#), -5 * 1410);
+}
+
+#[test]
+fn a_product_is_timed_in_a_graph_within_its_memory_and_all_is_given_back() {
+    let (mut bench, driver) = bench(1);
+    let multiplier = Multiplier::new(&mut bench, Precision::Bf16).unwrap();
+    driver.state().log.clear();
+    assert_eq!(multiplier.time([4096; 3]).unwrap(), None);
+    assert_eq!(multiplier.time([1000, 2000, 1500]).unwrap().unwrap().product.n, 2000);
+    let count = |word: &str| driver.state().log.iter().filter(|line| line.ends_with(word)).count();
+    assert_eq!([count("multiply 1000x2000x1500"), count(": graph")], [1 + 6, 3 + 6]);
+    drop(multiplier);
+    assert!(driver.state().live.is_empty());
+}
+
+#[test]
+fn a_kernel_with_no_time_has_no_stand_in() {
+    let schedule = Schedule::new([Kernel::looping(1, bytes(1024)).into()]);
+    let refusal = bench(1).0.time(&schedule, 0, 1).unwrap_err().to_string();
+    assert!(refusal.contains("ops[0]") && refusal.contains("no `time`"), "{refusal}");
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod common;
 mod copies;
+mod costs;
 mod formats;
 mod host;
 mod kernels;

@@ -1,7 +1,7 @@
 //! Each kind of call is imported as itself, and time without a cause is kept.
 
 use crate::common::*;
-use lanecast_model::{Action, Bytes, DeviceOp, Op, Time};
+use lanecast_model::{Action, Bytes, DeviceOp, Op, Precision, Shape, Time};
 use lanecast_traces::{Overhead, Selection, import_with};
 use serde_json::{Value, json};
 
@@ -231,6 +231,42 @@ fn an_operators_shapes_give_its_longest_kernel_operations_and_bytes() {
             [2 * outputs * 27, 2 * (384 + 135 + outputs)]
         ]
     );
+}
+
+#[test]
+fn attention_gets_its_shape_and_a_product_the_precision_of_its_kernel() {
+    let operator = |name, at, dims, kind, settings| {
+        let shapes = json!({ "Input Dims": dims, "Input type": [kind, kind, kind], "Concrete Inputs": settings });
+        with(event("cpu_op", name, [at, 50]), shapes)
+    };
+    let (queries, keys, causal) =
+        ([2, 8, 100, 64], [2, 4, 300, 64], json!(["", "", "", "0.", "True"]));
+    let trace = replayed(&[
+        operator(
+            "aten::_scaled_dot_product_flash_attention",
+            0,
+            json!([queries, keys, keys]),
+            "c10::BFloat16",
+            causal,
+        ),
+        kernel("flash_fwd_kernel", 1, 10, 7, [20, 100]),
+        operator("aten::mm", 100, json!([[10, 20], [20, 30]]), "float", json!([])),
+        kernel("sm90_xmma_gemm_f32f32_tf32f32_f32", 1, 110, 7, [122, 10]),
+        operator("aten::mm", 200, json!([[10, 0], [0, 30]]), "float", json!([])),
+        kernel("fill", 1, 210, 7, [222, 10]),
+    ]);
+    let shapes =
+        trace.schedule.ops.iter().filter_map(|op| Some(op.kernel()?.shape.as_deref().copied()));
+    let [Some(Shape::Attention(attention)), Some(product), None] = Vec::from_iter(shapes)[..]
+    else {
+        panic!()
+    };
+    assert_eq!(
+        (attention.heads, attention.kv_heads, attention.queries, attention.keys),
+        (8, Some(4), 100, 300)
+    );
+    assert!(attention.causal && !attention.backward);
+    assert_eq!(product.precision(), Precision::Tf32);
 }
 
 #[test]

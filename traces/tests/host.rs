@@ -1,7 +1,7 @@
 //! The host's time: where it went, and what of it is the profiler's.
 
 use crate::common::*;
-use lanecast_model::{ErrorSource, Interval, Time};
+use lanecast_model::{Interval, Time};
 use lanecast_traces::{Import, Overhead, Selection};
 use serde_json::{Value, json};
 

@@ -1,4 +1,5 @@
 //! Fitted profiles, held against measurements.
 
 mod accuracy;
+mod costs;
 mod nvbandwidth;

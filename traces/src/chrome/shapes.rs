@@ -79,7 +79,7 @@ struct Inputs<'a>(&'a Arguments);
 impl Inputs<'_> {
     fn sides(&self, input: usize) -> Option<Vec<u64>> {
         let sides = self.0.input_dims.get(input)?.as_array()?;
-        sides.iter().map(|side| u64::try_from(number(side)?).ok()).collect()
+        sides.iter().map(number).collect()
     }
 
     /// An input that is no tensor, as Python writes it. Older traces do not give those.
