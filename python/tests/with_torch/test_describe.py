@@ -112,6 +112,9 @@ def test_a_convolution_keeps_channels_last_and_then_transposes_nothing():
     images = meta(8, 32, 64, 64)
     assert len(operators(describe(layers, images))) == 2 * 4
     assert len(operators(describe(layers, images.to(memory_format=torch.channels_last)))) == 2
+    # A filter of one pixel lies both ways, and changes no layout.
+    pointwise = nn.Conv2d(32, 32, 1, bias=False, device="meta")
+    assert len(operators(describe(lambda x: layers(pointwise(x)), images))) == 1 + 2 * 4
 
 
 def test_a_checkpoint_repeats_its_kernels_as_they_were():

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from lanecast.torch._describe.loops import Kernel, loop, size_of
 
@@ -136,9 +137,8 @@ def one_convolution(
 
 
 def has_channels_last(arguments: dict[str, Any]) -> bool:
-    return any(
-        arguments[name].stride(1) == 1 < arguments[name].shape[1] for name in ("input", "weight")
-    )
+    layouts = (suggest_memory_format(arguments[name]) for name in ("input", "weight"))
+    return any(layout != torch.contiguous_format for layout in layouts)
 
 
 def laid_out_as_by_cudnn(arguments: dict[str, Any], image: Tensor) -> Tensor:
