@@ -50,6 +50,8 @@ fn an_l4_sustains_under_a_third_of_its_peak() {
 #[test]
 fn a_product_with_one_row_takes_as_long_as_its_weights_take_to_read() {
     let h100 = built_in("h100");
+    let single = cost(product([1, 4096, 4096], Precision::Fp32), &built_in("h200"));
+    assert_relative_eq!(single, 22.0, max_relative = 0.15);
     let reading = 2.0 * 16384.0 * 16384.0 / h100.gpu.streaming_bandwidth().bytes_per_second() * 1e6;
     assert!(
         (reading..1.25 * reading)

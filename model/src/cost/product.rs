@@ -4,7 +4,7 @@
 //! tiles and its last wave leave empty. A small tile does few operations for each byte that it is fed.
 
 use super::{Cost, Costs, overlapped, units::Unit};
-use crate::{Precision, Product};
+use crate::{Precision, Product, Shape};
 
 /// The long and the short side of each tile that libraries have. A tile may lie either way.
 const TILES: [[f64; 2]; 7] = [
@@ -70,6 +70,9 @@ impl Costs {
     }
 
     pub(super) fn best_tiling(&self, product: &Product, unit: Unit) -> Tiling {
+        if is_plain(unit) && product.m.min(product.n) == 1 {
+            return self.by_vector(product, unit);
+        }
         let is_fp8 = unit.precision == Precision::Fp8;
         let is_thin = is_plain(unit) && product.m.min(product.n) <= THIN;
         let narrowest = if is_thin { 0.0 } else { unit.narrowest };
@@ -92,6 +95,12 @@ impl Costs {
             }
         }
         best
+    }
+
+    /// Without tensor cores a matrix times a vector has no tiles, and loads each element for one use.
+    fn by_vector(&self, product: &Product, unit: Unit) -> Tiling {
+        let operations = Shape::Product(*product).operations();
+        Tiling { time: operations * (1.0 + PLAIN_LOADS) / (self.sms * unit.burst), operations }
     }
 
     fn tiling(&self, product: &Product, unit: Unit, tile: [f64; 2], splits: f64) -> Tiling {
