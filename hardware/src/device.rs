@@ -71,11 +71,14 @@ pub struct Device {
     pub products: Vec<TimedProduct>,
 }
 
-/// What a product took when it ran a few dozen times in a row.
+/// What a product took.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TimedProduct {
     pub product: Product,
+    /// When it ran a few dozen times in a row.
     pub time_us: f64,
+    /// When it ran once before that, with the launch.
+    pub rested_us: f64,
 }
 
 impl Device {

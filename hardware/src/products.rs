@@ -67,10 +67,14 @@ impl<'b> Multiplier<'b> {
         let timed = self.time_with(product, sizes);
         // The memory must outlive its work, even after a failure.
         handles::drain(&**self.driver, 1);
-        Ok(Some(TimedProduct { product, time_us: timed? }))
+        timed.map(Some)
     }
 
-    fn time_with(&self, product: Product, [left, right, result]: [Bytes; 3]) -> Result<f64, Error> {
+    fn time_with(
+        &self,
+        product: Product,
+        [left, right, result]: [Bytes; 3],
+    ) -> Result<TimedProduct, Error> {
         let (driver, stream) = (self.driver, self.stream.handle);
         let (mut factors, mut results) = (self.factors.ring(), self.results.ring());
         let mut multiply = || {
@@ -86,14 +90,24 @@ impl<'b> Multiplier<'b> {
             (0..times).try_for_each(|_| driver.enqueue(stream, Command::Graph(graph.handle)))
         };
 
-        let (start, end) = (handles::event(driver, true)?, handles::event(driver, true)?);
+        let rested_us = self.micros_of(multiply)?;
         replay(WARM_UP_GRAPHS)?;
+        let all = self.micros_of(|| replay(TIMED_GRAPHS))?;
+        Ok(TimedProduct {
+            product,
+            time_us: all / f64::from(TIMED_GRAPHS * OPERAND_SETS),
+            rested_us,
+        })
+    }
+
+    fn micros_of(&self, issue: impl FnOnce() -> Result<(), Error>) -> Result<f64, Error> {
+        let (driver, stream) = (self.driver, self.stream.handle);
+        let (start, end) = (handles::event(driver, true)?, handles::event(driver, true)?);
         driver.enqueue(stream, Command::Record(start.handle))?;
-        replay(TIMED_GRAPHS)?;
+        issue()?;
         driver.enqueue(stream, Command::Record(end.handle))?;
         driver.wait_for(Awaited::Stream(stream))?;
-        Ok(driver.micros_between(start.handle, end.handle)?
-            / f64::from(TIMED_GRAPHS * OPERAND_SETS))
+        driver.micros_between(start.handle, end.handle)
     }
 }
 

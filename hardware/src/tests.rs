@@ -370,7 +370,7 @@ fn a_product_is_timed_in_a_graph_within_its_memory_and_all_is_given_back() {
     assert_eq!(multiplier.time([4096; 3]).unwrap(), None);
     assert_eq!(multiplier.time([1000, 2000, 1500]).unwrap().unwrap().product.n, 2000);
     let count = |word: &str| driver.state().log.iter().filter(|line| line.ends_with(word)).count();
-    assert_eq!([count("multiply 1000x2000x1500"), count(": graph")], [1 + 6, 3 + 6]);
+    assert_eq!([count("multiply 1000x2000x1500"), count(": graph")], [2 + 6, 3 + 6]);
     drop(multiplier);
     assert!(driver.state().live.is_empty());
 }

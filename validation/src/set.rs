@@ -79,7 +79,8 @@ impl MeasurementSet {
         for (index, timed) in self.device.products.iter().enumerate() {
             let place = format!("device.products[{index}]");
             Shape::Product(timed.product).check().map_err(|why| Error::new(why).at(&place))?;
-            if !(timed.time_us > 0.0 && Time::from_micros(timed.time_us) <= limits::TIME) {
+            let in_range = |micros: f64| micros > 0.0 && Time::from_micros(micros) <= limits::TIME;
+            if !(in_range(timed.time_us) && in_range(timed.rested_us)) {
                 return Err(Error::new("a product must take over 0 and under 100 days").at(place));
             }
         }

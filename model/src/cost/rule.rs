@@ -11,8 +11,6 @@ use crate::{Figure, Gpu, Precision, Profile};
 
 /// No product sustains more of the peak than this, however much power it has.
 const HIGHEST_SHARE: f64 = 0.95;
-/// What an H200 reaches in double precision, for which nobody has published times.
-const DOUBLE_EFFICIENCY: f64 = 0.88;
 /// The precisions whose sustained shares are measured.
 const SUSTAINED: [(Figure, Precision); 3] = [
     (Figure::PlainEfficiency, Precision::Fp32),
@@ -91,9 +89,12 @@ impl Figure {
     /// What stands in if no GPU has it, and where a fit starts.
     pub fn usual(self) -> f64 {
         match self {
-            Self::DoubleEfficiency => DOUBLE_EFFICIENCY,
             Self::PlainEfficiency | Self::TensorEfficiency | Self::Fp8Efficiency => 0.7,
-            Self::PlainBurst | Self::TensorBurst | Self::Fp8Burst | Self::ProductGain => 0.9,
+            Self::PlainBurst
+            | Self::TensorBurst
+            | Self::Fp8Burst
+            | Self::ProductGain
+            | Self::DoubleEfficiency => 0.9,
             Self::AttentionEfficiency => 0.6,
             Self::PlainTile | Self::Fp8Tile => 16.0,
             Self::ProductLatency => 2.5,

@@ -22,25 +22,26 @@ const USUAL_CALL: f64 = 30.0;
 const TILES: [f64; 4] = [16.0, 32.0, 64.0, 128.0];
 const HALF: [Precision; 2] = [Precision::Fp16, Precision::Bf16];
 
-/// Sets the figures of `gpu` that `times` tell, and leaves the others as they are.
-pub fn fit_figures(gpu: &mut Gpu, times: &[KernelTime]) {
+/// Sets the figures of `gpu` that `times` tell, and leaves the others as they are. In the precisions that
+/// are known to be `steady`, a burst is no quicker than what is sustained.
+pub fn fit_figures(gpu: &mut Gpu, times: &[KernelTime], steady: &[Precision]) {
     let (attention, products): (Vec<_>, Vec<_>) =
         times.iter().partition(|time| time.is_attention());
     if Costs::on(gpu).is_none() {
         return;
     }
     if !products.is_empty() {
-        fit_products(gpu, &products);
+        fit_products(gpu, &products, steady);
         gpu.product_error = Some(deviation(gpu, &products));
     }
     if !attention.is_empty() {
         let figures = vec![Figure::AttentionEfficiency, Figure::AttentionLatency];
-        *gpu = Problem::new(gpu, figures, &attention).solve().0;
+        *gpu = Problem::new(gpu, figures, &attention, &[]).solve().0;
         gpu.attention_error = Some(deviation(gpu, &attention));
     }
 }
 
-fn fit_products(gpu: &mut Gpu, times: &[KernelTime]) {
+fn fit_products(gpu: &mut Gpu, times: &[KernelTime], steady: &[Precision]) {
     let has = |precisions: &[Precision]| times.iter().any(|time| time.is_product_in(precisions));
     let mut figures: Vec<Figure> =
         times.iter().flat_map(|time| Figure::shares_of(time.shape.precision())).collect();
@@ -52,12 +53,12 @@ fn fit_products(gpu: &mut Gpu, times: &[KernelTime]) {
     figures.dedup();
 
     let tiles = times.iter().filter_map(|time| Figure::tile_of(time.shape.precision()));
-    let mut best = Problem::new(gpu, figures.clone(), times).solve();
+    let mut best = Problem::new(gpu, figures.clone(), times, steady).solve();
     for tile in tiles.collect::<BTreeSet<_>>() {
         let with_side = |side| {
             let mut gpu = best.0.clone();
             tile.set(&mut gpu, Some(side));
-            Problem::new(&gpu, figures.clone(), times).solve()
+            Problem::new(&gpu, figures.clone(), times, steady).solve()
         };
         let fits = TILES.into_iter().map(with_side);
         best = fits.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are tiles");
@@ -76,16 +77,22 @@ struct Problem<'a> {
     gpu: &'a Gpu,
     figures: Vec<Figure>,
     times: &'a [KernelTime],
+    steady: &'a [Precision],
     /// Of the figures, and last of the time of a call.
     logs: DVector<f64>,
     prior: DVector<f64>,
 }
 
 impl<'a> Problem<'a> {
-    fn new(gpu: &'a Gpu, figures: Vec<Figure>, times: &'a [KernelTime]) -> Self {
+    fn new(
+        gpu: &'a Gpu,
+        figures: Vec<Figure>,
+        times: &'a [KernelTime],
+        steady: &'a [Precision],
+    ) -> Self {
         let start = figures.iter().map(|figure| figure.usual()).chain([USUAL_CALL]);
         let prior = DVector::from_iterator(figures.len() + 1, start.map(f64::ln));
-        Self { gpu, figures, times, logs: prior.clone(), prior }
+        Self { gpu, figures, times, steady, logs: prior.clone(), prior }
     }
 
     /// With the loss that is left.
@@ -104,7 +111,14 @@ impl<'a> Problem<'a> {
                 figure.set(&mut gpu, bounded);
             }
         }
+        solved.level(&mut gpu);
         (gpu, report.objective_function)
+    }
+
+    fn level(&self, gpu: &mut Gpu) {
+        for [sustained, burst] in self.steady.iter().copied().map(Figure::shares_of) {
+            sustained.set(gpu, burst.given(gpu));
+        }
     }
 
     fn residuals_at(&self, logs: &DVector<f64>) -> DVector<f64> {
@@ -112,6 +126,7 @@ impl<'a> Problem<'a> {
         for (figure, log) in self.figures.iter().zip(logs) {
             figure.set(&mut gpu, Some(log.exp()));
         }
+        self.level(&mut gpu);
         let call = logs[self.figures.len()].exp();
         // Other GPUs' figures stay out of it, so that a fit does not depend on the one before.
         let costs = Costs::by(Ruling::new(&gpu, &[])).expect("it has rates");

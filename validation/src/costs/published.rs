@@ -72,7 +72,7 @@ impl Published {
     /// The GPU with no figures but those that its times give.
     pub fn fit(&self) -> Gpu {
         let mut gpu = self.profile.gpu.clone().without_figures();
-        fit_figures(&mut gpu, &Vec::from_iter(self.fitted.iter().copied().map(as_it_ran)));
+        fit_figures(&mut gpu, &Vec::from_iter(self.fitted.iter().copied().map(as_it_ran)), &[]);
         // That reading is only inferred, so the interval is made to hold the rows as they are published.
         let products = self.fitted.iter().copied().filter(|time| !time.is_attention());
         gpu.product_error = Some(deviation(&gpu, &Vec::from_iter(products)));

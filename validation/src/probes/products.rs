@@ -25,8 +25,10 @@ const LAYERS: [[u32; 2]; 7] = [
     [14336, 4096],
     [8192, 12288],
 ];
-/// The clock recovers from the product before in this time.
+/// The clock mostly recovers from the product before in this time.
 const REST: Duration = Duration::from_millis(20);
+/// It has fully recovered after this.
+const LONG_REST: Duration = Duration::from_millis(500);
 
 /// Times products in each precision that cuBLAS has on this GPU, but for TF32 and FP8. It takes seconds.
 pub fn time_products(bench: &mut Bench) -> Result<Vec<TimedProduct>, Error> {
@@ -44,7 +46,11 @@ pub fn time_products(bench: &mut Bench) -> Result<Vec<TimedProduct>, Error> {
                 times.extend(until_long(&multiplier, ROWS.map(|m| [m, n, k]))?);
             }
         }
-        times.extend(until_long(&multiplier, SIDES.map(|side| [side; 3]))?);
+        let squares = until_long(&multiplier, SIDES.map(|side| [side; 3]))?;
+        times.extend(&squares);
+        // Once more, to tell a burst from what is sustained.
+        thread::sleep(LONG_REST);
+        times.extend(multiplier.time([SIDES[squares.len().saturating_sub(1)]; 3])?);
     }
     Ok(times)
 }
