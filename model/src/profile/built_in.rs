@@ -50,6 +50,7 @@ const BUILT_IN: &[(&str, &str)] = profiles![
 /// The figures that were fitted to published times, by the model of the GPU.
 static FITTED: LazyLock<Table> =
     LazyLock::new(|| include_str!("fitted.toml").parse().expect("it is valid TOML"));
+const CREDIT: &str = " The costs of kernels are fitted to times that ai-dynamo/aiconfigurator or sitar-lab/NeuSight published.";
 
 impl Profile {
     pub fn built_in(name: &str) -> Result<Self, Error> {
@@ -68,11 +69,10 @@ impl Profile {
             let base = Self::built_in(name)?;
             Ok(Self { gpu: base.gpu.clone().without_figures(), ..base })
         };
-        let profile = Self::extending(text.parse().expect("it is valid TOML"), unmeasured)?;
-        match FITTED.get(&profile.gpu.model) {
-            Some(figures) => profile.with_gpu_fields(figures),
-            None => Ok(profile),
-        }
+        let mut profile = Self::extending(text.parse().expect("it is valid TOML"), unmeasured)?;
+        let Some(figures) = FITTED.get(&profile.gpu.model) else { return Ok(profile) };
+        profile.source.note += CREDIT;
+        profile.with_gpu_fields(figures)
     }
 
     /// The names of the built-in profiles, oldest hardware first.
