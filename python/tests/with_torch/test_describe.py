@@ -186,6 +186,33 @@ def test_an_optimiser_keeps_its_state_and_takes_all_weights_at_once(fused):
     assert "sqrt" not in operators(schedule) and not schedule.uncosted
 
 
+class BertLayer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.parts = nn.ModuleList(nn.Linear(1024, 1024) for _ in range(4))
+        self.wide = nn.Sequential(nn.Linear(1024, 4096), nn.GELU(), nn.Linear(4096, 1024))
+        self.norm = nn.LayerNorm(1024)
+
+    def forward(self, x):
+        query, key, value = (
+            part(x).unflatten(-1, (16, 64)).transpose(1, 2) for part in self.parts[:3]
+        )
+        mixed = (query @ key.mT / 8).softmax(-1) @ value
+        x = self.norm(x + self.parts[3](mixed.transpose(1, 2).flatten(2)))
+        return self.norm(x + self.wide(x))
+
+
+def test_bert_takes_what_others_have_published(root):
+    file = root / "validation/data/other-gpus/models.json"
+    times = json.loads(file.read_text())["bert_large-inf-512-8"]
+    with torch.device("meta"):
+        model = nn.Sequential(*(BertLayer() for _ in range(24)), nn.Linear(1024, 30522))
+    schedule = describe(torch.no_grad()(model), meta(8, 512, 1024))
+    points = lanecast.whatif(schedule, vary={"profile": list(times)}).points
+    errors = sorted(abs(point.total_us / time - 1) for point, time in zip(points, times.values()))
+    assert len(errors) == 5 and errors[2] <= 0.15 and errors[4] <= 0.3
+
+
 def test_a_step_that_is_too_large_does_not_fit():
     schedule = describe(torch.neg, meta(15 << 30, dtype=torch.int8))
     study = lanecast.whatif(schedule, vary={"profile": ["l4", "v100-pcie", "h100"]})
