@@ -156,9 +156,10 @@ def test_loops_move_what_they_touch():
         functional.embedding(meta(1024, dtype=torch.int64), table)
         table[:1024].copy_(rows)
         rows.view(-1)[:0].exp()
+        rows.index_fill_(0, meta(0, dtype=torch.int64), 0)
 
     moved = [op["operand_bytes"] for op in describe(step)["ops"] if op["op"] == "kernel"]
-    assert moved == [2 * MIB + 1024, 2 * MIB + 8192, 2 * MIB]
+    assert moved == [2 * MIB + 1024, 2 * MIB + 8192, 2 * MIB, 1]
 
 
 def test_the_peak_counts_weights_and_only_the_tensors_that_are_alive():

@@ -74,7 +74,7 @@ INDEXING_WORDS = ("pool", "upsample", "_pad")
 
 def loop(kind: str, moved: int, like: Tensor) -> Kernel:
     precision = PRECISIONS.get(like.element_size(), "fp64")
-    return {"operand_bytes": moved, "class": {"kind": kind, "precision": precision}}
+    return {"operand_bytes": max(moved, 1), "class": {"kind": kind, "precision": precision}}
 
 
 def size_of(*tensors: Tensor) -> int:
