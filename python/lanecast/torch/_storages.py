@@ -43,6 +43,10 @@ def dense(leaves: list[Any]) -> list[Tensor]:
     ]
 
 
+def operands_of(args: Any, kwargs: Any) -> list[Tensor]:
+    return dense(flat([*args, *kwargs.values()]))
+
+
 def written_by(op: OpOverload, args: Any, kwargs: Any) -> list[Tensor]:
     """The arguments whose values the operator says that it changes."""
     if torch.Tag.inplace_view in op.tags:

@@ -11,7 +11,7 @@ from lanecast._errors import InputError
 from lanecast.torch._chunks.task import Chunk, Task
 from lanecast.torch._observer import Observer
 from lanecast.torch._rounding import Rounding
-from lanecast.torch._storages import Key, dense, flat, key_of, written_by
+from lanecast.torch._storages import Key, dense, flat, key_of, operands_of, written_by
 
 # These add to what a tensor holds. Others, such as `copy_`, fill a buffer afresh.
 ACCUMULATING = {"add_", "sub_", "addmm_", "addcmul_", "index_add_", "scatter_add_", "lerp_", "mul_"}
@@ -56,7 +56,7 @@ class Inspection(Observer):
                 "with outputs='sum'"
             )
         result = op(*args, **kwargs)
-        given = {key_of(tensor) for tensor in dense(flat([*args, *kwargs.values()]))}
+        given = {key_of(tensor) for tensor in operands_of(args, kwargs)}
         made = {key_of(tensor) for tensor in dense(flat([result]))}
         self.fresh |= written | (made if op is torch.ops.aten.lift_fresh.default else made - given)
         self.rounding.add(op, result)

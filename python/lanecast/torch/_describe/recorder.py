@@ -17,7 +17,7 @@ from lanecast.torch._describe.shapes import laid_out_as_by_cudnn
 from lanecast.torch._describe.values import Values
 from lanecast.torch._describe.writer import Writer, plain_name
 from lanecast.torch._observer import Observer
-from lanecast.torch._storages import dense, flat, key_of, whole, written_by
+from lanecast.torch._storages import dense, flat, key_of, operands_of, whole, written_by
 
 # A step that reads more values than this is waiting for one that will never come.
 MOST_GUESSES = 10_000
@@ -63,7 +63,7 @@ class Recorder(Observer):
             # Inference mode leaves these whole.
             with self:
                 return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
-        tensors = dense(flat([args, list(kwargs.values())]))
+        tensors = operands_of(args, kwargs)
         target = kwargs.get("device")
         if not any(each.is_meta for each in tensors) and (target is None or target.type != "meta"):
             self.writer.on_the_host(op, tensors)
@@ -103,7 +103,7 @@ class Recorder(Observer):
         try:
             return op(*args, **kwargs)
         except RuntimeError as failure:
-            tensors = dense(flat([args, list(kwargs.values())]))
+            tensors = operands_of(args, kwargs)
             if size_of(*tensors) > LARGEST_TRIAL:
                 raise
             try:
@@ -116,7 +116,7 @@ class Recorder(Observer):
         return tree_map_only(Tensor, lambda each: torch.empty_like(each, device="meta"), made)
 
     def _write_down(self, op: OpOverload, args: Any, kwargs: Any, made: Any) -> None:
-        read = [each for each in dense(flat([args, list(kwargs.values())])) if each.is_meta]
+        read = [each for each in operands_of(args, kwargs) if each.is_meta]
         old = set(map(key_of, read))
         new = [each for each in dense(flat([made])) if key_of(each) not in old]
         written = [each for each in written_by(op, args, kwargs) + new if each.numel()]

@@ -13,7 +13,7 @@ from torch import Tensor, UntypedStorage
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_map
 
-from lanecast.torch._storages import dense, flat, written_by
+from lanecast.torch._storages import dense, flat, operands_of, written_by
 
 LARGEST_BYTES = 16 << 20
 CPU = torch.device("cpu")
@@ -58,7 +58,7 @@ class Values:
     def follow(self, op: OpOverload, args: Any, kwargs: Any, made: Any) -> None:
         """Works out what `op` has written or `made`, or else forgets it."""
         written, results = written_by(op, args, kwargs), dense(flat([made]))
-        operands = dense(flat([args, list(kwargs.values())]))
+        operands = operands_of(args, kwargs)
         values = self._work_out(op, args, kwargs, operands, results)
         if values is None:
             for tensor in written:
