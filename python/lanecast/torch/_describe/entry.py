@@ -27,10 +27,13 @@ class Description(dict[str, Any]):
             uncertainty={"host_work": HOST_UNCERTAINTY},
             ops=ops,
         )
-        # The most that its tensors take at once, as `torch.cuda.max_memory_allocated` counts it.
-        self.peak_bytes = peak_bytes
         # The calls of each operator whose cost is not known.
         self.uncosted = uncosted
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that its tensors take at once, as `max_memory_allocated` counts it."""
+        return int(self["device_memory"])
 
     def __repr__(self) -> str:
         kernels = sum(op["op"] == "kernel" for op in self["ops"])

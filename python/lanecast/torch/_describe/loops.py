@@ -92,8 +92,7 @@ def looping_kernels(
     op: OpOverload, name: str, arguments: dict[str, Any], read: list[Tensor], written: list[Tensor]
 ) -> list[Kernel] | None:
     """None for an operator that is no known loop."""
-    is_in_place = op._schema.is_mutable
-    if name == "copy" or (is_in_place and name in FILLING | RANDOM):
+    if name == "copy":
         read = read[1:]
     largest = max([*read, *written], key=size_of)
     moved = size_of(*read, *written)
@@ -112,7 +111,9 @@ def looping_kernels(
     if name in GATHERING:
         return [loop("indexing", size_of(*read[1:]) + 2 * size_of(*written), written[0])]
     if name in SCATTERING:
-        copying = [] if is_in_place else [loop("streaming", 2 * size_of(*written), written[0])]
+        copying = (
+            [] if op._schema.is_mutable else [loop("streaming", 2 * size_of(*written), written[0])]
+        )
         return [*copying, loop("indexing", 2 * size_of(*read[1:]), written[0])]
     if name in SPREADING:
         filling = loop("streaming", size_of(*written), written[0])
