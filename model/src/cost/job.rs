@@ -75,7 +75,11 @@ impl Costs {
         let working = (time - self.product_latency).max(0.0);
         let slowed = time + working * (cost.sustained / cost.burst - 1.0);
         // A kernel that is already slower than the limit makes it draws less, or was timed at the limit.
-        let slowest = kernel.shape.as_ref().map_or(slowed, |shape| self.of_shape(shape).sustained);
+        let slowest = match kernel.shape.as_deref() {
+            Some(shape @ Shape::Attention(_)) => self.of_shape(shape).sustained,
+            Some(Shape::Product(_) | Shape::Convolution(_)) => cost.sustained,
+            None => slowed,
+        };
         Cost { burst: time, sustained: slowed.min(slowest).max(time) }
     }
 
