@@ -7,6 +7,9 @@ use crate::{Figure, FlopRate, Gpu, Precision};
 const ISSUED_PER_CYCLE: f64 = 256.0;
 
 impl Gpu {
+    /// Where a profile gives no rate in double precision, it is taken to be that of a GeForce card.
+    pub(crate) const USUAL_DOUBLE_SHARE: f64 = 1.0 / 64.0;
+
     /// One SM's peak rate for products in `precision`, if it has that.
     pub fn peak_per_sm(&self, precision: Precision) -> Option<FlopRate> {
         let present = |rate: Option<FlopRate>| rate.filter(|rate| rate.per_second() > 0.0);
@@ -58,12 +61,9 @@ pub(super) struct Unit {
 pub(super) struct Units([Unit; Precision::ALL.len()]);
 
 impl Units {
-    /// Where a profile gives no rate in double precision, it is taken to be that of a GeForce card.
-    const USUAL_DOUBLE_SHARE: f64 = 1.0 / 64.0;
-
     pub(super) fn of(ruling: &Ruling) -> Option<Self> {
         let gpu = ruling.gpu();
-        let usual_double = gpu.plain_per_sm?.per_second() * Self::USUAL_DOUBLE_SHARE;
+        let usual_double = gpu.plain_per_sm?.per_second() * Gpu::USUAL_DOUBLE_SHARE;
         let unit = |asked: Precision| {
             let precision = gpu.nearest_precision(asked);
             let peak = gpu.peak_per_sm(precision).map_or(usual_double, FlopRate::per_second) / 1e6;

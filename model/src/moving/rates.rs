@@ -29,7 +29,8 @@ impl Rates {
             let sm = if own.plain_per_sm.is_some() { own } else { other };
             let sms = f64::from(own.sms);
             let plain = sm.plain_per_sm.map_or(USUAL_PLAIN, FlopRate::per_second);
-            let double = sm.double_per_sm.map_or(plain / 64.0, FlopRate::per_second);
+            let double =
+                sm.double_per_sm.map_or(plain * Gpu::USUAL_DOUBLE_SHARE, FlopRate::per_second);
             let product = |asked| {
                 let precision = sm.nearest_precision(asked);
                 let usual = if precision == Precision::Fp64 { double } else { plain };

@@ -3,7 +3,7 @@
 use super::{
     Profile,
     link::SharedLink,
-    parameters::{check_ranges, in_range, rates},
+    parameters::{FACTORS, check_ranges, in_range, rates},
 };
 use crate::{Bandwidth, Bytes, Error, Figure, FlopRate, Gpu, limits};
 
@@ -56,7 +56,7 @@ fn figures(gpu: &Gpu) -> Result<(), Error> {
         match figure {
             PlainEfficiency | DoubleEfficiency | TensorEfficiency | Fp8Efficiency | PlainBurst
             | TensorBurst | Fp8Burst | ProductGain | AttentionEfficiency => {
-                in_range(key, value, 0.001..=100.0)?
+                in_range(key, value, FACTORS)?
             }
             ProductError | AttentionError => in_range(key, value, 0.0..=2.0)?,
             PlainTile | Fp8Tile => in_range(key, value, 1.0..=128.0)?,

@@ -74,7 +74,7 @@ use Fit::{Among, Given, Share, Smooth};
 const TIMES: RangeInclusive<Time> = Time::ZERO..=Time::MAX;
 const THRESHOLDS: RangeInclusive<Bytes> = Bytes::ZERO..=Bytes::new(u64::MAX);
 const SIZES: RangeInclusive<Bytes> = Bytes::new(1)..=limits::SIZE;
-const FACTORS: RangeInclusive<f64> = 0.001..=100.0;
+pub(super) const FACTORS: RangeInclusive<f64> = 0.001..=100.0;
 const SHARES: RangeInclusive<f64> = 0.0..=1.0;
 const KIB: f64 = 1024.0;
 
