@@ -61,6 +61,10 @@ pub fn namesake(gpu: &Gpu) -> Option<Profile> {
     namesakes(&gpu.model).into_iter().min_by_key(distance)
 }
 
+pub fn is_geforce(gpu: &Gpu) -> bool {
+    gpu.model.contains("GeForce")
+}
+
 fn is_other_board(profile: &Profile, model: &str) -> bool {
     let is_card = |model: &str| model.to_lowercase().contains("pcie");
     is_card(&profile.gpu.model) != is_card(model)
@@ -85,7 +89,6 @@ pub fn is_recorded_machine(built_in: &Profile, recorded: &Profile) -> bool {
 /// Its namesake, or else a built-in GPU with the same SMs: for the same market, and close in size.
 pub fn relative(gpu: &Gpu) -> Option<Gpu> {
     let sm = |gpu: &Gpu| (gpu.threads_per_sm, gpu.blocks_per_sm, gpu.shared_memory_per_sm);
-    let is_geforce = |gpu: &Gpu| gpu.model.contains("GeForce");
     let distance =
         |other: &Gpu| (is_geforce(other) != is_geforce(gpu), other.sms.abs_diff(gpu.sms));
     let names = Profile::built_in_names().filter(|name| !CUT_DOWN.contains(name));

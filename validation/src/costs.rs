@@ -8,7 +8,7 @@ pub use fit::fit_figures;
 pub use published::Published;
 pub use score::{Row, Score};
 
-use lanecast_model::{Precision, Shape};
+use lanecast_model::Shape;
 
 /// The measured time of a kernel that ran again and again.
 #[derive(Debug, Clone, Copy)]
@@ -22,9 +22,5 @@ pub struct KernelTime {
 impl KernelTime {
     fn is_attention(&self) -> bool {
         matches!(self.shape, Shape::Attention(_))
-    }
-
-    fn is_product_in(&self, precisions: &[Precision]) -> bool {
-        matches!(self.shape, Shape::Product(product) if precisions.contains(&product.precision))
     }
 }

@@ -79,8 +79,7 @@ impl MeasurementSet {
         for (index, timed) in self.device.products.iter().enumerate() {
             let place = format!("device.products[{index}]");
             Shape::Product(timed.product).check().map_err(|why| Error::new(why).at(&place))?;
-            let in_range = |micros: f64| micros > 0.0 && Time::from_micros(micros) <= limits::TIME;
-            if !(in_range(timed.time_us) && in_range(timed.rested_us)) {
+            if ![timed.time_us, timed.rested_us].iter().all(is_run_time) {
                 return Err(Error::new("a product must take over 0 and under 100 days").at(place));
             }
         }
@@ -110,12 +109,11 @@ impl Case {
 
     fn check(&self) -> Result<(), Error> {
         self.schedule.check().map_err(|error| error.within("schedule"))?;
-        let in_range = |micros: &f64| *micros >= 0.0 && Time::from_micros(*micros) <= limits::TIME;
         let mut runs = self.total_us.iter().flatten().peekable();
         if runs.peek().is_none() {
             return Err(Error::new("the case has no timed run").at("total_us"));
         }
-        if !runs.all(|run| in_range(run) && *run > 0.0) {
+        if !runs.all(is_run_time) {
             return Err(Error::new("a run must take over 0 and under 100 days").at("total_us"));
         }
         if !in_range(&self.issued_us) || !self.syncs_us.iter().all(in_range) {
@@ -123,4 +121,12 @@ impl Case {
         }
         Ok(())
     }
+}
+
+fn in_range(micros: &f64) -> bool {
+    *micros >= 0.0 && Time::from_micros(*micros) <= limits::TIME
+}
+
+fn is_run_time(micros: &f64) -> bool {
+    in_range(micros) && *micros > 0.0
 }

@@ -1,5 +1,6 @@
 //! Measuring and scoring share these few statistics.
 
+use lanecast_model::Z_90;
 use statrs::{
     distribution::{Binomial, DiscreteCDF},
     statistics::{Data, OrderStatistics},
@@ -12,6 +13,11 @@ pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, fraction: f64) -> 
 
 pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     quantile(values, 0.5)
+}
+
+/// The standard deviation whose 90% interval holds nine in ten of `errors`.
+pub(crate) fn deviation_holding_90(errors: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(errors.into_iter().map(f64::abs), 0.9) / Z_90
 }
 
 /// A residual whose square is the Cauchy loss of `error`, which flattens beyond `scale`.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{Costs, Figure, Gpu, Precision, Ruling, Z_90};
+use lanecast_catalogue::is_geforce;
+use lanecast_model::{Costs, Figure, Gpu, Precision, Ruling};
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 use rayon::prelude::*;
 
 use super::KernelTime;
-use crate::statistics::{cauchy_residual, four_figures, quantile};
+use crate::statistics::{cauchy_residual, deviation_holding_90, four_figures};
 
 /// The error beyond which a time loses its pull.
 const LOSS_SCALE: f64 = 0.15;
@@ -42,11 +43,10 @@ pub fn fit_figures(gpu: &mut Gpu, times: &[KernelTime], steady: &[Precision]) {
 }
 
 fn fit_products(gpu: &mut Gpu, times: &[KernelTime], steady: &[Precision]) {
-    let has = |precisions: &[Precision]| times.iter().any(|time| time.is_product_in(precisions));
     let mut figures: Vec<Figure> =
         times.iter().flat_map(|time| Figure::shares_of(time.shape.precision())).collect();
     // Only tensor cores are quick enough to show the rest.
-    if has(&HALF) {
+    if times.iter().any(|time| HALF.contains(&time.shape.precision())) {
         figures.extend([Figure::ProductLatency, Figure::ProductGain, Figure::SmBandwidth]);
     }
     figures.sort_unstable();
@@ -69,8 +69,8 @@ fn fit_products(gpu: &mut Gpu, times: &[KernelTime], steady: &[Precision]) {
 /// The standard deviation whose interval holds nine in ten of `times`.
 pub(super) fn deviation(gpu: &Gpu, times: &[KernelTime]) -> f64 {
     let costs = Costs::by(Ruling::new(gpu, &[])).expect("it has rates");
-    let errors = times.iter().map(|time| (costs.time_alone(&time.shape) / time.micros).ln().abs());
-    four_figures(quantile(errors, 0.9) / Z_90)
+    let errors = times.iter().map(|time| (costs.time_alone(&time.shape) / time.micros).ln());
+    four_figures(deviation_holding_90(errors))
 }
 
 struct Problem<'a> {
@@ -148,7 +148,7 @@ fn most(figure: Figure, gpu: &Gpu) -> Option<f64> {
     match shares.iter().find(|shares| shares.contains(&figure)) {
         Some(&[sustained, burst]) if figure == sustained => burst.given(gpu),
         // A GeForce card runs above the clock that its peak is for.
-        Some(_) if gpu.model.contains("GeForce") => None,
+        Some(_) if is_geforce(gpu) => None,
         Some(_) => Some(1.0),
         None => matches!(figure, Figure::ProductGain | Figure::DoubleEfficiency).then_some(1.0),
     }

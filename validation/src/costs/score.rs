@@ -3,7 +3,7 @@
 use lanecast_model::{Costs, Gpu, Kernel, Op, Profile, Ruling, Schedule, Time, Z_90};
 
 use super::{KernelTime, Published};
-use crate::statistics::{median, quantile};
+use crate::statistics::{deviation_holding_90, median};
 
 /// The errors of some predictions.
 #[derive(Default, Clone)]
@@ -40,7 +40,7 @@ impl Score {
 
     /// The standard deviation whose interval would hold nine in ten.
     pub fn deviation(&self) -> f64 {
-        quantile(self.errors.iter().map(|(error, _)| error.abs()), 0.9) / Z_90
+        deviation_holding_90(self.errors.iter().map(|&(error, _)| error))
     }
 }
 
