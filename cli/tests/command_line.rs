@@ -4,16 +4,6 @@ use crate::common::*;
 
 const JOB: &str = "-p h100 --input 256MiB --output 256MiB --kernel-time 5ms";
 
-#[track_caller]
-fn assert_refused(line: &str, input: &str, cause: &str) {
-    let output = run(line, input);
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(2) && output.stdout.is_empty() && message.contains(cause),
-        "{line}: {message}"
-    );
-}
-
 #[test]
 fn a_mistaken_schedule_ends_with_status_2_and_its_cause() {
     let nested = r#"{ op = "repeat", count = 1, ops = ["#.repeat(18) + &"] }".repeat(18);

@@ -6,16 +6,6 @@ use crate::common::*;
 
 const PRODUCTS: &str = "examples/decoder-layer.toml";
 
-fn totals(arguments: &str) -> Vec<f64> {
-    list(&points(arguments, "")).iter().map(|point| number(&point["total_us"])).collect()
-}
-
-fn refusal(line: &str) -> String {
-    let output = run(line, "");
-    assert!(!output.status.success(), "{line}");
-    String::from_utf8(output.stderr).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 #[test]
 fn two_traces_from_an_h200_predict_the_published_times_of_whole_models() {
     let mut errors = Vec::new();
@@ -23,7 +13,7 @@ fn two_traces_from_an_h200_predict_the_published_times_of_whole_models() {
         let (gpus, times): (Vec<&str>, Vec<f64>) =
             times.as_object().unwrap().iter().map(|(gpu, time)| (&**gpu, number(time))).unzip();
         let trace = format!("validation/data/other-gpus/{model}.json.gz");
-        let predicted = totals(&format!("{trace} --vary profile={}", gpus.join(",")));
+        let predicted = totals(&format!("{trace} --vary profile={}", gpus.join(",")), "");
         errors.extend(predicted.iter().zip(times).map(|(total, time)| (total / time - 1.0).abs()));
     }
     errors.sort_by(f64::total_cmp);
@@ -34,7 +24,7 @@ fn two_traces_from_an_h200_predict_the_published_times_of_whole_models() {
 fn one_wave_of_narrow_tiles_is_bound_by_memory() {
     // It streams 235 MB in each of 16 kernels.
     let trace = format!("{TRICKY}/decode-gemm-in-graph.json.gz");
-    let predicted = totals(&format!("{trace} --vary profile=h200,a100-80gb"));
+    let predicted = totals(&format!("{trace} --vary profile=h200,a100-80gb"), "");
     assert_near(predicted[0], 1200.0, 7.0);
     assert_near(predicted[1], 2600.0, 7.0);
 }
@@ -59,7 +49,7 @@ fn a_precision_that_a_gpu_lacks_is_named() {
 fn every_command_takes_kernels_that_have_no_time() {
     let total = total_us(&format!("{PRODUCTS} -p l4"));
     assert_eq!(number(&json(&format!("explain {PRODUCTS} -p l4"))["total_us"]), total);
-    assert_eq!(totals(&format!("{PRODUCTS} --vary profile=l4")), [total]);
+    assert_eq!(totals(&format!("{PRODUCTS} --vary profile=l4"), ""), [total]);
     assert_near(total_us(&format!("{PRODUCTS} -p l4 --set kernel.speed=2")), total / 2.0, 1.0);
     assert!(total_us(&format!("{PRODUCTS} -p l4 --set gpu.tensor_efficiency=0.2")) > 1.5 * total);
     assert_eq!(
@@ -115,7 +105,6 @@ fn a_mistaken_price_is_refused() {
         ("l4=1 --vary profile=t4,h100", "the varied profiles are t4, h100"),
     ];
     for (prices, words) in cases {
-        let refusal = refusal(&format!("whatif {PRODUCTS} --price {prices}"));
-        assert!(refusal.contains(words), "{refusal}");
+        assert_refused(&format!("whatif {PRODUCTS} --price {prices}"), "", words);
     }
 }

@@ -7,10 +7,6 @@ const RESNET: &str = "traces/tests/pytorch/resnet18-prefetch.json.gz";
 const DECODING: &str = "traces/tests/recorded/decoding-eager.json.gz";
 const BOTH_WAYS: [(&str, &str); 2] = [("h100", "h200"), ("h200", "h100")];
 
-fn totals(arguments: &str, input: &str) -> Vec<f64> {
-    list(&points(arguments, input)).iter().map(|point| number(&point["total_us"])).collect()
-}
-
 #[track_caller]
 fn assert_predicts(trace: &str, gpu: &str, wall: &Value) {
     let (point, wall) = (&points(&format!("'{trace}' --vary profile={gpu}"), "")[0], number(wall));

@@ -38,6 +38,16 @@ pub fn text(line: &str, input: impl AsRef<[u8]>) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+#[track_caller]
+pub fn assert_refused(line: &str, input: &str, cause: &str) {
+    let output = run(line, input);
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(2) && output.stdout.is_empty() && message.contains(cause),
+        "{line}: {message}"
+    );
+}
+
 pub fn json(line: &str) -> Value {
     json_from(line, "")
 }
@@ -110,4 +120,9 @@ pub fn program_traces() -> (String, Value) {
     let folder = std::env::var("LANECAST_PROGRAM_TRACES").unwrap();
     let times = std::fs::read(format!("{folder}/times.json")).unwrap();
     (folder, serde_json::from_slice(&times).unwrap())
+}
+
+/// The times of the [`points`].
+pub fn totals(arguments: &str, input: &str) -> Vec<f64> {
+    list(&points(arguments, input)).iter().map(|point| number(&point["total_us"])).collect()
 }
