@@ -1,7 +1,7 @@
 //! What findings and rewrites may change, and what they keep.
 
 use lanecast_advisor::{Finding, FindingKind, Rewrite, explain};
-use lanecast_model::{Action, Format, Profile, Schedule, Time, simulate};
+use lanecast_model::{Format, Profile, Schedule, Time, simulate};
 
 fn h100() -> Profile {
     Profile::built_in("h100").unwrap()
@@ -138,7 +138,7 @@ fn a_wait_stays_if_the_host_works_before_the_next_one() {
         (r#"{ op = "kernel", stream = 1, time = "5 us" }"#, r#"{ op = "host", time = "5 us" }"#);
     let syncs_left = |ops: String| {
         let (after, _) = rewritten(&schedule(&format!("ops = [{ops}]")), &[Rewrite::DropSyncs]);
-        after.walk().filter(|(_, op)| matches!(op.action, Action::Sync(_))).count()
+        after.walk().filter(|(_, op)| op.is_sync()).count()
     };
     assert_eq!(syncs_left(format!("{read_back}, {launch}, {host}, {read_back}")), 2);
     assert_eq!(syncs_left(format!("{read_back}, {read_back}, {host}")), 1);

@@ -348,7 +348,7 @@ fn so_is_the_free_after_the_wait_that_empties_the_cache() {
     let ops = replayed(&emptying_the_cache()).schedule.ops;
     let frees = ops.iter().filter_map(Op::buffer_call).filter(|call| call.action.releases());
     assert_takes(frees.filter_map(|call| call.time).sum(), 5.0 * 500.0);
-    assert!(ops.iter().all(|op| !matches!(op.action, Action::Sync(_))));
+    assert!(ops.iter().all(|op| !op.is_sync()));
 }
 
 #[test]

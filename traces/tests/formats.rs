@@ -106,7 +106,7 @@ fn a_jax_trace_gives_its_work_its_waits_and_its_origins() {
         |wanted: fn(&Op) -> bool| trace.schedule.walk().filter(|(_, op)| wanted(op)).count();
     assert_eq!(count(|op| op.kernel().is_some()), 40);
     assert_eq!(count(|op| op.copy().is_some()), 5);
-    assert!(trace.replay.is_close() && count(|op| matches!(op.action, Action::Sync(_))) > 0);
+    assert!(trace.replay.is_close() && count(Op::is_sync) > 0);
     let graph =
         trace.schedule.ops.iter().find(|op| matches!(op.action, Action::Graph { .. })).unwrap();
     assert_eq!(

@@ -23,7 +23,7 @@ pub(crate) fn needless(schedule: &Schedule) -> Result<BTreeSet<Site>, Error> {
 
 /// Other calls wait too, but cannot be told not to.
 fn is_chosen_wait(op: &Op) -> bool {
-    matches!(op.action, Action::Sync(_)) || op.copy().is_some_and(|copy| copy.blocking)
+    op.is_sync() || op.copy().is_some_and(|copy| copy.blocking)
 }
 
 /// Each copy that PyTorch follows with a sync of its own, as `.to()` and `.item()` do, with that sync.
@@ -37,7 +37,7 @@ pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
     let calls: Vec<(Site, &Op)> = schedule.walk().filter(is_call).collect();
     let belong_together = |&&[(_, copy), (_, sync)]: &&[(Site, &Op); 2]| {
         copy.work().is_some_and(DeviceOp::is_host_copy)
-            && matches!(sync.action, Action::Sync(_))
+            && sync.is_sync()
             && sync.stream() == copy.stream()
             && sync.operator() == copy.operator()
     };

@@ -153,6 +153,10 @@ impl Op {
         self.role().is_some_and(Role::is_one_off)
     }
 
+    pub fn is_sync(&self) -> bool {
+        matches!(self.action, Action::Sync(_))
+    }
+
     pub fn is_callback(&self) -> bool {
         matches!(self.work(), Some(DeviceOp::Callback(_)))
     }

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Action, Gpu, Op, Origin, Schedule, TraceDetail};
+use lanecast_model::{Gpu, Op, Origin, Schedule, TraceDetail};
 
 use super::clock::duration;
 use crate::classify::classify_import;
@@ -109,7 +109,7 @@ impl DraftThread {
                 Item::Backlog(op) => ops.extend(correction.is_as_recorded.then(|| Op::clone(op))),
                 Item::Op(op) => {
                     // Waiting makes up for any time that was lost.
-                    let waits = matches!(op.action, Action::Sync(_));
+                    let waits = op.is_sync();
                     unwritten = unwritten.max(if waits { 0.0 } else { -MOST_CREDIT_NANOS });
                     ops.push(Op::clone(op));
                 }
