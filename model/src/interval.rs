@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{DeviceOp, ErrorSource, Op, Profile, Schedule, Time, Z_90, json, simulate, slowed};
+use crate::{DeviceOp, ErrorSource, Op, Profile, Schedule, Time, json, simulate, slowed};
 
 /// A larger program, such as a long trace, is only slowed, and the effect mirrored.
 const MOST_OPS_TRIED_BOTH_WAYS: usize = 100_000;
@@ -51,16 +51,19 @@ pub struct Account {
 }
 
 impl Account {
+    /// One with no source of error yet.
+    pub fn exact(total: Time) -> Self {
+        Self { total, effects: BTreeMap::new() }
+    }
+
     /// Simulates the program with each source at both ends of its spread.
     pub fn of(total: Time, schedule: &Schedule, profile: &Profile) -> Self {
-        let mut account = Self { total, effects: BTreeMap::new() };
+        let mut account = Self::exact(total);
         let costed = schedule.costed_on(&profile.gpu);
         let schedule = costed.as_deref().unwrap_or(schedule);
         let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
         for &source in <ErrorSource as strum::VariantArray>::VARIANTS {
-            let [own, machines] =
-                [&schedule.uncertainty, &profile.uncertainty].map(|all| all.of(source));
-            let [quicker, slower] = [0, 1].map(|side| Z_90 * own[side].hypot(machines[side]));
+            let [quicker, slower] = schedule.uncertainty.reach_with(&profile.uncertainty, source);
             if quicker.max(slower) == 0.0 || !can_matter(source, schedule) {
                 continue;
             }

@@ -73,6 +73,7 @@ pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
 pub use crate::{
     cancelling::{cancel_when, unless_cancelled},
     cost::{Cost, Costs, Load, Ruling},
+    document::is_default,
     gpu::Figure,
     interval::Account,
     keyword::choose,
@@ -88,8 +89,8 @@ pub use crate::{
         Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
     schedule::{
-        Abridged, DeviceOp, Purpose, Returns, calls_of, ops_by_site, shown_streams, total_of,
-        write_or_abridge,
+        Abridged, DeviceOp, KernelUnlessSaid, Purpose, Returns, calls_of, kernels_unless_said,
+        ops_by_site, shown_streams, total_of, write_or_abridge,
     },
     sharing::without_folders,
     sim::simulate_abridged,

@@ -23,6 +23,7 @@ pub use buffer_call::{BufferAction, BufferCall};
 pub use class::{KernelClass, KernelKind, Precision};
 pub use copy::{Arrangement, Direction, Memory, Memset, Reader, Returns, Transfer};
 pub use device_op::{DeviceOp, Purpose, Timed};
+pub use entry::{KernelUnlessSaid, kernels_unless_said};
 pub use kernel::{Kernel, Work};
 pub use op::{Action, Op, SyncTarget};
 pub use origin::{Origin, Role};

@@ -84,7 +84,12 @@ impl Uncertainty {
         }
     }
 
-    /// The larger of those.
+    /// How far a 90% interval reaches in the logarithm of a time, with the errors of `other` too.
+    pub fn reach_with(&self, other: &Self, source: ErrorSource) -> [f64; 2] {
+        [0, 1].map(|side| Z_90 * self.of(source)[side].hypot(other.of(source)[side]))
+    }
+
+    /// The larger of its deviations.
     pub fn deviation(&self, source: ErrorSource) -> f64 {
         let [quicker, slower] = self.of(source);
         quicker.max(slower)

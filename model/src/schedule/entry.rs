@@ -54,9 +54,15 @@ macro_rules! entry {
         /// One step of a host thread.
         #[derive(Default, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, expecting = "an operation, such as { op = \"sync\" }")]
-        struct Entry {
-            op: Kind,
+        struct Entry<K = Kind> {
+            op: K,
             $($(#[$doc])* #[serde(skip_serializing_if = "Option::is_none")] $field: Option<$type>,)+
+        }
+
+        impl Entry<Option<Kind>> {
+            fn or_kernel(self) -> Entry {
+                Entry { op: self.op.unwrap_or(Kind::Kernel), $($field: self.$field,)+ }
+            }
         }
 
         impl Entry {
@@ -148,7 +154,7 @@ entry! {
 
 impl<'de> Deserialize<'de> for Op {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Entry::deserialize(input)?.into_op().map_err(de::Error::custom)
+        <Entry>::deserialize(input)?.into_op().map_err(de::Error::custom)
     }
 }
 
@@ -165,8 +171,25 @@ impl JsonSchema for Op {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Entry::json_schema(generator)
+        <Entry>::json_schema(generator)
     }
+}
+
+/// An operation in a list of kernels, where `op` may be left out.
+#[derive(JsonSchema)]
+#[schemars(transparent)]
+pub struct KernelUnlessSaid(#[schemars(with = "Entry<Option<Kind>>")] Op);
+
+impl<'de> Deserialize<'de> for KernelUnlessSaid {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let entry = Entry::<Option<Kind>>::deserialize(input)?.or_kernel();
+        entry.into_op().map(Self).map_err(de::Error::custom)
+    }
+}
+
+/// Reads a list of those.
+pub fn kernels_unless_said<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Op>, D::Error> {
+    Ok(Vec::deserialize(input)?.into_iter().map(|KernelUnlessSaid(op)| op).collect())
 }
 
 macro_rules! required {
