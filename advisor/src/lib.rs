@@ -1,9 +1,9 @@
 //! Turns lanecast's predictions into decisions.
 //!
-//! [`tune()`] finds the best way to cut a [`Pipeline`] into chunks. [`explain()`] says what a
-//! schedule's time goes to and what to change, and [`compare()`] what did change. A [`Baseline`]
-//! asks what other hardware would buy. Every figure comes from simulating the
-//! alternative, never from a rule of thumb.
+//! [`tune()`] finds the best way to cut a [`Pipeline`] into chunks, and [`offload()`] to stream the weights
+//! of [`Layers`]. [`explain()`] says what a schedule's time goes to and what to change, and [`compare()`]
+//! what did change. A [`Baseline`] asks what other hardware would buy. Every figure comes from simulating
+//! the alternative, never from a rule of thumb.
 //!
 //! ```
 //! use lanecast_advisor::{Pipeline, Search, tune};
@@ -22,6 +22,7 @@ mod first_turns;
 mod fix;
 pub mod live;
 mod memory;
+mod offload;
 mod parallel;
 mod races;
 mod rewrite;
@@ -38,6 +39,7 @@ pub use explain::{
     MinorSaving, OneOff, PathShare, PathStep, Source, WaitedFor, explain,
 };
 pub use memory::{MemoryNeed, PeakMemory};
+pub use offload::{Bound, Choices, Layer, Layers, Offloading, Placement, Resident, offload};
 pub use rewrite::Rewrite;
 pub use tune::{
     Array, Buffering, Candidate, Flow, Order, Pipeline, Place, Plan, Registering, Sample, Search,

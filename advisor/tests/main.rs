@@ -5,6 +5,7 @@ mod explaining;
 mod fixing;
 mod jobs;
 mod live;
+mod offloading;
 mod properties;
 mod samples;
 mod tuning;
