@@ -32,6 +32,7 @@ VALUES = {
     "Time": "Time",
     "TimeRange": "TimeRange",
     "Percent": "float",
+    "Resident": "str | Sequence[int]",
     "Order": "Order",
     "Buffering": "Buffering",
 } | dict.fromkeys(["Assignment", "Axis", "Price", "Sample"], "Assignments")
@@ -40,6 +41,7 @@ PARAMETERS = {
     "Simulate": ["schedule"],
     "Explain": ["schedule"],
     "Tune": [],
+    "Offload": ["layers"],
     "Compare": ["before", "after"],
     "Whatif": ["schedule"],
     "Import": ["trace", "output"],
@@ -61,7 +63,8 @@ from lanecast._record import Record, Result, Section, Table
 DOCUMENTS = {"Schedule": "dict[str, Any]", "Device": "Section"}
 # What an answer adds to its result.
 GROUNDS = {"Validation": ["profile"]} | {
-    name: ["profile", "replay"] for name in ("Simulation", "Tuning", "Explanation", "Study")
+    name: ["profile", "replay"]
+    for name in ("Simulation", "Tuning", "Offloading", "Explanation", "Study")
 }
 # A class that has all the fields of one of these extends it.
 BASES = ["Finding", "Variant", "Timed", "Interval", "Plan", "Memory", "Errors", "Grounded", "Basis"]

@@ -12,7 +12,7 @@ pub use price::Price;
 pub use sweep::{Point, Sweep};
 pub use upgrades::{Upgrade, UpgradeStep, Upgrades};
 
-use crate::{Pipeline, Rewrite, Search, Variant};
+use crate::{Choices, Layers, Pipeline, Rewrite, Search, Variant};
 
 /// The job that a what-if study is about.
 #[derive(Debug, Clone, Copy)]
@@ -21,6 +21,8 @@ pub enum Subject<'a> {
     Schedule(&'a Schedule),
     /// A pipeline, which is tuned again on every machine.
     Pipeline(&'a Pipeline, &'a Search),
+    /// A model whose weights may stream, which is planned again on every machine.
+    Layers(&'a Layers, &'a Choices),
 }
 
 impl<'a> Subject<'a> {
@@ -32,6 +34,7 @@ impl<'a> Subject<'a> {
         match self {
             Self::Schedule(schedule) => schedule.recorded_machine.as_deref(),
             Self::Pipeline(pipeline, _) => pipeline.recorded_machine.as_deref(),
+            Self::Layers(layers, _) => layers.recorded_machine.as_deref(),
         }
     }
 }

@@ -9,6 +9,7 @@ mod gates;
 mod interface;
 mod machines;
 mod manual;
+mod offload;
 mod other_gpus;
 mod outputs;
 mod promises;

@@ -14,6 +14,7 @@ use crate::{
         explain::{Explain, explain},
         import::{Import, import},
         measure::{Measure, measure},
+        offload::{Offload, offload},
         reference::{profile, profiles, schema},
         simulate::{Simulate, simulate},
         tune::{Tune, tune},
@@ -33,6 +34,8 @@ pub enum Request {
     Simulate(Simulate),
     /// Find the best chunk size, stream count and issue order for a pipeline
     Tune(Tune),
+    /// Choose which layers of a model stay on the GPU, and how the others stream
+    Offload(Offload),
     /// Say where the time goes, and what to change
     Explain(Explain),
     /// Say what changed between two schedules or traces
@@ -115,6 +118,7 @@ impl Request {
         Ok(match self {
             Self::Simulate(request) => simulate(request, observer)?.into(),
             Self::Tune(request) => tune(request, observer)?.into(),
+            Self::Offload(request) => offload(request, observer)?.into(),
             Self::Explain(request) => explain(request, observer)?.into(),
             Self::Compare(request) => compare(request, observer)?.into(),
             Self::Whatif(request) => {
@@ -154,6 +158,7 @@ impl Request {
     pub fn pictures(&self) -> Option<&Pictures> {
         let (Self::Simulate(Simulate { pictures, .. })
         | Self::Tune(Tune { pictures, .. })
+        | Self::Offload(Offload { pictures, .. })
         | Self::Explain(Explain { pictures, .. })) = self
         else {
             return None;
@@ -166,6 +171,7 @@ impl Request {
         let own = match self {
             Self::Tune(request) => [request.emit.as_ref(), request.save_plan.as_ref()],
             Self::Measure(Measure { output: file, .. })
+            | Self::Offload(Offload { emit: file, .. })
             | Self::Compare(Compare { html: file, .. })
             | Self::Whatif(Whatif { html: file, .. }) => [file.as_ref(), None],
             Self::Calibrate(Calibrate { output: file, save_set, .. })

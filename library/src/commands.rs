@@ -5,6 +5,7 @@ pub(crate) mod compare;
 pub(crate) mod explain;
 pub(crate) mod import;
 pub(crate) mod measure;
+pub(crate) mod offload;
 pub(crate) mod reference;
 pub(crate) mod simulate;
 pub(crate) mod tune;

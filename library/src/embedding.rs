@@ -2,8 +2,8 @@
 //! describes both sides by a schema from which Python's types are generated.
 
 use anstream::adapter::strip_str;
-use lanecast_advisor::{Explanation, Tuning};
-use lanecast_model::Profile;
+use lanecast_advisor::{Explanation, Layers, Offloading, Tuning};
+use lanecast_model::{Format, Profile};
 use lanecast_validation::{MeasurementSet, Validation};
 use schemars::{JsonSchema, generate::SchemaSettings, schema_for};
 use serde_json::{Value, json};
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::{
     Calibrated, Compared, Error, Imported, Page, ProfileList, Request, Shown, Simulation, Study,
     Unobserved,
-    request::{Job, Machine, Pictures, Search, Tracing, Tune},
+    files::Files,
+    request::{Destination, Job, Machine, Pictures, Search, Tracing, Tune},
     workflow::Workflow,
 };
 
@@ -33,6 +34,12 @@ pub fn views(request: Result<Request, Error>) -> (Value, Option<Page>) {
         Ok((json!({ "json": reply.json, "text": text, "csv": reply.csv }), page))
     };
     answer().unwrap_or_else(|error| (json!({ "json": { "error": error } }), None))
+}
+
+/// Checks the content of a layer file, and writes it.
+pub fn save_layers(json: &str, file: &Destination) -> Result<(), Error> {
+    let layers = Layers::parse(json, Format::Json)?;
+    Files::default().claim(file)?.write_document(&layers)
 }
 
 /// The plans that a request to tune allows.
@@ -60,6 +67,7 @@ pub fn schemas() -> Value {
     let results = json!({
         "Simulation": Simulation::json_schema(&mut generator),
         "Tuning": Tuning::json_schema(&mut generator),
+        "Offloading": Offloading::json_schema(&mut generator),
         "Explanation": Explanation::json_schema(&mut generator),
         "Comparison": Compared::json_schema(&mut generator),
         "Study": Study::json_schema(&mut generator),

@@ -12,7 +12,7 @@ use crate::{
     machine::named_profile,
     timed_on::Timing,
     tracing::Tracing,
-    values::{Input, keyword, number, words},
+    values::{Input, keyword, parsed, words},
     workflow::Workflow,
 };
 
@@ -57,15 +57,15 @@ pub struct Job {
     pub kernel_fixed: Option<Time>,
     /// The kernels for each chunk, each with the whole --kernel-time [default: 1]
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub kernels: Option<u32>,
     /// The grid over the whole input, which chunks divide [default: each chunk fills the GPU]
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub blocks: Option<u64>,
     /// The threads in each of those blocks [default: 256]
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub threads: Option<u32>,
     /// The host's own work for each chunk, on top of issuing it
     #[arg(long, value_name = "TIME")]
@@ -82,7 +82,7 @@ pub struct Job {
     /// How often the job runs on the same arrays; each run then pays its share of the set-up, and
     /// ordinary memory may be registered [default: the set-up is not counted]
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub runs: Option<u64>,
     /// The most memory to use on each GPU [default: all]
     #[arg(long, value_name = "SIZE")]

@@ -32,6 +32,7 @@ mod files;
 mod gate;
 mod job;
 mod kernel_notes;
+mod layers;
 mod machine;
 mod measuring;
 mod observer;
@@ -52,6 +53,7 @@ pub use commands::{
     explain::explain,
     import::{Imported, import},
     measure::measure,
+    offload::offload,
     reference::{FileKind, ProfileList, ProfileSummary, profile, profiles, schema},
     simulate::{Simulation, simulate},
     tune::tune,
@@ -77,7 +79,8 @@ pub mod request {
     pub use crate::{
         commands::{
             calibrate::Calibrate, compare::Compare, explain::Explain, import::Import,
-            measure::Measure, simulate::Simulate, tune::Tune, validate::Validate, whatif::Whatif,
+            measure::Measure, offload::Offload, simulate::Simulate, tune::Tune, validate::Validate,
+            whatif::Whatif,
         },
         job::Job,
         machine::Machine,

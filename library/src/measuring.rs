@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error,
     files::Files,
-    values::{Input, number},
+    values::{Input, parsed},
     workflow::Workflow,
 };
 
@@ -24,11 +24,11 @@ const MOST_RUNS: u32 = 100_000;
 pub struct Measuring {
     /// Visits to each schedule; machines drift, so several short ones beat one long one [default: 12]
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub rounds: Option<u32>,
     /// Timed runs on each visit [default: 3]
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub runs: Option<u32>,
     /// Also time each operation, in a separate run
     #[arg(long)]

@@ -2,7 +2,7 @@
 
 use lanecast_advisor::{MemoryNeed, Rewrite};
 use lanecast_model::{Op, Profile, Schedule};
-use lanecast_traces::Doubt;
+use lanecast_traces::{Doubt, Import};
 
 use crate::{
     Error, files::Document, kernel_notes, machine::Machine, timed_on::Timing, tracing::Tracing,
@@ -18,6 +18,33 @@ pub(crate) struct LoadedProgram {
     place: String,
     /// The file, while the schedule is still as it stands there.
     document: Option<Document>,
+}
+
+/// What a file holds that may be a trace.
+pub(crate) enum Contents {
+    Trace(Box<LoadedProgram>),
+    Document(Document),
+}
+
+impl Contents {
+    pub(crate) fn read(
+        (given, option): (&Input, &str),
+        tracing: &Tracing,
+        workflow: &mut Workflow,
+    ) -> Result<Self, Error> {
+        workflow.begin("reading")?;
+        let (input, place) = (workflow.files.open(given, option)?, given.called(option));
+        if input.is_trace() {
+            let Import { schedule, doubts, .. } = workflow.import(input, tracing)?;
+            return Ok(Self::Trace(
+                LoadedProgram { schedule, doubts, place, document: None }.into(),
+            ));
+        }
+        if let Some(options) = tracing.given() {
+            return Err(Error::in_file(&place, format!("this is a schedule, and {options}")));
+        }
+        input.document().map(Self::Document)
+    }
 }
 
 impl LoadedProgram {
@@ -53,28 +80,25 @@ impl LoadedProgram {
     }
 
     pub(crate) fn read(
-        (given, option): (&Input, &str),
+        given: (&Input, &str),
         tracing: &Tracing,
         workflow: &mut Workflow,
     ) -> Result<Self, Error> {
-        workflow.begin("reading")?;
-        let (input, place) = (workflow.files.open(given, option)?, given.called(option));
-        if input.is_trace() {
-            let trace = workflow.import(input, tracing)?;
-            return Ok(Self {
-                schedule: trace.schedule,
-                doubts: trace.doubts,
-                place,
-                document: None,
-            });
+        match Contents::read(given, tracing, workflow)? {
+            Contents::Trace(program) => Ok(*program),
+            Contents::Document(document) => Self::of_schedule(document, workflow),
         }
-        if let Some(options) = tracing.given() {
-            return Err(Error::in_file(&place, format!("this is a schedule, and {options}")));
-        }
-        let document = input.document()?;
+    }
+
+    pub(crate) fn of_schedule(document: Document, workflow: &mut Workflow) -> Result<Self, Error> {
         let schedule = document.schedule()?;
-        workflow.warn(kernel_notes::on_uncosted_operators(&schedule));
-        Ok(Self { schedule, doubts: Vec::new(), place, document: Some(document) })
+        workflow.warn(kernel_notes::on_uncosted_operators(schedule.written_ops()));
+        Ok(Self {
+            schedule,
+            doubts: Vec::new(),
+            place: document.place.clone(),
+            document: Some(document),
+        })
     }
 
     pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {

@@ -2,7 +2,7 @@
 
 use crate::{
     Error,
-    values::{TimeRange, number, words},
+    values::{TimeRange, parsed, words},
 };
 use clap::Args;
 use lanecast_model::Time;
@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 pub struct Tracing {
     /// Only this GPU
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub device: Option<u32>,
     /// Only the calls in this profiler step
     #[arg(long, value_name = "N")]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub step: Option<u64>,
     /// Only the calls in the first NVTX range or annotation of this name
     #[arg(long, value_name = "NAME")]

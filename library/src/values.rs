@@ -194,8 +194,8 @@ pub(crate) fn word(value: &Value, between: &str) -> String {
     }
 }
 
-/// Reads a whole number, which may come as text.
-pub(crate) fn number<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+/// Reads a value as the command line does, such as a whole number that may come as text.
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     input: D,
 ) -> Result<Option<T>, D::Error> {
     word(&Value::deserialize(input)?, ",").parse().map(Some).map_err(D::Error::custom)

@@ -34,6 +34,17 @@ def tune(**options: Unpack[_options.Tune]) -> results.Tuning:
     return call("tune", results.Tuning, **options)
 
 
+def offload(layers: Document, **options: Unpack[_options.Offload]) -> results.Offloading:
+    """Chooses the layers that stay on the GPU under a cap, and the buffers for the others.
+
+    >>> block = {"count": 12, "weights": "400MB", "time": "4ms"}
+    >>> offload({"layers": [block]}, profile="h100", device_memory="3.2GB").best.buffers
+    2
+    """
+    refuse_unknown("offload", options, _options.Offload)
+    return call("offload", results.Offloading, layers=layers, **options)
+
+
 def explain(schedule: Document, **options: Unpack[_options.Explain]) -> results.Explanation:
     """Says where the time of a schedule or a trace goes, and what to change.
 
@@ -55,7 +66,7 @@ def compare(
 
 
 def whatif(schedule: Document | None = None, **options: Unpack[_options.Whatif]) -> results.Study:
-    """Predicts what other hardware would buy, for a schedule, a trace or a job as `tune` takes it.
+    """Predicts what other hardware would buy, for a schedule, a trace, a layer file or a job.
 
     `vary={"profile": ["a100", "h100"]}` tries each value. Without it, single upgrades are ranked.
     """
@@ -118,7 +129,7 @@ def header() -> str:
     return str(reply("header")[0]["text"])
 
 
-def schema(kind: Literal["schedule", "profile", "pipeline"]) -> dict[str, Any]:
+def schema(kind: Literal["schedule", "profile", "pipeline", "layers"]) -> dict[str, Any]:
     """The JSON Schema of a kind of file."""
     return dict(reply("schema", kind=kind)[0]["json"])
 

@@ -82,6 +82,13 @@ class Tune(Machine, Tracing, Job, Search, Pictures, total=False):
     verify: bool | None
 
 
+class Offload(Machine, Pictures, total=False):
+    device_memory: Size | None
+    resident: str | Sequence[int] | None
+    buffers: int | None
+    emit: File | None
+
+
 class Compare(Machine, Tracing, total=False):
     max_slowdown: float | None
     html: File | None

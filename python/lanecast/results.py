@@ -109,6 +109,26 @@ class Tuning(Interval, Grounded, Result):
     call: str
 
 
+class Placement(Interval, Memory):
+    resident: list[int]
+    buffers: int
+    buffer_bytes: int
+    pass_us: float
+    streamed_bytes: int
+    bound: str
+
+
+class Offloading(Grounded, Result):
+    best: Placement
+    enough: Placement | None
+    curve: list[Placement]
+    all_resident_us: float
+    lower_bound_us: float
+    cap_bytes: int
+    layers: int
+    passes: int
+
+
 class Source(Record):
     operator: str | None
     range: str | None
@@ -224,6 +244,7 @@ class Point(Record):
     rank: int | None
     current: bool | None
     best: Plan | None
+    placement: Placement | None
     price_per_hour: float | None
     cost: float | None
 

@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code, reason = "tensors are given by their addresses")]
 mod crew;
+mod errors;
 mod planner;
 mod worker;
 
@@ -20,7 +21,10 @@ mod _native {
 
     #[pymodule_export]
     use crate::{crew::Crew, planner::Planner};
-    use crate::{planner::InputError, worker::interruptibly};
+    use crate::{
+        errors::{InputError, OutputError},
+        worker::interruptibly,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -50,6 +54,12 @@ mod _native {
             let (views, page) = embedding::views(request);
             Some((views.to_string(), page.map(|page| Page(Arc::new(Mutex::new(page))))))
         })
+    }
+
+    #[pyfunction]
+    fn save_layers(json: &str, file: std::path::PathBuf) -> PyResult<()> {
+        let saved = embedding::save_layers(json, &file.into());
+        saved.map_err(|error| OutputError::new_err(error.to_string()))
     }
 
     #[pyfunction]

@@ -11,7 +11,7 @@ use lanecast_library::{
 };
 use pyo3::prelude::*;
 
-pyo3::import_exception!(lanecast._errors, InputError);
+use crate::errors::InputError;
 
 /// Rows, buffers and order.
 type PythonCut = (u64, u32, &'static str);

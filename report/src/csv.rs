@@ -5,13 +5,19 @@ use lanecast_model::Interval;
 
 const PLAN_COLUMNS: [&str; 7] =
     ["chunks", "chunk_bytes", "streams", "order", "memory", "graph", "gpus"];
+const PLACEMENT_COLUMNS: [&str; 3] = ["resident_layers", "buffers", "device_bytes"];
 
-/// One row for each point: its values, `total_us`, for a pipeline the best plan, and then
+/// One row for each point: its values, `total_us`, for a pipeline or a layer file the best plan, and then
 /// `low_us`, `high_us`, `fits`, `rank` and `current`. With prices, `price_per_hour` and `cost` follow.
 pub fn sweep_csv(sweep: &Sweep) -> String {
-    let has_plans = sweep.points.iter().any(|point| point.best.is_some());
     let keys = sweep.axes.iter().map(|axis| &*axis.key);
-    let plan_columns = if has_plans { &PLAN_COLUMNS[..] } else { &[] };
+    let plan_columns: &[&str] = if sweep.points.iter().any(|point| point.best.is_some()) {
+        &PLAN_COLUMNS
+    } else if sweep.points.iter().any(|point| point.placement.is_some()) {
+        &PLACEMENT_COLUMNS
+    } else {
+        &[]
+    };
     let header = keys.clone().chain(["total_us"]).chain(plan_columns.iter().copied());
     let header = header.chain(["low_us", "high_us", "fits", "rank", "current"]);
     let has_prices = sweep.points.iter().any(|point| point.price_per_hour.is_some());
@@ -29,6 +35,11 @@ pub fn sweep_csv(sweep: &Sweep) -> String {
                 &plan.graph,
                 &plan.gpus,
             ];
+            row.extend(cells.map(ToString::to_string));
+        }
+        if let Some(plan) = &point.placement {
+            let cells: [&dyn ToString; PLACEMENT_COLUMNS.len()] =
+                [&plan.resident.len(), &plan.buffers, &plan.device_bytes.get()];
             row.extend(cells.map(ToString::to_string));
         }
         // A machine that cannot run the job has no plan.

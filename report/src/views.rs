@@ -2,6 +2,7 @@
 
 mod compare;
 mod explain;
+mod offload;
 mod profiles;
 mod simulate;
 mod timeline;

@@ -27,6 +27,7 @@ export const PAGES = {
   rewritten: `simulate ${PAGEABLE} --rewrite pinned -p h200`,
   compare: `compare ${PAGEABLE} traces/tests/pytorch/resnet18-prefetch.json.gz`,
   tune: `tune ${JOB}`,
+  offload: "offload examples/llama-layers.toml -p h200 --device-memory 5GiB",
   upgrades: "whatif examples/weights-ring.toml -p a100",
   profiles: `whatif ${PAGEABLE} --vary profile=${TEN}`,
   heat: `whatif ${JOB} --vary link.generation=1,2,3,4,5 --vary link.lanes=2,4,8,16`,

@@ -39,6 +39,17 @@ pub fn classify(schedule: &mut Schedule) {
     });
 }
 
+/// The same for real kernels that are in no schedule.
+pub fn classify_kernels<'a>(ops: impl IntoIterator<Item = &'a mut Op>) {
+    let mut classifier = Classifier::default();
+    for op in ops {
+        classifier.give_class(op);
+        if let Some(kernel) = op.kernel_mut() {
+            kernel.real = true;
+        }
+    }
+}
+
 /// The same for a schedule that has just been made of a trace with this `detail`, from `gpu`.
 pub(crate) fn classify_import(schedule: &mut Schedule, detail: TraceDetail, gpu: &Gpu) {
     let mut classifier = Classifier::default();

@@ -28,7 +28,7 @@ mod recording;
 mod short_name;
 mod source;
 
-pub use classify::{classify, kernel_class};
+pub use classify::{classify, classify_kernels, kernel_class};
 pub use error::Error;
 pub use import::{Doubt, Import, Overhead, Replay, Selection, import_json, import_with};
 pub use perfetto::write_perfetto;

@@ -6,8 +6,9 @@ use lanecast_model::{
 
 use super::{Baseline, Subject};
 use crate::{
-    CriticalPath, Pipeline, Plan, Rewrite, Search, Variant, WaitedFor,
+    Choices, CriticalPath, Layers, Pipeline, Placement, Plan, Rewrite, Search, Variant, WaitedFor,
     memory::MemoryNeed,
+    offload::Planner,
     tune::{self, Effort},
 };
 
@@ -23,6 +24,7 @@ pub(crate) struct Forecast {
     pub(crate) interval: Interval,
     pub(crate) fits: Option<bool>,
     pub(crate) best: Option<Plan>,
+    pub(crate) placement: Option<Placement>,
 }
 
 /// A baseline, with what holds for all its machines worked out.
@@ -46,6 +48,9 @@ impl<'a> Forecaster<'a> {
             Subject::Pipeline(pipeline, _) => {
                 pipeline.check()?;
                 TimedOn::of(&pipeline.recorded_on, &pipeline.recorded_machine)
+            }
+            Subject::Layers(layers, _) => {
+                TimedOn::of(&layers.recorded_on, &layers.recorded_machine)
             }
         };
         let is_assumed = own.is_assumed_by(profile) && !baseline.keeps_kernel_times;
@@ -91,10 +96,20 @@ impl<'a> Forecaster<'a> {
                     Detail::WithInterval => Interval::around(total, &schedule, &profile),
                 };
                 let fits = self.need.and_then(|need| need.fits(&profile));
-                Ok(Forecast { total, interval, fits, best: None })
+                Ok(Forecast { total, interval, fits, best: None, placement: None })
             }
             Subject::Pipeline(pipeline, search) => {
                 tuned(self.moved_job(pipeline, machine), search, &machine.machine(), detail, effort)
+            }
+            Subject::Layers(layers, choices) => {
+                let best = self.planner(layers, choices, machine)?.best()?;
+                Ok(Forecast {
+                    total: best.pass,
+                    interval: best.interval,
+                    fits: Some(best.pinned_bytes <= machine.profile.host.memory),
+                    best: None,
+                    placement: Some(best),
+                })
             }
         }
     }
@@ -107,6 +122,10 @@ impl<'a> Forecaster<'a> {
                 let (plan, profile) =
                     (self.on(machine, Detail::TimeOnly).ok()?.best?, machine.machine());
                 (self.moved_job(pipeline, machine).schedule(&plan, &profile), profile)
+            }
+            Subject::Layers(layers, choices) => {
+                let planner = self.planner(layers, choices, machine).ok()?;
+                (planner.schedule(&planner.best().ok()?), machine.machine())
             }
         };
         let timeline = simulate_abridged(&schedule, &profile).ok()?;
@@ -123,6 +142,15 @@ impl<'a> Forecaster<'a> {
             Rewrite::apply_all(self.rewrites, &mut moved, &mut profile);
         }
         (moved, profile)
+    }
+
+    fn planner(
+        &self,
+        layers: &Layers,
+        choices: &Choices,
+        machine: &Variant,
+    ) -> Result<Planner, Error> {
+        Planner::new(layers, choices, machine, self.timed_on_for(&machine.profile))
     }
 
     fn moved_job(&self, pipeline: &Pipeline, machine: &Variant) -> Pipeline {
@@ -151,5 +179,5 @@ fn tuned(
     };
     let fits =
         Some(best.device_bytes <= profile.gpu.memory && best.pinned_bytes <= profile.host.memory);
-    Ok(Forecast { total: best.total, interval, fits, best: Some(best.plan) })
+    Ok(Forecast { total: best.total, interval, fits, best: Some(best.plan), placement: None })
 }

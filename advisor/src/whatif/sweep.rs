@@ -11,11 +11,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Baseline,
+    Baseline, Subject,
     axis::Axis,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Plan, Variant, parallel::WithinMemory, tune::Effort};
+use crate::{MemoryNeed, Placement, Plan, Variant, parallel::WithinMemory, tune::Effort};
 
 const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.
@@ -43,6 +43,9 @@ pub struct Point {
     /// For a pipeline, the best plan here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<Plan>,
+    /// The same for a layer file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
     /// The price that was given for the machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub price_per_hour: Option<f64>,
@@ -93,7 +96,7 @@ impl Baseline<'_> {
             Point::new(values.collect(), forecast, is_current)
         };
 
-        let scouts = count > MOST_TUNED_IN_FULL && self.subject.schedule().is_none();
+        let scouts = count > MOST_TUNED_IN_FULL && matches!(self.subject, Subject::Pipeline(..));
         let done = AtomicU64::new(0);
         let counted_point = |index: usize| {
             let point = point(index, if scouts { Effort::Quick } else { Effort::Full })?;
@@ -151,18 +154,30 @@ impl Point {
             rank: None,
             current,
             best: None,
+            placement: None,
             price_per_hour: None,
             cost: None,
         };
         match forecast {
-            Ok(Forecast { total, interval, fits, best }) => {
-                Ok(Self { total: Some(total), interval: Some(interval), fits, best, ..idle })
-            }
+            Ok(Forecast { total, interval, fits, best, placement }) => Ok(Self {
+                total: Some(total),
+                interval: Some(interval),
+                fits,
+                best,
+                placement,
+                ..idle
+            }),
             Err(lack) if lack.is_of_machine() => {
                 Ok(Self { cannot_run: Some(lack.to_string()), ..idle })
             }
             Err(mistake) => Err(mistake),
         }
+    }
+
+    /// The best plan here in words, for a job that has one.
+    pub fn plan(&self) -> Option<String> {
+        let of_layers = self.placement.as_ref().map(Placement::to_string);
+        self.best.map(|plan| plan.to_string()).or(of_layers)
     }
 
     /// Its time and its interval, unless it cannot run the job.
@@ -248,8 +263,13 @@ mod tests {
     fn the_current_point_and_whichever_ends_up_fastest_are_tuned_in_full() {
         let point = |index: usize, micros: f64| {
             let total = Time::from_micros(micros);
-            let forecast =
-                Forecast { total, interval: Interval::exactly(total), fits: None, best: None };
+            let forecast = Forecast {
+                total,
+                interval: Interval::exactly(total),
+                fits: None,
+                best: None,
+                placement: None,
+            };
             Point::new(BTreeMap::new(), Ok(forecast), index == 0)
         };
         let (scouted, in_full) = ([900.0, 500.0, 501.0, 700.0], [890.0, 502.0, 499.0, 690.0]);

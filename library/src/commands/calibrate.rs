@@ -139,7 +139,7 @@ pub fn calibrate(
         };
 
         for file in output.into_iter().chain(default) {
-            file.write_profile(calibrated.profile())?;
+            file.write_document(calibrated.profile())?;
         }
         if let Some(place) = default_place {
             workflow.note(format!("Saved as this machine's default, in {}.", place.display()));

@@ -58,7 +58,7 @@ pub fn import(request: &Import, observer: &dyn Observer) -> Result<Answer<Import
         workflow.begin("writing")?;
         workflow.warn(schedule_file.write_schedule(trace.schedule)?);
         if let Some(file) = profile_file {
-            file.write_profile(&trace.profile)?;
+            file.write_document(&trace.profile)?;
         }
         let imported =
             Imported { operations: trace.operations, recorded_span: trace.replay.recorded };

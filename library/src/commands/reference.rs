@@ -1,6 +1,6 @@
 //! `profiles` and `schema` give what is built in.
 
-use lanecast_advisor::Pipeline;
+use lanecast_advisor::{Layers, Pipeline};
 use lanecast_model::{Profile, Schedule, Source};
 use lanecast_report::Report;
 use schemars::{JsonSchema, schema_for};
@@ -39,6 +39,8 @@ lanecast_model::keywords! {
         Profile,
         /// A job to cut into chunks.
         Pipeline,
+        /// A model whose weights may stream.
+        Layers,
     }
 }
 
@@ -67,5 +69,6 @@ pub fn schema(kind: FileKind) -> Value {
         FileKind::Schedule => schema_for!(Schedule).to_value(),
         FileKind::Profile => Profile::json_schema(),
         FileKind::Pipeline => schema_for!(Pipeline).to_value(),
+        FileKind::Layers => schema_for!(Layers).to_value(),
     }
 }

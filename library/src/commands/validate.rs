@@ -12,7 +12,7 @@ use crate::{
     files::Files,
     machine::Machine,
     measuring::{Measuring, named_schedules},
-    values::{Destination, Input, Percent, listed, number},
+    values::{Destination, Input, Percent, listed, parsed},
     workflow::Workflow,
 };
 
@@ -43,7 +43,7 @@ pub struct Validate {
     pub max_error: Option<Percent>,
     /// The seed of the built-in suite's random programs [default: 1]
     #[arg(long)]
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "parsed")]
     pub seed: Option<u64>,
     /// Also write the measurements
     #[arg(long, value_name = "SET")]

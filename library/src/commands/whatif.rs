@@ -4,7 +4,7 @@ mod machines;
 mod study;
 
 use clap::Args;
-use lanecast_advisor::{Axis, Price, Rewrite, Subject};
+use lanecast_advisor::{Axis, Choices, Price, Rewrite, Subject};
 use lanecast_model::Profile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,10 +13,12 @@ use self::machines::Machines;
 pub use self::study::Study;
 use crate::{
     Answer, Error, Observer,
+    files::Document,
     job::Job,
     kernel_notes,
+    layers::{note_on_precision, read_layers, timing_of},
     machine::Machine,
-    program::LoadedProgram,
+    program::{Contents, LoadedProgram},
     search::Search,
     tracing::Tracing,
     values::{Assignment, Destination, Input, assignments, keyword, words},
@@ -31,10 +33,11 @@ Examples:
   lanecast whatif trace.json.gz --vary link.generation=3,4,5 --vary kernel.speed=1,2 --csv
   lanecast whatif trace.json.gz --vary profile=l40s,a100,h100 --vary host.speed=1,2
   lanecast whatif trace.json.gz --price l4=0.80,h100=3.00
+  lanecast whatif layers.toml --vary profile=l4,a100,h100 --device-memory 12GiB
   lanecast whatif --input 1GiB --output 1GiB --kernel-time 20ms -p a100 --vary profile=a100,h100")]
 #[serde(default)]
 pub struct Whatif {
-    /// A schedule or a trace; without it, the pipeline options describe the job
+    /// A schedule, a trace or a layer file; without it, the pipeline options describe the job
     #[serde(skip_serializing)]
     pub schedule: Option<Input>,
     /// Sweep a profile parameter, kernel.speed, host.speed or profile [default: rank single upgrades]
@@ -77,7 +80,18 @@ pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>
         workflow.claim_page(&request.html)?;
         let axes = Price::axes_for(&request.price, &request.vary)?;
         let (mut study, profile) = match &request.schedule {
-            Some(given) => study_program(given, request, &axes, workflow)?,
+            Some(given) => match Contents::read((given, "schedule"), &request.tracing, workflow)? {
+                Contents::Trace(program) => study_program(*program, request, &axes, workflow)?,
+                Contents::Document(file) if file.is_layer_file() => {
+                    study_layers(&file, request, &axes, workflow)?
+                }
+                Contents::Document(file) => study_program(
+                    LoadedProgram::of_schedule(file, workflow)?,
+                    request,
+                    &axes,
+                    workflow,
+                )?,
+            },
             None => study_job(request, &axes, workflow)?,
         };
         if let Study::Sweep(sweep) = &mut study {
@@ -91,7 +105,8 @@ pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>
 
 impl Whatif {
     fn refuse_ignored_options(&self) -> Result<(), Error> {
-        let has_job = self.job != Job::default() || self.search != Search::default();
+        let only_a_cap = Job { device_memory: self.job.device_memory, ..Job::default() };
+        let has_job = self.job != only_a_cap || self.search != Search::default();
         if self.schedule.is_some() && has_job {
             return Err(Error::input("give a schedule or the options of a pipeline, not both"));
         }
@@ -115,12 +130,16 @@ impl Whatif {
 }
 
 fn study_program(
-    given: &Input,
+    mut program: LoadedProgram,
     request: &Whatif,
     axes: &[Axis],
     workflow: &mut Workflow,
 ) -> Result<(Study, Profile), Error> {
-    let mut program = LoadedProgram::read((given, "schedule"), &request.tracing, workflow)?;
+    if request.job.device_memory.is_some() {
+        return Err(Error::input(
+            "--device-memory caps a pipeline or a layer file, and not a schedule",
+        ));
+    }
     let machines = Machines::load(&request.machine, axes, program.traced_machine(), workflow)?;
     let timing = program.timing(&machines.base);
     let is_unsaid = timing.name.is_none();
@@ -152,6 +171,32 @@ fn study_program(
     Ok((study.map_err(blame)?, machines.changed.profile))
 }
 
+fn study_layers(
+    file: &Document,
+    request: &Whatif,
+    axes: &[Axis],
+    workflow: &mut Workflow,
+) -> Result<(Study, Profile), Error> {
+    if !request.rewrite.is_empty() {
+        return Err(Error::input("--rewrite changes a schedule or a trace, and not a layer file"));
+    }
+    let mut layers = read_layers(file, workflow)?;
+    let machines = Machines::load(&request.machine, axes, None, workflow)?;
+    if let Some(timing) = timing_of(&mut layers, &machines.base) {
+        workflow.warn(machines.notes_on_job(timing));
+    }
+    for profile in machines.studied() {
+        workflow.warn(note_on_precision(&layers, profile));
+    }
+    let choices = Choices { device_memory: request.job.device_memory, ..Choices::default() };
+    let study = machines.study(
+        Subject::Layers(&layers, &choices),
+        &[],
+        workflow.begin_counted("simulating")?,
+    )?;
+    Ok((study, machines.changed.profile))
+}
+
 fn study_job(
     request: &Whatif,
     axes: &[Axis],
@@ -159,12 +204,7 @@ fn study_job(
 ) -> Result<(Study, Profile), Error> {
     let mut job = request.job.load(&request.tracing, workflow)?;
     let machines = Machines::load(&request.machine, axes, job.traced_machine.as_ref(), workflow)?;
-    let timing = job.timing(&machines.base);
-    let is_unsaid = timing.name.is_none();
-    workflow.warn(machines.notes_on_moving(timing));
-    if is_unsaid && machines.vary_the_gpu() {
-        workflow.warn(machines.note_on_unnamed_gpu());
-    }
+    workflow.warn(machines.notes_on_job(job.timing(&machines.base)));
     let study = machines.study(
         Subject::Pipeline(&job.pipeline, &request.search.choices()),
         &[],

@@ -9,7 +9,7 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytes;
-use lanecast_advisor::Pipeline;
+use lanecast_advisor::{Layers, Pipeline};
 use lanecast_model::{Format, Profile, Schedule};
 use lanecast_traces::{Import, Overhead, Selection, import_json, import_with};
 use lanecast_validation::MeasurementSet;
@@ -30,6 +30,7 @@ const SCHEDULE: Kind =
     (&["ops"], "a schedule, which `simulate`, `explain`, `whatif` and `measure` take");
 const PROFILE: Kind = (&["gpu", "extends"], "a profile, which --profile takes");
 const PIPELINE: Kind = (&["input"], "a pipeline, which --pipeline takes");
+const LAYERS: Kind = (&["layers"], "a layer file, which `offload` and `whatif` take");
 const SET: Kind =
     (&["cases"], "a measurement set, which `calibrate --from` and `validate --from` take");
 
@@ -45,7 +46,7 @@ pub(crate) struct Opened {
 
 /// An input's text, kept so that errors can point into it.
 pub(crate) struct Document {
-    place: String,
+    pub(crate) place: String,
     pub(crate) text: String,
     format: Format,
     is_file: bool,
@@ -136,6 +137,19 @@ impl Document {
         Ok(pipeline)
     }
 
+    /// A schedule can be large, so it is not parsed for this unless it has the word.
+    pub(crate) fn is_layer_file(&self) -> bool {
+        self.text.contains("layers") && self.kind_among([SCHEDULE, LAYERS]) == Some(LAYERS)
+    }
+
+    pub(crate) fn layers(&self) -> Result<Layers, Error> {
+        let mut layers = self.parse(LAYERS, Layers::parse)?;
+        lanecast_traces::classify_kernels(
+            layers.layers.iter_mut().flat_map(|layer| &mut layer.kernels),
+        );
+        Ok(layers)
+    }
+
     pub(crate) fn set(&self) -> Result<MeasurementSet, Error> {
         let mut set = self.parse(SET, |text, _| MeasurementSet::parse(text))?;
         set.cases.iter_mut().for_each(|case| lanecast_traces::classify(&mut case.schedule));
@@ -153,16 +167,19 @@ impl Document {
         parse: fn(&str, Format) -> Result<T, lanecast_model::Error>,
     ) -> Result<T, Error> {
         parse(&self.text, self.format).map_err(|mistake| {
-            let keys: BTreeMap<String, IgnoredAny> =
-                self.format.parse(&self.text).unwrap_or_default();
-            let is_of = |(marks, _): &Kind| marks.iter().any(|&mark| keys.contains_key(mark));
-            match [wanted, SCHEDULE, PROFILE, PIPELINE, SET].into_iter().find(is_of) {
+            match self.kind_among([wanted, SCHEDULE, PROFILE, PIPELINE, LAYERS, SET]) {
                 Some(kind) if kind != wanted => {
                     Error::in_file(&self.place, format!("this is {}", kind.1))
                 }
                 Some(_) | None => self.blame(&mistake),
             }
         })
+    }
+
+    /// The first of `kinds` that it has a key of.
+    fn kind_among(&self, kinds: impl IntoIterator<Item = Kind>) -> Option<Kind> {
+        let keys: BTreeMap<String, IgnoredAny> = self.format.parse(&self.text).unwrap_or_default();
+        kinds.into_iter().find(|(marks, _)| marks.iter().any(|&mark| keys.contains_key(mark)))
     }
 
     pub(crate) fn blame(&self, mistake: &lanecast_model::Error) -> Error {

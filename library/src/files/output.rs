@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lanecast_model::{Abridged, Format, Profile, Schedule, unless_cancelled, write_or_abridge};
+use lanecast_model::{Abridged, Format, Schedule, unless_cancelled, write_or_abridge};
 use serde::Serialize;
 
 use super::{
@@ -64,10 +64,10 @@ impl Output {
         self.target.write(&self.path, fill).map_err(|error| Error::unwritable(&self.path, error))
     }
 
-    /// Writes a profile in the syntax of the file's ending.
-    pub(crate) fn write_profile(self, profile: &Profile) -> Result<(), Error> {
+    /// Writes it in the syntax of the file's ending.
+    pub(crate) fn write_document(self, value: &impl Serialize) -> Result<(), Error> {
         let format = format_of(&self.path).unwrap_or(Format::Toml);
-        self.write_as(format, profile)
+        self.write_as(format, value)
     }
 
     pub(crate) fn write_as(self, format: Format, value: &impl Serialize) -> Result<(), Error> {

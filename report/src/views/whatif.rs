@@ -191,7 +191,7 @@ fn about_memory(sweep: &Sweep) -> Vec<String> {
 }
 
 fn table(sweep: &Sweep, costs: Option<&Costs>) -> Table {
-    let has_plans = sweep.points.iter().any(|point| point.best.is_some());
+    let has_plans = sweep.points.iter().any(|point| point.plan().is_some());
     let keys = || sweep.axes.iter().map(|axis| &*axis.key);
     let cost_title = costs.map(Costs::title);
     let titles =
@@ -210,7 +210,7 @@ fn table(sweep: &Sweep, costs: Option<&Costs>) -> Table {
         let fits = point.fits.map_or("unknown", |fits| if fits { "yes" } else { "no" });
         row.push(if point.cannot_run.is_some() { "cannot run" } else { fits }.into());
         row.extend(costs.map(|costs| costs.cell(point)));
-        row.extend(has_plans.then(|| point.best.map_or("-".into(), |plan| plan.to_string())));
+        row.extend(has_plans.then(|| point.plan().unwrap_or("-".into())));
         row
     };
     Table::new(titles.chain(has_plans.then_some("best plan")), sweep.points.iter().map(row))
@@ -238,10 +238,7 @@ fn picture(sweep: &Sweep) -> Option<Content> {
         bar.time = point.rank.and(bar.time);
         bar.mark = point.current.then_some("current");
         let machine = across.profile(&bar.name).ok().filter(|_| across.is_of_profiles());
-        let details = machine
-            .map(|machine| machine.description)
-            .into_iter()
-            .chain(point.best.map(|plan| plan.to_string()));
+        let details = machine.map(|machine| machine.description).into_iter().chain(point.plan());
         bar.detail = details.map(|detail| format!("{detail}.")).collect::<Vec<_>>().join(" ");
         bar
     };

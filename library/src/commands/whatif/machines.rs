@@ -89,8 +89,18 @@ impl Machines {
         self.studied().into_iter().filter_map(|profile| timing.note(profile)).collect()
     }
 
+    /// For a job whose kernels are all real, whether or not it says that.
+    pub(super) fn notes_on_job(&self, timing: Timing) -> Vec<String> {
+        let is_unsaid = timing.name.is_none();
+        let mut notes = self.notes_on_moving(timing);
+        if is_unsaid && self.vary_the_gpu() {
+            notes.extend(self.note_on_unnamed_gpu());
+        }
+        notes
+    }
+
     /// For a job that does not say where its kernels were timed.
-    pub(super) fn note_on_unnamed_gpu(&self) -> Option<String> {
+    fn note_on_unnamed_gpu(&self) -> Option<String> {
         if self.keeps_kernel_times {
             None
         } else if self.base_is_current {
