@@ -11,6 +11,7 @@ mod path;
 mod plan;
 mod prices;
 mod sources;
+mod weights;
 mod wording;
 
 pub use finding::{Finding, FindingKind};
@@ -21,6 +22,7 @@ pub use one_offs::OneOff;
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
 pub use sources::Source;
+pub use weights::StreamedWeights;
 
 use std::borrow::Cow;
 
@@ -51,6 +53,9 @@ pub struct Explanation {
     pub left_out: Vec<LeftOut>,
     /// The changes in the order in which to make them, each priced on top of those before.
     pub plan: FixPlan,
+    /// Copies for which [`offload`](crate::offload()) may have a better plan than those changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub streamed_weights: Option<StreamedWeights>,
     /// The total, split by what the critical path waited for, the largest share first.
     pub critical_path: Vec<PathShare>,
     /// The critical path's host work, split by what the host was in, the largest share first.
@@ -108,6 +113,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         minor_savings,
         left_out,
         plan,
+        streamed_weights: StreamedWeights::of(schedule),
         critical_path,
         host,
         one_offs,

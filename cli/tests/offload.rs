@@ -169,3 +169,29 @@ fn mistakes_are_named_with_their_place() {
     assert_refused(&format!("simulate {LLAMA} -p h200"), "", "this is a layer file");
     assert_refused("offload examples/weights.toml -p h200", "", "this is a schedule");
 }
+
+fn streams_weights(trace: &str) -> bool {
+    json(&format!("explain {trace}"))["streamed_weights"].is_object()
+}
+
+#[test]
+fn explain_points_to_offloading_for_weights_and_not_for_batches() {
+    let weights = "traces/tests/pytorch/offload4k-serial.json.gz";
+    assert!(
+        streams_weights(weights)
+            && text(&format!("explain {weights}"), "").contains("lanecast.torch.offload(")
+    );
+    assert!(!streams_weights("traces/tests/pytorch/resnet18-pageable.json.gz"));
+}
+
+#[test]
+#[ignore = "needs the larger traces"]
+fn it_does_so_among_larger_programs_too() {
+    let (programs, libraries) =
+        (program_traces().0, std::env::var("LANECAST_LIBRARY_TRACES").unwrap());
+    assert!(streams_weights(&format!("{libraries}/h200-accelerate-offload.json.gz")));
+    assert!(streams_weights(&format!("{programs}/h200-weights-pageable.json.gz")));
+    for other in ["cache-serial", "jax"] {
+        assert!(!streams_weights(&format!("{programs}/h200-{other}.json.gz")), "{other}");
+    }
+}

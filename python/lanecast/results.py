@@ -176,6 +176,12 @@ class Steps(Timed):
     steps: list[Step]
 
 
+class StreamedWeights(Record):
+    copies: int
+    bytes: int
+    change: str
+
+
 class Wait(Record):
     waited_for: str
     time_us: float
@@ -196,6 +202,7 @@ class Explanation(Timed, Grounded, Result):
     minor_savings: list[MinorSaving]
     left_out: list[LeftOut]
     plan: Steps
+    streamed_weights: StreamedWeights | None
     critical_path: list[Wait]
     host: list[HostWork]
     one_offs: list[OneOff]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use lanecast_advisor::{
     Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, LeftOut, MinorSaving, OneOff,
-    Rewrite, Source, WaitedFor,
+    Rewrite, Source, StreamedWeights, WaitedFor,
 };
 use lanecast_model::{Profile, Role, Time, TraceDetail};
 
@@ -37,6 +37,9 @@ impl Report {
             report.note(outcome_of(plan));
         } else if !explanation.minor_savings.is_empty() {
             report.note(too_small(&explanation.minor_savings));
+        }
+        if let Some(StreamedWeights { copies, bytes, change }) = &explanation.streamed_weights {
+            report.note(format!("{copies} copies of {bytes} in all look like a model's weights. If they are, {change}"));
         }
         for LeftOut { rewrite, saving, reason, .. } in &explanation.left_out {
             report.note(format!("Left out: `{rewrite}` would save {saving}, but {reason}."));
