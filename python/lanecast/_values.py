@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypeAlias
 
+from lanecast._errors import InputError
+from lanecast._native import size_in_bytes
 from lanecast._record import Record
 
 File: TypeAlias = str | os.PathLike[str]
@@ -17,3 +19,10 @@ Time: TypeAlias = str | timedelta
 TimeRange: TypeAlias = tuple[Time | None, Time | None] | str
 # A dict, or texts like "link.lanes=8".
 Assignments: TypeAlias = Mapping[Any, Any] | Sequence[str]
+
+
+def in_bytes(name: str, size: Size) -> int:
+    try:
+        return size_in_bytes(str(size))
+    except InputError as mistake:
+        raise InputError(f"{name}: {mistake}") from None

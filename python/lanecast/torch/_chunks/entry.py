@@ -9,9 +9,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
 from lanecast._errors import InputError, warn
-from lanecast._native import size_in_bytes
 from lanecast._options import Order
-from lanecast._values import Document, Size
+from lanecast._values import Document, Size, in_bytes
 from lanecast.torch import _gpu
 from lanecast.torch._chunks.checking import Tolerance
 from lanecast.torch._chunks.memory import DeviceMemory, PinnedMemory
@@ -138,10 +137,3 @@ def refuse_unfit(function: Function) -> None:
                     f"function: its {type(layer).__name__} is training, so it would mix the rows "
                     "and sampling would change its statistics; call eval() first"
                 )
-
-
-def in_bytes(name: str, size: Size) -> int:
-    try:
-        return size_in_bytes(str(size))
-    except InputError as mistake:
-        raise InputError(f"{name}: {mistake}") from None

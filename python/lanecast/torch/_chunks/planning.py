@@ -19,6 +19,7 @@ from lanecast.torch._chunks.runner import Cut
 from lanecast.torch._chunks.sampling import Sampler
 from lanecast.torch._chunks.task import Task
 from lanecast.torch._chunks.trees import Path
+from lanecast.torch._machine import in_words
 from lanecast.torch._rows import row_bytes
 
 # The planner's clock has room for 200 days, and a machine may have been up for longer.
@@ -161,9 +162,9 @@ class Planner:
             {
                 "inputs": [array(size, is_staged) for size, is_staged in inputs],
                 "outputs": [array(size, staging.outputs) for size in outputs],
-                "read_time": machine.in_words(read * self.align),
-                "write_time": machine.in_words(write * self.align),
-                "overhead": machine.in_words(self.overhead_seconds),
+                "read_time": in_words(read * self.align),
+                "write_time": in_words(write * self.align),
+                "overhead": in_words(self.overhead_seconds),
             }
         )
         return self.data[staging]

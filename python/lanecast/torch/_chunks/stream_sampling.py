@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from lanecast._errors import InputError
-from lanecast.torch._chunks import machine
 from lanecast.torch._chunks.inspecting import inspected
 from lanecast.torch._chunks.memory import ordinary
 from lanecast.torch._chunks.reading import feed_of
@@ -18,6 +17,7 @@ from lanecast.torch._chunks.runner import is_direct
 from lanecast.torch._chunks.sampling import SMALL_COPY_BYTES, Timing, on_gpu, timed
 from lanecast.torch._chunks.streaming import Streamer
 from lanecast.torch._chunks.task import Task
+from lanecast.torch._machine import in_words
 
 MOST_READ_ITEMS = 64
 MOST_KEPT_BYTES = 256 << 20
@@ -98,11 +98,11 @@ def described(
     reader, issuer = (taking, reading.staging_seconds) if blocks else (0, taking)
     sample = {
         "input": item,
-        "kernel_time": machine.in_words(max(kernels, 1e-9)),
-        "read_time": machine.in_words(reader),
+        "kernel_time": in_words(max(kernels, 1e-9)),
+        "read_time": in_words(reader),
     }
     if waits:
-        sample |= {"waits": "stream", "after_waits": machine.in_words(max(kernels - host, 0))}
+        sample |= {"waits": "stream", "after_waits": in_words(max(kernels - host, 0))}
     return {
         "input": item * count,
         "output": output * count,
@@ -110,8 +110,8 @@ def described(
         "inputs": [{"bytes": item, "memory": "stream"}],
         "outputs": [{"bytes": output, "memory": "pinned"}],
         "samples": [sample],
-        "host_time": machine.in_words(issuer),
-        "issue_time": machine.in_words(overhead_seconds(streamer, blocks) + (0 if waits else host)),
+        "host_time": in_words(issuer),
+        "issue_time": in_words(overhead_seconds(streamer, blocks) + (0 if waits else host)),
         "serial_kernels": True,
     }
 

@@ -52,7 +52,12 @@ def describe(step: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> 
     The tensors among the inputs are taken to be on the GPU. The step is called twice, and the
     second call is described, since the first makes an optimiser's state.
     """
-    recorder = Recorder()
+    return record(Recorder(), step, inputs, named_inputs)
+
+
+def record(
+    recorder: Recorder, step: Callable[..., Any], inputs: Any, named_inputs: Any
+) -> Description:
     inputs, named_inputs = tree_map_only(Tensor, recorder.place, (inputs, named_inputs))
     with meta_weights(recorder), as_cuda(recorder), recorder:
         for _ in range(2):

@@ -16,7 +16,7 @@ from lanecast.torch._describe.memory import Memory
 from lanecast.torch._describe.shapes import laid_out_as_by_cudnn
 from lanecast.torch._describe.values import Values
 from lanecast.torch._describe.writer import Writer, plain_name
-from lanecast.torch._observer import Observer
+from lanecast.torch._observer import Observer, in_parts, is_made_of_others
 from lanecast.torch._storages import dense, flat, key_of, operands_of, whole, written_by
 
 # A step that reads more values than this is waiting for one that will never come.
@@ -60,9 +60,8 @@ class Recorder(Observer):
     ) -> Any:
         kwargs = kwargs or {}
         if is_made_of_others(op):
-            # Inference mode leaves these whole.
             with self:
-                return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+                return in_parts(op, args, kwargs)
         tensors = operands_of(args, kwargs)
         target = kwargs.get("device")
         if not any(each.is_meta for each in tensors) and (target is None or target.type != "meta"):
@@ -158,15 +157,6 @@ class Recorder(Observer):
 
 def by_name(op: OpOverload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
     return dict(zip((each.name for each in op._schema.arguments), args)) | kwargs
-
-
-@functools.cache
-def is_made_of_others(op: OpOverload) -> bool:
-    """One that also has a kernel of its own stays whole."""
-    name, has_kernel = op.name(), torch._C._dispatch_has_kernel_for_dispatch_key
-    if not torch._C._dispatch_has_kernel(name):
-        return False
-    return has_kernel(name, "CompositeImplicitAutograd") and not has_kernel(name, "CPU")
 
 
 def crosses_link(tensors: list[Tensor], target: torch.device | None) -> bool:
