@@ -2,9 +2,10 @@
 
 lanecast.torch.explain(step)               # what slows `step`, and what to change
 run = lanecast.torch.pipeline(model, x)    # `run(x)` overlaps the copies with the model
+lanecast.torch.offload(model, x)           # streams the weights that do not fit
 lanecast.torch.describe(step, x)           # a schedule of `step(x)`, for any GPU
 
-The other functions make the changes that `explain` advises. All but `describe` need a GPU.
+Most others make the changes that `explain` advises. All but the two that describe need a GPU.
 """
 
 from lanecast.torch._chunks.entry import pipeline
@@ -13,17 +14,20 @@ from lanecast.torch._chunks.stream_pipeline import StreamPipeline
 from lanecast.torch._describe.entry import Description, describe
 from lanecast.torch._explain import explain
 from lanecast.torch._graphs.graphed import Graphed, graphed
+from lanecast.torch._offload.entry import Offloaded, offload
 from lanecast.torch._transfers import copied_together, prefetched, send_back
 
 __all__ = [
     "Description",
     "Graphed",
+    "Offloaded",
     "Pipeline",
     "StreamPipeline",
     "copied_together",
     "describe",
     "explain",
     "graphed",
+    "offload",
     "pipeline",
     "prefetched",
     "send_back",

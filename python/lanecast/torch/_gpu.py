@@ -5,7 +5,7 @@ import functools
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,6 +22,15 @@ PRIVATE: Any = torch._C
 # No GPU's clock is faster, so a wait of this many cycles for each second is long enough.
 CYCLES_PER_SECOND = 3e9
 LEAST_HOLD_SECONDS = 5e-4
+
+
+class Lap(NamedTuple):
+    """The seconds of some work on the GPU and on the host."""
+
+    gpu: float
+    host: float
+    # Whether the host went on only after the GPU's hold had ended.
+    has_waited: bool
 
 
 def require_gpu() -> None:
@@ -71,7 +80,7 @@ class Gpu:
         return bool(event.query())
 
     def current_stream(self) -> Stream:
-        return torch.cuda.current_stream(self.device)
+        return torch.cuda.current_stream(self.device.index)
 
     def use(self, stream: Stream) -> None:
         torch.cuda.set_stream(stream)
@@ -108,9 +117,27 @@ class Gpu:
     def is_pinned(self, tensor: Tensor) -> bool:
         return tensor.is_pinned()
 
+    def register(self, memory: Tensor) -> None:
+        """Pins it where it lies."""
+        runtime: Any = torch.cuda.cudart()  # type: ignore[no-untyped-call, unused-ignore]
+        if status := int(runtime.cudaHostRegister(memory.data_ptr(), memory.nbytes, 0)):
+            # CUDA would report it again after the next launch.
+            with contextlib.suppress(RuntimeError):
+                torch.zeros(1, device=self.device)
+            reason = runtime.cudaGetErrorString(runtime.cudaError(status))
+            raise GpuError(f"cannot pin {memory.nbytes} more bytes of host memory: {reason}")
+
+    def unregister(self, memory: Tensor) -> None:
+        self.synchronize()
+        runtime: Any = torch.cuda.cudart()  # type: ignore[no-untyped-call, unused-ignore]
+        runtime.cudaHostUnregister(memory.data_ptr())
+
     def release_pinned(self) -> None:
         """Gives the system the pinned memory that PyTorch has cached."""
         PRIVATE._host_emptyCache()
+
+    def allocated_bytes(self) -> int:
+        return torch.cuda.memory_allocated(self.device)
 
     def reserved_bytes(self) -> int:
         """What PyTorch has taken from the driver, whether it is in use or cached."""
@@ -140,20 +167,30 @@ class Gpu:
         work()
         return torch.cuda.max_memory_allocated(self.device) - before
 
-    def time(self, work: Callable[[], object], hold: float = 0) -> tuple[float, float]:
-        """The seconds of `work` on the GPU and on the host.
+    def stopwatch(self, hold: float = 0) -> Callable[[], Lap]:
+        """Starts now, and gives the function that stops it.
 
         The GPU starts `hold` seconds late, so that it need not wait for the host.
         """
         start, end = Event(enable_timing=True), Event(enable_timing=True)
         torch.cuda._sleep(int(hold * CYCLES_PER_SECOND))
         start.record()
-        issued = time.perf_counter()
+        started = time.perf_counter()
+
+        def stop() -> Lap:
+            on_host = time.perf_counter() - started
+            end.record()
+            has_waited = start.query()
+            end.synchronize()
+            return Lap(start.elapsed_time(end) / 1e3, on_host, has_waited)
+
+        return stop
+
+    def time(self, work: Callable[[], object], hold: float = 0) -> tuple[float, float]:
+        """The seconds of `work` on the GPU and on the host."""
+        stop = self.stopwatch(hold)
         work()
-        issued = time.perf_counter() - issued
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) / 1e3, issued
+        return stop()[:2]
 
     def is_awaited_by(self, work: Callable[[], object], host_seconds: float) -> bool:
         """Whether `work`, which usually takes the host that long, waits for the current stream."""

@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from fake_gpu import FakeGpu
 from lanecast.torch import _gpu
+from lanecast.torch._offload import timing
 
 
 @pytest.fixture
@@ -10,6 +13,8 @@ def gpu(monkeypatch):
     fake = FakeGpu()
     monkeypatch.setattr(_gpu, "current", lambda: fake)
     monkeypatch.setattr(_gpu, "holding", lambda tensor: fake)
+    # Its host takes no time, so that plans do not depend on the machine that runs the tests.
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: 0.0))
     return fake
 
 

@@ -7,6 +7,7 @@ import weakref
 from collections import Counter, defaultdict
 
 import torch
+from lanecast.torch._gpu import Lap
 from lanecast.torch._rows import layout_of
 from lanecast.torch._storages import dense, key_of, whole
 from torch.utils import _pytree as pytree
@@ -165,6 +166,12 @@ class FakeGpu:
         self.pinned_addresses.discard(address)
         self.cached_blocks.append(block)
 
+    def register(self, memory):
+        self.pinned_addresses.add(memory.untyped_storage().data_ptr())
+
+    def unregister(self, memory):
+        self.pinned_addresses.remove(memory.untyped_storage().data_ptr())
+
     def release_pinned(self):
         self.pinned_bytes -= sum(self.cached_blocks)
         self.cached_blocks.clear()
@@ -176,6 +183,9 @@ class FakeGpu:
 
     def holds(self, tensor):
         return tensor.is_cpu and not self.is_on_host(tensor)
+
+    def allocated_bytes(self):
+        return 0
 
     def reserved_bytes(self):
         return self.reserved
@@ -220,6 +230,10 @@ class FakeGpu:
 
     def is_awaited_by(self, work, host_seconds):
         return self.is_awaited
+
+    def stopwatch(self, hold=0):
+        self.busy = 0.0
+        return lambda: Lap(self.busy + 2e-6, 1e-5, self.is_awaited)
 
     def time(self, work, hold=0):
         self.busy = 0.0

@@ -1,0 +1,160 @@
+"""Samples a model, plans its weights under a cap, and installs that plan."""
+
+import functools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from lanecast import _native, results
+from lanecast._errors import InputError, warn
+from lanecast._values import Document, File, Size, in_bytes
+from lanecast.torch import _gpu
+from lanecast.torch._offload.example import Example, flatten_recurrent_layers
+from lanecast.torch._offload.footprint import Footprint, footprint_of
+from lanecast.torch._offload.hooks import Hook
+from lanecast.torch._offload.lender import stand_in_for
+from lanecast.torch._offload.packs import Pack
+from lanecast.torch._offload.planning import Planner
+from lanecast.torch._offload.ring import Arrangement
+from lanecast.torch._offload.room import Room
+from lanecast.torch._offload.runtime import TRAINING, Runtime
+from lanecast.torch._offload.timing import timings_of
+from lanecast.torch._offload.watching import outside, safe_blocks
+from lanecast.torch._offload.weights import Weight, weights_of
+
+# Without a cap, this share of the free memory is left for what libraries load later.
+SPARE_SHARE = 0.03
+
+
+class Offloaded:
+    """The plan that a model follows. It stays installed if this is dropped."""
+
+    def __init__(
+        self, offloading: results.Offloading, layers: dict[str, Any], undo: ExitStack
+    ) -> None:
+        # What `lanecast.offload` answers for `layers`, which is the content of a layer file.
+        self.offloading, self.layers = offloading, layers
+        self.best = offloading.best
+        self._undo = undo
+
+    def save(self, file: File) -> None:
+        """Writes the layer file, for `lanecast offload` and `lanecast whatif`."""
+        _native.save_layers(json.dumps(self.layers), os.fsdecode(file))
+
+    def remove(self) -> None:
+        """Puts the model back as it was, with its weights on their first devices."""
+        with torch.inference_mode(False), torch.no_grad():
+            self._undo.close()
+
+    def __repr__(self) -> str:
+        return repr(self.offloading)
+
+
+def offload(
+    model: nn.Module,
+    /,
+    *example: Any,
+    device_memory: Size | None = None,
+    profile: Document | None = None,
+    **named_example: Any,
+) -> Offloaded:
+    """Makes `model` run on the GPU within `device_memory`, by streaming some of its weights.
+
+    plan = offload(model.eval(), x, device_memory="12GiB")
+    y = model(x)
+    plan.remove()
+
+    Args:
+        model: It may be on the host or on the GPU. It is called several times to sample it.
+        example: The arguments of a usual call.
+        device_memory: The cap for its weights and a call's tensors. By default, what is free.
+        profile: The machine to plan for. By default it is this one, with its link as timed.
+    """
+    refuse_unfit(model)
+    cap = None if device_memory is None else in_bytes("device_memory", device_memory)
+    weights, gpu = weights_of(model), _gpu.current()
+    if lacking := next((weight for weight in weights if weight.host.is_meta), None):
+        raise InputError(
+            f"model: `{lacking.name}` has no values. Load it on the CPU, with no `device_map`"
+        )
+    with ExitStack() as undo, torch.inference_mode(False), gpu.borrowed():
+        take_to_host(model, weights, gpu, undo)
+        cap = min(gpu.free_bytes(), cap) if cap is not None else default_cap(gpu)
+        sample = Example(model, (example, named_example), gpu)
+        with out_of_memory_explained():
+            packs, footprint, planner = sampled(sample, weights, cap, profile, undo)
+        activations = footprint.within(cap, Arrangement.smallest(packs).size)
+        offloading = planner.plan(activations)
+        room = Room(planner, packs, planner.arrangement_of(offloading.best), footprint)
+
+        gpu.release_cached()
+        for weight in outside([pack.block for pack in packs], weights):
+            weight.keep_on(gpu)
+        flatten_recurrent_layers(model)
+        Runtime(gpu, packs, room).install(model, undo)
+        for warning in offloading.warnings:
+            warn(warning)
+        return Offloaded(offloading, planner.layers(activations), undo.pop_all())
+
+
+def refuse_unfit(model: nn.Module) -> None:
+    if not isinstance(model, nn.Module):
+        raise InputError(f"model: give a torch.nn.Module, not a {type(model).__name__}")
+    if model.training:
+        raise InputError(f"model: {TRAINING}; call `eval()` on it first")
+    for module in model.modules():
+        is_compiled = "_orig_mod" in module._modules or vars(module).get("_compiled_call_impl")
+        if is_compiled or isinstance(module, torch.jit.ScriptModule):
+            raise InputError("model: it is compiled, so its blocks cannot be told apart")
+        if isinstance(vars(module).get("_apply"), Hook):
+            raise InputError("model: it is offloaded already; call `remove()` on its plan first")
+
+
+def default_cap(gpu: _gpu.Gpu) -> int:
+    return int(gpu.free_bytes() * (1 - SPARE_SHARE))
+
+
+def take_to_host(model: nn.Module, weights: list[Weight], gpu: _gpu.Gpu, undo: ExitStack) -> None:
+    undo.callback(flatten_recurrent_layers, model)
+    for weight in weights:
+        undo.callback(weight.put_back)
+        weight.move_to_host(weight.host.cpu())
+    gpu.release_cached()
+
+
+@contextmanager
+def out_of_memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as lack:
+        raise InputError(
+            "the GPU has no room for one block and the activations; give a smaller example"
+        ) from lack
+
+
+def sampled(
+    example: Example, weights: list[Weight], cap: int, profile: Document | None, undo: ExitStack
+) -> tuple[list[Pack], Footprint, Planner]:
+    gpu = example.gpu
+    at_first = gpu.allocated_bytes(), gpu.reserved_bytes()
+    blocks = safe_blocks(example, weights)
+    packs = []
+    for block in blocks:
+        packs.append(Pack(block, gpu, functools.partial(before_use, gpu)))
+        undo.callback(packs[-1].unpin)
+    stand_in_for(packs, undo)
+    gpu.release_cached()
+    with example.without_a_trace(outside(blocks, weights)):
+        footprint = footprint_of(example, packs, cap, at_first)
+        return packs, footprint, Planner(timings_of(example, packs), packs, gpu, cap, profile)
+
+
+def before_use(gpu: _gpu.Gpu, changes: bool) -> None:
+    # The copies for earlier calls may not have read the old values yet.
+    if changes:
+        gpu.synchronize()
