@@ -14,6 +14,7 @@ from lanecast.torch._chunks.stream_pipeline import StreamPipeline
 from lanecast.torch._describe.entry import Description, describe
 from lanecast.torch._explain import explain
 from lanecast.torch._graphs.graphed import Graphed, graphed
+from lanecast.torch._offload.describing import describe_layers
 from lanecast.torch._offload.entry import Offloaded, offload
 from lanecast.torch._transfers import copied_together, prefetched, send_back
 
@@ -25,6 +26,7 @@ __all__ = [
     "StreamPipeline",
     "copied_together",
     "describe",
+    "describe_layers",
     "explain",
     "graphed",
     "offload",
