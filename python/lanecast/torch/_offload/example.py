@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
 from lanecast.torch._gpu import Gpu
-from lanecast.torch._offload.inputs import Arguments, holds_data, on_gpu
+from lanecast.torch._offload.inputs import Arguments, holds_data, on_gpu, to_be_moved
 from lanecast.torch._offload.weights import Weight
 
 
@@ -27,7 +27,7 @@ class Example:
             return copy.deepcopy(value) if holds_data(value) else value
 
         copied: Arguments = tree_map(own_copy, self.arguments)
-        return on_gpu(copied, self.gpu)[0]
+        return on_gpu(copied, self.gpu) if to_be_moved(copied, self.gpu) else copied
 
     def run(self) -> None:
         args, kwargs = self.fresh()

@@ -38,15 +38,15 @@ def tensors_in(value: Any, depth: int = 0) -> Iterator[Tensor]:
             yield from tensors_in(vars(leaf), depth + 1)
 
 
-def on_gpu(arguments: Arguments, gpu: Gpu) -> tuple[Arguments, bool]:
-    """Moves the tensors if all are on the host, and tells whether it did.
-
-    A caller that has moved any has left the others there on purpose.
-    """
+def to_be_moved(arguments: Arguments, gpu: Gpu) -> list[Tensor]:
+    """All tensors, if all are on the host. A caller that has moved any left the rest on purpose."""
     tensors = [leaf for _, leaf in leaves_of(arguments) if isinstance(leaf, Tensor)]
-    if not tensors or not all(map(gpu.is_on_host, tensors)):
-        return arguments, False
-    return tree_map_only(Tensor, lambda tensor: tensor.to(gpu.device), arguments), True
+    return tensors if all(map(gpu.is_on_host, tensors)) else []
+
+
+def on_gpu(arguments: Arguments, gpu: Gpu) -> Arguments:
+    moved: Arguments = tree_map_only(Tensor, lambda tensor: tensor.to(gpu.device), arguments)
+    return moved
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Extent:
     # Calls of one kind take the same way through the model.
     kind: Hashable
     shapes: tuple[tuple[int, ...], ...]
-    # What its arguments take on the GPU.
+    # What its arguments take on the GPU, once they are there.
     held_bytes: int
 
     @staticmethod
@@ -76,7 +76,8 @@ class Extent:
             shapes["objects"] = (in_objects,)
             flags.add("objects")
         ordered = tuple(shape for _, shape in sorted(shapes.items()))
-        return Extent(frozenset(flags), ordered, bytes_in(arguments, gpu))
+        to_come = sum(tensor.nbytes for tensor in to_be_moved(arguments, gpu))
+        return Extent(frozenset(flags), ordered, bytes_in(arguments, gpu) + to_come)
 
     def growth_from(self, other: "Extent") -> float:
         """By how much its inputs are larger than those of a call of the same kind."""

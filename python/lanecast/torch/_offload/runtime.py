@@ -14,7 +14,7 @@ from lanecast._errors import CheckError
 from lanecast.torch._gpu import PRIVATE, Gpu
 from lanecast.torch._offload.footprint import start_with_segment
 from lanecast.torch._offload.hooks import Method, wrap, wrap_calls
-from lanecast.torch._offload.inputs import Extent, on_gpu
+from lanecast.torch._offload.inputs import Extent, on_gpu, to_be_moved
 from lanecast.torch._offload.lender import Lender
 from lanecast.torch._offload.packs import Pack
 from lanecast.torch._offload.ring import Arrangement, Ring
@@ -82,7 +82,7 @@ class Runtime:
         gpu = self.gpu
         with self.lock:
             self.refuse_unsafe(module)
-            (args, kwargs), is_from_host = on_gpu((args, kwargs), gpu)
+            is_from_host = bool(to_be_moved((args, kwargs), gpu))
             extent, stream = Extent.of(module, (args, kwargs), gpu), gpu.current_stream()
             arrangement, should_measure = self.room.arrangement_for(extent)
             results = []
@@ -95,6 +95,9 @@ class Runtime:
             try:
                 self.caller = threading.get_ident()
                 self.prepare(arrangement)
+                # Only now is there room for them.
+                if is_from_host:
+                    args, kwargs = on_gpu((args, kwargs), gpu)
                 if should_measure:
                     self.room.learn(extent, gpu.peak_bytes(run))
                 else:
