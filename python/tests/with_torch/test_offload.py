@@ -282,6 +282,14 @@ def test_the_saved_layers_give_the_same_plan(device, x, tmp_path, ending):
         plan.save(tmp_path / "missing" / "layers.toml")
 
 
+def test_a_model_that_is_frozen_later_can_feed_one_that_trains(device, x):
+    model, head = Stack(), nn.Linear(WIDTH, 1).to(device)
+    plan, _ = offloaded(model, device, x)
+    head(model.requires_grad_(False)(x)).sum().backward()
+    plan.remove()
+    assert head.weight.grad.any() and not any(each.requires_grad for each in model.parameters())
+
+
 def test_training_is_refused(device, x):
     model = Stack()
     with pytest.raises(lanecast.InputError, match="eval"):

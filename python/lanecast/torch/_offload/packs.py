@@ -35,6 +35,15 @@ class Pack:
             weight.like_own(StandIn(weight.host, gpu.device, on_use)) for weight in block.weights
         ]
 
+    def follow_stand_ins(self) -> bool:
+        """Passes their `requires_grad` on to the model's own tensors. Tells whether any changed."""
+        has_changed = False
+        for weight, stand_in in zip(self.block.weights, self.stand_ins):
+            if weight.tensors[0].requires_grad != stand_in.requires_grad:
+                weight.tensors[0].requires_grad_(stand_in.requires_grad)
+                has_changed = True
+        return has_changed
+
     def laid_out_in(self, memory: Tensor) -> list[Tensor]:
         weights = self.block.weights
         starts = itertools.accumulate((aligned(weight.size) for weight in weights), initial=0)

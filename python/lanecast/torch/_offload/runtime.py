@@ -52,6 +52,8 @@ class Runtime:
         with self.lock:
             self.lender.end_loan()
             self.lender.ring = Ring.empty(self.gpu)
+            for pack in self.packs:
+                pack.follow_stand_ins()
 
     def arrange(self, arrangement: Arrangement) -> None:
         gpu, room = self.gpu, self.room
@@ -114,7 +116,8 @@ class Runtime:
         was_sound, self.is_sound = self.is_sound, False
         self.lender.end_loan()
         versions = self.host_versions()
-        if arrangement != self.lender.ring.arrangement:
+        refrozen = [pack for pack in self.packs if pack.follow_stand_ins()]
+        if refrozen or arrangement != self.lender.ring.arrangement:
             self.arrange(arrangement)
         elif versions != self.versions or not was_sound:
             self.lender.ring.start_afresh()
