@@ -5,6 +5,7 @@ import inspect
 import io
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import lanecast
 import pytest
@@ -311,6 +312,16 @@ def test_compiling_and_tracing_are_refused(device, x):
     with pytest.raises(lanecast.CheckError, match="traced"):
         torch.jit.trace(model, x)
     assert_same(model, plain, x)
+
+
+def test_a_model_with_threads_of_its_own_is_refused(device, x):
+    class Threaded(Stack):
+        def forward(self, x):
+            with ThreadPoolExecutor() as pool:
+                return pool.submit(super().forward, x).result()
+
+    with pytest.raises(lanecast.InputError, match="other threads"):
+        offload(Threaded().eval(), x)
 
 
 def test_what_would_lose_the_weights_is_refused(device, x):

@@ -1,6 +1,7 @@
 """Runs the model once with few weights on the GPU, and learns which can stream, and with what."""
 
 import functools
+import threading
 import weakref
 from contextlib import ExitStack
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lanecast._errors import CheckError
+from lanecast._errors import CheckError, InputError
 from lanecast.torch._offload.blocks import Block, Lessons, blocks_of, by_module, is_in_a_list
 from lanecast.torch._offload.example import Example
 from lanecast.torch._offload.grouping import grouped
@@ -51,6 +52,7 @@ class Watcher:
         self.already_whole = set(lessons.whole)
         self.running: list[nn.Module] = []
         self.calls: list[Block] = []
+        self.threads = {threading.get_ident()}
 
     def stand_ins_for(self, block: Block) -> list[Tensor]:
         def of(weight: Weight) -> Tensor:
@@ -68,8 +70,11 @@ class Watcher:
                 undo.callback(block.swap, stand_ins, own)
                 block.swap(own, stand_ins)
             self.example.run()
+        if len(self.threads) > 1:
+            raise InputError("model: it calls its parts on other threads, which cannot take turns")
 
     def call(self, module: nn.Module, method: Method, args: Any, kwargs: Any) -> Any:
+        self.threads.add(threading.get_ident())
         # The ring lends to one block at a time.
         is_inside_block = any(each in self.blocks for each in self.running)
         self.running.append(module)
