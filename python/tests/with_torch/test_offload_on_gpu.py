@@ -90,6 +90,7 @@ def test_generate_gives_the_same_tokens_under_the_cap(peak, kind):
         named = {"decoder_input_ids": torch.zeros((4, 1), dtype=torch.long, device="cuda")}
     ids = torch.randint(3, 2000, (4, 12), device="cuda")
     options = {"max_new_tokens": 60, "min_new_tokens": 60, "do_sample": False}
+    # The model is in FP32, as cuDNN's attention in half precision differs from run to run.
     expected = copy.deepcopy(model).cuda().generate(ids, **options)
     cap = 64 << 20
     peak()

@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from torch import Tensor, nn
@@ -26,8 +27,7 @@ def aligned(size: int, unit: int = ALIGNMENT) -> int:
 @dataclass(eq=False)
 class Block:
     name: str
-    # There is one, until small blocks are grouped.
-    modules: list[nn.Module]
+    module: nn.Module
     weights: list[Weight]
 
     @functools.cached_property
@@ -40,6 +40,11 @@ class Block:
             for table, name in weight.places:
                 if table.get(name) is before:
                     table[name] = after
+
+    def stand_in(self, stand_ins: list[Tensor], undo: ExitStack) -> None:
+        own = [weight.tensors[0] for weight in self.weights]
+        undo.callback(self.swap, stand_ins, own)
+        self.swap(own, stand_ins)
 
 
 @dataclass
@@ -69,7 +74,7 @@ def blocks_of(model: nn.Module, weights: list[Weight], lessons: Lessons) -> list
     # A module may be in several places.
     names = {module: name for name, module in reversed(list(finder.within("", model)))}
     blocks = [
-        Block(names[module], [module], finder.only_in(module))
+        Block(names[module], module, finder.only_in(module))
         for module in model.modules()
         if module in names
     ]
@@ -89,7 +94,12 @@ def blocks_of(model: nn.Module, weights: list[Weight], lessons: Lessons) -> list
 
 
 def by_module(blocks: Iterable[Block]) -> dict[nn.Module, Block]:
-    return {module: block for block in blocks for module in block.modules}
+    return {block.module: block for block in blocks}
+
+
+def outside(blocks: list[Block], weights: list[Weight]) -> list[Weight]:
+    inside = {weight for block in blocks for weight in block.weights}
+    return [weight for weight in weights if weight not in inside]
 
 
 class Finder:

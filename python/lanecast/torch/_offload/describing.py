@@ -10,7 +10,7 @@ from torch import nn
 from lanecast.torch._describe.entry import record
 from lanecast.torch._describe.recorder import Recorder
 from lanecast.torch._offload.blocks import Block, Lessons, blocks_of, by_module, is_in_a_list
-from lanecast.torch._offload.grouping import grouped
+from lanecast.torch._offload.grouping import Group, grouped
 from lanecast.torch._offload.hooks import Method, wrap_calls
 from lanecast.torch._offload.planning import identities_of
 from lanecast.torch._offload.weights import weights_of
@@ -47,19 +47,22 @@ def describe_layers(model: nn.Module, /, *example: Any, **named_example: Any) ->
         schedule = record(recorder, step, example, named_example)
 
     called = {module for module, _, _ in calls}
-    single = called_blocks(model, called)
-    blocks = by_module(single)
+    blocks = by_module(called_blocks(model, called))
     order = [blocks[module] for module, _, _ in calls if module in blocks]
-    blocks = by_module(grouped(single, order))
+    groups = {
+        block.module: group
+        for group in grouped(list(blocks.values()), order)
+        for block in group.blocks
+    }
     ops, done = schedule["ops"], 0
-    stretches: list[tuple[Block | None, list[Any]]] = []
+    stretches: list[tuple[Group | None, list[Any]]] = []
     for module, first, end in calls:
-        if module in blocks and first >= done:
-            stretches += [(None, ops[done:first]), (blocks[module], ops[first:end])]
+        if module in groups and first >= done:
+            stretches += [(None, ops[done:first]), (groups[module], ops[first:end])]
             done = end
     stretches = [each for each in [*stretches, (None, ops[done:])] if each[1]]
 
-    layers = identities_of([block for block, _ in stretches])
+    layers = identities_of([group for group, _ in stretches])
     streamable = sum(layer.get("weights", 0) for layer in layers)
     return {
         "version": 1,

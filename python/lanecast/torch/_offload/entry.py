@@ -14,17 +14,17 @@ from lanecast import _native, results
 from lanecast._errors import InputError, warn
 from lanecast._values import Document, File, Size, in_bytes
 from lanecast.torch import _gpu
+from lanecast.torch._offload.blocks import outside
 from lanecast.torch._offload.example import Example, flatten_recurrent_layers
 from lanecast.torch._offload.footprint import Footprint, footprint_of
 from lanecast.torch._offload.hooks import Hook
-from lanecast.torch._offload.lender import stand_in_for
 from lanecast.torch._offload.packs import Pack
 from lanecast.torch._offload.planning import Planner
 from lanecast.torch._offload.ring import Arrangement
 from lanecast.torch._offload.room import Room
 from lanecast.torch._offload.runtime import TRAINING, Runtime
 from lanecast.torch._offload.timing import timings_of
-from lanecast.torch._offload.watching import outside, safe_blocks
+from lanecast.torch._offload.watching import safe_groups
 from lanecast.torch._offload.weights import Weight, weights_of
 
 # Without a cap, this share of the free memory is left for what libraries load later.
@@ -93,7 +93,7 @@ def offload(
         room = Room(planner, packs, planner.arrangement_of(offloading.best), footprint)
 
         gpu.release_cached()
-        for weight in outside([pack.block for pack in packs], weights):
+        for weight in kept_beside(packs, weights):
             weight.keep_on(gpu)
         flatten_recurrent_layers(model)
         Runtime(gpu, packs, room).install(model, undo)
@@ -142,16 +142,21 @@ def sampled(
 ) -> tuple[list[Pack], Footprint, Planner]:
     gpu = example.gpu
     at_first = gpu.allocated_bytes(), gpu.reserved_bytes()
-    blocks = safe_blocks(example, weights)
     packs = []
-    for block in blocks:
-        packs.append(Pack(block, gpu, functools.partial(before_use, gpu)))
-        undo.callback(packs[-1].unpin)
-    stand_in_for(packs, undo)
+    for group in safe_groups(example, weights):
+        pack = Pack(group, gpu, functools.partial(before_use, gpu))
+        undo.callback(pack.unpin)
+        for block, stand_ins in pack.stand_ins.items():
+            block.stand_in(stand_ins, undo)
+        packs.append(pack)
     gpu.release_cached()
-    with example.without_a_trace(outside(blocks, weights)):
+    with example.without_a_trace(kept_beside(packs, weights)):
         footprint = footprint_of(example, packs, cap, at_first)
         return packs, footprint, Planner(timings_of(example, packs), packs, gpu, cap, profile)
+
+
+def kept_beside(packs: list[Pack], weights: list[Weight]) -> list[Weight]:
+    return outside([block for pack in packs for block in pack.group.blocks], weights)
 
 
 def before_use(gpu: _gpu.Gpu, changes: bool) -> None:

@@ -1,6 +1,7 @@
 """Joins small blocks that run one after another, so that they share a copy and fill a buffer."""
 
 from collections import Counter
+from dataclasses import dataclass
 from itertools import accumulate
 
 from lanecast.torch._offload.blocks import Block
@@ -12,7 +13,23 @@ OUTSIZED_SHARE = 0.2
 OVERSIZE = 1.05
 
 
-def grouped(blocks: list[Block], calls: list[Block]) -> list[Block]:
+@dataclass(eq=False)
+class Group:
+    """It is resident or streams as a whole."""
+
+    blocks: list[Block]
+
+    @property
+    def name(self) -> str:
+        first, last = self.blocks[0].name, self.blocks[-1].name
+        return first if len(self.blocks) == 1 else f"{first} to {last}"
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+
+def grouped(blocks: list[Block], calls: list[Block]) -> list[Group]:
     """A block that is not among the `calls` of a pass just once stays by itself."""
     counts, limit = Counter(calls), usual_buffer(blocks) * OVERSIZE
     groups: list[list[Block]] = []
@@ -25,20 +42,10 @@ def grouped(blocks: list[Block], calls: list[Block]) -> list[Block]:
             groups.append([block])
     groups_by_block = {block: group for group in groups for block in group}
     groups = [groups_by_block.get(block, [block]) for block in blocks]
-    return [joined(group) for block, group in zip(blocks, groups) if group[0] is block]
+    return [Group(group) for block, group in zip(blocks, groups) if group[0] is block]
 
 
 def usual_buffer(blocks: list[Block]) -> int:
     sizes = sorted((block.size for block in blocks), reverse=True)
     outsized = OUTSIZED_SHARE * sum(sizes)
     return next((size for size, total in zip(sizes, accumulate(sizes)) if total > outsized), 0)
-
-
-def joined(group: list[Block]) -> Block:
-    if len(group) == 1:
-        return group[0]
-    return Block(
-        f"{group[0].name} to {group[-1].name}",
-        [module for block in group for module in block.modules],
-        [weight for block in group for weight in block.weights],
-    )

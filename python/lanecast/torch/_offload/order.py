@@ -1,21 +1,21 @@
-"""Foresees which block runs next, from what followed it last time."""
+"""Foresees which pack is needed next, from what followed it last time."""
 
 from collections import Counter
 
 from lanecast.torch._offload.packs import Pack
 
-# A block, and how many turns it has had before in the same call of the model.
+# A pack, and how many turns it has had before in the same call of the model.
 Turn = tuple[Pack, int]
 
 
 class Order:
-    """A block that runs several times in a row has one turn."""
+    """A pack that is used several times in a row has one turn."""
 
     def __init__(self, packs: list[Pack], usual: list[Pack]) -> None:
         self.followers: dict[Turn, Turn] = {
             (pack, 0): (follower, 0) for pack, follower in zip(packs, packs[1:] + packs[:1])
         }
-        # How often the block ran in each turn, when it last had that.
+        # How often the pack was used in each turn, when it last had that.
         self.runs: dict[Turn, int] = {}
         self.last: Turn | None = None
         self.turns: Counter[Pack] = Counter()

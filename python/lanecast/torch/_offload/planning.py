@@ -9,7 +9,7 @@ from lanecast._call import reply
 from lanecast._values import Document
 from lanecast.torch import _machine
 from lanecast.torch._gpu import Gpu
-from lanecast.torch._offload.blocks import Block
+from lanecast.torch._offload.grouping import Group
 from lanecast.torch._offload.packs import Pack
 from lanecast.torch._offload.ring import Arrangement
 from lanecast.torch._offload.timing import Stretch, Timings
@@ -29,8 +29,8 @@ class Planner:
         self.usual = [stretch.pack for stretch in stretches if stretch.pack]
         skipped = [pack for pack in packs if pack not in self.usual]
         self.numbered = [*(stretch.pack for stretch in stretches), *skipped]
-        blocks = [pack.block if pack else None for pack in self.numbered]
-        layers = identities_of(blocks)
+        groups = [pack.group if pack else None for pack in self.numbered]
+        layers = identities_of(groups)
         for layer, stretch in zip(layers, stretches):
             layer["time"] = _machine.in_words(stretch.lap.gpu)
             layer["issue_time"] = _machine.in_words(stretch.lap.host)
@@ -40,7 +40,7 @@ class Planner:
         self.file: dict[str, Any] = {
             "version": 1,
             "recorded_on": gpu.model,
-            "precision": precision_of([pack.block for pack in packs]),
+            "precision": precision_of(packs),
             "copy_issue_time": _machine.in_words(timings.copy_issue),
             "layers": layers,
         }
@@ -67,18 +67,18 @@ class Planner:
         return Arrangement(resident, plan.buffers, plan.buffer_bytes)
 
 
-def identities_of(blocks: list[Block | None]) -> list[dict[str, Any]]:
+def identities_of(groups: list[Group | None]) -> list[dict[str, Any]]:
     """The name and the weights of a layer for each. None is work between blocks."""
     layers: list[dict[str, Any]] = []
-    numbers: dict[Block, int] = {}
-    for number, block in enumerate(blocks):
-        if block is None:
+    numbers: dict[Group, int] = {}
+    for number, group in enumerate(groups):
+        if group is None:
             layers.append({"name": "between blocks", "weights": 0})
-        elif block in numbers:
-            layers.append({"name": block.name, "same_weights_as": numbers[block]})
+        elif group in numbers:
+            layers.append({"name": group.name, "same_weights_as": numbers[group]})
         else:
-            numbers[block] = number
-            layers.append({"name": block.name, "weights": block.size})
+            numbers[group] = number
+            layers.append({"name": group.name, "weights": group.size})
     return layers
 
 
@@ -96,8 +96,8 @@ def joined(stretches: list[Stretch]) -> list[Stretch]:
     return [*layers, stretches[-1]]
 
 
-def precision_of(blocks: list[Block]) -> str:
-    weights = [weight for block in blocks for weight in block.weights]
+def precision_of(packs: list[Pack]) -> str:
+    weights = [weight for pack in packs for weight in pack.weights]
     dtype = max(weights, key=lambda weight: weight.size).host.dtype if weights else torch.bfloat16
     if torch.is_autocast_enabled():
         dtype = torch.get_autocast_dtype("cuda")

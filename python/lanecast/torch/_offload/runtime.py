@@ -28,7 +28,8 @@ TRAINING = "an offloaded model is for inference, and cannot be trained"
 class Runtime:
     def __init__(self, gpu: Gpu, packs: list[Pack], room: Room) -> None:
         self.gpu, self.packs, self.room = gpu, packs, room
-        self.hosts = [host for pack in packs for host in pack.hosts]
+        self.blocks = {block.module: (pack, block) for pack in packs for block in pack.group.blocks}
+        self.hosts = [weight.host for pack in packs for weight in pack.weights]
         self.lender = Lender(Ring.empty(gpu))
         self.arrange(room.usual)
         self.versions = self.host_versions()
@@ -40,11 +41,10 @@ class Runtime:
 
     def install(self, model: nn.Module, undo: ExitStack) -> None:
         undo.callback(self.close)
-        blocks = {module: pack for pack in self.packs for module in pack.block.modules}
         for module in model.modules():
             # Methods such as `generate` may enter the model at any of these.
-            if module is model or any(part in blocks for part in module.modules()):
-                wrap_calls(module, functools.partial(self.call, module, blocks.get(module)), undo)
+            if module is model or any(part in self.blocks for part in module.modules()):
+                wrap_calls(module, functools.partial(self.call, module), undo)
             wrap(module, "_apply", functools.partial(refuse_to_move, module), undo)
             wrap(module, "_save_to_state_dict", functools.partial(self.save, module), undo)
 
@@ -67,20 +67,16 @@ class Runtime:
     def host_versions(self) -> int:
         return sum(host._version for host in self.hosts)
 
-    def call(
-        self, module: nn.Module, pack: Pack | None, method: Method, args: Any, kwargs: Any
-    ) -> Any:
+    def call(self, module: nn.Module, method: Method, args: Any, kwargs: Any) -> Any:
         if torch.compiler.is_compiling():
             uncompiled(refuse_compiling)()
         if self.caller != threading.get_ident():
-            return self.outermost(module, pack, method, args, kwargs)
-        if pack is None:
+            return self.outermost(module, method, args, kwargs)
+        if module not in self.blocks:
             return method(*args, **kwargs)
-        return self.lender.call(pack, method, args, kwargs)
+        return self.lender.call(*self.blocks[module], method, args, kwargs)
 
-    def outermost(
-        self, module: nn.Module, pack: Pack | None, method: Method, args: Any, kwargs: Any
-    ) -> Any:
+    def outermost(self, module: nn.Module, method: Method, args: Any, kwargs: Any) -> Any:
         gpu = self.gpu
         with self.lock:
             self.refuse_unsafe(module)
@@ -92,7 +88,7 @@ class Runtime:
             def run() -> None:
                 # With gradients, the model takes the same kernels as ever, and keeps nothing.
                 with saved_tensors_hooks(forget, refuse_backward):
-                    results.append(self.call(module, pack, method, args, kwargs))
+                    results.append(self.call(module, method, args, kwargs))
 
             try:
                 self.caller = threading.get_ident()

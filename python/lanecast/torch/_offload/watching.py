@@ -10,17 +10,24 @@ import torch
 from torch import Tensor, nn
 
 from lanecast._errors import CheckError, InputError
-from lanecast.torch._offload.blocks import Block, Lessons, blocks_of, by_module, is_in_a_list
+from lanecast.torch._offload.blocks import (
+    Block,
+    Lessons,
+    blocks_of,
+    by_module,
+    is_in_a_list,
+    outside,
+)
 from lanecast.torch._offload.example import Example
-from lanecast.torch._offload.grouping import grouped
+from lanecast.torch._offload.grouping import Group, grouped
 from lanecast.torch._offload.hooks import Method, wrap_calls
 from lanecast.torch._offload.stand_in import StandIn
 from lanecast.torch._offload.weights import Weight
 from lanecast.torch._storages import checksums, whole
 
 
-def safe_blocks(example: Example, weights: list[Weight]) -> list[Block]:
-    """Blocks whose weights the example uses only inside them, and never changes."""
+def safe_groups(example: Example, weights: list[Weight]) -> list[Group]:
+    """Of blocks whose weights the example uses only inside them, and never changes."""
     lessons = Lessons()
     while True:
         blocks, known = blocks_of(example.model, weights, lessons), len(lessons)
@@ -34,11 +41,6 @@ def safe_blocks(example: Example, weights: list[Weight]) -> list[Block]:
                 raise
         if len(lessons) == known:
             return grouped(blocks, watcher.calls)
-
-
-def outside(blocks: list[Block], weights: list[Weight]) -> list[Weight]:
-    inside = {weight for block in blocks for weight in block.weights}
-    return [weight for weight in weights if weight not in inside]
 
 
 class Watcher:
@@ -66,9 +68,7 @@ class Watcher:
             for module in self.names:
                 wrap_calls(module, functools.partial(self.call, module), undo)
             for block, stand_ins in self.stand_ins.items():
-                own = [weight.tensors[0] for weight in block.weights]
-                undo.callback(block.swap, stand_ins, own)
-                block.swap(own, stand_ins)
+                block.stand_in(stand_ins, undo)
             self.example.run()
         if len(self.threads) > 1:
             raise InputError("model: it calls its parts on other threads, which cannot take turns")
@@ -115,7 +115,7 @@ class Watcher:
     def on_stray_use(self, block: Block, weight: Weight, changes: bool) -> None:
         if not self.running:
             return
-        user, (module,) = self.running[-1], block.modules
+        user, module = self.running[-1], block.module
         if module not in self.running and any(part in self.running for part in module.modules()):
             self.lessons.divided.add(module)
         elif self.could_be_a_block_with(user, module) and not changes:
