@@ -1,12 +1,15 @@
 """On the stand-in GPU, which checks for races and shows each copy and each allocation."""
 
+import gc
+import weakref
+
 import lanecast
 import pytest
 import torch
 from fake_gpu import RaceCheck
 from lanecast.torch import offload
 from lanecast.torch._observer import Observer
-from offloaded import LAYER_BYTES, LAYERS, WIDTH, Layer, Stack, assert_same, offloaded
+from offloaded import LAYER_BYTES, LAYERS, WIDTH, Layer, Stack, assert_same, least_mib, offloaded
 from torch import nn
 
 
@@ -93,3 +96,26 @@ def test_small_blocks_in_a_row_share_a_copy(gpu):
     assert_same(model, plain, x)
     log = log_of(model, x)
     assert (log.count("c"), log.count("r")) == (2 * LAYERS, 3 * LAYERS)
+
+
+@pytest.mark.parametrize("is_garbage", [True, False])
+def test_memory_that_is_freed_during_sampling_is_not_taken_for_room(gpu, is_garbage):
+    model, x = Stack().eval(), torch.randn(4, WIDTH)
+    model.register_buffer("kept", torch.zeros(1 << 20))
+    gpu.peak = 8 << 20
+    undisturbed = least_mib(model, x)
+
+    # An earlier model of the program's, which either the collector or the program itself frees.
+    others = [Layer()]
+    others[0].itself, other = [others[0]], weakref.ref(others[0])
+    gpu.allocated_bytes = lambda: 256 << 20 if other() else 0
+    if is_garbage:
+        others.clear()
+
+    def free(*_):
+        if other():
+            others.clear()
+            gc.collect()
+
+    model.register_forward_hook(free)
+    assert least_mib(model, x) == undisturbed >= 4 + 8 + 1

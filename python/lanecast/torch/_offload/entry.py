@@ -1,6 +1,7 @@
 """Samples a model, plans its weights under a cap, and installs that plan."""
 
 import functools
+import gc
 import json
 import os
 from collections.abc import Iterator
@@ -124,6 +125,8 @@ def take_to_host(model: nn.Module, weights: list[Weight], gpu: _gpu.Gpu, undo: E
     for weight in weights:
         undo.callback(weight.put_back)
         weight.move_to_host(weight.host.cpu())
+    # Garbage that went during sampling would hide what the model takes.
+    gc.collect()
     gpu.release_cached()
 
 
@@ -150,8 +153,9 @@ def sampled(
             block.stand_in(stand_ins, undo)
         packs.append(pack)
     gpu.release_cached()
-    with example.without_a_trace(kept_beside(packs, weights)):
-        footprint = footprint_of(example, packs, cap, at_first)
+    kept = kept_beside(packs, weights)
+    with example.without_a_trace(kept):
+        footprint = footprint_of(example, packs, kept, cap, at_first)
         return packs, footprint, Planner(timings_of(example, packs), packs, gpu, cap, profile)
 
 

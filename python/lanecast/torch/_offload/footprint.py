@@ -14,6 +14,7 @@ from lanecast.torch._offload.inputs import Extent
 from lanecast.torch._offload.lender import lend_through
 from lanecast.torch._offload.packs import Pack
 from lanecast.torch._offload.ring import Arrangement, Ring
+from lanecast.torch._offload.weights import Weight
 
 # The allocator's own rounding of the ring, and its segment for small tensors.
 ROUNDING = 2 << 20
@@ -52,7 +53,7 @@ class Footprint:
 
 
 def footprint_of(
-    example: Example, packs: list[Pack], cap: int, at_first: tuple[int, int]
+    example: Example, packs: list[Pack], kept: list[Weight], cap: int, at_first: tuple[int, int]
 ) -> Footprint:
     """`at_first` is what the program had allocated and reserved before the model came."""
     gpu, smallest = example.gpu, Arrangement.smallest(packs)
@@ -69,7 +70,9 @@ def footprint_of(
             start_with_segment(gpu, segment)
             extent, between = Extent.of(example.model, (args, kwargs), gpu), gpu.allocated_bytes()
             of_call = gpu.peak_bytes(functools.partial(example.model, *args, **kwargs))
-            allocated = between + of_call - allocated_before + ROUNDING
+            # The program may have freed memory of its own meanwhile.
+            least = extent.held_bytes + sum(weight.size for weight in kept)
+            allocated = max(least, between - allocated_before) + of_call + ROUNDING
             reserved = gpu.reserved_bytes() - reserved_before + ROUNDING
             return Footprint(extent, of_call, allocated, reserved, segment)
 
