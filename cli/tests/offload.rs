@@ -91,6 +91,14 @@ fn the_memory_that_is_said_to_be_enough_is_the_least_that_costs_under_five_perce
 }
 
 #[test]
+fn the_power_limit_never_makes_streaming_faster_than_keeping_all_resident() {
+    let answer = json(&format!("offload {LLAMA} -p h200"));
+    let resident = number(&answer["all_resident_us"]);
+    assert!(resident > 1.05 * 12.0 * 3390.0);
+    assert!(list(&answer["curve"]).iter().all(|plan| number(&plan["pass_us"]) >= resident));
+}
+
+#[test]
 fn whatif_plans_again_on_each_machine() {
     let points =
         points(&format!("{LLAMA} -p h200 --device-memory 5GiB --vary link.generation=4,6"), "");

@@ -12,9 +12,9 @@ use super::{
 };
 use crate::Variant;
 
-/// The share of a layer's time that goes to products, once its weights have been read. Traces of large
-/// transformers and convolutional networks lie on either side of it.
-const IN_PRODUCTS: f64 = 0.7;
+/// The share of a layer's time that goes to products, once its weights have been read. It is fitted to
+/// two transformers, which the power limit of an H200 slowed by 8% and 12%.
+const IN_PRODUCTS: f64 = 0.6;
 /// The time of the same calls wanders by this much on one host, as a deviation of its logarithm.
 const MEASURED_HOST: f64 = 0.2;
 /// The same for a host's time that was never measured, as hosts differ twofold.

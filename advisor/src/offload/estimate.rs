@@ -11,6 +11,8 @@ use super::{build::calls_of_a_copy, layout::Layout, pass::Pass};
 /// averaged in the first of these numbers that keeps to a budget of steps.
 const AVERAGED_PASSES: [usize; 4] = [12, 6, 2, 1];
 const BUDGET: usize = 150;
+/// The clock and the idle time agree closely after this many rounds.
+const POWER_ROUNDS: usize = 8;
 
 /// A pass on a machine whose parts may be slower or quicker than its profile says. Times are in microseconds.
 #[derive(Clone, Copy)]
@@ -44,10 +46,12 @@ impl<'a> Estimator<'a> {
 
     /// With the clock as low as `layout` makes it. A GPU that often waits draws less power.
     pub(super) fn at_power_limit(self, layout: &Layout) -> Self {
-        (0..3).fold(self, |last, _| Self {
-            throttled: self.pass.load.throttled(last.time(layout)),
-            ..self
-        })
+        let rested = Self { throttled: 0.0, ..self }.gpu_time();
+        let with_idle =
+            |idle: f64| Self { throttled: self.pass.load.throttled(rested + idle), ..self };
+        // A higher clock leaves more idle time, which raises the clock again.
+        (0..POWER_ROUNDS)
+            .fold(with_idle(0.0), |last, _| with_idle(last.time(layout) - last.gpu_time()))
     }
 
     pub(super) fn gpu_time(&self) -> f64 {
