@@ -36,7 +36,8 @@ pub struct Cost {
 }
 
 impl Cost {
-    fn steady(time: f64) -> Self {
+    /// That of work which the power limit does not slow.
+    pub fn steady(time: f64) -> Self {
         Self { burst: time, sustained: time }
     }
 

@@ -42,8 +42,7 @@ impl Layers {
             None => layer.kernels.clone(),
         };
         let loops = self.layers.iter().map(|layer| Op::repeat(layer.count as u64, body(layer)));
-        let mut schedule = Schedule::new(loops);
-        schedule.source = Some(ProgramSource { framework: Framework::PyTorch, trace: None });
+        let mut schedule = schedule_of(loops);
         variant.carry(&mut schedule, from);
 
         let is_measured =
@@ -95,6 +94,13 @@ impl Layers {
     }
 }
 
+/// Layers come from a framework, which does without TF32 where there is none.
+fn schedule_of(ops: impl IntoIterator<Item = Op>) -> Schedule {
+    let mut schedule = Schedule::new(ops);
+    schedule.source = Some(ProgramSource { framework: Framework::PyTorch, trace: None });
+    schedule
+}
+
 fn kernel_of(class: KernelClass, micros: f64) -> Kernel {
     Kernel { class: Some(class.into()), ..Kernel::timed(0, Time::from_micros(micros)).real() }
 }
@@ -108,15 +114,14 @@ impl Times {
 
     /// The cost of a kernel with a shape already allows for the power limit.
     fn of_kernels(ops: &[Op], profile: &Profile) -> Result<Self, Error> {
-        let mut alone = Schedule::new(ops.to_vec());
-        alone.source = Some(ProgramSource { framework: Framework::PyTorch, trace: None });
+        let mut alone = schedule_of(ops.to_vec());
         alone.edit(|_, op| op.move_to(StreamId::DEFAULT));
         let timeline = simulate_timeline(&alone, profile)?;
         let on_gpu =
             timeline.spans.iter().map(|span| span.end - span.start + profile.kernel.latency);
         let working = timeline.host.iter().filter(|span| span.activity != HostActivity::Blocked);
         Ok(Self {
-            products: Cost { burst: 0.0, sustained: 0.0 },
+            products: Cost::steady(0.0),
             rest: on_gpu.sum::<Time>().micros(),
             issue: working.map(|span| span.end - span.start).sum::<Time>().micros(),
         })
@@ -124,7 +129,7 @@ impl Times {
 
     fn add_to(&self, load: &mut Load, count: usize) {
         load.add(self.products, count as f64);
-        load.add(Cost { burst: self.rest, sustained: self.rest }, count as f64);
+        load.add(Cost::steady(self.rest), count as f64);
     }
 
     fn step(&self, layer: &Layer) -> Step {

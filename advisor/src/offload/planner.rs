@@ -76,8 +76,7 @@ impl Planner {
         let parts = parts.iter().filter(|(size, _)| !size.is_zero());
         let parts =
             Vec::from_iter(parts.map(|(size, part)| format!("{size} for {part}"))).join(", ");
-        // It is rounded up, so that it can be given as the cap.
-        let least = self.least_bytes().get().div_ceil(Bytes::mib(1).get());
+        let least = self.least_bytes().whole_mib();
         Error::new(format!("{limit} is too small; the least that would do is {least} MiB: {parts}"))
             .of_machine()
     }

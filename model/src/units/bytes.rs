@@ -32,6 +32,11 @@ impl Bytes {
         self.0
     }
 
+    /// In MiB and rounded up, so that a need can be given back as a cap.
+    pub const fn whole_mib(self) -> u64 {
+        self.0.div_ceil(1 << 20)
+    }
+
     pub const fn is_zero(&self) -> bool {
         self.0 == 0
     }

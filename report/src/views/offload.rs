@@ -1,7 +1,7 @@
 //! Words the plan for a model's weights, and what other amounts of memory would give.
 
 use lanecast_advisor::{Bound, Offloading, Placement, Resident};
-use lanecast_model::{Bytes, Profile};
+use lanecast_model::Profile;
 
 use crate::{
     Content, Report, Table,
@@ -64,10 +64,9 @@ fn bound(best: &Placement) -> String {
 
 fn enough(offloading: &Offloading) -> String {
     match &offloading.enough {
-        // It is rounded up, so that it can be given as the cap.
         Some(enough) => format!(
             "The least memory that costs under 5% is {} MiB.",
-            enough.device_bytes.get().div_ceil(Bytes::mib(1).get())
+            enough.device_bytes.whole_mib()
         ),
         None => "With these choices, every plan costs over 5%.".into(),
     }
