@@ -70,6 +70,7 @@ pub fn offload(
     variant: &Variant,
     from: &TimedOn,
 ) -> Result<Offloading, Error> {
+    layers.check()?;
     let planner = Planner::new(layers, choices, variant, from)?;
     let (pass, cap) = (&planner.pass, planner.cap);
     let best = planner.best()?;

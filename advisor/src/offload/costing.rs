@@ -31,7 +31,6 @@ struct Times {
 impl Layers {
     /// A pass on the machine of `variant`, for layers that were timed on `from`.
     pub(super) fn pass_on(&self, variant: &Variant, from: &TimedOn) -> Result<Pass, Error> {
-        self.check()?;
         let profile = variant.machine();
         let timed_on = if let TimedOn::Known(machine) = from { &machine.gpu } else { &profile.gpu };
         let [before, after] = [timed_on, &profile.gpu].map(|gpu| self.power_slowdown(gpu));

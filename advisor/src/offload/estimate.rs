@@ -1,6 +1,6 @@
 //! Estimates the time of a pass by following three clocks: the host's, the GPU's and the link's.
 //!
-//! This is a hundred times as quick as a simulation. So it guides the search and spreads the interval,
+//! This is much quicker than a simulation. So it guides the search and spreads the interval,
 //! and the simulator gives every time that is reported.
 
 use lanecast_model::Profile;

@@ -97,7 +97,7 @@ impl Layers {
         self.layers.iter().any(|layer| layer.time.is_some() || layer.kernels.iter().any(is_timed))
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         self.recorded_machine.as_deref().map(RecordedMachine::check).transpose()?;
         check_size(self.activations).map_err(|mistake| mistake.at("activations"))?;
         let mut earlier = 0;

@@ -37,7 +37,7 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    /// For `layers` that were timed on `from`, on the machine of `variant`.
+    /// For checked `layers` that were timed on `from`, on the machine of `variant`.
     pub(crate) fn new(
         layers: &Layers,
         choices: &Choices,
@@ -129,21 +129,21 @@ impl Planner {
         let layers = self.pass.layers.iter().enumerate();
         let resident =
             layers.filter(|(_, layer)| !layer.weights.is_zero() && !layout.streamed[layer.owner]);
+        let estimator = self.estimator(layout);
         Placement {
             resident: resident.map(|(number, _)| number).collect(),
             buffers: layout.buffers,
             buffer_bytes: layout.buffer_bytes(&self.pass),
             pass: time,
-            interval: self.interval(layout, time),
+            interval: self.interval(layout, estimator, time),
             device_bytes: layout.device_bytes(&self.pass),
             pinned_bytes: layout.pinned_bytes(&self.pass),
             streamed_bytes: layout.copied_bytes(&self.pass),
-            bound: self.bound(layout, time),
+            bound: self.bound(layout, estimator, time),
         }
     }
 
-    fn bound(&self, layout: &Layout, time: Time) -> Bound {
-        let estimator = self.estimator(layout);
+    fn bound(&self, layout: &Layout, estimator: Estimator, time: Time) -> Bound {
         let busy = [
             (Bound::Link, self.link_time(layout.copied_bytes(&self.pass)).micros()),
             (Bound::Host, estimator.host_time(layout)),
@@ -156,8 +156,7 @@ impl Planner {
         if explained >= BOUNDING * time.micros() { busiest } else { Bound::Buffers }
     }
 
-    fn interval(&self, layout: &Layout, time: Time) -> Interval {
-        let usual = self.estimator(layout);
+    fn interval(&self, layout: &Layout, usual: Estimator, time: Time) -> Interval {
         let estimate = usual.time(layout);
         let time_by = |changed: Estimator| time.scaled(changed.time(layout) / estimate);
         let time_with = |source: ErrorSource, factor: f64| {

@@ -159,7 +159,7 @@ impl<'a> Search<'a> {
         layout
     }
 
-    /// With one or two other layers resident, or another number of buffers. Others then make room.
+    /// With a few other layers resident, or another number of buffers. Others then make room.
     fn changed(
         &self,
         layout: &Layout,

@@ -50,6 +50,7 @@ impl<'a> Forecaster<'a> {
                 TimedOn::of(&pipeline.recorded_on, &pipeline.recorded_machine)
             }
             Subject::Layers(layers, _) => {
+                layers.check()?;
                 TimedOn::of(&layers.recorded_on, &layers.recorded_machine)
             }
         };
