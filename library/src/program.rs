@@ -86,19 +86,24 @@ impl LoadedProgram {
     ) -> Result<Self, Error> {
         match Contents::read(given, tracing, workflow)? {
             Contents::Trace(program) => Ok(*program),
-            Contents::Document(document) => Self::of_schedule(document, workflow),
+            Contents::Document(document) => {
+                Ok(Self::of_schedule(document.schedule()?, document, workflow))
+            }
         }
     }
 
-    pub(crate) fn of_schedule(document: Document, workflow: &mut Workflow) -> Result<Self, Error> {
-        let schedule = document.schedule()?;
+    pub(crate) fn of_schedule(
+        schedule: Schedule,
+        document: Document,
+        workflow: &mut Workflow,
+    ) -> Self {
         workflow.warn(kernel_notes::on_uncosted_operators(schedule.written_ops()));
-        Ok(Self {
+        Self {
             schedule,
             doubts: Vec::new(),
             place: document.place.clone(),
             document: Some(document),
-        })
+        }
     }
 
     pub(crate) fn timing(&mut self, profile: &Profile) -> Timing {

@@ -82,15 +82,7 @@ pub fn whatif(request: &Whatif, observer: &dyn Observer) -> Result<Answer<Study>
         let (mut study, profile) = match &request.schedule {
             Some(given) => match Contents::read((given, "schedule"), &request.tracing, workflow)? {
                 Contents::Trace(program) => study_program(*program, request, &axes, workflow)?,
-                Contents::Document(file) if file.is_layer_file() => {
-                    study_layers(&file, request, &axes, workflow)?
-                }
-                Contents::Document(file) => study_program(
-                    LoadedProgram::of_schedule(file, workflow)?,
-                    request,
-                    &axes,
-                    workflow,
-                )?,
+                Contents::Document(file) => study_file(file, request, &axes, workflow)?,
             },
             None => study_job(request, &axes, workflow)?,
         };
@@ -126,6 +118,21 @@ impl Whatif {
             }
         }
         Ok(())
+    }
+}
+
+fn study_file(
+    file: Document,
+    request: &Whatif,
+    axes: &[Axis],
+    workflow: &mut Workflow,
+) -> Result<(Study, Profile), Error> {
+    match file.schedule() {
+        Err(_) if file.is_layer_file() => study_layers(&file, request, axes, workflow),
+        schedule => {
+            let program = LoadedProgram::of_schedule(schedule?, file, workflow);
+            study_program(program, request, axes, workflow)
+        }
     }
 }
 

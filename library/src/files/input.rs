@@ -137,9 +137,8 @@ impl Document {
         Ok(pipeline)
     }
 
-    /// A schedule can be large, so it is not parsed for this unless it has the word.
     pub(crate) fn is_layer_file(&self) -> bool {
-        self.text.contains("layers") && self.kind_among([SCHEDULE, LAYERS]) == Some(LAYERS)
+        self.kind_among([SCHEDULE, LAYERS]) == Some(LAYERS)
     }
 
     pub(crate) fn layers(&self) -> Result<Layers, Error> {
