@@ -10,6 +10,17 @@ from torch._ops import OpOverload
 # It names a block for as long as any tensor uses that.
 Key = int
 WORD_BYTES = 8
+# PyTorch's allocator hands out multiples of this, and libraries choose their kernels by that.
+ALIGNMENT = 512
+
+
+def aligned(size: int, unit: int = ALIGNMENT) -> int:
+    return -(-size // unit) * unit
+
+
+def copy_on(device: torch.device, tensor: Tensor) -> Tensor:
+    """In new memory, even if it is there already."""
+    return torch.empty_like(tensor, device=device).copy_(tensor)
 
 
 def key_of(tensor: Tensor) -> Key:

@@ -5,10 +5,7 @@ from collections.abc import Iterable
 
 from torch import Tensor, UntypedStorage
 
-from lanecast.torch._storages import Key, key_of
-
-# PyTorch's allocator hands out multiples of this.
-GRAIN = 512
+from lanecast.torch._storages import Key, aligned, key_of
 
 
 class Memory:
@@ -28,7 +25,7 @@ class Memory:
     def _hold(self, key: Key, storage: UntypedStorage) -> None:
         # A block that is known may have been resized.
         self._release(key)
-        size = -(-storage.nbytes() // GRAIN) * GRAIN
+        size = aligned(storage.nbytes())
         self._blocks[key] = size, weakref.ref(storage, lambda _: self._release(key))
         self._in_use += size
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from torch import Tensor, nn
 
 from lanecast.torch._offload.weights import Weight
+from lanecast.torch._storages import aligned
 
 # A module with more than this share of the weights is divided, so that a few buffers take little.
 LARGEST_SHARE = 1 / 24
@@ -16,12 +17,6 @@ LARGEST_SHARE = 1 / 24
 TINY_SHARE = 1 / 500
 # A layer that holds this share of its weights itself, and not in its parts, is never divided.
 OWN_SHARE = 0.1
-# As PyTorch's allocator aligns a tensor. Libraries choose their kernels by that.
-ALIGNMENT = 512
-
-
-def aligned(size: int, unit: int = ALIGNMENT) -> int:
-    return -(-size // unit) * unit
 
 
 @dataclass(eq=False)

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from lanecast.torch._gpu import Gpu
-from lanecast.torch._offload.blocks import Block, aligned
+from lanecast.torch._offload.blocks import Block
 from lanecast.torch._offload.grouping import Group
 from lanecast.torch._offload.stand_in import OnUse, StandIn
 from lanecast.torch._offload.weights import Weight
+from lanecast.torch._storages import aligned
 
 # Memory is pinned by whole pages, and no two packs may share one. Some systems' are this large.
 PAGE = 1 << 16

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_map_only
 
 from lanecast._errors import CheckError
 from lanecast.torch._observer import in_parts, is_made_of_others
-from lanecast.torch._storages import whole, written_by
+from lanecast.torch._storages import copy_on, whole, written_by
 
 aten = torch.ops.aten
 # It is called before each use, and told whether that changes the values.
@@ -79,8 +79,7 @@ class StandIn(Tensor):
     def fetched(self) -> Tensor:
         """With the layout and the alignment that it would have in a model on the GPU."""
         self.on_use(False)
-        block = whole(self.host)
-        copy = torch.empty_like(block, device=self.device).copy_(block)
+        copy = copy_on(self.device, whole(self.host))
         return copy.as_strided(self.shape, self.stride(), self.storage_offset())
 
     @property

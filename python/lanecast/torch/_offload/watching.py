@@ -23,7 +23,7 @@ from lanecast.torch._offload.grouping import Group, grouped
 from lanecast.torch._offload.hooks import Method, wrap_calls
 from lanecast.torch._offload.stand_in import StandIn
 from lanecast.torch._offload.weights import Weight
-from lanecast.torch._storages import checksums, whole
+from lanecast.torch._storages import checksums, copy_on, whole
 
 
 def safe_groups(example: Example, weights: list[Weight]) -> list[Group]:
@@ -88,10 +88,7 @@ class Watcher:
     def call_block(self, block: Block, method: Method, args: Any, kwargs: Any) -> Any:
         self.calls.append(block)
         device, stand_ins = self.gpu.device, self.stand_ins[block]
-        copies = [
-            weight.like_own(torch.empty_like(weight.host, device=device).copy_(weight.host))
-            for weight in block.weights
-        ]
+        copies = [weight.like_own(copy_on(device, weight.host)) for weight in block.weights]
         before = states_of(copies)
         block.swap(stand_ins, copies)
         try:

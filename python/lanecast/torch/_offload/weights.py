@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from lanecast._errors import InputError
 from lanecast.torch._gpu import Gpu
 from lanecast.torch._offload.stand_in import StandIn
+from lanecast.torch._storages import copy_on
 
 # A module's parameters or its buffers, and a name among them.
 Place = tuple[dict[str, Any], str]
@@ -43,7 +44,7 @@ class Weight:
 
     def keep_on(self, gpu: Gpu) -> None:
         self.is_kept = True
-        self.point_to(torch.empty_like(self.host, device=gpu.device).copy_(self.host))
+        self.point_to(copy_on(gpu.device, self.host))
 
     def undo_changes(self) -> None:
         """Of a weight that is kept."""
