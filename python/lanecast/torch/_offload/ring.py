@@ -1,5 +1,6 @@
 """Keeps the resident blocks on the GPU, and copies the others ahead through a ring of buffers."""
 
+import functools
 import weakref
 from collections import deque
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ class Arrangement:
     buffers: int
     buffer_bytes: int
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return sum(len(pack.bytes) for pack in self.resident) + self.buffers * self.buffer_bytes
 
