@@ -9,8 +9,8 @@ from torch import nn
 
 from lanecast.torch._describe.entry import record
 from lanecast.torch._describe.recorder import Recorder
-from lanecast.torch._offload.blocks import Block, Lessons, blocks_of, by_module, is_in_a_list
-from lanecast.torch._offload.grouping import Group, grouped
+from lanecast.torch._offload.blocks import Block, Lessons, blocks_of, is_in_a_list
+from lanecast.torch._offload.grouping import Group
 from lanecast.torch._offload.hooks import Method, wrap_calls
 from lanecast.torch._offload.planning import identities_of
 from lanecast.torch._offload.weights import weights_of
@@ -47,13 +47,7 @@ def describe_layers(model: nn.Module, /, *example: Any, **named_example: Any) ->
         schedule = record(recorder, step, example, named_example)
 
     called = {module for module, _, _ in calls}
-    blocks = by_module(called_blocks(model, called))
-    order = [blocks[module] for module, _, _ in calls if module in blocks]
-    groups = {
-        block.module: group
-        for group in grouped(list(blocks.values()), order)
-        for block in group.blocks
-    }
+    groups = {block.module: Group([block]) for block in called_blocks(model, called)}
     ops, done = schedule["ops"], 0
     stretches: list[tuple[Group | None, list[Any]]] = []
     for module, first, end in calls:
