@@ -86,16 +86,18 @@ def llama_training() -> Step:
     return training(model, lambda: model(ids, labels=ids).loss, fused=True)
 
 
+def classifier_training(family: str, batch: int, autocast: bool) -> Step:
+    model = model_of(f"{family}ForImageClassification", family)
+    images, labels = torch.randn(batch, 3, 224, 224), torch.randint(2, (batch,))
+    return training(model, lambda: model(images, labels=labels).loss, autocast=autocast)
+
+
 def vit_training() -> Step:
-    model = model_of("ViTForImageClassification", "ViT")
-    images, labels = torch.randn(128, 3, 224, 224), torch.randint(2, (128,))
-    return training(model, lambda: model(images, labels=labels).loss, autocast=True)
+    return classifier_training("ViT", 128, autocast=True)
 
 
 def resnet_training() -> Step:
-    model = model_of("ResNetForImageClassification", "ResNet")
-    images, labels = torch.randn(128, 3, 224, 224), torch.randint(2, (128,))
-    return training(model, lambda: model(images, labels=labels).loss)
+    return classifier_training("ResNet", 128, autocast=False)
 
 
 def resnet_channels_last() -> Step:
@@ -156,9 +158,7 @@ def swin() -> Step:
 
 
 def mobilenet_training() -> Step:
-    model = model_of("MobileNetV2ForImageClassification", "MobileNetV2")
-    images, labels = torch.randn(256, 3, 224, 224), torch.randint(2, (256,))
-    return training(model, lambda: model(images, labels=labels).loss, autocast=True)
+    return classifier_training("MobileNetV2", 256, autocast=True)
 
 
 def autoencoder_training() -> Step:
@@ -215,9 +215,7 @@ def wav2vec2() -> Step:
 
 
 def regnet_training() -> Step:
-    model = model_of("RegNetForImageClassification", "RegNet")
-    images, labels = torch.randn(128, 3, 224, 224), torch.randint(2, (128,))
-    return training(model, lambda: model(images, labels=labels).loss, autocast=True)
+    return classifier_training("RegNet", 128, autocast=True)
 
 
 def segformer_training() -> Step:
