@@ -18,11 +18,13 @@
 mod calibrate;
 #[doc(hidden)]
 pub mod costs;
+mod least_squares;
 mod measure;
 mod noise;
 mod nvbandwidth;
 mod operations;
 mod probes;
+mod published;
 mod real;
 mod set;
 mod statistics;

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use lanecast_catalogue::is_geforce;
 use lanecast_model::{Costs, Figure, Gpu, Precision, Ruling};
-use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
-use nalgebra::{DMatrix, DVector, Dyn, Owned};
+use nalgebra::DVector;
 use rayon::prelude::*;
 
 use super::KernelTime;
-use crate::statistics::{cauchy_residual, deviation_holding_90, four_figures};
+use crate::{
+    least_squares::minimise,
+    statistics::{cauchy_residual, deviation_holding_90, four_figures},
+};
 
 /// The error beyond which a time loses its pull.
 const LOSS_SCALE: f64 = 0.15;
@@ -17,7 +19,6 @@ const LOSS_SCALE: f64 = 0.15;
 const PRIOR_WEIGHT: f64 = 0.1;
 /// How hard a share is held below the peak, and a sustained one below that of a burst.
 const BOUND_WEIGHT: f64 = 30.0;
-const DERIVATIVE_STEP: f64 = 1e-3;
 /// Where the microseconds of a call start, for times that include one.
 const USUAL_CALL: f64 = 30.0;
 const TILES: [f64; 4] = [16.0, 32.0, 64.0, 128.0];
@@ -78,8 +79,7 @@ struct Problem<'a> {
     figures: Vec<Figure>,
     times: &'a [KernelTime],
     steady: &'a [Precision],
-    /// Of the figures, and last of the time of a call.
-    logs: DVector<f64>,
+    /// The logarithms of the figures, and last of the time of a call.
     prior: DVector<f64>,
 }
 
@@ -92,27 +92,26 @@ impl<'a> Problem<'a> {
     ) -> Self {
         let start = figures.iter().map(|figure| figure.usual()).chain([USUAL_CALL]);
         let prior = DVector::from_iterator(figures.len() + 1, start.map(f64::ln));
-        Self { gpu, figures, times, steady, logs: prior.clone(), prior }
+        Self { gpu, figures, times, steady, prior }
     }
 
     /// With the loss that is left.
     fn solve(self) -> (Gpu, f64) {
-        let solver = LevenbergMarquardt::new().with_ftol(1e-6).with_scale_diag(false);
-        let (solved, report) = solver.with_stepbound(0.01).minimize(self);
-        let mut gpu = solved.gpu.clone();
-        for (figure, log) in solved.figures.iter().zip(&solved.logs) {
+        let (logs, loss) = minimise(self.prior.clone(), |logs| self.residuals_at(logs));
+        let mut gpu = self.gpu.clone();
+        for (figure, log) in self.figures.iter().zip(&logs) {
             figure.set(&mut gpu, Some(four_figures(log.exp())));
         }
         // A bound that is pressed gives a little. Bursts come last, and bound what is sustained.
-        for &figure in solved.figures.iter().rev() {
+        for &figure in self.figures.iter().rev() {
             let bounded =
                 figure.given(&gpu).zip(most(figure, &gpu)).map(|(own, most)| own.min(most));
             if bounded.is_some() {
                 figure.set(&mut gpu, bounded);
             }
         }
-        solved.level(&mut gpu);
-        (gpu, report.objective_function)
+        self.level(&mut gpu);
+        (gpu, loss)
     }
 
     fn level(&self, gpu: &mut Gpu) {
@@ -157,32 +156,4 @@ fn most(figure: Figure, gpu: &Gpu) -> Option<f64> {
 fn overshoot(figure: Figure, gpu: &Gpu) -> f64 {
     let pair = figure.given(gpu).zip(most(figure, gpu));
     pair.map_or(0.0, |(value, most)| (value / most).ln().max(0.0))
-}
-
-impl LeastSquaresProblem<f64, Dyn, Dyn> for Problem<'_> {
-    type ResidualStorage = Owned<f64, Dyn>;
-    type JacobianStorage = Owned<f64, Dyn, Dyn>;
-    type ParameterStorage = Owned<f64, Dyn>;
-
-    fn set_params(&mut self, logs: &DVector<f64>) {
-        self.logs.copy_from(logs);
-    }
-
-    fn params(&self) -> DVector<f64> {
-        self.logs.clone()
-    }
-
-    fn residuals(&self) -> Option<DVector<f64>> {
-        Some(self.residuals_at(&self.logs))
-    }
-
-    fn jacobian(&self) -> Option<DMatrix<f64>> {
-        let here = self.residuals_at(&self.logs);
-        let column = |index: usize| {
-            let mut logs = self.logs.clone();
-            logs[index] += DERIVATIVE_STEP;
-            (self.residuals_at(&logs) - &here) / DERIVATIVE_STEP
-        };
-        Some(DMatrix::from_columns(&(0..self.logs.len()).map(column).collect::<Vec<_>>()))
-    }
 }

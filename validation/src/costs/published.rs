@@ -1,12 +1,13 @@
 //! Reads the times that others have published, and splits them into a half to fit and a half to score.
 
-use std::{collections::BTreeMap, fs::File, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
-use flate2::{Crc, read::GzDecoder};
+use flate2::Crc;
 use lanecast_model::{Attention, Bytes, Error, Gpu, Precision, Product, Profile, Shape};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 
 use super::{KernelTime, fit::deviation, fit_figures};
+use crate::published::rows;
 
 /// The published times of one GPU.
 pub struct Published {
@@ -101,13 +102,6 @@ fn is_fitted(shape: &Shape) -> bool {
     let mut checksum = Crc::new();
     checksum.update(format!("{sizes:?}").as_bytes());
     (checksum.sum() % 1009).is_multiple_of(2)
-}
-
-fn rows<Row: DeserializeOwned>(path: &Path) -> Result<Vec<Row>, Error> {
-    let read = || -> csv::Result<Vec<Row>> {
-        csv::Reader::from_reader(GzDecoder::new(File::open(path)?)).deserialize().collect()
-    };
-    read().map_err(|error| Error::new(format!("{}: {error}", path.display())))
 }
 
 impl ProductRow {
