@@ -107,7 +107,6 @@ fn factor(key: &str, value: &str, most: f64) -> Result<f64, Error> {
     }
 }
 
-/// A collective follows the link between the GPUs.
 fn speed_up_kernel(op: &mut Op, speed: f64) {
     if let Some(DeviceOp::Kernel(kernel)) = op.work_mut() {
         kernel.work = kernel.work.scaled(1.0 / speed);

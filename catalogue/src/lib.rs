@@ -105,11 +105,16 @@ pub fn machine_named(model: &str, profile: &Profile) -> Option<RecordedMachine> 
     Some(RecordedMachine::of(&profile))
 }
 
-/// Gives a GPU what it lacks and no driver or trace tells: its NVLink, and its [`relative`]'s rates.
+/// Gives a GPU what it lacks and no driver or trace tells: its NVLink, and its [`relative`]'s figures.
 pub fn complete(gpu: &mut Gpu) {
     let is_card = ["PCIe", "NVL"].iter().any(|word| gpu.model.contains(word));
     let usual = USUAL_NVLINK.iter().find(|(word, _)| !is_card && gpu.model.contains(word));
     gpu.nvlink = gpu.nvlink.or(usual.map(|&(_, rate)| Bandwidth::from_bytes_per_second(rate)));
+    if gpu.collectives.is_none() {
+        // Servers differ too much in their PCIe for one GPU's to say anything of another's.
+        let has_like_server = |known: &Gpu| gpu.nvlink.is_some() || known.model == gpu.model;
+        gpu.collectives = relative(gpu).filter(has_like_server).and_then(|known| known.collectives);
+    }
 
     let has_rates = gpu.plain_per_sm.is_some() && gpu.clock_mhz.is_some();
     if has_rates && gpu.fp8_per_sm.is_some() && gpu.cache.is_some() && gpu.watts.is_some() {
@@ -157,10 +162,16 @@ mod tests {
     #[test]
     fn a_gpu_without_rates_gets_those_of_its_name() {
         let h100 = Profile::built_in("h100").unwrap().gpu;
-        let mut old =
-            Gpu { plain_per_sm: None, tensor_per_sm: None, clock_mhz: None, ..h100.clone() };
+        let mut old = Gpu {
+            plain_per_sm: None,
+            tensor_per_sm: None,
+            clock_mhz: None,
+            nvlink: None,
+            collectives: None,
+            ..h100.clone()
+        };
         complete(&mut old);
-        assert_eq!(Gpu { nvlink: None, ..old }, h100);
+        assert_eq!(old, h100);
     }
 
     #[test]

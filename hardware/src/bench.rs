@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lanecast_model::{Bytes, Program, Schedule};
 
 use crate::{
+    collectives::with_stand_ins,
     device::Device,
     driver::Driver,
     error::Error,
@@ -50,14 +51,16 @@ impl Bench {
         warm_up: u32,
         runs: u32,
     ) -> Result<Vec<Run>, Error> {
-        timing::time(&self.provide_for(schedule)?, &self.machine, &self.stand_ins, warm_up, runs)
+        let schedule = with_stand_ins(schedule)?;
+        timing::time(&self.provide_for(&schedule)?, &self.machine, &self.stand_ins, warm_up, runs)
     }
 
     /// Runs `schedule` with an event on each side of every operation outside a graph.
     ///
     /// The events slow the host down, so totals come from [`Bench::time`].
     pub fn trace(&mut self, schedule: &Schedule) -> Result<Vec<OpTime>, Error> {
-        timing::trace(&self.provide_for(schedule)?, &self.machine, &self.stand_ins)
+        let schedule = with_stand_ins(schedule)?;
+        timing::trace(&self.provide_for(&schedule)?, &self.machine, &self.stand_ins)
     }
 
     fn provide_for<'s>(&mut self, schedule: &'s Schedule) -> Result<Program<'s>, Error> {

@@ -18,6 +18,7 @@
 mod bench;
 mod buffers;
 mod capture;
+mod collectives;
 #[cfg(feature = "cuda")]
 #[allow(unsafe_code, reason = "the driver's interface is C")]
 mod cuda;

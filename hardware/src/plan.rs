@@ -105,7 +105,8 @@ fn ready<'s>(
             };
             Ready::Copy(kind, copy)
         }
-        DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
+        DeviceOp::Collective(_) => unreachable!("a stand-in has taken its place"),
+        DeviceOp::Kernel(kernel) => {
             machine.driver.bind(gpu)?;
             Ready::Kernel(workload.prepare(machine, gpu, kernel)?)
         }

@@ -44,11 +44,11 @@ impl StandIns {
                     extents(copy.bytes, copy.arrangement)
                 }
                 DeviceOp::Copy(copy) => [Bytes::ZERO, extents(copy.bytes, copy.arrangement)[1] * 2],
-                DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
-                    [work.host_bytes(), kernel.device_bytes]
-                }
+                DeviceOp::Kernel(kernel) => [work.host_bytes(), kernel.device_bytes],
                 DeviceOp::Memset(memset) => [Bytes::ZERO, memset.bytes],
-                DeviceOp::Callback(_) | DeviceOp::Unexplained(_) => continue,
+                DeviceOp::Collective(_) | DeviceOp::Callback(_) | DeviceOp::Unexplained(_) => {
+                    continue;
+                }
             };
             device = device.max(on_device);
             if matches!(work, DeviceOp::Copy(copy) if copy.is_pageable()) {

@@ -2,10 +2,12 @@
 
 mod capability;
 mod carve_out;
+mod collectives;
 mod figure;
 mod occupancy;
 
 pub(crate) use carve_out::CarveOut;
+pub use collectives::Collectives;
 pub use figure::Figure;
 pub(crate) use occupancy::{Resources, fitting};
 
@@ -141,6 +143,9 @@ pub struct Gpu {
     /// The same for attention.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attention_error: Option<f64>,
+    /// How collectives fare in its server. Left out, they follow from `model`, or else are the usual ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collectives: Option<Collectives>,
 }
 
 impl Gpu {

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{DeviceOp, ErrorSource, Op, Profile, Schedule, Time, json, simulate, slowed};
+use crate::{
+    DeviceOp, ErrorSource, Fabric, Op, Profile, Schedule, Time, Z_90, json, simulate, slowed,
+};
 
 /// A larger program, such as a long trace, is only slowed, and the effect mirrored.
 const MOST_OPS_TRIED_BOTH_WAYS: usize = 100_000;
@@ -63,7 +65,7 @@ impl Account {
         let schedule = costed.as_deref().unwrap_or(schedule);
         let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
         for &source in <ErrorSource as strum::VariantArray>::VARIANTS {
-            let [quicker, slower] = schedule.uncertainty.reach_with(&profile.uncertainty, source);
+            let [quicker, slower] = reach(source, schedule, profile);
             if quicker.max(slower) == 0.0 || !can_matter(source, schedule) {
                 continue;
             }
@@ -109,6 +111,16 @@ impl Account {
     }
 }
 
+/// How far `source` can move the logarithm of its times, towards quicker and towards slower.
+fn reach(source: ErrorSource, schedule: &Schedule, profile: &Profile) -> [f64; 2] {
+    let reach = schedule.uncertainty.reach_with(&profile.uncertainty, source);
+    let is_costed = |op: &Op| op.collective().is_some_and(|collective| collective.time.is_none());
+    if source == ErrorSource::Collectives && schedule.written_ops().any(is_costed) {
+        return reach.map(|side| side.hypot(Z_90 * Fabric::of(profile).figures.error));
+    }
+    reach
+}
+
 /// What `total` becomes if `source` takes `factor` times as long.
 fn time_with(
     source: ErrorSource,
@@ -117,15 +129,19 @@ fn time_with(
     schedule: &Schedule,
     profile: &Profile,
 ) -> Time {
-    let with_scaled = |chosen: fn(&Op) -> bool| {
+    let with_scaled = |chosen: fn(&Op) -> bool, profile: &Profile| {
         let mut scaled = schedule.clone();
         scaled.scale_times(factor, chosen);
         simulate(&scaled, profile)
     };
     let outcome = if source == ErrorSource::HostWork {
-        with_scaled(|op| op.host_time().is_some())
+        with_scaled(|op| op.host_time().is_some(), profile)
     } else if source == ErrorSource::Kernels {
-        with_scaled(|op| op.kernel().is_some())
+        with_scaled(|op| op.kernel().is_some(), profile)
+    } else if source == ErrorSource::Collectives {
+        let mut slowed = profile.clone();
+        slowed.gpu.collectives = Some(Fabric::of(profile).figures.slowed(factor));
+        with_scaled(Op::is_collective, &slowed)
     } else if ErrorSource::PARTS.contains(&source) {
         simulate(schedule, &slowed(profile, source, factor))
     } else {
@@ -145,6 +161,7 @@ fn can_matter(source: ErrorSource, schedule: &Schedule) -> bool {
             let reaches_host = |work: &DeviceOp| !work.host_bytes().is_zero();
             ops.any(|op| op.copy().is_some() || op.work().is_some_and(reaches_host))
         }
+        Collectives => ops.any(Op::is_collective),
         System => ops.any(|op| op.buffer_call().is_some() || op.is_callback()),
         Crowding | Contention => {
             let real = ops.filter_map(Op::kernel).filter(|kernel| kernel.real);

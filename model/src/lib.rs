@@ -30,6 +30,7 @@ mod cancelling;
 mod cost;
 mod document;
 mod error;
+mod fabric;
 mod gpu;
 mod interval;
 #[doc(hidden)]
@@ -50,7 +51,7 @@ mod units;
 
 pub use document::{Format, Version};
 pub use error::Error;
-pub use gpu::{Gpu, Unit};
+pub use gpu::{Collectives, Gpu, Unit};
 pub use interval::Interval;
 pub use outcome::Outcome;
 pub use profile::{
@@ -58,13 +59,14 @@ pub use profile::{
     SourceKind, Staging,
 };
 pub use schedule::{
-    Access, Action, Arrangement, Attention, Buffer, BufferAction, BufferCall, Convolution,
-    Direction, Framework, Gradient, Kernel, KernelClass, KernelKind, Location, Memory, Memset, Op,
-    Origin, Precision, Product, ProgramSource, Reader, RecordedMachine, Role, Schedule, Shape,
-    Site, Stream, StreamId, SyncTarget, Thread, Timed, TraceDetail, Transfer, Work,
+    Access, Action, Arrangement, Attention, Buffer, BufferAction, BufferCall, Collective,
+    CollectiveKind, Convolution, Direction, Exchange, Framework, Gradient, Kernel, KernelClass,
+    KernelKind, Location, Memory, Memset, Op, Origin, Precision, Product, ProgramSource, Rank,
+    Reader, RecordedMachine, Role, Schedule, Shape, Site, Stream, StreamId, SyncTarget, Thread,
+    Timed, TraceDetail, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
-pub use timeline::{HostActivity, HostSpan, LinkUse, Reason, Span, Timeline, Wait, Waker};
+pub use timeline::{HostActivity, HostSpan, LinkUse, Meeting, Reason, Span, Timeline, Wait, Waker};
 pub use uncertainty::{ErrorSource, Uncertainty};
 pub use units::{Bandwidth, Bytes, FlopRate, Time, UnitError};
 
@@ -74,6 +76,7 @@ pub use crate::{
     cancelling::{cancel_when, unless_cancelled},
     cost::{Cost, Costs, Load, Ruling},
     document::is_default,
+    fabric::Fabric,
     gpu::Figure,
     interval::Account,
     keyword::choose,

@@ -5,6 +5,7 @@
 //! time, and the others widen the interval.
 
 mod character;
+mod collectives;
 mod grid;
 mod rates;
 mod refit;
@@ -17,7 +18,7 @@ pub use timed_on::TimedOn;
 use self::rates::Rates;
 use crate::{
     Costs, ErrorSource, Estimate, Gpu, Kernel, Op, Precision, Profile, RecordedMachine, Schedule,
-    Shape, Time, Z_90, cost::Spread,
+    Shape, Z_90, cost::Spread,
 };
 
 // Standard deviations of the logarithm of all kernels' time, beyond what their cases span.
@@ -33,9 +34,6 @@ const OTHER_SMS_COSTS: f64 = 0.8;
 /// If the rates of either GPU are only guessed.
 const GUESSED_RATES: f64 = 0.4;
 
-/// What a collective takes however fast its link is.
-const COLLECTIVE_LATENCY: Time = Time::from_nanos(10_000);
-
 /// The step from one machine to another.
 #[derive(Clone)]
 pub struct Move {
@@ -48,7 +46,7 @@ pub struct Move {
 }
 
 impl Move {
-    /// None if kernels would take the same on both.
+    /// None if kernels and collectives would take the same on both.
     pub fn between(from: &RecordedMachine, to: &Profile) -> Option<Self> {
         let mut from = from.clone();
         from.gpu.share_figures_with(to);
@@ -59,7 +57,7 @@ impl Move {
         let rates = Rates::of_both(&from.gpu, &to.gpu);
         let costs = Costs::on(&from.gpu).zip(Costs::on(&to.gpu)).map(Into::into);
         let step = Self { from, to, rates, costs };
-        (step.changes_gpu() || step.from.peer != step.to.peer).then_some(step)
+        (step.changes_gpu() || step.from.fabric() != step.to.fabric()).then_some(step)
     }
 
     /// Before and after.
@@ -131,14 +129,6 @@ impl Move {
         if before > took && !is_product { after * took / before } else { after }
     }
 
-    /// The microseconds of a collective that `took` this long before.
-    fn time_of_collective(&self, took: Time) -> Estimate {
-        let moving = (took - COLLECTIVE_LATENCY).micros();
-        let factor = self.from.peer.bytes_per_second() / self.to.peer.bytes_per_second();
-        // It may instead have spent its time waiting for the other GPUs, or for a network.
-        Estimate::exactly(took.micros() + moving * (factor - 1.0)).or(took.micros())
-    }
-
     /// How far the likely time of some kernels can be trusted, towards quicker and towards slower.
     pub fn deviations(&self, total: Estimate) -> [f64; 2] {
         if total.likely <= 0.0 {
@@ -162,6 +152,7 @@ impl Move {
         let mut totals = Totals::default();
         schedule.thread_ops_mut().for_each(|ops| step.visit(ops, 1.0, &mut totals));
         schedule.uncertainty.widen(ErrorSource::Kernels, step.deviations_of(&totals));
+        collectives::carry(schedule, [self.from.fabric(), self.to.fabric()]);
         if schedule.recorded_on.is_some() {
             schedule.recorded_on = Some(self.to.gpu.model.clone());
             schedule.recorded_machine = Some(self.to.clone().into());
@@ -198,9 +189,7 @@ impl Move {
             if given == 0.0 {
                 continue;
             }
-            let time = if op.is_collective() {
-                self.time_of_collective(kernel.work.time())
-            } else if kernel.real || kernel.shape.is_some() {
+            let time = if kernel.real || kernel.shape.is_some() {
                 self.time_of(kernel)
             } else {
                 Estimate::exactly(given)

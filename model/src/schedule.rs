@@ -3,12 +3,14 @@
 mod buffer;
 mod buffer_call;
 mod class;
+mod collective;
 mod copy;
 mod device_op;
 mod entry;
 mod kernel;
 mod op;
 mod origin;
+mod rank;
 mod reading;
 mod recorded;
 mod shape;
@@ -21,12 +23,14 @@ mod write;
 pub use buffer::{Access, Buffer, Location};
 pub use buffer_call::{BufferAction, BufferCall};
 pub use class::{KernelClass, KernelKind, Precision};
+pub use collective::{Collective, CollectiveKind, Exchange};
 pub use copy::{Arrangement, Direction, Memory, Memset, Reader, Returns, Transfer};
 pub use device_op::{DeviceOp, Purpose, Timed};
 pub use entry::{KernelUnlessSaid, kernels_unless_said};
 pub use kernel::{Kernel, Work};
 pub use op::{Action, Op, SyncTarget};
 pub use origin::{Origin, Role};
+pub use rank::Rank;
 pub use recorded::RecordedMachine;
 pub use shape::{Attention, Convolution, Gradient, Product, Shape};
 pub use site::Site;
@@ -78,6 +82,9 @@ pub struct Schedule {
     /// How far its own times can be trusted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncertainty: Uncertainty,
+    /// The processes that it holds, in the order of their GPUs. The main thread is of the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<Rank>,
     /// Streams that need more than the defaults. Others are created on use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub streams: Vec<Stream>,
@@ -109,7 +116,7 @@ impl Schedule {
     }
 
     pub fn with_thread(mut self, ops: impl IntoIterator<Item = Op>) -> Self {
-        self.threads.push(Thread { ops: ops.into_iter().collect() });
+        self.threads.push(Thread { rank: None, ops: ops.into_iter().collect() });
         self
     }
 
@@ -132,6 +139,9 @@ impl Schedule {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Thread {
+    /// Which of the schedule's `ranks` it belongs to, if not the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
     /// The thread's calls.
     pub ops: Vec<Op>,
 }

@@ -13,6 +13,8 @@ pub struct Timeline {
     pub spans: Vec<Span>,
     /// What the host threads did, without gaps.
     pub host: Vec<HostSpan>,
+    /// The collectives, in the order in which their last members arrived.
+    pub meetings: Vec<Meeting>,
     /// The use of each link that the schedule touches.
     pub links: Vec<LinkUse>,
     /// The turns that it leaves out. Its times are without them, and its outcome is with them.
@@ -27,7 +29,7 @@ impl Timeline {
     }
 }
 
-/// One run of a copy, kernel, memset or callback, or one stretch of unexplained time.
+/// One run of a copy, kernel, collective, memset or callback, or one stretch of unexplained time.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Span {
     pub site: Site,
@@ -46,6 +48,15 @@ pub struct Span {
     pub issued_by: Option<usize>,
     /// The other operation that it last waited for; none if it waited only for the host.
     pub waited: Option<Wait>,
+}
+
+/// One run of a collective. Its members' spans start as they arrive, and end together.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Meeting {
+    /// The indices in [`Timeline::spans`] of its members.
+    pub spans: Vec<usize>,
+    /// When all were there, those that are not in the schedule too. Data moves from then on.
+    pub began: Time,
 }
 
 /// How one operation held up another.

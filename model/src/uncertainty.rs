@@ -38,6 +38,8 @@ keywords! {
         HostWork as "host_work",
         /// The time of all kernels together.
         Kernels,
+        /// The time of all collectives together.
+        Collectives,
         /// A program's total, whatever it consists of.
         Total,
     }

@@ -1,6 +1,7 @@
 //! The simulator and the file formats, held against arithmetic.
 
 mod calls;
+mod collectives;
 mod common;
 mod copies;
 mod costs;

@@ -4,8 +4,8 @@ use approx::assert_relative_eq;
 
 use crate::common::*;
 use lanecast_model::{
-    Bytes, DeviceOp, Estimate, Figure, Interval, Kernel, KernelClass, KernelKind, Move, Op,
-    Precision, Profile, RecordedMachine, Ruling, Schedule, simulate,
+    Bytes, Estimate, Figure, Interval, Kernel, KernelClass, KernelKind, Move, Op, Precision,
+    Profile, RecordedMachine, Ruling, Schedule, simulate,
 };
 
 const ADD: KernelKind = KernelKind::Streaming;
@@ -94,19 +94,6 @@ fn what_tensor_cores_cannot_do_falls_to_slower_arithmetic() {
     assert_relative_eq!(bf16, 989.0 / 15.7 * shares, max_relative = 0.03);
     let doubles = factors(&long_in(PRODUCT, Some(Precision::Fp64)), &h100, &rtx4090)[1];
     assert_relative_eq!(doubles, 67.0 / 1.29, max_relative = 0.03);
-}
-
-#[test]
-fn a_collective_follows_the_link_between_the_gpus_and_nothing_else() {
-    let from = gpu(&[("link.peer", "100 GB/s")]);
-    let to = |changes| {
-        let mut all_reduce =
-            Schedule::new([DeviceOp::Collective(Kernel::opaque(1, us(10_000))).into()]);
-        Move::between(&RecordedMachine::of(&from), &gpu(changes)).unwrap().apply(&mut all_reduce);
-        all_reduce.ops[0].kernel().unwrap().work.time().ratio(us(10_000))
-    };
-    assert_relative_eq!(to(&[("link.peer", "50 GB/s")]), 2.0, max_relative = 0.01);
-    assert_eq!(to(&[("link.peer", "100 GB/s"), ("gpu.sms", "10"), HALF_THE_MEMORY]), 1.0);
 }
 
 #[test]

@@ -147,7 +147,7 @@ proptest! {
 
     #[test]
     fn bytes_are_conserved_and_bound_the_total(mut schedule in flat_schedule(), mut profile in profile()) {
-        schedule.ops.retain(|op| op.copy().is_none_or(|copy| copy.to_device.is_none()));
+        schedule.ops.retain(|op| !op.is_collective() && op.copy().is_none_or(|copy| copy.to_device.is_none()));
         schedule.streams.pop();
         profile.link.zero_copy_efficiency = 1.0;
         let timeline = simulate_timeline(&schedule, &profile).unwrap();

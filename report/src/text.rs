@@ -67,6 +67,7 @@ fn in_words(source: ErrorSource) -> &'static str {
         ErrorSource::Residual => "the machine as a whole",
         ErrorSource::HostWork => "the host's own work",
         ErrorSource::Kernels => "the kernels' times",
+        ErrorSource::Collectives => "the time of collectives",
         ErrorSource::Total => "the program as a whole",
     }
 }

@@ -6,8 +6,8 @@ mod products;
 use std::{collections::HashMap, sync::Arc};
 
 use lanecast_model::{
-    Action, DeviceOp, Direction, Gpu, KernelClass, KernelKind, Op, Precision, ProgramSource,
-    Reader, Role, Schedule, TraceDetail, Work,
+    Action, Collective, DeviceOp, Direction, Gpu, Kernel, KernelClass, KernelKind, Op, Precision,
+    ProgramSource, Reader, Role, Schedule, TraceDetail, Work,
 };
 
 use crate::{
@@ -131,8 +131,13 @@ impl Classifier {
         } else {
             kernel.class.is_none()
         };
-        if is_collective {
-            op.action = Action::Issue(DeviceOp::Collective(kernel.clone()));
+        let has_traffic = !(kernel.host_read + kernel.host_write + kernel.device_bytes).is_zero();
+        if is_collective && !has_traffic {
+            let Kernel { stream, work, name, reads, writes, .. } = kernel.clone();
+            let name = name.map(|name| short_name(&name).map_or(name, Into::into));
+            let recorded = Collective::recorded(stream.0, work.time());
+            op.action =
+                Action::Issue(DeviceOp::Collective(Collective { name, reads, writes, ..recorded }));
         }
     }
 

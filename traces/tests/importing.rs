@@ -1,7 +1,7 @@
 //! What an import makes of a trace.
 
 use crate::common::*;
-use lanecast_model::{Op, Time, Work, simulate};
+use lanecast_model::{Op, Time, simulate};
 use lanecast_traces::Selection;
 use serde_json::json;
 
@@ -22,9 +22,7 @@ fn a_wait_without_a_record_is_inferred_and_responds_to_a_change() {
         trace.warnings[0].contains("1 were inferred")
             && trace.warnings[0].contains("enable_cuda_sync_events")
     );
-    assert!(
-        matches!(trace.schedule.ops.last().and_then(Op::kernel), Some(kernel) if matches!(kernel.work, Work::Opaque(_)))
-    );
+    assert!(trace.schedule.ops.last().is_some_and(Op::is_collective));
 
     let Some(first) = trace.schedule.ops[0].kernel_mut() else { panic!() };
     assert_eq!(first.work.grid(), Some((6, 64)));

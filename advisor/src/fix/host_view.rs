@@ -111,7 +111,7 @@ impl Watcher {
                 waits.then_some(Scope::Lane(lane))
             }
             Step::Sync(scope) => Some(scope),
-            Step::Manage(management) => management.synchronises().then_some(Scope::All),
+            Step::Manage(management) => management.awaits,
             Step::Compute(Time::ZERO) => None,
             Step::Compute(_) | Step::Signal(_) => {
                 self.view.available.entry(call.site).or_default().push(thread.available);

@@ -111,7 +111,8 @@ fn on_device(work: &DeviceOp, ran_in: Option<Bytes>) -> Bytes {
         }
         DeviceOp::Copy(copy) => copy.bytes,
         DeviceOp::Memset(memset) => memset.bytes,
-        DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
+        DeviceOp::Collective(collective) => collective.bytes.unwrap_or_default(),
+        DeviceOp::Kernel(kernel) => {
             let shaped = kernel.shape.as_ref().map_or(0.0, |shape| shape.bytes());
             let bytes = kernel.operand_bytes.max(Bytes::new(shaped as u64));
             if ran_in.is_none_or(|memory| bytes <= memory) { bytes } else { Bytes::ZERO }

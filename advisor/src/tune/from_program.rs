@@ -1,8 +1,8 @@
 //! Reads a pipeline off a recorded run of the unchunked program.
 
 use lanecast_model::{
-    Action, Bytes, DeviceOp, Direction, Error, ErrorSource, Kernel, Op, Profile, Schedule, Time,
-    limits,
+    Action, Bytes, DeviceOp, Direction, Error, ErrorSource, Fabric, Kernel, Op, Profile, Schedule,
+    Time, limits,
 };
 
 use super::{
@@ -124,7 +124,7 @@ fn repetitions<'s>(calls: &[TracedCall<'s>]) -> usize {
     };
     let repeats_after = |&length: &usize| {
         calls.len().is_multiple_of(length)
-            && calls[..length].iter().any(|call| call.op.as_kernel().is_some())
+            && calls[..length].iter().any(|call| call.op.is_launch())
             && calls
                 .iter()
                 .zip(&calls[length..])
@@ -145,7 +145,11 @@ fn kernel_of(op: &DeviceOp, profile: &Profile) -> Option<TracedKernel> {
         Kernel::grid(0, blocks, DRIVER_THREADS, traffic / profile.gpu.memory_bandwidth)
     };
     let kernel = match op {
-        DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => kernel.clone(),
+        DeviceOp::Kernel(kernel) => kernel.clone(),
+        DeviceOp::Collective(part) => {
+            let time = part.time.or_else(|| Some(Fabric::of(profile).time(part.exchange()?)))?;
+            Kernel { name: part.name.clone(), ..Kernel::opaque(0, part.waiting + time) }
+        }
         DeviceOp::Memset(memset) => by_driver(memset.bytes, memset.bytes).named("memset"),
         DeviceOp::Copy(copy) if copy.direction == Direction::DeviceToDevice => {
             by_driver(copy.bytes, copy.bytes * 2).named("d2d copy")
@@ -198,7 +202,7 @@ fn warnings(run: &[TracedCall], runs: usize) -> Vec<String> {
             "The host spends {own_work} on something else between the calls, which is left out. If each chunk needs such work, give it with --host-time."
         ));
     }
-    let is_kernel = |call: &TracedCall| call.op.as_kernel().is_some();
+    let is_kernel = |call: &TracedCall| call.op.is_launch();
     let among_kernels = run.iter().position(is_kernel).zip(run.iter().rposition(is_kernel));
     if among_kernels
         .is_some_and(|(first, last)| run[first + 1..=last].iter().any(|call| call.after_sync))

@@ -76,6 +76,7 @@ impl Gpu {
             attention_latency: None,
             product_error: None,
             attention_error: None,
+            collectives: None,
         }
     }
 }

@@ -22,7 +22,8 @@ impl Gpu {
         let other = &profile.gpu;
         if self.model == other.model && profile.source.kind != SourceKind::Modified {
             Figure::ALL.iter().for_each(|figure| figure.set(self, figure.given(other)));
-            (self.watts, self.cache) = (other.watts, other.cache);
+            (self.watts, self.cache, self.collectives) =
+                (other.watts, other.cache, other.collectives);
         }
     }
 }

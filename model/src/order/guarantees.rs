@@ -148,8 +148,8 @@ impl Follower<'_> {
                 });
             }
             Step::Manage(management) => {
-                if management.synchronises() {
-                    view.await_scope(Scope::All);
+                if let Some(scope) = management.awaits {
+                    view.await_scope(scope);
                 }
                 visit(Seen::Management(management, None), &view.ended);
             }

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use toml::Table;
 
 use super::Profile;
-use crate::{Error, keyword::choose};
+use crate::{Error, Gpu, keyword::choose};
 
 macro_rules! profiles {
     ($($name:literal),+ $(,)?) => {
@@ -50,6 +50,9 @@ const BUILT_IN: &[(&str, &str)] = profiles![
 /// The figures that were fitted to published times, by the model of the GPU.
 static FITTED: LazyLock<Table> =
     LazyLock::new(|| include_str!("fitted.toml").parse().expect("it is valid TOML"));
+/// The same for how such GPUs are joined in their usual server.
+static SERVERS: LazyLock<Table> =
+    LazyLock::new(|| include_str!("servers.toml").parse().expect("it is valid TOML"));
 const CREDIT: &str = " The costs of kernels are fitted to times that ai-dynamo/aiconfigurator or sitar-lab/NeuSight published.";
 
 impl Profile {
@@ -67,9 +70,13 @@ impl Profile {
     fn parse_built_in(text: &str) -> Result<Self, Error> {
         let unmeasured = |name: &str| {
             let base = Self::built_in(name)?;
-            Ok(Self { gpu: base.gpu.clone().without_figures(), ..base })
+            let gpu = Gpu { nvlink: None, collectives: None, ..base.gpu.clone().without_figures() };
+            Ok(Self { gpu, ..base })
         };
         let mut profile = Self::extending(text.parse().expect("it is valid TOML"), unmeasured)?;
+        if let Some(server) = SERVERS.get(&profile.gpu.model) {
+            profile = profile.with_gpu_fields(server)?;
+        }
         let Some(figures) = FITTED.get(&profile.gpu.model) else { return Ok(profile) };
         profile.source.note += CREDIT;
         profile.with_gpu_fields(figures)

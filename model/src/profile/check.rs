@@ -5,7 +5,7 @@ use super::{
     link::SharedLink,
     parameters::{FACTORS, check_ranges, in_range, rates},
 };
-use crate::{Bandwidth, Bytes, Error, Figure, FlopRate, Gpu, limits};
+use crate::{Bandwidth, Bytes, Collectives, Error, Figure, FlopRate, Gpu, limits};
 
 impl Profile {
     /// Finds values that no machine has, such as a bandwidth of zero.
@@ -31,6 +31,9 @@ impl Profile {
         arithmetic("gpu.double_tensor_per_sm", unless_none(gpu.double_tensor_per_sm))?;
         in_range("gpu.watts", gpu.watts.unwrap_or(1), 1..=100_000)?;
         figures(gpu)?;
+        gpu.collectives
+            .map_or(Ok(()), collectives)
+            .map_err(|error| error.within("gpu.collectives"))?;
         in_range("link.packet_overhead", link.packet_overhead, Bytes::ZERO..=link.payload * 16)?;
         optional_rate("gpu.nvlink", gpu.nvlink)?;
         optional_rate("link.bandwidth", self.link.bandwidth)?;
@@ -65,6 +68,17 @@ fn figures(gpu: &Gpu) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+fn collectives(figures: Collectives) -> Result<(), Error> {
+    in_range("efficiency", figures.efficiency, FACTORS)?;
+    in_range("send_efficiency", figures.send_efficiency, FACTORS)?;
+    in_range("own_part", figures.own_part, 0.0..=100.0)?;
+    in_range("falloff", figures.falloff, 0.0..=2.0)?;
+    if figures.switch_efficiency != 0.0 {
+        in_range("switch_efficiency", figures.switch_efficiency, FACTORS)?;
+    }
+    in_range("error", figures.error, 0.0..=2.0)
 }
 
 fn shared_link(link: &SharedLink) -> Result<(), Error> {

@@ -4,7 +4,9 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{Profile, provenance::SourceKind};
-use crate::{Error, Figure, Format, document::described, error::nearest};
+use crate::{Error, Fabric, Figure, Format, document::described, error::nearest};
+
+const COLLECTIVES: &str = "gpu.collectives.";
 
 /// Parameters that a profile may leave out, and so cannot be found by looking at one.
 const OPTIONAL_KEYS: &[&str] = &[
@@ -20,6 +22,8 @@ const OPTIONAL_KEYS: &[&str] = &[
     "gpu.watts",
     "gpu.tensor_half_only",
     "gpu.nvlink",
+    "gpu.collectives.falloff",
+    "gpu.collectives.switch_efficiency",
     "link.bandwidth",
     "link.peer",
     "link.far_memory",
@@ -80,7 +84,10 @@ impl Profile {
         let (mut change, mut base) = (Table::new(), self.clone().marked_modified());
         for (key, value) in changes {
             let key = in_lower_case(key.trim());
-            self.check_key(&key)?;
+            if key.starts_with(COLLECTIVES) {
+                base.gpu.collectives = Some(Fabric::of(self).figures);
+            }
+            base.check_key(&key)?;
             base.source.guessed.retain(|guessed| *guessed != key);
             // Quantities are typed without their quotes.
             let value = value.trim().parse().unwrap_or_else(|_| Value::from(value.trim()));
@@ -116,8 +123,15 @@ impl Profile {
     fn check_key(&self, key: &str) -> Result<(), Error> {
         let table = self.to_table();
         let sections = table.iter().filter_map(|(name, value)| Some((name, value.as_table()?)));
+        let collectives = table["gpu"].get("collectives").and_then(Value::as_table);
         let known: Vec<String> = sections
             .flat_map(|(name, section)| section.keys().map(move |field| format!("{name}.{field}")))
+            .chain(
+                collectives
+                    .into_iter()
+                    .flat_map(Table::keys)
+                    .map(|field| format!("{COLLECTIVES}{field}")),
+            )
             .chain(OPTIONAL_KEYS.iter().map(ToString::to_string))
             .chain(Figure::ALL.iter().map(|figure| format!("gpu.{}", figure.key())))
             .collect();

@@ -91,7 +91,7 @@ gpu: Gpu besides (
     shared_memory_reserved, carve_outs, clock_mhz, plain_per_sm, double_per_sm, tensor_per_sm, tensor_half_only, nvlink,
     fp8_per_sm, double_tensor_per_sm, cache, watts, plain_efficiency, double_efficiency, tensor_efficiency,
     fp8_efficiency, plain_burst, tensor_burst, fp8_burst, plain_tile, fp8_tile, product_latency, product_gain,
-    sm_bandwidth, attention_efficiency, attention_latency, product_error, attention_error
+    sm_bandwidth, attention_efficiency, attention_latency, product_error, attention_error, collectives
 ) {
     count: 1..=limits::GPUS, Given, None;
     sms: 1..=4096, Given, None;

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::ids::BufferId;
 use crate::{
-    Arrangement, Buffer, BufferAction, BufferCall, Bytes, Direction, Error, Kernel, Location, Op,
-    Schedule, StreamId, Transfer, error::nearest, limits, schedule::DeviceOp,
+    Arrangement, Buffer, BufferAction, BufferCall, Bytes, Collective, Direction, Error, Kernel,
+    Location, Op, Schedule, StreamId, Transfer, error::nearest, limits, schedule::DeviceOp,
 };
 
 /// CUDA passes at most 4 KiB of arguments.
@@ -39,6 +39,29 @@ pub(super) fn declarations(schedule: &Schedule) -> Result<(), Error> {
         };
         return Err(Error::new(mistake).at(format!("streams[{index}]")));
     }
+    ranks(schedule)
+}
+
+fn ranks(schedule: &Schedule) -> Result<(), Error> {
+    let mut numbers = HashSet::new();
+    for (index, rank) in schedule.ranks.iter().enumerate() {
+        let mistake = if !numbers.insert(rank.rank) {
+            format!("rank {} is declared twice", rank.rank)
+        } else if rank.device >= limits::GPUS {
+            format!("device {} is over the limit of {} GPUs", rank.device, limits::GPUS)
+        } else if index > 0 && rank.device <= schedule.ranks[index - 1].device {
+            "each rank needs a higher `device` than the one before".into()
+        } else {
+            continue;
+        };
+        return Err(Error::new(mistake).at(format!("ranks[{index}]")));
+    }
+    for (index, thread) in schedule.threads.iter().enumerate() {
+        if let Some(rank) = thread.rank.filter(|rank| !numbers.contains(rank)) {
+            let mistake = format!("rank {rank} is not declared in `ranks`");
+            return Err(Error::new(mistake).at(format!("threads[{index}]")));
+        }
+    }
     Ok(())
 }
 
@@ -65,7 +88,8 @@ pub(super) fn op(op: &Op, in_graph: bool, buffers: &Buffers) -> Result<(), Strin
     }
     match op.work() {
         Some(DeviceOp::Copy(transfer)) => copy(transfer),
-        Some(DeviceOp::Kernel(launch) | DeviceOp::Collective(launch)) => kernel(launch),
+        Some(DeviceOp::Kernel(launch)) => kernel(launch),
+        Some(DeviceOp::Collective(part)) => collective(part),
         Some(DeviceOp::Memset(memset)) => size(memset.bytes),
         Some(DeviceOp::Callback(_) | DeviceOp::Unexplained(_)) | None => Ok(()),
     }
@@ -140,6 +164,21 @@ fn kernel(kernel: &Kernel) -> Result<(), String> {
     }
     let sizes = [kernel.shared_memory, kernel.host_read, kernel.host_write, kernel.device_bytes];
     sizes.into_iter().try_for_each(size)
+}
+
+fn collective(collective: &Collective) -> Result<(), String> {
+    if collective.time.is_none() && collective.exchange().is_none() {
+        return Err("a `collective` needs `kind`, `bytes` and `gpus`, or else `time`".into());
+    }
+    if collective.time.is_none() && collective.across_hosts {
+        return Err(
+            "a `collective` across hosts needs its `time`, as no network is modelled".into()
+        );
+    }
+    if collective.gpus == Some(0) {
+        return Err("`gpus` must be at least 1".into());
+    }
+    size(collective.bytes.unwrap_or_default())
 }
 
 fn size(bytes: Bytes) -> Result<(), String> {

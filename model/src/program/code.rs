@@ -75,15 +75,10 @@ pub struct Management {
     pub buffer: BufferId,
     /// The stream that orders it, if one does.
     pub lane: Option<LaneId>,
+    /// The work that it waits for first, as one that gives memory back does.
+    pub awaits: Option<Scope>,
     /// What it took in a trace.
     pub time: Option<Time>,
-}
-
-impl Management {
-    /// Whether the call waits for all work on all GPUs.
-    pub fn synchronises(self) -> bool {
-        self.action.releases() && self.lane.is_none()
-    }
 }
 
 /// The work that a host thread waits for.

@@ -169,7 +169,8 @@ impl<'s> Compiler<'s> {
             Action::Graph { stream, ref ops } => return self.graph(site, stream, ops, depth),
             Action::Issue(ref work) => {
                 least_time = match work {
-                    DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => kernel.work.time(),
+                    DeviceOp::Kernel(kernel) => kernel.work.time(),
+                    DeviceOp::Collective(part) => part.waiting + part.time.unwrap_or_default(),
                     DeviceOp::Callback(timed) | DeviceOp::Unexplained(timed) => timed.time,
                     DeviceOp::Copy(_) | DeviceOp::Memset(_) => Time::ZERO,
                 };
@@ -182,7 +183,7 @@ impl<'s> Compiler<'s> {
                 Step::Wait { lane: self.lane(stream), event: self.event(event, site, false) }
             }
             Action::Sync(ref target) => Step::Sync(match target {
-                SyncTarget::All => Scope::All,
+                SyncTarget::All => self.process(),
                 SyncTarget::Device(device) => Scope::Device(*device),
                 SyncTarget::Stream(stream) => Scope::Lane(self.lane(*stream)),
                 SyncTarget::Event(event) => Scope::Event(self.event(event, site, false)),
@@ -191,7 +192,14 @@ impl<'s> Compiler<'s> {
                 least_time = call.time.unwrap_or_default();
                 let (buffer, _) = self.buffers[&*call.buffer];
                 let lane = call.stream.map(|stream| self.lane(stream));
-                Step::Manage(Management { action: call.action, buffer, lane, time: call.time })
+                let awaits = (call.action.releases() && lane.is_none()).then(|| self.process());
+                Step::Manage(Management {
+                    action: call.action,
+                    buffer,
+                    lane,
+                    awaits,
+                    time: call.time,
+                })
             }
             Action::Compute(time) => {
                 least_time = time;
@@ -274,6 +282,13 @@ impl<'s> Compiler<'s> {
 
     fn thread(&self) -> ThreadId {
         self.program.threads.next_idx()
+    }
+
+    /// All the work that the thread at hand can see.
+    fn process(&self) -> Scope {
+        let schedule = self.program.schedule;
+        let rank = schedule.rank_of_thread(self.thread().index()).filter(|_| schedule.is_job());
+        rank.map_or(Scope::All, |rank| Scope::Device(rank.device))
     }
 
     fn emit(&mut self, site: Site, step: Step<&'s DeviceOp>) {

@@ -14,3 +14,4 @@ impl ThreadId {
     /// The thread whose final synchronisation ends a run.
     pub const MAIN: Self = Self::from_raw_unchecked(0);
 }
+define_index_type! { pub(crate) struct GroupId = u32; }

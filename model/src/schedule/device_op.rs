@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Access, Bytes, Direction, Kernel, Memset, Returns, StreamId, Time, Transfer};
+use crate::{
+    Access, Bytes, Collective, Direction, Kernel, Memset, Returns, StreamId, Time, Transfer,
+};
 
 /// Work in a stream.
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
@@ -10,8 +12,7 @@ use crate::{Access, Bytes, Direction, Kernel, Memset, Returns, StreamId, Time, T
 pub enum DeviceOp {
     Copy(Transfer),
     Kernel(Kernel),
-    /// An exchange between GPUs, as by NCCL. Its kernel is opaque, and follows the link between them.
-    Collective(Kernel),
+    Collective(Collective),
     Memset(Memset),
     /// A host function, as by `cudaLaunchHostFunc`. The stream waits until it has returned.
     Callback(Timed),
@@ -53,7 +54,7 @@ macro_rules! shared {
     ($work:expr, $field:ident) => {{
         let (DeviceOp::Copy(Transfer { $field, .. })
         | DeviceOp::Kernel(Kernel { $field, .. })
-        | DeviceOp::Collective(Kernel { $field, .. })
+        | DeviceOp::Collective(Collective { $field, .. })
         | DeviceOp::Memset(Memset { $field, .. })
         | DeviceOp::Callback(Timed { $field, .. })
         | DeviceOp::Unexplained(Timed { $field, .. })) = $work;
@@ -95,10 +96,17 @@ impl DeviceOp {
         if let Self::Copy(copy) = self { Some(copy) } else { None }
     }
 
-    /// The kernel that it launches, a collective's included.
     pub fn as_kernel(&self) -> Option<&Kernel> {
-        let (Self::Kernel(kernel) | Self::Collective(kernel)) = self else { return None };
-        Some(kernel)
+        if let Self::Kernel(kernel) = self { Some(kernel) } else { None }
+    }
+
+    pub fn as_collective(&self) -> Option<&Collective> {
+        if let Self::Collective(collective) = self { Some(collective) } else { None }
+    }
+
+    /// Whether it reaches the GPU by the launch of a kernel.
+    pub fn is_launch(&self) -> bool {
+        matches!(self, Self::Kernel(_) | Self::Collective(_))
     }
 
     pub fn purpose(&self) -> Purpose {

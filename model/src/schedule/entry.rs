@@ -19,8 +19,8 @@ use super::{
     stream::StreamId,
 };
 use crate::{
-    Action, Attention, Bytes, Convolution, DeviceOp, KernelClass, Product, Reader, Shape, Time,
-    Timed,
+    Action, Attention, Bytes, Collective, CollectiveKind, Convolution, DeviceOp, KernelClass,
+    Product, Reader, Shape, Time, Timed,
 };
 
 crate::keywords! {
@@ -82,7 +82,7 @@ entry! {
     name: Arc<str>,
     /// Which way a copy goes.
     direction: Direction,
-    /// The size of a copy or memset.
+    /// The size of a copy or memset; the whole buffer of a collective, as nccl-tests counts it.
     bytes: Bytes,
     /// The equal rows of a strided copy.
     rows: u64,
@@ -98,6 +98,18 @@ entry! {
     reader: Reader,
     /// The destination GPU of a `d2d` copy between GPUs.
     to_device: u32,
+    /// What a collective does.
+    kind: CollectiveKind,
+    /// The members of a collective, in the schedule or not.
+    gpus: u32,
+    /// The group of a collective. Those of one group meet in the order of their issue.
+    group: Arc<str>,
+    /// How long a collective waited for members that are not in the schedule.
+    waiting: Time,
+    /// The SMs that a collective holds.
+    sms: u32,
+    /// Whether a collective crosses a network, so that it keeps its `time` on any machine.
+    across_hosts: bool,
     /// The blocks in a kernel's grid.
     blocks: u64,
     /// The threads in a block.
@@ -231,11 +243,20 @@ impl Entry {
                 writes: trimmed(&mut self.writes),
             }),
             Kind::Kernel => self.take_kernel()?.into(),
-            Kind::Collective => {
-                self.opaque = Some(true);
-                self.time = Some(required!(self.time));
-                DeviceOp::Collective(self.take_kernel()?).into()
-            }
+            Kind::Collective => Op::from(Collective {
+                stream: take(&mut self.stream),
+                kind: self.kind.take(),
+                bytes: self.bytes.take(),
+                gpus: self.gpus.take(),
+                group: self.group.take(),
+                time: self.time.take(),
+                waiting: take(&mut self.waiting),
+                sms: self.sms.take(),
+                across_hosts: take(&mut self.across_hosts),
+                name: self.name.take(),
+                reads: trimmed(&mut self.reads),
+                writes: trimmed(&mut self.writes),
+            }),
             Kind::Memset => Op::from(Memset {
                 stream: take(&mut self.stream),
                 bytes: required!(self.bytes),
@@ -396,9 +417,18 @@ impl Entry {
         match work {
             DeviceOp::Copy(copy) => Self::of_copy(copy),
             DeviceOp::Kernel(kernel) => Self::of_kernel(kernel),
-            DeviceOp::Collective(kernel) => {
-                Self { op: Kind::Collective, opaque: None, ..Self::of_kernel(kernel) }
-            }
+            DeviceOp::Collective(collective) => Self {
+                op: Kind::Collective,
+                kind: collective.kind,
+                bytes: collective.bytes,
+                gpus: collective.gpus,
+                group: collective.group.clone(),
+                time: collective.time,
+                waiting: given(collective.waiting),
+                sms: collective.sms,
+                across_hosts: given(collective.across_hosts),
+                ..Self::default()
+            },
             DeviceOp::Memset(memset) => {
                 Self { op: Kind::Memset, bytes: Some(memset.bytes), ..Self::default() }
             }

@@ -3,8 +3,8 @@
 use std::{fmt, sync::Arc};
 
 use crate::{
-    Access, Arrangement, BufferCall, DeviceOp, Kernel, Memset, Origin, Returns, Role, Site,
-    StreamId, Time, Timed, Transfer,
+    Access, Arrangement, BufferCall, Collective, DeviceOp, Kernel, Memset, Origin, Returns, Role,
+    Site, StreamId, Time, Timed, Transfer,
 };
 
 /// One step of a host thread.
@@ -131,14 +131,23 @@ impl Op {
     }
 
     pub fn kernel_mut(&mut self) -> Option<&mut Kernel> {
-        let (DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel)) = self.work_mut()? else {
-            return None;
-        };
-        Some(kernel)
+        if let DeviceOp::Kernel(kernel) = self.work_mut()? { Some(kernel) } else { None }
+    }
+
+    pub fn collective(&self) -> Option<&Collective> {
+        self.work()?.as_collective()
+    }
+
+    pub fn collective_mut(&mut self) -> Option<&mut Collective> {
+        if let DeviceOp::Collective(part) = self.work_mut()? { Some(part) } else { None }
     }
 
     pub fn is_collective(&self) -> bool {
-        matches!(self.work(), Some(DeviceOp::Collective(_)))
+        self.collective().is_some()
+    }
+
+    pub fn is_launch(&self) -> bool {
+        self.work().is_some_and(DeviceOp::is_launch)
     }
 
     pub fn operator(&self) -> Option<&str> {
@@ -177,15 +186,15 @@ impl Op {
     /// Multiplies the time that the schedule gives it, if it has one.
     pub(crate) fn scale_time(&mut self, factor: f64) {
         match &mut self.action {
-            Action::Issue(DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel)) => {
-                kernel.work = kernel.work.scaled(factor)
-            }
+            Action::Issue(DeviceOp::Kernel(kernel)) => kernel.work = kernel.work.scaled(factor),
             Action::Issue(
-                DeviceOp::Callback(Timed { time, .. }) | DeviceOp::Unexplained(Timed { time, .. }),
+                DeviceOp::Callback(Timed { time, .. })
+                | DeviceOp::Unexplained(Timed { time, .. })
+                | DeviceOp::Collective(Collective { time: Some(time), .. }),
             )
             | Action::Manage(BufferCall { time: Some(time), .. })
             | Action::Compute(time) => *time = time.scaled(factor),
-            Action::Issue(DeviceOp::Copy(_) | DeviceOp::Memset(_))
+            Action::Issue(DeviceOp::Copy(_) | DeviceOp::Memset(_) | DeviceOp::Collective(_))
             | Action::Manage(_)
             | Action::Record { .. }
             | Action::Wait { .. }
@@ -304,6 +313,7 @@ impl fmt::Display for Op {
                 }
             }
             Action::Issue(DeviceOp::Memset(memset)) => write!(f, "memset of {}", memset.bytes),
+            Action::Issue(DeviceOp::Collective(collective)) => collective.fmt(f),
             Action::Issue(work) => f.write_str(work.into()),
             Action::Manage(call) => write!(f, "{} {}", call.action, call.buffer),
             Action::Record { event, .. } => write!(f, "record {event}"),
@@ -336,5 +346,5 @@ macro_rules! op_from {
     )+};
 }
 
-op_from!(DeviceOp => Action::Issue, BufferCall => Action::Manage);
+op_from!(DeviceOp => Action::Issue, BufferCall => Action::Manage, Collective => DeviceOp::Collective);
 op_from!(Transfer => DeviceOp::Copy, Kernel => DeviceOp::Kernel, Memset => DeviceOp::Memset);

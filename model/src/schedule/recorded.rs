@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bandwidth, Error, Gpu, Profile, document::is_default};
+use crate::{Bandwidth, Error, Fabric, Gpu, Profile, document::is_default};
 
 /// What kernels' times depend on in the machine that they were measured on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordedMachine {
-    /// The rate of the link that collectives use.
+    /// The rate of the link that collectives use. It is a direct one if `gpu.nvlink` is the same.
     pub peer: Bandwidth,
     /// Whether the GPU's rates are only those of a similar one.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -21,14 +21,16 @@ pub struct RecordedMachine {
 impl RecordedMachine {
     /// The machine of `profile`.
     pub fn of(profile: &Profile) -> Self {
-        let Profile { gpu, link, .. } = profile;
-        // A profile of one GPU says nothing of the others that a collective reaches.
-        let usual = gpu.nvlink.filter(|_| link.peer.is_none() && link.peer_access);
+        let Fabric { rate, figures } = Fabric::of(profile);
         Self {
-            peer: usual.unwrap_or_else(|| link.to_peer()),
+            peer: rate,
             guessed: profile.source.guesses("gpu.memory_bandwidth"),
-            gpu: profile.gpu.clone(),
+            gpu: Gpu { nvlink: figures.direct.then_some(rate), ..profile.gpu.clone() },
         }
+    }
+
+    pub fn fabric(&self) -> Fabric {
+        Fabric::between(&self.gpu, self.peer, self.gpu.nvlink == Some(self.peer))
     }
 
     /// Finds values that no machine has.

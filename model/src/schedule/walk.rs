@@ -66,7 +66,7 @@ impl Schedule {
         self.thread_ops().for_each(|ops| within(ops, 1.0, &mut visit));
     }
 
-    /// The same for each kernel but the collectives.
+    /// The same for each kernel.
     pub fn each_kernel(&self, mut visit: impl FnMut(&Kernel, f64)) {
         self.each_op(|op, turns| {
             if let Some(DeviceOp::Kernel(kernel)) = op.work() {

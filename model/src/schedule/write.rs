@@ -8,7 +8,7 @@ use super::{Schedule, op::Op};
 use crate::{Error, Format, Kernel, Origin, Time};
 
 /// The lists that get a line for each of their items.
-const LONG_LISTS: [&str; 4] = ["streams", "buffers", "ops", "threads"];
+const LONG_LISTS: [&str; 5] = ["ranks", "streams", "buffers", "ops", "threads"];
 const SHORTEST_LINE: &str = r#"  { op = "sync" },"#;
 
 /// Host work of this length is worth its whole origin.
@@ -71,8 +71,7 @@ fn shorten_name(op: &mut Op) {
 }
 
 fn drop_place(op: &mut Op) {
-    let is_common =
-        op.kernel().is_some() || op.host_time().is_some_and(|time| time < NOTABLE_HOST_WORK);
+    let is_common = op.is_launch() || op.host_time().is_some_and(|time| time < NOTABLE_HOST_WORK);
     if let Some(origin) = op.origin.as_deref().filter(|_| is_common) {
         let Origin { first_use, compiled, own_work, role, .. } = *origin;
         let kept = Origin {

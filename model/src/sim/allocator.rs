@@ -51,7 +51,7 @@ impl<'a> Allocator<'a> {
     ///
     /// New memory is mapped by the engine for output, and `engine_busy` gives how long it is taken.
     pub(super) fn call(&mut self, call: Management, engine_busy: impl Fn(GpuId) -> Time) -> Time {
-        let Management { action, buffer, lane, time } = call;
+        let Management { action, buffer, lane, time, .. } = call;
         if let Some(recorded) = time {
             return recorded;
         }

@@ -35,6 +35,7 @@ impl Machine<'_> {
             self.count_step()?;
         }
         self.check_limits()?;
+        self.gpus.meetings().check(self.program)?;
         let outcome = self.hosts.finish().map_err(|stuck| self.program.never_signalled(stuck))?;
         let outcome = Outcome { operations: self.program.schedule.operations(), ..outcome };
         Ok(self.context.recorder.into_timeline(outcome, self.gpus.into_link_use()))

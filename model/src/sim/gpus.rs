@@ -12,6 +12,7 @@ use super::{
     job::{Activity, Job, Path},
     links::{Links, Traffic},
     lower::Layout,
+    meetings::{Complete, Meetings},
     queues::Queues,
     sleepers::Sleepers,
     streams::Streams,
@@ -33,6 +34,7 @@ pub(super) struct Gpus<'a> {
     engines: IndexVec<EngineId, Engine>,
     schedulers: IndexVec<GpuId, BlockScheduler<'a>>,
     links: Links,
+    meetings: Meetings<'a>,
     sleepers: Sleepers,
     callback_thread: CallbackThread,
     /// Scratch space: the kernels that a scheduler has just started.
@@ -58,6 +60,7 @@ impl<'a> Gpus<'a> {
                 .map(|gpu| BlockScheduler::new(GpuId::new(gpu), profile))
                 .collect(),
             links: Links::new(layout.topology, profile, gpus, keeps_use),
+            meetings: Meetings::new(&layout.groups),
             callback_thread: CallbackThread::default(),
             starts: Vec::new(),
             sleepers: Sleepers::new(program.threads().len()),
@@ -66,6 +69,10 @@ impl<'a> Gpus<'a> {
 
     pub(super) fn into_link_use(self) -> Vec<LinkUse> {
         self.links.into_use()
+    }
+
+    pub(super) fn meetings(&self) -> &Meetings<'a> {
+        &self.meetings
     }
 
     /// For the calls that only order work.
@@ -146,6 +153,9 @@ impl<'a> Gpus<'a> {
         }
         let ticket = self.tasks.add(job, (path, queue), bytes, now + delay, latency);
         context.recorder.issued(thread, job, path.unit, bytes, now);
+        if let Some(part) = &job.part {
+            self.meetings.join(ticket.task, job, part);
+        }
         self.streams.append(job, ticket, &mut self.tasks);
         self.queues.push(ticket.task, &self.tasks, &mut context.agenda);
         ticket
@@ -212,6 +222,7 @@ impl Gpus<'_> {
     pub(super) fn end_startup(&mut self, task: TaskId, context: &mut Context) {
         let copy = &self.tasks[task];
         match copy.job.route {
+            None if copy.job.part.is_some() => self.start_exchange(task, context),
             Some(route) if copy.path.unit != Unit::CommandStream => {
                 self.start_flow(task, route, copy.bytes, context);
             }
@@ -224,14 +235,14 @@ impl Gpus<'_> {
         let Some(id) = self.links.take_ended(route, &mut context.agenda) else { return };
         let task = &mut self.tasks[id];
         task.flows -= 1;
-        let Some(launch) = task.launch else { return self.end_copy(id, context) };
-        if std::mem::take(&mut task.is_leading) {
+        if task.launch.is_none() {
+            self.end_copy(id, context);
+        } else if std::mem::take(&mut task.is_leading) {
             self.start_traffic(id, context);
+        } else if task.job.part.is_some() {
+            self.end_exchange(id, context);
         } else if task.flows == 0 {
-            let gpu = task.job.gpu;
-            for wave in self.schedulers[gpu].end_traffic(launch) {
-                self.retire_wave(gpu, wave, context);
-            }
+            self.end_traffic(id, context);
         }
     }
 
@@ -330,11 +341,12 @@ impl Gpus<'_> {
         context.recorder.started(self.tasks.ticket(task).serial, Unit::Sms, context.agenda.now());
         self.tasks[task].launch = Some(launch);
         let job = self.tasks[task].job;
-        if job.route.is_none() && job.traffic.is_empty() {
+        if job.route.is_none() && job.traffic.is_empty() && job.part.is_none() {
             return;
         }
         self.schedulers[job.gpu].begin_traffic(launch);
         match job.lead {
+            None if job.part.is_some() => self.arrive(task, context),
             Some((route, bytes)) => {
                 self.tasks[task].is_leading = true;
                 self.start_flow(task, route, bytes, context);
@@ -348,6 +360,40 @@ impl Gpus<'_> {
         let own_bytes = job.route.map(|route| (route, self.tasks[task].bytes));
         for (route, bytes) in job.traffic.iter().copied().chain(own_bytes) {
             self.start_flow(task, route, bytes, context);
+        }
+    }
+
+    /// Lets the blocks go that only waited for their kernel's traffic.
+    fn end_traffic(&mut self, task: TaskId, context: &mut Context) {
+        let (gpu, launch) = (self.tasks[task].job.gpu, self.tasks[task].launch);
+        for wave in
+            launch.map(|launch| self.schedulers[gpu].end_traffic(launch)).unwrap_or_default()
+        {
+            self.retire_wave(gpu, wave, context);
+        }
+    }
+
+    #[cold]
+    fn arrive(&mut self, task: TaskId, context: &mut Context) {
+        let Some(Complete { leader, waiting, setup }) = self.meetings.arrive(task) else { return };
+        let began = context.agenda.now() + waiting;
+        let members = self.meetings.members(task).map(|member| self.tasks.ticket(member).serial);
+        context.recorder.met(members, began);
+        context.agenda.schedule(began + setup, Event::StartupDone(leader));
+    }
+
+    #[cold]
+    fn start_exchange(&mut self, leader: TaskId, context: &mut Context) {
+        match self.tasks[leader].job.part.as_ref().and_then(|part| part.flow) {
+            Some((route, bytes)) => self.start_flow(leader, route, bytes, context),
+            None => self.end_exchange(leader, context),
+        }
+    }
+
+    #[cold]
+    fn end_exchange(&mut self, leader: TaskId, context: &mut Context) {
+        for member in self.meetings.close(leader) {
+            self.end_traffic(member, context);
         }
     }
 

@@ -6,6 +6,7 @@ define_index_type! { pub(super) struct EngineId = u32; }
 define_index_type! { pub(super) struct FeederId = u32; }
 define_index_type! { pub(super) struct GpuId = u16; }
 define_index_type! { pub(super) struct LaunchId = u32; }
+define_index_type! { pub(super) struct MeetingId = u32; }
 define_index_type! { pub(super) struct PoolId = u32; }
 define_index_type! { pub(super) struct QueueId = u32; }
 define_index_type! { pub(super) struct RouteId = u32; }

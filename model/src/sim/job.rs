@@ -5,7 +5,11 @@ use super::{
     blocks::Grid,
     ids::{EngineId, FeederId, GpuId, PoolId, RouteId},
 };
-use crate::{Bytes, Site, StreamId, Time, Unit, program::LaneId, schedule::Returns};
+use crate::{
+    Bytes, CollectiveKind, Site, StreamId, Time, Unit,
+    program::{LaneId, Seat},
+    schedule::Returns,
+};
 
 /// What the driver sees a stream as doing. Changing it costs the host extra.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -37,6 +41,20 @@ pub(super) struct Inline {
     pub(super) embedding: Time,
 }
 
+/// One GPU's part in a collective.
+pub(super) struct Part {
+    pub(super) seat: Seat,
+    pub(super) kind: Option<CollectiveKind>,
+    /// For members that are not in the schedule, once those that are have arrived.
+    pub(super) waiting: Time,
+    /// What it takes after that, with its links to itself.
+    pub(super) alone: Time,
+    /// The share of that in which it needs no link.
+    pub(super) setup: Time,
+    /// What it moves in the rest.
+    pub(super) flow: Option<(RouteId, Bytes)>,
+}
+
 /// What does not change from one run of an operation to the next.
 pub(super) struct Job {
     pub(super) site: Site,
@@ -64,4 +82,5 @@ pub(super) struct Job {
     pub(super) lead: Option<(RouteId, Bytes)>,
     /// What they move after that, by route.
     pub(super) traffic: Vec<(RouteId, Bytes)>,
+    pub(super) part: Option<Box<Part>>,
 }

@@ -8,7 +8,7 @@ mod topology;
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use load::Load;
-pub(super) use topology::{Topology, Traffic};
+pub(super) use topology::{Ring, Topology, Traffic};
 
 use index_vec::{IndexVec, index_vec};
 
@@ -197,6 +197,11 @@ impl Links {
             note_shares(history, &self.topology, &network.routes, rates, now);
         }
     }
+}
+
+/// The rate of a route that has its links to itself.
+pub(super) fn rate_alone(topology: &Topology, route: RouteId) -> Bandwidth {
+    Bandwidth::from_bytes_per_second(solver::rates(topology, &[route])[0] * 1e12)
 }
 
 #[cold]

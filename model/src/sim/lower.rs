@@ -1,5 +1,6 @@
 //! Turns each kind of work into a [`Job`], and finds the parts of the machine that a program uses.
 
+mod collectives;
 mod copies;
 
 use foldhash::{HashMap, HashMapExt};
@@ -12,8 +13,8 @@ use super::{
     links::{Topology, Traffic},
 };
 use crate::{
-    Bytes, Error, Kernel, Profile, Site, Time, Timed, Unit,
-    program::{Call, CallId, Graph, GraphId, LaneId, Program, Step},
+    Bytes, Error, Fabric, Kernel, Profile, Site, Time, Timed, Unit,
+    program::{Call, CallId, Graph, GraphId, GroupId, Groups, LaneId, Program, Step},
     schedule::{DeviceOp, Returns, total_of},
 };
 
@@ -21,12 +22,16 @@ use crate::{
 const DRIVER_THREADS: u32 = 64;
 const DRIVER_BYTES_PER_BLOCK: u64 = 16 * DRIVER_THREADS as u64;
 
+/// A kernel that has only a time is taken to have so many waves where collectives hold SMs. In one wave, the
+/// loss of a single SM would double its time.
+const WAVES_BESIDE_COLLECTIVES: u64 = 16;
+
 /// A program's calls, for one machine.
 pub(super) struct Script {
     pub(super) steps: IndexVec<CallId, Step<Box<Job>>>,
     /// What a launch costs the host.
     pub(super) graph_costs: IndexVec<GraphId, Time>,
-    /// What the live streams add to a synchronisation of whole GPUs.
+    /// What the live streams of a process add to a synchronisation of whole GPUs.
     pub(super) look_at_streams: Time,
 }
 
@@ -37,6 +42,8 @@ pub(super) struct Layout {
     pub(super) feeders: usize,
     pub(super) engines: usize,
     pub(super) topology: Topology,
+    /// The GPUs whose collectives meet.
+    pub(super) groups: IndexVec<GroupId, Vec<u32>>,
 }
 
 pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Layout), Error> {
@@ -50,9 +57,14 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
         ))
         .of_machine());
     }
+    let holds_sms =
+        program.work().filter_map(DeviceOp::as_collective).any(|part| part.sms != Some(0));
     let mut planner = Planner {
         program,
         profile,
+        fabric: Fabric::of(profile),
+        groups: Groups::of(program)?,
+        full_waves: if holds_sms { WAVES_BESIDE_COLLECTIVES } else { 1 },
         pools: HashMap::new(),
         pool_sizes: IndexVec::new(),
         feeders: HashMap::new(),
@@ -65,12 +77,14 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
     }
     let streams = program.lanes.iter().filter(|lane| lane.launched_into.is_none()).count();
     let script = Script {
-        look_at_streams: profile.host.live_stream * streams as u64,
+        look_at_streams: profile.host.live_stream
+            * (streams / program.schedule.ranks.len().max(1)) as u64,
         steps,
         graph_costs: program.graphs.iter().map(|graph| graph_cost(graph, profile)).collect(),
     };
-    let Planner { pool_sizes: pools, feeders, engines, topology, .. } = planner;
-    Ok((script, Layout { pools, feeders: feeders.len(), engines: engines.len(), topology }))
+    let Planner { pool_sizes: pools, feeders, engines, topology, groups, .. } = planner;
+    let (feeders, engines) = (feeders.len(), engines.len());
+    Ok((script, Layout { pools, feeders, engines, topology, groups: groups.members }))
 }
 
 fn graph_cost(graph: &Graph, profile: &Profile) -> Time {
@@ -99,6 +113,10 @@ enum Owner {
 struct Planner<'a> {
     program: &'a Program<'a>,
     profile: &'a Profile,
+    fabric: Fabric,
+    groups: Groups<'a>,
+    /// The waves of a kernel that fills the GPU.
+    full_waves: u64,
     pools: HashMap<(GpuId, Unit), PoolId>,
     pool_sizes: IndexVec<PoolId, usize>,
     feeders: HashMap<(PoolId, LaneId), FeederId>,
@@ -106,13 +124,12 @@ struct Planner<'a> {
     topology: Topology,
 }
 
-impl Planner<'_> {
-    fn job(&mut self, site: Site, lane: LaneId, work: &DeviceOp) -> Result<Job, Error> {
+impl<'a> Planner<'a> {
+    fn job(&mut self, site: Site, lane: LaneId, work: &'a DeviceOp) -> Result<Job, Error> {
         Ok(match work {
             DeviceOp::Copy(copy) => Job { returns: work.returns(), ..self.copy(site, lane, copy) },
-            DeviceOp::Kernel(kernel) | DeviceOp::Collective(kernel) => {
-                self.kernel(site, lane, kernel)?
-            }
+            DeviceOp::Kernel(kernel) => self.kernel(site, lane, kernel)?,
+            DeviceOp::Collective(collective) => self.collective(site, lane, collective),
             DeviceOp::Memset(memset) => self.memset(site, lane, memset.bytes),
             DeviceOp::Callback(callback) => self.callback(site, lane, callback),
             DeviceOp::Unexplained(held) => self.unexplained(site, lane, held),
@@ -121,7 +138,7 @@ impl Planner<'_> {
 
     fn kernel(&mut self, site: Site, lane: LaneId, kernel: &Kernel) -> Result<Job, Error> {
         let Profile { host, .. } = self.profile;
-        let grid = Grid::of_kernel(kernel, self.profile)
+        let grid = Grid::of_kernel(kernel, self.full_waves, self.profile)
             .map_err(|why| self.program.error(site, why).of_machine())?;
         let mut job = self.on_sms(site, lane, grid);
         job.cost = host.kernel + host.argument * kernel.arguments.into();
@@ -199,6 +216,7 @@ impl Planner<'_> {
             route: None,
             lead: None,
             traffic: Vec::new(),
+            part: None,
         }
     }
 

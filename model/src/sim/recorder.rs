@@ -6,8 +6,8 @@ use index_vec::{IndexVec, index_vec};
 
 use super::{ids::Serial, job::Job};
 use crate::{
-    Bytes, HostActivity, HostSpan, LinkUse, Outcome, Reason, Site, Span, Time, Timeline, Unit,
-    Wait, Waker, limits,
+    Bytes, HostActivity, HostSpan, LinkUse, Meeting, Outcome, Reason, Site, Span, Time, Timeline,
+    Unit, Wait, Waker, limits,
     program::ThreadId,
     timeline::{SkippedTurns, Skips},
 };
@@ -32,6 +32,7 @@ pub(super) struct Recorder {
     /// By serial.
     spans: Vec<Span>,
     host: Vec<HostSpan>,
+    meetings: Vec<Meeting>,
     threads: IndexVec<ThreadId, Place>,
 }
 
@@ -52,6 +53,7 @@ impl Recorder {
             skips: Vec::new(),
             spans: Vec::new(),
             host: Vec::new(),
+            meetings: Vec::new(),
             threads: index_vec![Place::default(); threads],
         }
     }
@@ -59,7 +61,14 @@ impl Recorder {
     pub(super) fn into_timeline(self, outcome: Outcome, links: Vec<LinkUse>) -> Timeline {
         let outcome = Outcome { device_span: self.last_end - self.first_start, ..outcome };
         let skips = Skips::new(self.skips);
-        Timeline { outcome, spans: self.spans, host: self.host, links, skips }
+        Timeline {
+            outcome,
+            spans: self.spans,
+            host: self.host,
+            meetings: self.meetings,
+            links,
+            skips,
+        }
     }
 
     pub(super) fn is_crowded(&self) -> bool {
@@ -166,6 +175,14 @@ impl Recorder {
         }
         if let Some(span) = self.span(task) {
             span.start = now;
+        }
+    }
+
+    /// The `members` of a collective have arrived, and its data can move from the time that it `began`.
+    pub(super) fn met(&mut self, members: impl Iterator<Item = Serial>, began: Time) {
+        if self.keeps_spans {
+            let spans = members.map(|member| member.0 as usize).collect();
+            self.meetings.push(Meeting { spans, began });
         }
     }
 

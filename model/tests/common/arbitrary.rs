@@ -23,6 +23,10 @@ fn launch() -> impl Strategy<Value = Op> {
         .real()
         .into()),
         (stream(), time()).prop_map(|(stream, time)| Op::callback(stream, time)),
+        // This stream is on the first GPU even in a graph, so none waits for a peer.
+        (bytes(), 1..9u32).prop_map(|(bytes, gpus)| {
+            Collective::new(3, CollectiveKind::AllReduce, bytes, gpus).into()
+        }),
         (stream(), 1..300u64, 1..5000u64).prop_map(|(stream, rows, row)| {
             Transfer::d2h(stream, Bytes::new(rows * row)).strided(rows, Bytes::kib(8)).into()
         }),

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use lanecast_model::{
-    Bytes, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time, Timed,
-    Transfer, Work,
+    Bytes, Collective, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time,
+    Timed, Transfer, Work,
 };
 
 use super::{
@@ -13,7 +13,10 @@ use super::{
     steps::Step,
     streams::Streams,
 };
-use crate::recording::{Activity, CallKind, Recording, Sharing, What};
+use crate::{
+    recording::{Activity, CallKind, Recording, Sharing, What},
+    short_name::short_name,
+};
 
 /// A profiler's kernel time includes the last part of the launch, which the simulator counts as
 /// latency. On an H100, traced kernels follow each other this much more closely than blocks do.
@@ -72,6 +75,11 @@ impl DeviceOps<'_> {
         match activity.what {
             What::Kernel { ref name, blocks, threads, registers, shared_memory, sharing } => {
                 let time = duration(activity.length()) - LAUNCH_IN_KERNEL_TIME;
+                if sharing == Sharing::Collective {
+                    let name = short_name(name).map_or(name.clone(), Into::into);
+                    return Collective { name: Some(name), ..Collective::recorded(stream, time) }
+                        .into();
+                }
                 let shaped = Kernel::grid(stream, blocks, threads, time)
                     .with_registers(registers.into())
                     .with_shared_memory(Bytes::new(shared_memory.into()));
@@ -83,14 +91,13 @@ impl DeviceOps<'_> {
                     (false, false) => Kernel::timed(stream, time),
                 };
                 kernel.name = Some(name.clone());
-                kernel.real = sharing != Sharing::Collective;
-
+                kernel.real = true;
                 if let Some(&shape) = self.recording.shapes.get(&activity.key()) {
                     kernel.operations = shape.operations() as u64;
                     kernel.operand_bytes = Bytes::new(shape.bytes() as u64);
                     kernel.shape = Some(shape.into());
                 }
-                if kernel.real { kernel.into() } else { DeviceOp::Collective(kernel).into() }
+                kernel.into()
             }
             What::Copy { direction, memory, bytes, peer, pieces } => {
                 let mut copy =

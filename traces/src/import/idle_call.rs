@@ -91,7 +91,7 @@ fn simulated(mut op: Op, profile: &Profile) -> Option<IdleCall> {
     if let Some(copy) = op.copy_mut() {
         copy.to_device = copy.to_device.and(Some(1));
     }
-    let is_launch = op.kernel().is_some() || matches!(op.action, Action::Graph { .. });
+    let is_launch = op.is_launch() || matches!(op.action, Action::Graph { .. });
     let lead = if is_launch { LAUNCH_IN_KERNEL_TIME } else { Time::ZERO };
     let timeline = simulate_timeline(&Schedule::new([op]), profile).ok()?;
     Some(IdleCall {

@@ -103,6 +103,9 @@ pub fn total_with_kernels_scaled(trace: &Import, factor: f64) -> Time {
     changed.schedule.edit(|_, op| {
         if let Some(kernel) = op.kernel_mut() {
             kernel.work = kernel.work.scaled(factor);
+        } else if let Some(part) = op.collective_mut() {
+            part.time = part.time.map(|time| time.scaled(factor));
+            part.waiting = part.waiting.scaled(factor);
         }
     });
     total(&changed)

@@ -19,7 +19,7 @@ pub(super) fn launch_bound(evidence: &Evidence) -> Vec<Proposal> {
     let profile = evidence.profile;
     vec![Proposal {
         kind: FindingKind::LaunchBound,
-        sites: evidence.sites_where(|op| op.kernel().is_some()),
+        sites: evidence.sites_where(Op::is_launch),
         cause: format!(
             "Each launch costs the host {} and the code around it, and leaves a gap of {}; the kernels are too short to hide that.",
             profile.host.kernel, profile.kernel.latency

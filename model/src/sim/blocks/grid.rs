@@ -22,7 +22,12 @@ pub(in crate::sim) struct Grid {
 }
 
 impl Grid {
-    pub(in crate::sim) fn of_kernel(kernel: &Kernel, profile: &Profile) -> Result<Self, String> {
+    /// One that only says that it fills the GPU does so in `full_waves`.
+    pub(in crate::sim) fn of_kernel(
+        kernel: &Kernel,
+        full_waves: u64,
+        profile: &Profile,
+    ) -> Result<Self, String> {
         let (gpu, footprint) = (&profile.gpu, profile.gpu.footprint(kernel)?);
         // A whole kernel's time already includes the scheduler's overheads.
         let timed = |blocks: u64, time: Time| {
@@ -37,7 +42,7 @@ impl Grid {
                 ..Self::instant(blocks, footprint)
             },
             Work::Grid { blocks, time, .. } => timed(blocks, time),
-            Work::Full(time) => timed(gpu.full_grid().0, time),
+            Work::Full(time) => timed(gpu.full_grid().0 * full_waves, time),
             Work::Untimed { .. } => unreachable!("a schedule is costed before it is simulated"),
             Work::Opaque(time) => Self { hold: time, ..Self::instant(1, [0; 4]) },
         };
@@ -52,6 +57,14 @@ impl Grid {
         let footprint = [threads, 1, 0, 0];
         let blocks = blocks.min(room(footprint, &profile.gpu));
         Self { hold: profile.kernel.block_turnaround, ..Self::instant(blocks, footprint) }
+    }
+
+    /// Whole SMs, up to half of them, for as long as a collective takes. With none, it is opaque.
+    pub(in crate::sim) fn holding(sms: u32, gpu: &Gpu) -> Self {
+        match sms.min(gpu.sms / 2) {
+            0 => Self::instant(1, [0; 4]),
+            sms => Self::instant(sms.into(), gpu.sm_resources()),
+        }
     }
 
     /// What a copy takes on a GPU that cannot overlap it with anything.

@@ -182,8 +182,8 @@ impl<'a> HostThread<'a> {
                 self.sleep(Scope::Lane(lane), Wait::BeforeIssue(work), gpus)
             }
             Step::Issue { ref work, .. } => return self.issue(work, gpus, context),
-            Step::Manage(call) if call.synchronises() => {
-                self.synchronise(Scope::All, Wait::BeforeRelease(call), gpus)
+            Step::Manage(call @ Management { awaits: Some(scope), .. }) => {
+                self.synchronise(scope, Wait::BeforeRelease(call), gpus)
             }
             Step::Manage(call) => {
                 let (streams, tasks) = gpus.streams();

@@ -48,6 +48,7 @@ pub(super) fn rates(topology: &Topology, routes: &[RouteId]) -> Vec<f64> {
                 applies.then(|| (link.capacity() - filling.taken) / filling.inflow)
             });
             let own = if flooded.contains(&route.device) { route.crowded_out } else { None };
+            let own = own.into_iter().chain(route.limit);
             at_links.chain(own.map(|limit| limit / route.weight)).fold(f64::INFINITY, f64::min)
         };
         let stops: Vec<f64> = rising.iter().map(|(_, route)| stop_of(route)).collect();

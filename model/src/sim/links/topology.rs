@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use index_vec::IndexVec;
 
 use crate::{
-    Bandwidth, LinkUse, Profile, Time,
+    Bandwidth, CollectiveKind, LinkUse, Profile, Time, limits,
     profile::PeerWay,
+    program::GroupId,
     sim::ids::{GpuId, RouteId, SegmentId},
 };
 
@@ -20,6 +21,20 @@ pub(in crate::sim) enum Traffic {
     ZeroCopyRead,
     ZeroCopyWrite,
     DeviceMemory,
+    /// On all GPUs of the group at once.
+    Collective(GroupId, CollectiveKind),
+}
+
+/// The way of a collective, from each of its GPUs to the next.
+pub(in crate::sim) struct Ring<'a> {
+    pub(in crate::sim) traffic: (GroupId, CollectiveKind),
+    /// Its members in the schedule, in order. The others come after them.
+    pub(in crate::sim) present: &'a [u32],
+    pub(in crate::sim) gpus: u32,
+    /// The rate of the direct link between them, if they have one.
+    pub(in crate::sim) direct: Option<Bandwidth>,
+    /// The most that it moves over each link.
+    pub(in crate::sim) limit: Bandwidth,
 }
 
 /// Indices of the two directions.
@@ -63,9 +78,15 @@ pub(super) struct Route {
     pub(super) weight: f64,
     /// For an engine: its limit in bytes a picosecond while a kernel of its GPU floods the link.
     pub(super) crowded_out: Option<f64>,
+    /// Its limit at any time, in the same unit.
+    pub(super) limit: Option<f64>,
 }
 
 impl Route {
+    fn new(device: GpuId, traffic: Traffic) -> Self {
+        Self { device, traffic, hops: Vec::new(), weight: 1.0, crowded_out: None, limit: None }
+    }
+
     pub(super) fn is_zero_copy(&self) -> bool {
         matches!(self.traffic, Traffic::ZeroCopyRead | Traffic::ZeroCopyWrite)
     }
@@ -75,7 +96,7 @@ impl Route {
         match self.traffic {
             Traffic::Input | Traffic::ZeroCopyRead => Some((self.device, TO_DEVICE)),
             Traffic::Output | Traffic::ZeroCopyWrite => Some((self.device, TO_HOST)),
-            Traffic::Peer(_) | Traffic::DeviceMemory => None,
+            Traffic::Peer(_) | Traffic::DeviceMemory | Traffic::Collective(..) => None,
         }
     }
 }
@@ -103,7 +124,7 @@ impl Topology {
         let link = &profile.link;
         let crowded = |alone: Bandwidth| Some(alone.bytes_per_second() / 1e12 * link.engine_share);
         let zero_copy = 1.0 / link.zero_copy_efficiency;
-        let mut route = Route { device, traffic, hops: Vec::new(), weight: 1.0, crowded_out: None };
+        let mut route = Route::new(device, traffic);
         match traffic {
             Traffic::Input => {
                 route.hops = self.reading(device, 1.0, link.read_requests, profile);
@@ -129,11 +150,40 @@ impl Topology {
                     1.0,
                 ));
             }
-            Traffic::Peer(peer) => route.hops = self.between(device, peer, profile),
+            Traffic::Peer(peer) => {
+                route.hops = self.sending(device, peer, link.peer_way(), profile);
+                route.hops.extend(self.receiving(peer, device, link.peer_way(), profile));
+            }
+            Traffic::Collective(..) => unreachable!("a collective's route is a ring"),
         }
-        let id = self.routes.push(route);
-        self.route_by_traffic.insert((device, traffic), id);
-        id
+        self.add(route)
+    }
+
+    /// The index of the route of a collective. It leaves out the links of absent members.
+    pub(in crate::sim) fn ring(&mut self, ring: &Ring, profile: &Profile) -> RouteId {
+        let gpu = |number: u32| GpuId::new(number as usize);
+        let (first, last) = (ring.present[0], ring.present[ring.present.len() - 1]);
+        let mut route = Route::new(gpu(first), Traffic::Collective(ring.traffic.0, ring.traffic.1));
+        if let Some(known) = self.known_route(route.device, route.traffic) {
+            return known;
+        }
+        let absent = ring.gpus.min(limits::GPUS).saturating_sub(ring.present.len() as u32);
+        let members =
+            Vec::from_iter(ring.present.iter().copied().chain(last + 1..=last + absent).map(gpu));
+        let way = ring.direct.map_or(profile.link.peer_way(), PeerWay::Direct);
+        for (index, &member) in members.iter().enumerate().take(ring.present.len()) {
+            let [next, previous] =
+                [1, members.len() - 1].map(|step| members[(index + step) % members.len()]);
+            route.hops.extend(self.sending(member, next, way, profile));
+            route.hops.extend(self.receiving(member, previous, way, profile));
+        }
+        route.limit = Some(ring.limit.bytes_per_second() / 1e12);
+        self.add(route)
+    }
+
+    fn add(&mut self, route: Route) -> RouteId {
+        self.route_by_traffic.insert((route.device, route.traffic), self.routes.next_idx());
+        self.routes.push(route)
     }
 
     pub(super) fn known_route(&self, device: GpuId, traffic: Traffic) -> Option<RouteId> {
@@ -186,30 +236,32 @@ impl Topology {
         shares
     }
 
-    fn between(&mut self, from: GpuId, to: GpuId, profile: &Profile) -> Vec<Hop> {
+    /// The first half of the way from one GPU to another.
+    fn sending(&mut self, from: GpuId, to: GpuId, way: PeerWay, profile: &Profile) -> Vec<Hop> {
         let link = &profile.link;
-        let (mut up, down) = match link.peer_way() {
-            PeerWay::Direct(rate) => (
-                vec![self.own(from, "peer out", rate, TO_HOST, 1.0)],
-                vec![self.own(to, "peer in", rate, TO_DEVICE, 1.0)],
-            ),
+        match way {
+            PeerWay::Direct(rate) => vec![self.own(from, "peer out", rate, TO_HOST, 1.0)],
             PeerWay::Pcie => {
-                let cost = 1.0 / link.peer_efficiency;
-                (
-                    self.climb(from, Some(to), TO_HOST, cost, profile),
-                    self.climb(to, Some(from), TO_DEVICE, cost, profile),
-                )
+                self.climb(from, Some(to), TO_HOST, 1.0 / link.peer_efficiency, profile)
             }
             PeerWay::Relayed => {
-                let cost = 1.0 / link.relay_efficiency;
-                (
-                    self.climb(from, None, TO_HOST, cost, profile),
-                    self.reading(to, cost, link.read_requests, profile),
-                )
+                self.climb(from, None, TO_HOST, 1.0 / link.relay_efficiency, profile)
             }
-        };
-        up.extend(down);
-        up
+        }
+    }
+
+    /// The second half.
+    fn receiving(&mut self, to: GpuId, from: GpuId, way: PeerWay, profile: &Profile) -> Vec<Hop> {
+        let link = &profile.link;
+        match way {
+            PeerWay::Direct(rate) => vec![self.own(to, "peer in", rate, TO_DEVICE, 1.0)],
+            PeerWay::Pcie => {
+                self.climb(to, Some(from), TO_DEVICE, 1.0 / link.peer_efficiency, profile)
+            }
+            PeerWay::Relayed => {
+                self.reading(to, 1.0 / link.relay_efficiency, link.read_requests, profile)
+            }
+        }
     }
 
     /// Reading from the host: the data comes down, and the requests for it go up.

@@ -18,6 +18,8 @@ pub(super) struct Mark {
     pub(super) lanes: IndexVec<LaneId, Tally>,
     /// How often each has held a thread up or let one go.
     pub(super) semaphores: IndexVec<SemaphoreId, u64>,
+    /// How many collectives each member of a group has issued fewer than another.
+    pub(super) backlogs: Vec<usize>,
     /// The events to come, sorted, each with the elapsed time at which it is due.
     pub(super) events: Vec<(Time, Event)>,
     pub(super) allocated: Bytes,
@@ -46,6 +48,7 @@ impl Mark {
             threads: program.threads().map(thread).collect(),
             lanes: gpus.tallies().clone(),
             semaphores: hosts.semaphores().iter().map(|semaphore| semaphore.stalls()).collect(),
+            backlogs: gpus.meetings().backlogs(),
             events,
             allocated: hosts.allocated(),
             syncs_wanted: hosts.syncs_wanted(),

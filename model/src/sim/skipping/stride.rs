@@ -60,10 +60,8 @@ impl<'m> Stride<'m> {
     ///
     /// `origin` is a mark from the loop's first turns.
     pub(super) fn is_exact(&self, periods: u64, origin: &Mark) -> bool {
-        let is_back = |&Advance { thread, depth, turns }: &Advance| {
-            let [before, after] = [self.first, self.last].map(|mark| &mark.threads[thread].place);
-            turns.is_multiple_of(periods) && after.is_like_within(before, depth)
-        };
+        let is_back =
+            |advance: &Advance| advance.turns.is_multiple_of(periods) && self.is_back(advance);
         let was_alone =
             || Stride::between(origin, self.last).is_some_and(|all| all.advances.len() == 1);
         // What is in flight must be like what the pattern was seen on.
@@ -76,6 +74,19 @@ impl<'m> Stride<'m> {
         self.advances.iter().all(is_back)
             && self.keeps_its_backlog(0.0)
             && self.lanes().all(is_typical)
+    }
+
+    /// Whether a thread stands at the same place of its turn at both marks.
+    fn is_back(&self, &Advance { thread, depth, .. }: &Advance) -> bool {
+        let [before, after] = [self.first, self.last].map(|mark| &mark.threads[thread].place);
+        after.is_like_within(before, depth)
+    }
+
+    /// Whether the members of each group would skip as many collectives as each other.
+    fn keeps_groups_in_step(&self) -> bool {
+        self.last.backlogs.is_empty()
+            || (self.first.backlogs == self.last.backlogs
+                && self.advances.iter().all(|advance| self.is_back(advance)))
     }
 
     /// Whether each lane has ended as much as it was given.
@@ -116,6 +127,9 @@ impl<'m> Stride<'m> {
     }
 
     fn longest(&self, machine: &Machine, left: u64) -> Option<Skip> {
+        if !self.keeps_groups_in_step() {
+            return None;
+        }
         let Self { first, last, count, .. } = *self;
         let time = Time::from_picos((last.elapsed - first.elapsed).picos() / count);
         let is_old = |event: &&(Time, Event)| first.events.binary_search(event).is_ok();
