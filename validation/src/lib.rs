@@ -17,6 +17,8 @@
 
 mod calibrate;
 #[doc(hidden)]
+pub mod collectives;
+#[doc(hidden)]
 pub mod costs;
 mod least_squares;
 mod measure;
