@@ -1,23 +1,26 @@
 //! Reads Chrome's trace event format, which PyTorch's and JAX's profilers write, one event at a time.
 
 mod broken;
+mod document;
 mod event;
+mod field;
 mod hidden;
 mod kineto;
 mod processes;
 mod shapes;
 mod xla;
 
-use std::{fmt, io, io::Read};
+use std::io::{self, Read};
 
 use lanecast_model::{Time, unless_cancelled};
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
-};
+use serde::{Deserialize, de::IgnoredAny};
 
 use self::{
-    event::Event, kineto::DeviceProperties, processes::Processes, shapes::Shapes, xla::Xla,
+    document::{Document, Stop, first},
+    event::Event,
+    processes::Processes,
+    shapes::Shapes,
+    xla::Xla,
 };
 use crate::{Error, recording::Recording};
 
@@ -28,7 +31,7 @@ pub(crate) fn read<Text: Read>(open: impl Fn() -> Result<Text, Error>) -> Result
         Err(Error::BrokenJson(_)) => {
             reader = Reader::default();
             let remains =
-                broken::each_event(&io::read_to_string(open()?)?, |event| reader.add(event))?;
+                broken::each_event(&io::read_to_string(open()?)?, |event| reader.add(&event))?;
             reader.read(remains.frame.as_bytes())?;
             for _ in 0..remains.left_out {
                 reader
@@ -48,9 +51,9 @@ struct Saved {
 }
 
 impl Saved {
-    fn wall_time<E: de::Error>(&self) -> Result<Time, E> {
+    fn wall_time(&self) -> Result<Time, Error> {
         match Time::from_micros(self.wall_us) {
-            Time::ZERO => Err(E::custom("`lanecast.wall_us` must be above 0")),
+            Time::ZERO => Err(Error::Foreign("`lanecast.wall_us` must be above 0".into())),
             time => Ok(time),
         }
     }
@@ -65,30 +68,55 @@ struct Reader {
     /// Whether anything so far shows that a profiler wrote the file.
     is_profilers: bool,
     has_events: bool,
-    failure: Option<Error>,
 }
 
 impl Reader {
     fn read(&mut self, text: impl Read) -> Result<(), Error> {
-        let mut json = serde_json::Deserializer::from_reader(text);
-        let outcome = self.deserialize(&mut json).and_then(|()| json.end());
-        if let Some(failure) = self.failure.take() {
-            return Err(failure);
-        }
-        Err(match outcome {
+        Err(match self.read_document(&mut Document::new(text)) {
             Ok(()) if self.has_events => return Ok(()),
             Ok(()) => Error::Foreign("it has no `traceEvents`".into()),
-            Err(error)
-                if error.is_eof()
-                    || error.io_error_kind() == Some(io::ErrorKind::UnexpectedEof) =>
-            {
-                Error::CutShort
+            Err(Stop::Syntax(mistake)) if self.is_profilers => Error::BrokenJson(mistake),
+            Err(Stop::Syntax(mistake)) => Error::Foreign(mistake),
+            Err(Stop::Other(error)) => error,
+        })
+    }
+
+    /// A trace is a list of events, or an object with that list in `traceEvents`.
+    fn read_document(&mut self, json: &mut Document<impl Read>) -> Result<(), Stop> {
+        if json.takes(b'{')? {
+            json.until(b'}', |json| self.read_entry(json))?;
+        } else {
+            self.read_events(json)?;
+        }
+        json.end()
+    }
+
+    fn read_entry(&mut self, json: &mut Document<impl Read>) -> Result<(), Stop> {
+        let key: String = json.take(|bytes| first(bytes))?;
+        self.is_profilers |= TRACE_KEYS.contains(&&*key);
+        json.expect(b':')?;
+        match &*key {
+            "traceEvents" => self.read_events(json)?,
+            "deviceProperties" => {
+                self.recording.gpus = json
+                    .take(|bytes| first(bytes).map(|(all, length)| (kineto::gpus(all), length)))?;
             }
-            Err(error) if error.is_io() => Error::Io(error.into()),
-            Err(error) if error.is_syntax() && self.is_profilers => {
-                Error::BrokenJson(error.to_string())
+            "lanecast" => {
+                self.recording.wall_time =
+                    Some(json.take(|bytes| first::<Saved>(bytes))?.wall_time()?)
             }
-            Err(error) => Error::Foreign(error.to_string()),
+            _ => _ = json.take(|bytes| first::<IgnoredAny>(bytes))?,
+        }
+        Ok(())
+    }
+
+    fn read_events(&mut self, json: &mut Document<impl Read>) -> Result<(), Stop> {
+        if !json.takes(b'[')? {
+            return Err(Error::Foreign("expected a list of trace events".into()).into());
+        }
+        self.has_events = true;
+        json.until(b']', |json| {
+            Ok(json.take(|bytes| first(bytes).map(|(event, length)| (self.add(&event), length)))??)
         })
     }
 
@@ -102,70 +130,21 @@ impl Reader {
     }
 
     /// PyTorch gives each event a category, and JAX gives none.
-    fn add(&mut self, event: Event) -> Result<(), Error> {
+    fn add(&mut self, event: &Event) -> Result<(), Error> {
         unless_cancelled()?;
         self.is_profilers |= !event.ph.is_empty();
         match &*event.ph {
-            "X" if event.cat.is_empty() => self.xla.add(&event, &mut self.recording),
+            "X" if event.cat.is_empty() => self.xla.add(event, &mut self.recording),
             "X" => {
-                self.shapes.add(&event);
-                self.processes.note(&event);
-                kineto::add(&event, &mut self.recording);
+                self.shapes.add(event);
+                self.processes.note(event);
+                kineto::add(event, &mut self.recording);
             }
-            "i" | "I" if event.name == "[memory]" => {
-                kineto::add_memory(&event, &mut self.recording)
-            }
-            "M" => self.xla.describe(&event),
+            "i" | "I" if event.name == "[memory]" => kineto::add_memory(event, &mut self.recording),
+            "M" => self.xla.describe(event),
             _ => {}
         }
         self.recording.check_size(self.xla.len())
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &mut Reader {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        input.deserialize_any(self)
-    }
-}
-
-/// A trace is a list of events, or an object with that list in `traceEvents`.
-impl<'de> Visitor<'de> for &mut Reader {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("trace events")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            self.is_profilers |= TRACE_KEYS.contains(&&*key);
-            match &*key {
-                "traceEvents" => map.next_value_seed(&mut *self)?,
-                "deviceProperties" => {
-                    let all = map.next_value::<Option<Vec<DeviceProperties>>>()?;
-                    let numbered = (0..).zip(all.unwrap_or_default());
-                    self.recording.gpus = numbered.filter_map(|(n, gpu)| gpu.traced(n)).collect();
-                }
-                "lanecast" => {
-                    self.recording.wall_time = Some(map.next_value::<Saved>()?.wall_time()?)
-                }
-                _ => drop(map.next_value::<IgnoredAny>()?),
-            }
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<(), A::Error> {
-        self.has_events = true;
-        while let Some(event) = events.next_element::<Event>()? {
-            if let Err(failure) = self.add(event) {
-                self.failure = Some(failure);
-                return Err(de::Error::custom("stopped"));
-            }
-        }
-        Ok(())
     }
 }
 

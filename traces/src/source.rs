@@ -70,19 +70,19 @@ pub(crate) fn read_json(bytes: &[u8]) -> Result<Recording, Error> {
 
 /// The profiler can cut a name in the middle of a character, so what is not UTF-8 is replaced.
 fn text(bytes: impl Read) -> impl Read {
-    let text = DecodeReaderBytesBuilder::new()
+    DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))
         .bom_override(true)
         .strip_bom(true)
-        .build(bytes);
-    BufReader::with_capacity(BUFFER, text)
+        .build_with_buffer(bytes, vec![0; BUFFER])
+        .expect("the buffer holds a character")
 }
 
 /// Goes by the keys at the top, since any word can stand in a name further down.
 fn is_profilers_json(head: &[u8]) -> bool {
     let mut keys = Vec::new();
-    let outcome =
-        serde_json::Deserializer::from_reader(text(head)).deserialize_any(Keys(&mut keys));
+    let outcome = serde_json::Deserializer::from_reader(BufReader::new(text(head)))
+        .deserialize_any(Keys(&mut keys));
     let has = |wanted: &[&str]| keys.iter().any(|key| wanted.contains(&key.as_str()));
     // A program may put any amount of its own data before the events.
     let is_long_header = head.len() >= BUFFER / 2 && outcome.is_err_and(|error| error.is_eof());

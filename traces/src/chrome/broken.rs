@@ -47,7 +47,7 @@ pub(super) fn each_event(
         let (broken, after) =
             rest.split_at(ends.find(|&end| begins_another(&rest[end..])).ok_or(Error::CutShort)?);
         match salvage(broken) {
-            Some(event) => add(event)?,
+            Some(text) => serde_json::from_str(&text).map_or(Ok(()), &mut add)?,
             None if is_on_a_gpu(broken) => {
                 let line = text[..text.len() - rest.len()].matches('\n').count() + 1;
                 return Err(Error::BrokenJson(format!(
@@ -80,19 +80,17 @@ fn begins_another(after: &str) -> bool {
 }
 
 /// The event up to its first broken field, if that much holds its time and what it did.
-fn salvage(broken: &str) -> Option<Event> {
+fn salvage(broken: &str) -> Option<String> {
     let text = without_backslashes(broken);
     let cuts = text.rmatch_indices(',').take(MOST_CUTS).map(|(comma, _)| &text[..comma]);
     let closed = cuts.flat_map(|start| [format!("{start}}}"), format!("{start}}}}}")]);
-    let event: Event = [text.clone()]
-        .into_iter()
-        .chain(closed)
-        .find_map(|text| serde_json::from_str(&text).ok())?;
+    let mut mended = [text.clone()].into_iter().chain(closed);
+    let mended = mended.find(|text| serde_json::from_str::<Event>(text).is_ok())?;
+    let event: Event = serde_json::from_str(&mended).ok()?;
     let arguments = event.arguments();
-    let is_placed =
-        [&arguments.correlation, &arguments.stream].iter().all(|value| !value.is_null());
-    let has_size = event.cat.eq_ignore_ascii_case("kernel") || !arguments.bytes.is_null();
-    (event.is_timed() && (!is_on_a_gpu(broken) || (is_placed && has_size))).then_some(event)
+    let is_placed = arguments.correlation.is_given() && arguments.stream.is_given();
+    let has_size = event.cat.eq_ignore_ascii_case("kernel") || arguments.bytes.is_given();
+    (event.is_timed() && (!is_on_a_gpu(broken) || (is_placed && has_size))).then_some(mended)
 }
 
 fn is_on_a_gpu(event: &str) -> bool {

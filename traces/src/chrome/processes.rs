@@ -34,7 +34,7 @@ struct Fit {
 
 impl Processes {
     pub(super) fn note(&mut self, event: &Event) {
-        if let Some((label, _)) = event.pid.as_str().and_then(|pid| pid.rsplit_once(' ')) {
+        if let Some((label, _)) = event.pid.text().as_deref().and_then(|pid| pid.rsplit_once(' ')) {
             self.labels.entry(event.process()).or_insert_with(|| label.into());
         }
     }

@@ -1,11 +1,13 @@
 //! Reads the shapes of PyTorch's products, attention and convolutions, which `record_shapes=True` adds.
 
-use std::{collections::HashMap, ops::Range};
+use std::{borrow::Cow, collections::HashMap, ops::Range};
 
 use lanecast_model::{Attention, Convolution, Precision, Product, Shape};
-use serde_json::Value;
 
-use super::event::{Arguments, Event, number};
+use super::{
+    event::{Arguments, Event},
+    field::Field,
+};
 use crate::recording::{ApiCall, Recording};
 
 #[derive(Default)]
@@ -74,22 +76,22 @@ fn shape_of(operator: &str, arguments: &Arguments) -> Option<Shape> {
 }
 
 /// An operator's inputs, by their places.
-struct Inputs<'a>(&'a Arguments);
+struct Inputs<'a>(&'a Arguments<'a>);
 
 impl Inputs<'_> {
     fn sides(&self, input: usize) -> Option<Vec<u64>> {
-        let sides = self.0.input_dims.get(input)?.as_array()?;
-        sides.iter().map(number).collect()
+        let sides = self.0.input_dims.items().get(input)?.list()?;
+        sides.into_iter().map(Field::number).collect()
     }
 
     /// An input that is no tensor, as Python writes it. Older traces do not give those.
-    fn setting(&self, input: usize) -> Option<&str> {
-        self.0.concrete_inputs.get(input).and_then(Value::as_str)
+    fn setting(&self, input: usize) -> Option<Cow<'_, str>> {
+        self.0.concrete_inputs.items().get(input)?.text()
     }
 
     /// Only its kernel's name tells whether `float` is multiplied as TF32.
     fn precision(&self, input: usize) -> Option<Precision> {
-        match self.0.input_types.get(input)?.as_str()? {
+        match &*self.0.input_types.items().get(input)?.text()? {
             "double" => Some(Precision::Fp64),
             "float" => Some(Precision::Fp32),
             "c10::Half" => Some(Precision::Fp16),
@@ -116,7 +118,7 @@ impl Inputs<'_> {
             head_size,
             queries,
             keys,
-            causal: self.setting(is_causal) == Some("True"),
+            causal: self.setting(is_causal).as_deref() == Some("True"),
             precision: self.precision(first)?,
             backward: first > 0,
         }))
@@ -132,7 +134,7 @@ impl Inputs<'_> {
         if self.setting(6)? != "False" {
             return None;
         }
-        let list = |input| serde_json::from_str::<Vec<u64>>(self.setting(input)?).ok();
+        let list = |input| serde_json::from_str::<Vec<u64>>(&self.setting(input)?).ok();
         let (strides, padding, dilation) = (list(3)?, list(4)?, list(5)?);
         let output_side = |axis: usize| {
             // One value stands for all axes.

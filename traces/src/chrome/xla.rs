@@ -1,11 +1,10 @@
 //! Reads the events of JAX's profiler. Each GPU is a process there, and each stream one of its threads.
 
-use std::{collections::HashMap, ops::Range};
+use std::{borrow::Cow, collections::HashMap, ops::Range};
 
 use lanecast_model::{Direction, Memory};
-use serde_json::Value;
 
-use super::event::{Event, number};
+use super::{event::Event, field::Field};
 use crate::{
     names::Meaning,
     recording::{
@@ -39,7 +38,7 @@ struct Unplaced {
 impl Xla {
     /// Takes the name of a process or a thread.
     pub(super) fn describe(&mut self, event: &Event) {
-        let name = event.arguments().name.as_str().unwrap_or_default();
+        let name = event.arguments().name.text().unwrap_or_default();
         let number_after = |start: &str| {
             name.split_once(start)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
         };
@@ -54,7 +53,7 @@ impl Xla {
             thread: event.thread(),
             time: event.time(),
             name: recording.names.add(&event.name),
-            correlation: number(&event.arguments().correlation_id),
+            correlation: event.arguments().correlation_id.number(),
             work: work(event, recording),
         });
     }
@@ -159,16 +158,16 @@ fn function_of(name: &str) -> &str {
 
 fn work(event: &Event, recording: &mut Recording) -> Option<What> {
     let arguments = event.arguments();
-    if let Some(details) = Details::of(&arguments.kernel_details) {
+    if let Some(details) = Details::of(arguments.kernel_details) {
         let shape = [details.number("grid"), details.number("block")];
         let shared =
             details.number("static_shared").saturating_add(details.number("dynamic_shared"));
         return Some(recording.kernel(&event.name, shape, details.number("regs"), shared));
     }
-    if let Some(details) = Details::of(&arguments.memset_details) {
+    if let Some(details) = Details::of(arguments.memset_details) {
         return Some(What::Memset { bytes: details.number("num_bytes") });
     }
-    let details = Details::of(&arguments.memcpy_details)?;
+    let details = Details::of(arguments.memcpy_details)?;
     let (direction, host_side) = match &*event.name {
         "MemcpyH2D" => (Direction::HostToDevice, details.text("kind_src")),
         "MemcpyD2H" => (Direction::DeviceToHost, details.text("kind_dst")),
@@ -181,20 +180,19 @@ fn work(event: &Event, recording: &mut Recording) -> Option<What> {
 }
 
 /// Text like `regs:24 grid:2048,1,1`.
-#[derive(Clone, Copy)]
-struct Details<'e>(&'e str);
+struct Details<'e>(Cow<'e, str>);
 
 impl<'e> Details<'e> {
-    fn of(value: &'e Value) -> Option<Self> {
-        value.as_str().map(Self)
+    fn of(field: Field<'e>) -> Option<Self> {
+        field.text().map(Self)
     }
 
-    fn text(self, key: &str) -> Option<&'e str> {
+    fn text(&self, key: &str) -> Option<&str> {
         self.0.split_whitespace().find_map(|pair| pair.strip_prefix(key)?.strip_prefix(':'))
     }
 
     /// A number, or the product of a grid's sides.
-    fn number(self, key: &str) -> u64 {
+    fn number(&self, key: &str) -> u64 {
         let sides = self.text(key).unwrap_or_default().split(',');
         sides.map(|side| side.parse().unwrap_or(0)).fold(1, u64::saturating_mul)
     }

@@ -1,10 +1,11 @@
 //! Holds what the host's threads were in, besides their calls.
 
 use std::{
-    collections::HashMap,
     ops::{Index, Range},
     sync::Arc,
 };
+
+use foldhash::HashMap;
 
 use crate::names::{Meaning, Meanings};
 
