@@ -20,7 +20,7 @@ impl Bar {
         let style = |template| ProgressStyle::with_template(template).expect("it is valid");
         let spinning = style("{spinner} {msg} ({elapsed})");
         let bar = ProgressBar::hidden().with_style(spinning.clone()).with_message("working");
-        Self { bar, spinning, counting: style("{msg} {wide_bar} {pos}/{len} ({elapsed})") }
+        Self { bar, spinning, counting: style("{msg} {wide_bar} {percent}% ({elapsed})") }
     }
 
     pub fn start() -> Self {

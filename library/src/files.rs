@@ -71,7 +71,9 @@ impl Files {
         if path == "-" && std::mem::replace(&mut self.has_read_standard_input, true) {
             return Err(Error::in_file("-", "standard input can be read only once"));
         }
-        if let Some(output) = Identity::of_input(path).and_then(|input| self.output_at(&input)) {
+        let inside = lanecast_traces::traces_in(path).unwrap_or_default();
+        let mut inputs = inside.iter().chain([path]).filter_map(|path| Identity::of_input(path));
+        if let Some(output) = inputs.find_map(|input| self.output_at(&input)) {
             return Err(Error::unwritable(
                 output,
                 "this is an input; choose another file for the output",

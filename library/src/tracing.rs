@@ -15,6 +15,10 @@ use serde::{Deserialize, Serialize};
 #[command(next_help_heading = "Reading a trace")]
 #[serde(default)]
 pub struct Tracing {
+    /// Only this rank of a job
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "parsed")]
+    pub rank: Option<u32>,
     /// Only this GPU
     #[arg(long, value_name = "N")]
     #[serde(deserialize_with = "parsed")]
@@ -50,6 +54,7 @@ impl Tracing {
             return Err(Error::input("give --step or --range, not both"));
         }
         Ok(Selection {
+            rank: self.rank,
             device: self.device,
             time: self.time_range.clone().map(|range| range.0),
             range: self.step.map(|step| format!("ProfilerStep#{step}")).or(self.range.clone()),
@@ -71,7 +76,7 @@ impl Tracing {
     /// For an input that is no trace: the options that were given all the same, in words.
     pub(crate) fn given(&self) -> Option<&'static str> {
         if self.part() != Ok(Selection { whole_steps: self.whole_steps, ..Selection::default() }) {
-            Some("--device, --step, --range and --time-range choose a part of a trace")
+            Some("--rank, --device, --step, --range and --time-range choose a part of a trace")
         } else if self.overhead() != Ok(Overhead::Estimated) {
             Some("--as-recorded and --wall-time are about the overhead in a trace")
         } else {

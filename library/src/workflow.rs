@@ -127,7 +127,15 @@ impl<'w> Workflow<'w> {
     /// Reads a trace. From here on, reports and answers say how well it replays.
     pub(crate) fn import(&mut self, input: Opened, tracing: &Tracing) -> Result<Import, Error> {
         let overhead = tracing.overhead()?;
-        let mut trace = input.import(&tracing.part()?, overhead)?;
+        let watcher = self.watcher;
+        let watch = |done, all| {
+            watcher.tell(if done < all {
+                Progress { stage: "reading", steps: Some((done, all)) }
+            } else {
+                Progress { stage: "replaying", steps: None }
+            })
+        };
+        let mut trace = input.import(&tracing.part()?, overhead, &watch)?;
         self.trace = Some(TraceCheck::of(&trace, overhead));
         self.warn(trace.warnings.drain(..));
         Ok(trace)

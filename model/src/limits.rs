@@ -20,6 +20,8 @@ pub(crate) const NESTING: usize = 16;
 pub const STREAMS: usize = 65_536;
 pub const THREADS: usize = 1_024;
 pub const GPUS: u32 = 256;
+/// The most ranks of a job, with those whose traces are not given.
+pub const RANKS: u32 = 1 << 20;
 pub const SIZE: Bytes = Bytes::new(1 << 50);
 /// The longest simulated time: 100 days.
 pub const TIME: Time = Time::from_nanos(100 * 86_400 * 1_000_000_000);

@@ -30,7 +30,7 @@ pub use entry::{KernelUnlessSaid, kernels_unless_said};
 pub use kernel::{Kernel, Work};
 pub use op::{Action, Op, SyncTarget};
 pub use origin::{Origin, Role};
-pub use rank::Rank;
+pub use rank::{Rank, list_of_ranks};
 pub use recorded::RecordedMachine;
 pub use shape::{Attention, Convolution, Gradient, Product, Shape};
 pub use site::Site;

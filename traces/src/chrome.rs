@@ -1,6 +1,7 @@
 //! Reads Chrome's trace event format, which PyTorch's and JAX's profilers write, one event at a time.
 
 mod broken;
+mod collectives;
 mod document;
 mod event;
 mod field;
@@ -16,8 +17,10 @@ use lanecast_model::{Time, unless_cancelled};
 use serde::{Deserialize, de::IgnoredAny};
 
 use self::{
-    document::{Document, Stop, first},
+    collectives::{Collectives, DistributedInfo},
+    document::{Document, Stop, first, with_first},
     event::Event,
+    field::Field,
     processes::Processes,
     shapes::Shapes,
     xla::Xla,
@@ -64,6 +67,7 @@ struct Reader {
     recording: Recording,
     xla: Xla,
     shapes: Shapes,
+    collectives: Collectives,
     processes: Processes,
     /// Whether anything so far shows that a profiler wrote the file.
     is_profilers: bool,
@@ -95,16 +99,22 @@ impl Reader {
         let key: String = json.take(|bytes| first(bytes))?;
         self.is_profilers |= TRACE_KEYS.contains(&&*key);
         json.expect(b':')?;
+        let Recording { gpus, membership, wall_time, .. } = &mut self.recording;
         match &*key {
             "traceEvents" => self.read_events(json)?,
             "deviceProperties" => {
-                self.recording.gpus = json
-                    .take(|bytes| first(bytes).map(|(all, length)| (kineto::gpus(all), length)))?;
+                *gpus = json.take(|bytes| with_first(bytes, kineto::gpus))?;
             }
-            "lanecast" => {
-                self.recording.wall_time =
-                    Some(json.take(|bytes| first::<Saved>(bytes))?.wall_time()?)
+            "distributedInfo" => json.take(|bytes| {
+                with_first(bytes, |info: Option<DistributedInfo>| {
+                    info.unwrap_or_default().tell(membership)
+                })
+            })?,
+            "host_name" => {
+                membership.host = json
+                    .take(|bytes| with_first(bytes, |name: Field| name.text().map(String::from)))?;
             }
+            "lanecast" => *wall_time = Some(json.take(|bytes| first::<Saved>(bytes))?.wall_time()?),
             _ => _ = json.take(|bytes| first::<IgnoredAny>(bytes))?,
         }
         Ok(())
@@ -115,17 +125,19 @@ impl Reader {
             return Err(Error::Foreign("expected a list of trace events".into()).into());
         }
         self.has_events = true;
-        json.until(b']', |json| {
-            Ok(json.take(|bytes| first(bytes).map(|(event, length)| (self.add(&event), length)))??)
-        })
+        json.until(
+            b']',
+            |json| Ok(json.take(|bytes| with_first(bytes, |event| self.add(&event)))??),
+        )
     }
 
     fn finish(self) -> Result<Recording, Error> {
-        let Self { mut recording, xla, shapes, processes, .. } = self;
+        let Self { mut recording, xla, shapes, collectives, processes, .. } = self;
         recording.holds = kineto::holds(&recording);
         hidden::add_calls(&mut recording);
         xla.finish(&mut recording);
         processes.finish(&mut recording)?;
+        collectives.finish(&mut recording);
         Ok(shapes.finish(recording))
     }
 
@@ -138,7 +150,9 @@ impl Reader {
             "X" => {
                 self.shapes.add(event);
                 self.processes.note(event);
+                let before = self.recording.collectives.len();
                 kineto::add(event, &mut self.recording);
+                self.collectives.add(event, &mut self.recording, before);
             }
             "i" | "I" if event.name == "[memory]" => kineto::add_memory(event, &mut self.recording),
             "M" => self.xla.describe(event),

@@ -127,7 +127,7 @@ impl Classifier {
             return;
         };
         let is_collective = if is_import {
-            self.meanings(kernel.name.as_deref()).has(Meaning::Collective)
+            self.meanings(kernel.name.as_deref()).is_collective()
         } else {
             kernel.class.is_none()
         };

@@ -28,4 +28,10 @@ pub enum Error {
     /// The file is of a known kind that is not read.
     #[error("this is {0}")]
     OtherKind(&'static str),
+    /// The traces are not the ranks of one job, or lack the one that was chosen.
+    #[error("{0}")]
+    NoJob(String),
+    /// One of a folder's files is at fault.
+    #[error("{0}: {1}")]
+    InFile(String, Box<Error>),
 }

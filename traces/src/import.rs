@@ -1,15 +1,17 @@
 //! Turns a recording into a schedule.
 //!
-//! [`steps`] pairs calls with their work, and [`waits`] finds what each wait was for. [`timing`] holds
+//! For each [`rank`] of a job, [`steps`] pairs calls with their work, and [`waits`] finds what each wait was for. [`timing`] holds
 //! the steps against the simulator's own account of them, and [`threads`] writes them down as a
 //! [`draft`]. That is [`replay`]ed as recorded, and only then is the [`overhead`] taken out.
 
+mod absent;
 mod branches;
 mod buffers;
 mod calls;
 mod causes;
 mod caveats;
 mod clock;
+mod collectives;
 mod corrected;
 mod device_ops;
 mod doubt;
@@ -24,6 +26,8 @@ mod overhead;
 mod overlaps;
 mod pauses;
 mod profile;
+mod rank;
+mod rank_warnings;
 mod recorded;
 mod replay;
 mod selection;
@@ -41,7 +45,11 @@ pub use replay::Replay;
 pub use selection::Selection;
 
 use self::{corrected::Corrected, recorded::Recorded};
-use crate::{Error, recording::Recording, source};
+use crate::{
+    Error,
+    job::{self, File},
+    source::{self, Watch},
+};
 
 /// What to do about the time that the profiler added to the program's.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -76,12 +84,24 @@ pub struct Import {
 }
 
 /// Reads a trace of PyTorch's or JAX's profiler, plain or gzipped, or an Nsight Systems SQLite export.
+///
+/// The traces in a folder, and the processes in one file, are the ranks of one job.
 pub fn import_with(
     path: &Path,
     selection: &Selection,
     overhead: Overhead,
 ) -> Result<Import, Error> {
-    import(|| source::read(path), selection, overhead)
+    import_watched(path, selection, overhead, &|_, _| Ok(()))
+}
+
+/// The same, and tells `watch` how far the reading has got.
+pub fn import_watched(
+    path: &Path,
+    selection: &Selection,
+    overhead: Overhead,
+    watch: Watch,
+) -> Result<Import, Error> {
+    import(|| job::read(path, watch), selection, overhead)
 }
 
 /// The same for a JSON trace in memory.
@@ -90,15 +110,15 @@ pub fn import_json(
     selection: &Selection,
     overhead: Overhead,
 ) -> Result<Import, Error> {
-    import(|| source::read_json(text), selection, overhead)
+    import(|| Ok((vec![File::alone(source::read_json(text)?)?], Vec::new())), selection, overhead)
 }
 
 fn import(
-    read: impl Fn() -> Result<Recording, Error>,
+    read: impl Fn() -> Result<(Vec<File>, Vec<String>), Error>,
     selection: &Selection,
     overhead: Overhead,
 ) -> Result<Import, Error> {
-    let mut recorded = Recorded::of(|| usable(read()?), selection)?;
+    let mut recorded = Recorded::of(read, selection)?;
     if let Overhead::WallTime(given) = overhead {
         recorded.wall_time = Some(given);
     }
@@ -140,21 +160,4 @@ fn finish(corrected: Corrected, recorded: Recorded) -> Import {
         doubts,
         warnings,
     }
-}
-
-fn usable(recording: Recording) -> Result<Recording, Error> {
-    let operations = recording.activities.len();
-    let calls = recording.foreign_calls;
-    let mistake = if calls > 0 {
-        let gpu =
-            recording.gpus.values().next().map_or("HIP, or another runtime", |gpu| &gpu.size.model);
-        format!(
-            "the trace is from another vendor's GPU ({gpu}): its {operations} operations and {calls} calls are not CUDA's"
-        )
-    } else if operations == 0 {
-        "the trace has no GPU activity: 0 kernels, copies and memsets; record it with ProfilerActivity.CUDA or `nsys profile --trace=cuda`".into()
-    } else {
-        return Ok(recording);
-    };
-    Err(Error::NothingToModel(mistake))
 }

@@ -21,6 +21,7 @@ mod chrome;
 mod classify;
 mod error;
 mod import;
+mod job;
 mod names;
 mod nsight;
 mod perfetto;
@@ -30,6 +31,8 @@ mod source;
 
 pub use classify::{classify, classify_kernels, kernel_class};
 pub use error::Error;
-pub use import::{Doubt, Import, Overhead, Replay, Selection, import_json, import_with};
+pub use import::{
+    Doubt, Import, Overhead, Replay, Selection, import_json, import_watched, import_with,
+};
 pub use perfetto::write_perfetto;
-pub use source::is_trace;
+pub use source::{Watch, is_trace, traces_in};

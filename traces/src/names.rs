@@ -4,7 +4,7 @@
 //! a capital that starts another, and between letters and digits. An entry in lower case matches any
 //! case. `^` and `$` tie it to the ends of the name, and `+` joins words that must all be there.
 
-use lanecast_model::{Framework, KernelKind, Precision, Role};
+use lanecast_model::{CollectiveKind, Framework, KernelKind, Precision, Role};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Meaning {
@@ -13,6 +13,10 @@ pub(crate) enum Meaning {
     LongFunction,
     Precision(Precision),
     Collective,
+    /// What a collective does, by the name of its kernel or its operator.
+    Exchange(CollectiveKind),
+    /// A compiler names its kernels after all that went into them, collectives too.
+    Fused,
     /// A library chooses the kernel's grid.
     Library,
     Framework(Framework),
@@ -40,10 +44,11 @@ pub(crate) enum Meaning {
     SeeksEndToken,
 }
 
-/// Of the kinds, the precisions and the roles, the first row that matches wins.
+/// Of the kinds, the precisions, the exchanges and the roles, the first row that matches wins.
 #[rustfmt::skip]
 const TABLE: &[(Meaning, &str)] = {
     use KernelKind::{Convolution, Indexing, NarrowProduct, Product, Reducing, Streaming};
+    use CollectiveKind::{AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter, SendReceive};
     use Meaning::Kind;
     &[
         // Unlike a tiled product, these need many blocks on each SM to keep memory busy.
@@ -69,7 +74,17 @@ const TABLE: &[(Meaning, &str)] = {
         (Meaning::Precision(Precision::Fp32), "sgemm cgemm gcgemm gemmk1 ffma simt scudnn _engine<float"),
         (Meaning::Precision(Precision::Tf32), "tf32 tensorop_s1688gemm cutlassf_f32 cutlassb_f32"),
         (Meaning::Precision(Precision::Bf16), "bf16 bfloat16 _tst_"),
-        (Meaning::Collective, "nccl nvshmem nvshmemi"),
+        // Besides the libraries, the all-reduces of vLLM, SGLang, TensorRT-LLM and PyTorch's symmetric memory.
+        (Meaning::Collective, "nccl nvshmem nvshmemi mscclpp cross_device_reduce allreduce_fusion \
+            shot+allreduce shot+all_reduce oneshot+allreduce twoshot+allreduce multimem+all_reduce \
+            multimem+all_gather"),
+        (Meaning::Exchange(ReduceScatter), "reducescatter reduce_scatter"),
+        (Meaning::Exchange(AllReduce), "allreduce all_reduce cross_device_reduce"),
+        (Meaning::Exchange(AllGather), "allgather all_gather"),
+        (Meaning::Exchange(AllToAll), "alltoall all_to_all alltoallv all_to_allv"),
+        (Meaning::Exchange(Broadcast), "broadcast"),
+        (Meaning::Exchange(SendReceive), "sendrecv send recv"),
+        (Meaning::Fused, "^triton_"),
         (Meaning::Library, "cublas cudnn scudnn cutlass cufft cusparse cusolver curand nccl nvjet xmma \
             cub:: thrust:: tensorrt flash_ fmha triton_ maxwell_ pascal_ volta_ turing_ ampere_ hopper_ \
             sm70_ sm75_ sm80_ sm86_ sm89_ sm90_ sm100_ sm120_ gemv2 gemvx gemmk1 splitkreduce \
@@ -120,6 +135,14 @@ impl Meanings {
 
     pub(crate) fn precision(self) -> Option<Precision> {
         self.all().find_map(|own| if let Meaning::Precision(its) = own { Some(its) } else { None })
+    }
+
+    pub(crate) fn is_collective(self) -> bool {
+        self.has(Meaning::Collective) && !self.has(Meaning::Fused)
+    }
+
+    pub(crate) fn exchange(self) -> Option<CollectiveKind> {
+        self.all().find_map(|own| if let Meaning::Exchange(its) = own { Some(its) } else { None })
     }
 
     pub(crate) fn framework(self) -> Option<Framework> {

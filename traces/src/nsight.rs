@@ -106,7 +106,7 @@ fn copies(export: &Export, recording: &mut Recording) -> Result<(), Error> {
 fn calls(export: &Export, recording: &mut Recording) -> Result<(), Error> {
     export.each("CUPTI_ACTIVITY_KIND_RUNTIME", |row| {
         let function = export.string(row, "nameId").unwrap_or_default();
-        recording.add_call(function, row.count("globalTid"), row.time(), row.correlation());
+        recording.add_call(function, row.thread(), row.time(), row.correlation());
     })?;
     export.each("CUDA_GPU_MEMORY_USAGE_EVENTS", |row| {
         let record = MemoryRecord {
@@ -128,11 +128,7 @@ fn pauses(export: &Export, recording: &mut Recording) -> Result<(), Error> {
             FULL_QUEUE => PauseKind::FullQueue,
             _ => PauseKind::Profiler,
         };
-        recording.pauses.push(Pause {
-            thread: Some(row.count("globalTid")),
-            time: row.time(),
-            kind,
-        });
+        recording.pauses.push(Pause { thread: Some(row.thread()), time: row.time(), kind });
     };
     export.each("CUPTI_ACTIVITY_KIND_OVERHEAD", &mut add)?;
     export.each("PROFILER_OVERHEAD", add)
@@ -150,7 +146,7 @@ fn ranges(export: &Export, recording: &mut Recording) -> Result<(), Error> {
             Some(end) => (ScopeKind::Range, &text[..end]),
             None => (ScopeKind::Range, text),
         };
-        recording.add_scope(kind, name, row.count("globalTid"), row.time());
+        recording.add_scope(kind, name, row.thread(), row.time());
     })
 }
 

@@ -3,9 +3,11 @@
 
 mod adding;
 mod calls;
+mod collectives;
 mod gpus;
 mod host;
 mod order;
+mod processes;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -14,12 +16,13 @@ use std::{
 };
 
 pub(crate) use calls::{ApiCall, CallKind, Correlation, Management};
-pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind};
+pub(crate) use collectives::{Group, Membership, Told};
+pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind, process_of, thread_of};
 use lanecast_model::{
     Bandwidth, Direction, Gpu, Memory, Shape, Time, TraceDetail, limits, without_folders,
 };
 
-use crate::{Error, names::Meaning};
+use crate::Error;
 
 /// The most calls, or operations on the GPU, that are read.
 const MOST_RECORDS: usize = 2 * limits::WRITTEN_OPS;
@@ -71,8 +74,8 @@ pub(crate) enum Sharing {
     Alone,
     /// It started beside another kernel, so its time already holds what they cost each other.
     Overlapped,
-    /// Its time is mostly spent waiting for other GPUs.
-    Collective,
+    /// It may spend its time waiting for other GPUs. With its place among the recording's collectives.
+    Collective(u32),
 }
 
 /// What the profiler noted about a wait or a synchronisation.
@@ -129,6 +132,10 @@ pub(crate) struct Holds {
 #[derive(Default)]
 pub(crate) struct Recording {
     pub(crate) holds: Holds,
+    pub(crate) membership: Membership,
+    /// By process, the number that a tool which merged the ranks has given it.
+    pub(crate) merged_as: HashMap<u32, u32>,
+    pub(crate) collectives: Vec<Told>,
     /// The time of all of it without the profiler, if the file has that.
     pub(crate) wall_time: Option<Time>,
     pub(crate) activities: Vec<Activity>,
@@ -183,6 +190,12 @@ impl Recording {
         times.reduce(|all, time| all.start.min(time.start)..all.end.max(time.end)).unwrap_or(0..0)
     }
 
+    /// The same with the host's calls.
+    pub(crate) fn extent(&self) -> Range<i64> {
+        let times = self.calls.iter().map(|call| &call.time);
+        times.fold(self.span(), |all, time| all.start.min(time.start)..all.end.max(time.end))
+    }
+
     /// Puts the streams and GPUs that synchronisation records name where their work shows them to be.
     ///
     /// Nsight can give these records device 0 whichever it was, and PyTorch gives an event no device.
@@ -235,9 +248,13 @@ impl Recording {
         shared_memory: u64,
     ) -> What {
         let stored = self.names.add(&without_folders(name));
-        let is_collective = self.names.means(stored, Meaning::Collective);
+        let (meanings, mut sharing) = (self.names.meanings(stored), Sharing::Alone);
+        if meanings.is_collective() {
+            sharing = Sharing::Collective(self.collectives.len() as u32);
+            self.collectives.push(Told { kind: meanings.exchange(), ..Told::default() });
+        }
         What::Kernel {
-            sharing: if is_collective { Sharing::Collective } else { Sharing::Alone },
+            sharing,
             name: self.names[stored].clone(),
             blocks,
             threads: threads.try_into().unwrap_or(0),
@@ -255,6 +272,14 @@ impl Activity {
 
     pub(crate) fn length(&self) -> i64 {
         self.time.end - self.time.start
+    }
+
+    /// Its place among the recording's collectives, if it is one.
+    pub(crate) fn collective(&self) -> Option<usize> {
+        let What::Kernel { sharing: Sharing::Collective(index), .. } = self.what else {
+            return None;
+        };
+        Some(index as usize)
     }
 
     pub(crate) fn is_kernel(&self) -> bool {

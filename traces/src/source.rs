@@ -2,9 +2,10 @@
 
 use std::{
     fmt,
-    fs::File,
-    io::{BufRead, BufReader, Read},
-    path::Path,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -29,14 +30,63 @@ pub fn is_trace(path: &Path, head: &[u8]) -> bool {
     is_packed || refuse_by_name(path).is_err() || is_profilers_json(head)
 }
 
-pub(crate) fn read(path: &Path) -> Result<Recording, Error> {
+/// The traces directly inside `folder`, by name.
+pub fn traces_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut traces = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let (path, mut head) = (entry?.path(), Vec::new());
+        let is_hidden =
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        if is_hidden || !path.is_file() {
+            continue;
+        }
+        // One that cannot be read is listed, so that its reader says why.
+        let read =
+            File::open(&path).and_then(|file| file.take(BUFFER as u64).read_to_end(&mut head));
+        if read.is_err() || is_trace(&path, &head) {
+            traces.push(path);
+        }
+    }
+    traces.sort();
+    Ok(traces)
+}
+
+/// Is told the bytes that have been read and the bytes in all, from any thread. An error stops the reading.
+pub type Watch<'w> = &'w (dyn Fn(u64, u64) -> Result<(), lanecast_model::Error> + Sync);
+
+/// Counts the bytes of several files.
+pub(crate) struct Progress<'w> {
+    done: AtomicU64,
+    all: u64,
+    watch: Watch<'w>,
+}
+
+impl<'w> Progress<'w> {
+    pub(crate) fn over(files: &[PathBuf], watch: Watch<'w>) -> Self {
+        let all = files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        Self { done: AtomicU64::new(0), all, watch }
+    }
+}
+
+struct Counted<'p>(File, &'p Progress<'p>);
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (read, Progress { done, all, watch }) = (self.0.read(buffer)?, self.1);
+        let done = done.fetch_add(read as u64, Ordering::Relaxed) + read as u64;
+        watch(done.min(*all), *all).map_err(io::Error::other)?;
+        Ok(read)
+    }
+}
+
+pub(crate) fn read(path: &Path, progress: &Progress) -> Result<Recording, Error> {
     refuse_by_name(path)?;
-    let mut file = BufReader::with_capacity(BUFFER, File::open(path)?);
-    match file.fill_buf()? {
+    let open = || File::open(path).map(|file| Counted(file, progress));
+    match BufReader::new(File::open(path)?).fill_buf()? {
         head if head.starts_with(SQLITE) => nsight::read(path),
         head if head.starts_with(ZIP) => Err(Error::OtherKind("a zip archive; unpack it first")),
-        head if head.starts_with(GZIP) => chrome::read(|| Ok(text(unpacked(path)?))),
-        _ => chrome::read(|| Ok(text(File::open(path)?))),
+        head if head.starts_with(GZIP) => chrome::read(|| Ok(text(unpacked(open()?)?))),
+        _ => chrome::read(|| Ok(text(open()?))),
     }
 }
 
@@ -54,9 +104,9 @@ fn refuse_by_name(path: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-fn unpacked(path: &Path) -> Result<impl Read, Error> {
-    let mut unpacked =
-        BufReader::with_capacity(BUFFER, MultiGzDecoder::new(BufReader::new(File::open(path)?)));
+fn unpacked(file: impl Read) -> Result<impl Read, Error> {
+    let packed = BufReader::with_capacity(BUFFER, file);
+    let mut unpacked = BufReader::with_capacity(BUFFER, MultiGzDecoder::new(packed));
     // If it cannot be unpacked, the reader will say so.
     if unpacked.fill_buf().is_ok_and(|head| head.starts_with(SQLITE)) {
         return Err(Error::OtherKind("a gzipped SQLite database; unpack it with `gunzip` first"));

@@ -11,7 +11,7 @@ use std::{
 use encoding_rs_io::DecodeReaderBytes;
 use lanecast_advisor::{Layers, Pipeline};
 use lanecast_model::{Format, Profile, Schedule};
-use lanecast_traces::{Import, Overhead, Selection, import_json, import_with};
+use lanecast_traces::{Import, Overhead, Selection, Watch, import_json, import_watched};
 use lanecast_validation::MeasurementSet;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -58,6 +58,8 @@ impl Opened {
         let unreadable = |error| unreadable(&place, error);
         let mut rest: Box<dyn Read> = if path == "-" {
             Box::new(io::stdin())
+        } else if path.is_dir() {
+            Box::new(io::empty())
         } else {
             Box::new(File::open(path).map_err(unreadable)?)
         };
@@ -80,14 +82,27 @@ impl Opened {
         }
     }
 
-    pub(crate) fn is_trace(&self) -> bool {
-        lanecast_traces::is_trace(self.path.as_deref().unwrap_or(Path::new("")), &self.head)
+    fn is_folder(&self) -> bool {
+        self.path.as_ref().is_some_and(|path| path != "-" && path.is_dir())
     }
 
-    pub(crate) fn import(self, part: &Selection, overhead: Overhead) -> Result<Import, Error> {
+    /// A folder stands for the traces in it.
+    pub(crate) fn is_trace(&self) -> bool {
+        self.is_folder()
+            || lanecast_traces::is_trace(self.path.as_deref().unwrap_or(Path::new("")), &self.head)
+    }
+
+    pub(crate) fn import(
+        self,
+        part: &Selection,
+        overhead: Overhead,
+        watch: Watch,
+    ) -> Result<Import, Error> {
         let imported = match &self.path {
             None => import_json(&self.head, part, overhead),
-            Some(path) if path != "-" && path.is_file() => import_with(path, part, overhead),
+            Some(path) if path != "-" && (path.is_file() || path.is_dir()) => {
+                import_watched(path, part, overhead, watch)
+            }
             Some(_) => {
                 let uncopied = |error| {
                     Error::in_file(
@@ -98,13 +113,16 @@ impl Opened {
                 let copy = Draft::private_in(&env::temp_dir()).map_err(uncopied)?;
                 let mut piped = self.head.chain(self.rest).take(LARGEST_PIPED_TRACE);
                 io::copy(&mut piped, &mut copy.file()).map_err(uncopied)?;
-                import_with(copy.path(), part, overhead)
+                import_watched(copy.path(), part, overhead, watch)
             }
         };
         imported.map_err(|error| Error::in_file(&self.place, error))
     }
 
     pub(crate) fn document(self) -> Result<Document, Error> {
+        if self.is_folder() {
+            return Err(Error::in_file(&self.place, "this is a folder; give a file"));
+        }
         if self.is_trace() {
             let mistake = "this is a trace or an archive, and no file of lanecast's own; `import` makes a schedule and a profile of a trace";
             return Err(Error::in_file(&self.place, mistake));

@@ -60,6 +60,8 @@ crate::keywords! {
         FirstBatch,
         /// What comes once after such a loop.
         Teardown,
+        /// The time by which a rank's trace begins after its job's first.
+        LateStart,
     }
 }
 

@@ -15,6 +15,22 @@ pub struct Rank {
     pub device: u32,
 }
 
+/// Such as `rank 3`, or `ranks 7, 0 to 4 and 6`.
+pub fn list_of_ranks(ranks: &[u32]) -> String {
+    let in_words = |run: &[u32]| match run {
+        [first, _, .., last] => vec![format!("{first} to {last}")],
+        few => few.iter().map(u32::to_string).collect(),
+    };
+    let runs = ranks.chunk_by(|&before, &next| before.checked_add(1) == Some(next));
+    let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+    match &Vec::from_iter(runs.flat_map(in_words))[..] {
+        [first @ .., last] if !first.is_empty() => {
+            format!("{noun} {} and {last}", first.join(", "))
+        }
+        few => format!("{noun} {}", few.concat()),
+    }
+}
+
 impl Schedule {
     /// Whether it holds several processes.
     pub fn is_job(&self) -> bool {

@@ -42,6 +42,14 @@ pub(super) fn first<'t, T: Deserialize<'t>>(bytes: &'t [u8]) -> serde_json::Resu
     Ok((value, values.byte_offset()))
 }
 
+/// The same, with what `read` makes of a value that borrows from `bytes`.
+pub(super) fn with_first<'t, T: Deserialize<'t>, Made>(
+    bytes: &'t [u8],
+    read: impl FnOnce(T) -> Made,
+) -> serde_json::Result<(Made, usize)> {
+    first(bytes).map(|(value, length)| (read(value), length))
+}
+
 impl<Text: Read> Document<Text> {
     pub(super) fn new(text: Text) -> Self {
         Self { text, block: Vec::new(), taken: 0, lines_before_block: 0, has_ended: false }

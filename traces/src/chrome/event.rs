@@ -10,7 +10,7 @@ use std::{
 use serde::Deserialize;
 
 use super::field::Field;
-use crate::recording::interval;
+use crate::recording::{interval, thread_of};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 't")]
@@ -63,6 +63,19 @@ pub(super) struct Arguments<'t> {
     pub(super) device_type: Field<'t>,
     #[serde(rename = "Device Id")]
     pub(super) device_id: Field<'t>,
+    #[serde(rename = "Collective name")]
+    pub(super) collective: Field<'t>,
+    #[serde(rename = "In msg nelems")]
+    pub(super) elements_in: Field<'t>,
+    #[serde(rename = "Out msg nelems")]
+    pub(super) elements_out: Field<'t>,
+    #[serde(rename = "Group size")]
+    pub(super) group_size: Field<'t>,
+    #[serde(rename = "Process Group Name")]
+    pub(super) group_name: Field<'t>,
+    #[serde(rename = "Process Group Ranks")]
+    pub(super) group_ranks: Field<'t>,
+    pub(super) dtype: Field<'t>,
     // The rest are JAX's.
     pub(super) name: Field<'t>,
     pub(super) correlation_id: Field<'t>,
@@ -86,19 +99,14 @@ impl<'t> Event<'t> {
         identifier(self.pid) as u32
     }
 
-    /// Threads of different processes can have the same number.
     pub(super) fn thread(&self) -> u64 {
-        u64::from(self.process()) << u32::BITS | u64::from(identifier(self.tid) as u32)
+        thread_of(self.process(), identifier(self.tid) as u32)
     }
 
     pub(super) fn arguments(&self) -> &Arguments<'t> {
         static NONE: LazyLock<Arguments> = LazyLock::new(Arguments::default);
         self.args.as_deref().unwrap_or(&NONE)
     }
-}
-
-pub(super) fn process_of(thread: u64) -> u32 {
-    (thread >> u32::BITS) as u32
 }
 
 /// Some versions write a number as text for some events, and tools that merge traces add a label.

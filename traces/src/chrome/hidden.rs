@@ -4,10 +4,9 @@
 //! only in the time of the operator that asks for the memory, and in a gap after the wait with which
 //! `empty_cache` begins.
 
-use super::event::process_of;
 use crate::{
     names::Meaning,
-    recording::{CallKind, Recording, Scope, ScopeKind},
+    recording::{CallKind, Recording, Scope, ScopeKind, process_of},
 };
 use std::{
     collections::{BTreeMap, HashSet},

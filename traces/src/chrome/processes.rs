@@ -60,6 +60,13 @@ impl Processes {
             }
             recording.syncs.insert((process, call), sync);
         }
+        let number_in = |label: &str| {
+            label.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
+        };
+        let numbered = callers
+            .iter()
+            .filter_map(|&caller| Some((caller, number_in(self.labels.get(&caller)?)?)));
+        recording.merged_as = numbered.collect();
         recording.number_gpus(|process, device| (device, process), |(device, _)| device);
         recording.put_in_order();
         if callers.len() > 1 { refuse_shared_rows(recording) } else { Ok(()) }

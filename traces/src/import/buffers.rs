@@ -6,14 +6,19 @@ use lanecast_model::{Buffer, BufferCall, Bytes, Location};
 
 use crate::recording::{Management, MemoryRecord};
 
-#[derive(Default)]
 pub(super) struct Buffers {
+    /// What ends their names.
+    of_rank: String,
     pub(super) declared: Vec<Buffer>,
     /// By process and address.
     live: HashMap<(u32, i64, Location), usize>,
 }
 
 impl Buffers {
+    pub(super) fn new(of_rank: String) -> Self {
+        Self { of_rank, declared: Vec::new(), live: HashMap::new() }
+    }
+
     /// Without a `record`, the size is unknown and given as 0, and no free can be matched to its
     /// allocation.
     pub(super) fn call(
@@ -26,7 +31,7 @@ impl Buffers {
         let key = record.map(|record| (process, record.address, location));
         let earlier = key.and_then(|key| self.live.remove(&key)).filter(|_| action.releases());
         let index = earlier.unwrap_or_else(|| {
-            let name = format!("{location} {}", self.declared.len());
+            let name = format!("{location} {}{}", self.declared.len(), self.of_rank);
             let bytes = Bytes::new(record.map_or(0, |record| record.bytes));
             self.declared.push(Buffer::new(name, bytes).located(location));
             self.declared.len() - 1

@@ -26,7 +26,11 @@ impl<'a> Calls<'a> {
             .iter()
             .zip(timings)
             .filter_map(|(step, timing)| Some([step.event, timing.as_ref()?.follows]));
-        Self { ops, awaited: waits.flatten().flatten().collect(), buffers: Buffers::default() }
+        Self {
+            ops,
+            awaited: waits.flatten().flatten().collect(),
+            buffers: Buffers::new(ops.of_rank()),
+        }
     }
 
     /// The events that are recorded at the step with this `index`.
@@ -64,12 +68,8 @@ impl<'a> Calls<'a> {
                 ops.extend(stream.map(Op::sync_stream));
             }
             CallKind::SyncDevice => {
-                let device = step
-                    .device
-                    .and_then(|device| streams.device(device))
-                    .filter(|_| streams.devices() > 1);
                 ops.extend(held.map(unexplained));
-                ops.push(Op::sync(device.map_or(SyncTarget::All, SyncTarget::Device)));
+                ops.extend(self.awaited_by_sync(step).into_iter().map(Op::sync));
             }
             CallKind::Manage(management) => {
                 let record = self.ops.recording.memory.get(&step.correlation).copied();
@@ -91,5 +91,16 @@ impl<'a> Calls<'a> {
                 .filter_map(|mark| Some(Op::record(streams.number(mark.stream)?, event(mark)?))),
         );
         ops
+    }
+
+    fn awaited_by_sync(&self, step: &Step) -> Vec<SyncTarget> {
+        let streams = self.ops.streams;
+        match step.device.and_then(|device| streams.device(device)) {
+            _ if streams.devices().len() < 2 => vec![SyncTarget::All],
+            Some(device) => vec![SyncTarget::Device(device)],
+            // In a job, a thread's `sync` is for its rank's first GPU alone.
+            None if self.ops.rank.is_some() => streams.devices().map(SyncTarget::Device).collect(),
+            None => vec![SyncTarget::All],
+        }
     }
 }

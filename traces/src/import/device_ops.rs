@@ -1,10 +1,10 @@
 //! Writes what ran on the GPU as operations of a schedule.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lanecast_model::{
-    Bytes, Collective, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile, Time,
-    Timed, Transfer, Work,
+    Bytes, Collective, DeviceOp, Direction, HOST_PAGE, Kernel, Memory, Memset, Op, Profile,
+    StreamId, Time, Timed, Transfer, Work,
 };
 
 use super::{
@@ -13,10 +13,7 @@ use super::{
     steps::Step,
     streams::Streams,
 };
-use crate::{
-    recording::{Activity, CallKind, Recording, Sharing, What},
-    short_name::short_name,
-};
+use crate::recording::{Activity, CallKind, Recording, Sharing, What};
 
 /// A profiler's kernel time includes the last part of the launch, which the simulator counts as
 /// latency. On an H100, traced kernels follow each other this much more closely than blocks do.
@@ -46,9 +43,18 @@ pub(super) struct DeviceOps<'a> {
     pub(super) recording: &'a Recording,
     pub(super) streams: &'a Streams,
     pub(super) profile: &'a Profile,
+    /// By their places in the recording.
+    pub(super) collectives: &'a HashMap<usize, Collective>,
+    /// If there are others in the schedule.
+    pub(super) rank: Option<u32>,
 }
 
 impl DeviceOps<'_> {
+    /// What ends a name, so that no other rank has it.
+    pub(super) fn of_rank(&self) -> String {
+        self.rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default()
+    }
+
     /// The work that `step` issues.
     pub(super) fn of(&self, step: &Step) -> Vec<Op> {
         let work = step.activities(self.recording);
@@ -72,14 +78,12 @@ impl DeviceOps<'_> {
     }
 
     fn op(&self, activity: &Activity, stream: u32, layout: Layout) -> Op {
+        if let Some(part) = activity.collective().and_then(|index| self.collectives.get(&index)) {
+            return Collective { stream: StreamId(stream), ..part.clone() }.into();
+        }
         match activity.what {
             What::Kernel { ref name, blocks, threads, registers, shared_memory, sharing } => {
                 let time = duration(activity.length()) - LAUNCH_IN_KERNEL_TIME;
-                if sharing == Sharing::Collective {
-                    let name = short_name(name).map_or(name.clone(), Into::into);
-                    return Collective { name: Some(name), ..Collective::recorded(stream, time) }
-                        .into();
-                }
                 let shaped = Kernel::grid(stream, blocks, threads, time)
                     .with_registers(registers.into())
                     .with_shared_memory(Bytes::new(shared_memory.into()));
@@ -132,7 +136,7 @@ impl DeviceOps<'_> {
 
     /// A graph of `nodes`, which are in order of their starts.
     fn graph(&self, nodes: &[Activity], stream: u32) -> Op {
-        let spare = self.streams.declared.values().map(|stream| stream.id.0).max().unwrap_or(0);
+        let spare = self.streams.highest;
         let placed = branches::place(nodes, nanos(LAUNCH_IN_KERNEL_TIME));
         let awaited: HashSet<usize> =
             placed.iter().flat_map(|node| &node.follows).copied().collect();

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Gpu, Op, Origin, Schedule, TraceDetail};
+use lanecast_model::{Gpu, Op, Origin, Rank, Role, Schedule, Thread, TraceDetail};
 
 use super::clock::duration;
 use crate::classify::classify_import;
@@ -14,6 +14,7 @@ const LEAST_HOST_NANOS: f64 = 500.0;
 const MOST_CREDIT_NANOS: f64 = 20_000.0;
 /// However large the overhead is taken to be, it leaves this share of the host's time.
 const LEAST_OWN_SHARE: f64 = 0.1;
+const LATE_START: &str = "the time before the rank's trace begins";
 
 pub(super) struct Draft {
     /// All but the operations.
@@ -24,6 +25,7 @@ pub(super) struct Draft {
 
 #[derive(Default)]
 pub(super) struct DraftThread {
+    rank: Option<u32>,
     pub(super) items: Vec<Item>,
     /// When each of its copies, kernels and memsets ran.
     pub(super) ran: Vec<Range<i64>>,
@@ -79,6 +81,35 @@ impl Correction {
 }
 
 impl Draft {
+    /// Makes it one rank of a job that began `late` nanoseconds before it.
+    pub(super) fn make_rank(&mut self, rank: Rank, late: i64) {
+        let origin = Arc::new(Origin {
+            range: Some(LATE_START.into()),
+            own_work: true,
+            role: Some(Role::LateStart),
+            ..Origin::default()
+        });
+        self.frame.ranks = vec![rank];
+        for thread in &mut self.threads {
+            thread.rank = Some(rank.rank);
+            let kind = HostKind::Work { overhead: 0.0 };
+            let before = Item::Host(HostTime { nanos: late, kind, origin: Some(origin.clone()) });
+            thread.items.splice(..0, (late > 0).then_some(before));
+        }
+    }
+
+    /// With a `later` rank of its job.
+    pub(super) fn beside(mut self, later: Self) -> Self {
+        let frame = &mut self.frame;
+        frame.ranks.extend(later.frame.ranks);
+        frame.streams.extend(later.frame.streams);
+        frame.buffers.extend(later.frame.buffers);
+        frame.device_memory = frame.device_memory.max(later.frame.device_memory);
+        self.detail = self.detail.max(later.detail);
+        self.threads.extend(later.threads);
+        self
+    }
+
     /// With what its work is, which takes longer and changes no time.
     pub(super) fn classified(&self, correction: Correction, gpu: &Gpu) -> Schedule {
         let mut schedule = self.schedule(correction);
@@ -87,10 +118,14 @@ impl Draft {
     }
 
     pub(super) fn schedule(&self, correction: Correction) -> Schedule {
-        let mut lists = self.threads.iter().map(|thread| thread.ops(correction));
+        let mut threads = self
+            .threads
+            .iter()
+            .map(|thread| Thread { rank: thread.rank, ops: thread.ops(correction) });
         let mut schedule = self.frame.clone();
-        schedule.ops = lists.next().unwrap_or_default();
-        lists.fold(schedule, Schedule::with_thread)
+        schedule.ops = threads.next().map(|main| main.ops).unwrap_or_default();
+        schedule.threads = threads.collect();
+        schedule
     }
 }
 

@@ -34,12 +34,11 @@ impl Derived {
 }
 
 pub(super) fn derive(
-    recording: &Recording,
-    steps: &[Step],
+    ranks: &[(&Recording, &[Step])],
     devices: u32,
     warnings: &mut Vec<String>,
 ) -> Derived {
-    let gpu = busiest_gpu(recording, warnings);
+    let gpu = busiest_gpu(ranks, warnings);
     let base = nearest_built_in(gpu);
     let (mut profile, usual) = (base.clone(), base.kernel.clone());
     let note = format!(
@@ -55,9 +54,9 @@ pub(super) fn derive(
         Some(engines) => profile.copy.engines = engines,
         None => profile.source.add_guess("copy.engines"),
     }
-    rates::set(&mut profile, recording, steps);
+    rates::set(&mut profile, ranks);
     set_streaming_gain(&mut profile.gpu);
-    latencies::set(&mut profile, recording, steps);
+    latencies::set(&mut profile, ranks);
     // Properties that no GPU has are no reason to refuse the program.
     if let Err(mistake) = profile.check() {
         warnings.push(format!(
@@ -76,13 +75,20 @@ pub(super) fn derive(
 }
 
 /// The GPU that ran most of the work, if the trace describes it.
-fn busiest_gpu<'r>(recording: &'r Recording, warnings: &mut Vec<String>) -> Option<&'r TracedGpu> {
-    let mut busy: BTreeMap<u32, f64> = BTreeMap::new();
-    for work in &recording.activities {
-        *busy.entry(work.stream.device).or_default() += work.length() as f64;
+fn busiest_gpu<'r>(
+    ranks: &[(&'r Recording, &[Step])],
+    warnings: &mut Vec<String>,
+) -> Option<&'r TracedGpu> {
+    let mut busy: BTreeMap<(usize, u32), f64> = BTreeMap::new();
+    for (rank, (recording, _)) in ranks.iter().enumerate() {
+        for work in &recording.activities {
+            *busy.entry((rank, work.stream.device)).or_default() += work.length() as f64;
+        }
     }
-    let used =
-        || busy.iter().filter_map(|(device, &time)| Some((recording.gpus.get(device)?, time)));
+    let used = || {
+        busy.iter()
+            .filter_map(|((rank, device), &time)| Some((ranks[*rank].0.gpus.get(device)?, time)))
+    };
     let (gpu, _) = used().max_by(|a, b| a.1.total_cmp(&b.1))?;
     if used().any(|(other, _)| other.size.model != gpu.size.model) {
         warnings.push(format!(

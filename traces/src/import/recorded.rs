@@ -1,30 +1,28 @@
 //! Builds the program as it was recorded, and checks it against its trace.
 
-use lanecast_model::{MOST_QUEUES, Time, simulate};
+use lanecast_model::{MOST_QUEUES, Profile, Rank, Time, limits, simulate};
+use rayon::prelude::*;
 
 use super::{
+    absent,
     causes::Reading,
     caveats,
     clock::duration,
+    collectives::{Collectives, Described},
     device_ops::DeviceOps,
     draft::{Correction, Draft},
-    first_calls,
-    host_time::HostClock,
-    memory,
-    origins::Origins,
-    overhead::Ledger,
-    overlaps,
-    pauses::Pauses,
-    profile,
-    profile::Derived,
+    profile::{self, Derived},
+    rank::{self, Chosen},
+    rank_warnings,
     replay::Replay,
     selection::Selection,
-    steps,
-    steps::{Lost, Part},
+    steps::Lost,
     streams::Streams,
-    threads, timing, waits,
 };
-use crate::{Error, recording::Recording};
+use crate::{
+    Error,
+    job::{File, Job},
+};
 
 pub(super) struct Recorded {
     pub(super) draft: Draft,
@@ -45,7 +43,7 @@ impl Recorded {
     ///
     /// A large recording takes as much memory as its replay, so it is `read` again if it is needed again.
     pub(super) fn of(
-        read: impl Fn() -> Result<Recording, Error>,
+        read: impl Fn() -> Result<(Vec<File>, Vec<String>), Error>,
         selection: &Selection,
     ) -> Result<Self, Error> {
         let mut best = Self::by_reading(read()?, selection, Reading::Modelled)?;
@@ -63,36 +61,68 @@ impl Recorded {
     }
 
     fn by_reading(
-        mut recording: Recording,
+        (files, left_out): (Vec<File>, Vec<String>),
         selection: &Selection,
         reading: Reading,
     ) -> Result<Self, Error> {
-        let mut warnings = Vec::new();
-        let wall_time = if selection.takes_all_of(&recording) { recording.wall_time } else { None };
+        let mut job = Job::of(files, selection.rank)?;
+        let (from, watched) = (absent::common_start(&job), absent::watched(&job));
+        let mut chosen = rank::choose(&mut job.members, selection, &from)?;
+        let collectives = Collectives::of(&job, &chosen);
+        absent::check(&job, collectives.meetings(), &watched, &chosen)?;
 
-        recording.locate_syncs();
-        let device_memory = memory::peak(&recording, selection.device);
-        let mut part = steps::select(&mut recording, selection, &mut warnings)?;
-        first_calls::mark(&mut recording, &part.steps);
-        overlaps::settle(&mut recording);
-        waits::resolve(&recording, &mut part.steps, &mut warnings);
-        let streams = Streams::of(&recording);
-        let mut machine =
-            profile::derive(&recording, &part.steps, streams.devices(), &mut warnings);
+        let members = Vec::from_iter(chosen.iter().map(|own| &job.members[own.member]));
+        let streams = Streams::of_each(&members);
+        let devices = Streams::gpus_of_all(&streams);
+        if members.len() > 1 && devices > limits::GPUS {
+            return Err(Error::NoJob(format!(
+                "the job's {devices} GPUs are over the limit of {}; give a folder with fewer ranks",
+                limits::GPUS
+            )));
+        }
+        let parts = Vec::from_iter(
+            members
+                .iter()
+                .zip(&chosen)
+                .map(|(member, own)| (&member.recording, &own.part.steps[..])),
+        );
+        let mut on_machine = Vec::new();
+        let mut machine = profile::derive(&parts, devices, &mut on_machine);
         if reading == Reading::Literal {
             machine.profile.queues.count = MOST_QUEUES;
         }
-        let ops = DeviceOps { recording: &recording, streams: &streams, profile: &machine.profile };
-        let mut draft = write(&ops, &part, reading, &mut warnings);
-        draft.frame.device_memory = device_memory;
+        let described = collectives.describe(&machine.profile);
+        let draft = write(&job, &mut chosen, &streams, &described, &machine.profile, reading);
 
-        let (span, operations) = (recording.span(), recording.activities.len() as u64);
-        let (steps, lost) = (part.whole_steps, part.lost);
-        drop((recording, part));
+        let spans = || members.iter().map(|member| member.recording.span());
+        let recorded = duration(
+            spans().map(|span| span.end).max().unwrap_or(0)
+                - spans().map(|span| span.start).min().unwrap_or(0),
+        );
+        let operations =
+            members.iter().map(|member| member.recording.activities.len() as u64).sum();
+        let steps = chosen.iter().map(|own| own.part.whole_steps).max().flatten();
+        let lost = chosen.iter().map(|own| own.part.lost).sum();
+        let wall_time = chosen
+            .iter()
+            .map(|own| own.wall_time)
+            .collect::<Option<Vec<_>>>()
+            .and_then(|all| all.into_iter().max());
+        let of_ranks = chosen.into_iter().map(|own| (job.members[own.member].rank, own.warnings));
+        let unexplained = Vec::from_iter(caveats::unexplained(&draft, recorded));
+        let warnings = [
+            unexplained,
+            rank_warnings::merged(of_ranks.collect()),
+            on_machine,
+            left_out,
+            described.warnings(&job),
+        ]
+        .concat();
+        drop(described);
+        drop(job);
+
         let outcome = simulate(&draft.schedule(Correction::NONE), &machine.profile)?;
-        let replay =
-            Replay { recorded: duration(span.end - span.start), replayed: outcome.device_span };
-        warnings.splice(..0, caveats::unexplained(&draft, replay.recorded));
+        let replay = Replay { recorded, replayed: outcome.device_span };
         Ok(Self {
             draft,
             machine,
@@ -107,15 +137,31 @@ impl Recorded {
     }
 }
 
-fn write(ops: &DeviceOps, part: &Part, reading: Reading, warnings: &mut Vec<String>) -> Draft {
-    let DeviceOps { recording, profile, .. } = *ops;
-    let pauses = Pauses::of(recording, part);
-    let timings = timing::of(ops, &part.steps, &pauses, reading);
-    warnings.extend(caveats::counted(recording, &part.steps, &timings));
-
-    let origins = Origins::of(recording, part);
-    let clock = HostClock { origins, pauses, ledger: Ledger::of(recording, &part.steps) };
-    let mut draft = threads::write(ops, part, &timings, clock);
+fn write(
+    job: &Job,
+    chosen: &mut [Chosen],
+    streams: &[Streams],
+    collectives: &Described,
+    profile: &Profile,
+    reading: Reading,
+) -> Draft {
+    let start = chosen.iter().map(|own| own.part.start).min().unwrap_or(0);
+    let is_job = chosen.len() > 1;
+    let of_one = |(own, streams): (&mut Chosen, &Streams)| {
+        let (member, collectives) = (&job.members[own.member], &collectives.parts[own.member]);
+        let rank = is_job.then_some(member.rank);
+        let ops = DeviceOps { recording: &member.recording, streams, profile, collectives, rank };
+        let mut draft = own.write(&ops, reading);
+        if is_job || !collectives.is_empty() {
+            draft.make_rank(
+                Rank { rank: member.rank, device: streams.home },
+                own.part.start - start,
+            );
+        }
+        draft
+    };
+    let drafts: Vec<Draft> = chosen.par_iter_mut().zip(streams).map(of_one).collect();
+    let mut draft = drafts.into_iter().reduce(Draft::beside).expect("a rank was chosen");
     draft.frame.recorded_on = (!profile.source.guesses_gpu()).then(|| profile.gpu.model.clone());
     draft
 }

@@ -8,6 +8,8 @@ use std::ops::Range;
 /// The part of a trace to import. By default, all of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Selection {
+    /// One rank of a job, as if its trace were given alone.
+    pub rank: Option<u32>,
     /// One GPU, by its number in the trace.
     pub device: Option<u32>,
     /// The calls made in this time, counted from the first call or from the start of `range`.

@@ -8,16 +8,13 @@ mod window;
 
 use std::{collections::BTreeSet, ops::Range};
 
-use self::window::Window;
 pub(super) use self::{
     lost::Lost,
     step::{Mark, Step},
+    window::Window,
 };
 use super::{clock::LONGEST_HANDOFF, selection::Selection};
-use crate::{
-    Error,
-    recording::{Activity, ApiCall, CallKind, Recording},
-};
+use crate::recording::{Activity, ApiCall, CallKind, Recording};
 
 /// The part of a trace that was asked for.
 pub(super) struct Part {
@@ -49,15 +46,14 @@ impl Part {
     }
 }
 
-/// The recording keeps only the activities of the chosen part.
+/// The recording keeps only the activities of the chosen part. None if that has none.
 pub(super) fn select(
     recording: &mut Recording,
     selection: &Selection,
+    window: &Window,
     warnings: &mut Vec<String>,
-) -> Result<Part, Error> {
-    let window = window::of(recording, selection)?;
+) -> Option<Part> {
     // A runtime call and the driver call inside it share their number. The outer one counts.
-
     recording.calls.dedup_by(|inner, outer| {
         inner.correlation == outer.correlation && inner.correlation.1 != 0
     });
@@ -73,9 +69,12 @@ pub(super) fn select(
         .activities
         .iter()
         .filter(is_chosen)
-        .filter(|work| issued(work, recording, &window) < window.time.start);
+        .filter(|work| issued(work, recording, window) < window.time.start);
     let earlier_end = earlier.map(|work| work.time.end).max();
-    keep_activities(recording, selection, &window, warnings)?;
+    keep_activities(recording, selection, window, warnings);
+    if recording.activities.is_empty() {
+        return None;
+    }
 
     let mut steps = issuing(recording, warnings);
     steps.extend(without_work(recording, has_work, &steps, &window.time));
@@ -91,7 +90,7 @@ pub(super) fn select(
     trim(&mut steps);
 
     let span = recording.span();
-    let mut start = window::start(recording, &steps[0], &window);
+    let mut start = window::start(recording, &steps[0], window);
     start = idle_from.map_or(start, |idle| idle.clamp(start, steps[0].time.start));
     if !window.is_cut
         && let Some(set_up) = window::drop_set_up(&mut steps, start, &span)
@@ -103,7 +102,7 @@ pub(super) fn select(
     }
     let backlog_end = earlier_end.unwrap_or(span.start).max(span.start);
     let end = window.thread.map(|thread| (thread, window.time.end));
-    Ok(Part {
+    Some(Part {
         steps,
         start,
         end,
@@ -137,30 +136,18 @@ fn keep_activities(
     selection: &Selection,
     window: &Window,
     warnings: &mut Vec<String>,
-) -> Result<(), Error> {
+) {
     let mut activities = std::mem::take(&mut recording.activities);
-    let devices: BTreeSet<u32> = activities.iter().map(|work| work.stream.device).collect();
-    if let Some(device) = selection.device.filter(|device| !devices.contains(device)) {
-        return Err(Error::NothingToModel(format!(
-            "the trace has no activity on device {device}, only on {devices:?}"
-        )));
-    }
     let all = activities.len();
     activities.retain(|work| {
         selection.device.is_none_or(|device| device == work.stream.device)
             && window.time.contains(&issued(work, recording, window))
     });
-    if activities.is_empty() {
-        return Err(Error::NothingToModel(format!(
-            "the chosen part has no GPU activity; the whole trace has {all} operations"
-        )));
-    }
     if activities.len() < all {
         warnings
             .push(format!("{} operations lie outside the chosen part.", all - activities.len()));
     }
     recording.activities = activities;
-    Ok(())
 }
 
 /// A step for each call that issued work, and for the work whose call is missing.

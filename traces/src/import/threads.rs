@@ -39,6 +39,7 @@ type Moment = (usize, usize);
 struct Writer<'a> {
     calls: Calls<'a>,
     threads: Vec<Thread>,
+    of_rank: String,
     /// When each stream was last used.
     users: BTreeMap<TracedStream, Moment>,
     /// When the events of each step were recorded.
@@ -52,8 +53,8 @@ pub(super) fn write(
     mut clock: HostClock,
 ) -> Draft {
     let (threads, users, recorders) = Default::default();
-    let mut writer =
-        Writer { calls: Calls::new(device_ops, &part.steps, timings), threads, users, recorders };
+    let calls = Calls::new(device_ops, &part.steps, timings);
+    let mut writer = Writer { calls, threads, of_rank: device_ops.of_rank(), users, recorders };
     let Recording { scopes, names, .. } = device_ops.recording;
     // A compiler tries kernels out, and none of those is the program's.
     let compiling: Vec<_> =
@@ -178,7 +179,7 @@ impl Writer<'_> {
                 self.threads.get_disjoint_mut([number, other]).expect("the threads differ");
             if this.knows.get(&other).is_none_or(|&known| known < steps) {
                 this.knows.insert(other, other_thread.steps);
-                let name = format!("thread {other} to {number}");
+                let name = format!("thread {other} to {number}{}", self.of_rank);
                 other_thread
                     .draft
                     .items

@@ -7,7 +7,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::{
     Error,
-    recording::{Activity, Correlation, TracedStream, What, interval},
+    recording::{Activity, Correlation, TracedStream, What, interval, thread_of},
 };
 
 pub(super) struct Export {
@@ -99,6 +99,10 @@ impl Row<'_> {
     pub(super) fn process(&self) -> u32 {
         (self.optional("globalPid").unwrap_or_else(|| self.int("globalTid")) >> 24) as u32
             & 0xff_ffff
+    }
+
+    pub(super) fn thread(&self) -> u64 {
+        thread_of(self.process(), self.count("globalTid") as u32 & 0xff_ffff)
     }
 
     pub(super) fn correlation(&self) -> Correlation {

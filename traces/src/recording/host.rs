@@ -9,7 +9,17 @@ use foldhash::HashMap;
 
 use crate::names::{Meaning, Meanings};
 
+/// Threads of different processes can have the same number, so a thread holds its process too.
+pub(crate) fn thread_of(process: u32, number: u32) -> u64 {
+    u64::from(process) << u32::BITS | u64::from(number)
+}
+
+pub(crate) fn process_of(thread: u64) -> u32 {
+    (thread >> u32::BITS) as u32
+}
+
 /// An operator, a range or a function that a thread entered and left.
+#[derive(Clone)]
 pub(crate) struct Scope {
     pub(crate) time: Range<i64>,
     pub(crate) thread: u64,
@@ -53,7 +63,7 @@ pub(crate) enum PauseKind {
 pub(crate) struct Name(u32);
 
 /// Each text once, as a trace repeats a few of them millions of times.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Names {
     texts: Vec<(Arc<str>, Meanings)>,
     known: HashMap<Arc<str>, Name>,
@@ -61,7 +71,11 @@ pub(crate) struct Names {
 
 impl Names {
     pub(crate) fn means(&self, name: Name, meaning: Meaning) -> bool {
-        self.texts[name.0 as usize].1.has(meaning)
+        self.meanings(name).has(meaning)
+    }
+
+    pub(crate) fn meanings(&self, name: Name) -> Meanings {
+        self.texts[name.0 as usize].1
     }
 
     pub(crate) fn add(&mut self, text: &str) -> Name {

@@ -69,6 +69,8 @@ pub(super) fn lengthen(schedule: &mut Schedule, by: Time) {
     }
     let mut rest = Timed::new(0, by);
     rest.name = Some("unexplained: the rest of the wall time".into());
+    let other_ranks = schedule.ranks.iter().skip(1);
+    schedule.ops.extend(other_ranks.map(|rank| Op::sync(SyncTarget::Device(rank.device))));
     schedule.ops.extend([Op::sync(SyncTarget::All), DeviceOp::Unexplained(rest).into()]);
 }
 

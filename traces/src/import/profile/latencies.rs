@@ -31,8 +31,10 @@ struct Observed {
     before_graphs: Vec<i64>,
 }
 
-pub(super) fn set(profile: &mut Profile, recording: &Recording, steps: &[Step]) {
-    let Observed { launches, starts, gaps, graph_gaps, before_graphs } = observe(recording, steps);
+pub(super) fn set(profile: &mut Profile, ranks: &[(&Recording, &[Step])]) {
+    let mut observed = Observed::default();
+    ranks.iter().for_each(|(recording, steps)| observe(recording, steps, &mut observed));
+    let Observed { launches, starts, gaps, graph_gaps, before_graphs } = observed;
     let Profile { host, kernel, queues, .. } = profile;
     if let Some(launch) = median(launches.into_iter()).filter(|&nanos| nanos >= 1.0) {
         // Slower calls count as the program's own time, where the profiler's part can be taken out.
@@ -60,8 +62,8 @@ fn usual(nanos: &[i64], least_cases: usize) -> Option<Time> {
         .then(|| duration((short.iter().sum::<f64>() / short.len() as f64) as i64))
 }
 
-fn observe(recording: &Recording, steps: &[Step]) -> Observed {
-    let (mut observed, mut last_work) = (Observed::default(), HashMap::new());
+fn observe(recording: &Recording, steps: &[Step], observed: &mut Observed) {
+    let mut last_work = HashMap::new();
     for step in steps {
         let work = step.activities(recording);
         let (Some(first), Some(last)) = (work.first(), work.last()) else { continue };
@@ -87,5 +89,4 @@ fn observe(recording: &Recording, steps: &[Step]) -> Observed {
             observed.starts.push(first.time.start - step.time.end);
         }
     }
-    observed
 }

@@ -34,6 +34,8 @@ enum Way {
 
 struct LargeCopy<'r> {
     way: Way,
+    /// Its rank's place in the job, and that rank's number for the GPU.
+    gpu: (usize, u32),
     bytes: f64,
     nanos: i64,
     work: &'r Activity,
@@ -48,12 +50,14 @@ struct Rates {
 
 /// Whether the time of the copy that `step` issues has gone into a rate of the profile.
 pub(in crate::import) fn sets_rate(step: &Step, recording: &Recording) -> bool {
-    large_copies(step, recording).next().is_some()
+    large_copies(step, recording, 0).next().is_some()
 }
 
-pub(super) fn set(profile: &mut Profile, recording: &Recording, steps: &[Step]) {
-    let copies: Vec<LargeCopy> =
-        steps.iter().flat_map(|step| large_copies(step, recording)).collect();
+pub(super) fn set(profile: &mut Profile, ranks: &[(&Recording, &[Step])]) {
+    let mut copies = Vec::new();
+    for (rank, &(recording, steps)) in ranks.iter().enumerate() {
+        copies.extend(steps.iter().flat_map(|step| large_copies(step, recording, rank)));
+    }
     let rate = |way: Way| {
         mean_rate(copies.iter().filter(|copy| copy.way == way))
             .map(Bandwidth::from_bytes_per_second)
@@ -73,7 +77,11 @@ pub(super) fn set(profile: &mut Profile, recording: &Recording, steps: &[Step]) 
     }
 }
 
-fn large_copies<'r>(step: &Step, recording: &'r Recording) -> impl Iterator<Item = LargeCopy<'r>> {
+fn large_copies<'r>(
+    step: &Step,
+    recording: &'r Recording,
+    rank: usize,
+) -> impl Iterator<Item = LargeCopy<'r>> {
     let is_plain = Layout::of(step, recording) == Layout::Contiguous;
     let (in_graph, returns) = (step.kind == CallKind::GraphLaunch, step.time.end);
     step.activities(recording).iter().filter_map(move |work| {
@@ -87,7 +95,8 @@ fn large_copies<'r>(step: &Step, recording: &'r Recording) -> impl Iterator<Item
         // The host still takes the last pieces of an output out when the GPU's record of it has ended.
         let is_staged_output = way == Way::Staged(Direction::DeviceToHost);
         let end = if is_staged_output { work.time.end.max(returns) } else { work.time.end };
-        let copy = LargeCopy { way, bytes: bytes as f64, nanos: end - work.time.start, work };
+        let gpu = (rank, work.stream.device);
+        let copy = LargeCopy { way, gpu, bytes: bytes as f64, nanos: end - work.time.start, work };
         (is_plain && bytes >= least && work.length() > 0).then_some(copy)
     })
 }
@@ -163,16 +172,15 @@ fn set_both_ways(link: &mut Link, input: f64, output: f64) {
 
 /// Fits each copy's bytes to its time alone and its time beside a copy the `opposite` way.
 fn rates(copies: &[LargeCopy], way: Way, opposite: Way) -> Rates {
-    let mut others: Vec<&Activity> =
-        copies.iter().filter(|copy| copy.way == opposite).map(|copy| copy.work).collect();
-    others.sort_by_key(|work| (work.stream.device, work.time.start));
+    let mut others = Vec::from_iter(copies.iter().filter(|copy| copy.way == opposite));
+    others.sort_by_key(|copy| (copy.gpu, copy.work.time.start));
     let own = || copies.iter().filter(move |copy| copy.way == way);
     let Some(mean) = mean_rate(own()) else { return Rates::default() };
 
     // The sums of products for least squares, with times in seconds.
     let [mut alone, mut beside, mut aa, mut ab, mut bb, mut ay, mut by] = [0.0; 7];
     for copy in own() {
-        let b = overlap(copy.work, &others) / 1e9;
+        let b = overlap(copy, &others) / 1e9;
         let a = (copy.work.length() as f64 / 1e9 - b).max(0.0);
         (alone, beside) = (alone + a, beside + b);
         (aa, ab, bb) = (aa + a * a, ab + a * b, bb + b * b);
@@ -193,12 +201,12 @@ fn rates(copies: &[LargeCopy], way: Way, opposite: Way) -> Rates {
     }
 }
 
-/// The nanoseconds of `work` in which one of `others` ran on its GPU. Those do not overlap each other.
-fn overlap(work: &Activity, others: &[&Activity]) -> f64 {
-    let (device, Range { start, end }) = (work.stream.device, work.time.clone());
-    let later = &others[others
-        .partition_point(|other| (other.stream.device, other.time.end) <= (device, start))..];
-    let beside =
-        later.iter().take_while(|other| (other.stream.device, other.time.start) < (device, end));
-    beside.map(|other| (other.time.end.min(end) - other.time.start.max(start)).max(0) as f64).sum()
+/// The nanoseconds of `copy` in which one of `others` ran on its GPU. Those do not overlap each other.
+fn overlap(copy: &LargeCopy, others: &[&LargeCopy]) -> f64 {
+    let (gpu, Range { start, end }) = (copy.gpu, copy.work.time.clone());
+    let later =
+        &others[others.partition_point(|other| (other.gpu, other.work.time.end) <= (gpu, start))..];
+    let beside = later.iter().take_while(|other| (other.gpu, other.work.time.start) < (gpu, end));
+    let times = beside.map(|other| &other.work.time);
+    times.map(|time| (time.end.min(end) - time.start.max(start)).max(0) as f64).sum()
 }

@@ -12,7 +12,7 @@ use crate::{
     },
     recording::{Activity, ApiCall, CallKind, Recording, Sharing, TracedStream, What},
 };
-use std::ops::Range;
+use std::{iter::Sum, ops::Range};
 
 const NAME: &str = "a kernel whose record was lost";
 
@@ -21,10 +21,21 @@ const NAME: &str = "a kernel whose record was lost";
 pub(crate) struct Lost {
     /// With or without a kernel.
     all_launches: usize,
-    launches: usize,
+    pub(crate) launches: usize,
     /// The launches for which nothing can stand in, as nothing waited for them.
     untimed: usize,
     copies: usize,
+}
+
+impl Sum for Lost {
+    fn sum<Each: Iterator<Item = Self>>(each: Each) -> Self {
+        each.fold(Self::default(), |sum, lost| Self {
+            all_launches: sum.all_launches + lost.all_launches,
+            launches: sum.launches + lost.launches,
+            untimed: sum.untimed + lost.untimed,
+            copies: sum.copies + lost.copies,
+        })
+    }
 }
 
 impl Lost {

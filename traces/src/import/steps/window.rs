@@ -21,7 +21,8 @@ const RANGE_NAMES_SHOWN: usize = 12;
 /// Starting CUDA takes a process at least this long.
 const LEAST_SET_UP: i64 = 100_000_000;
 
-pub(super) struct Window {
+#[derive(Clone)]
+pub(crate) struct Window {
     /// The chosen calls were made in it.
     pub(super) time: Range<i64>,
     /// The thread whose range or steps it is, if it is such a thing.
@@ -30,18 +31,56 @@ pub(super) struct Window {
     pub(super) steps: Option<u64>,
     /// Whether it may start after the trace does.
     pub(super) is_cut: bool,
+    /// Whether it starts late because another rank's trace does.
+    pub(crate) lacks_start: bool,
 }
 
-pub(super) fn of(recording: &Recording, selection: &Selection) -> Result<Window, Error> {
+impl Window {
+    /// For the recordings of a job, which are on one clock. Unless a range or steps are chosen, each starts no
+    /// sooner than its time in `from`.
+    pub(crate) fn of_each(
+        recordings: &[&Recording],
+        selection: &Selection,
+        from: &[Option<i64>],
+    ) -> Result<Vec<Self>, Error> {
+        let mut own =
+            Vec::from_iter(recordings.iter().map(|recording| uncut(recording, selection)));
+        // A range that only some ranks mark is the same time for the others.
+        let Some(stand_in) =
+            own.iter().flatten().next().map(|first| Self { thread: None, ..first.clone() })
+        else {
+            return own.drain(..).collect();
+        };
+        let mut windows =
+            Vec::from_iter(own.into_iter().map(|own| own.unwrap_or_else(|_| stand_in.clone())));
+        let origin = windows.iter().map(|window| window.time.start).min().unwrap_or(0);
+        for (window, from) in windows.iter_mut().zip(from) {
+            if let Some(from) = from.filter(|_| !window.is_cut) {
+                (window.time.start, window.is_cut, window.lacks_start) = (from, true, true);
+            }
+            if let Some(part) = &selection.time {
+                let Range { start, end } = window.time;
+                window.time =
+                    start.max(origin + nanos(part.start))..end.min(origin + nanos(part.end));
+                window.is_cut = true;
+            }
+        }
+        Ok(windows)
+    }
+}
+
+/// Before any time is chosen of it.
+fn uncut(recording: &Recording, selection: &Selection) -> Result<Window, Error> {
     let spanning = |first: &Scope, last: &Scope, steps| Window {
         time: first.time.start..last.time.end,
         thread: Some(first.thread),
         steps,
         is_cut: true,
+        lacks_start: false,
     };
     let takes_steps = selection.whole_steps && selection.time.is_none();
     let steps = if takes_steps { whole_steps(recording) } else { Vec::new() };
-    let mut window = match (&selection.range, steps.first().zip(steps.last())) {
+    Ok(match (&selection.range, steps.first().zip(steps.last())) {
         (Some(name), _) => {
             range_named(name, recording).map(|range| spanning(range, range, None))?
         }
@@ -50,15 +89,9 @@ pub(super) fn of(recording: &Recording, selection: &Selection) -> Result<Window,
             let calls = recording.calls.iter().map(|call| call.time.start);
             let work = recording.activities.iter().map(|activity| activity.time.start);
             let time = calls.chain(work).min().unwrap_or(0)..i64::MAX;
-            Window { time, thread: None, steps: None, is_cut: false }
+            Window { time, thread: None, steps: None, is_cut: false, lacks_start: false }
         }
-    };
-    if let Some(part) = &selection.time {
-        let Range { start, end } = window.time;
-        window.time = start + nanos(part.start)..end.min(start + nanos(part.end));
-        window.is_cut = true;
-    }
-    Ok(window)
+    })
 }
 
 /// The profiler's steps, in order. One at either end that lacks much of the others' work is left out.
