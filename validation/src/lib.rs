@@ -34,6 +34,7 @@ mod suite;
 mod validate;
 
 pub use calibrate::{Calibration, calibrate};
+pub use collectives::{CollectiveFit, NcclTests};
 pub use lanecast_hardware::{Bench, Device, Error as HardwareError};
 pub use measure::{Rounds, measure};
 

@@ -1,5 +1,6 @@
 //! Fitted profiles, held against measurements.
 
 mod accuracy;
+mod collectives;
 mod costs;
 mod nvbandwidth;

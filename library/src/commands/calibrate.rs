@@ -1,16 +1,20 @@
 //! `calibrate` fits a profile to this machine, or to measurements of another.
 
+mod server;
+
 use std::path::Path;
 
 use clap::Args;
 use lanecast_model::{Format, Profile};
 use lanecast_report::Report;
 use lanecast_validation::{
-    Bench, Calibration, MeasurementSet, estimate_from_nvbandwidth, measure_probes, time_products,
+    Bench, Calibration, CollectiveFit, MeasurementSet, NcclTests, estimate_from_nvbandwidth,
+    measure_probes, time_products,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::server::Measured;
 use crate::{
     Answer, Error, Observer, default_profile,
     files::is_standard_output,
@@ -31,6 +35,7 @@ Examples:
   lanecast calibrate --default
   lanecast calibrate -o mine.toml --save-set probes.json
   lanecast calibrate --from probes.json -o mine.toml
+  lanecast calibrate --from all_reduce_perf.txt -o server.toml
   lanecast calibrate --nvbandwidth output.txt --base a100 -o theirs.toml")]
 #[serde(default)]
 pub struct Calibrate {
@@ -40,15 +45,15 @@ pub struct Calibrate {
     /// Save it as this machine's default, which is used where no profile is named
     #[arg(long)]
     pub default: bool,
-    /// Fit to a recorded measurement set; repeat it for several of one machine
-    #[arg(long, value_name = "SET")]
+    /// Fit to a recorded measurement set or to the output of nccl-tests; repeat it for several of one machine
+    #[arg(long, value_name = "FILE")]
     #[serde(deserialize_with = "listed", skip_serializing)]
     pub from: Vec<Input>,
     /// Take bandwidths from the text or JSON output of nvbandwidth
     #[arg(long, value_name = "FILE")]
     #[serde(skip_serializing)]
     pub nvbandwidth: Option<Input>,
-    /// The profile that supplies what nvbandwidth does not measure
+    /// The profile that supplies what nvbandwidth or nccl-tests does not measure
     #[arg(long, value_name = "NAME|FILE")]
     pub base: Option<Input>,
     /// Also write the measurements
@@ -64,25 +69,44 @@ pub struct Calibrate {
 #[serde(untagged)]
 pub enum Calibrated {
     /// A profile that was fitted to measurements.
-    Fitted(Calibration),
-    /// A base profile with the bandwidths of nvbandwidth.
-    Estimated { profile: Profile },
+    Fitted {
+        #[serde(flatten)]
+        calibration: Calibration,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        collectives: Option<CollectiveFit>,
+    },
+    /// A base profile with the bandwidths of nvbandwidth, or the collectives of nccl-tests.
+    Estimated {
+        profile: Profile,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        collectives: Option<CollectiveFit>,
+    },
 }
 
 impl Calibrated {
     /// The profile that was written.
     pub fn profile(&self) -> &Profile {
-        match self {
-            Self::Fitted(calibration) => &calibration.profile,
-            Self::Estimated { profile } => profile,
-        }
+        let (Self::Fitted { calibration: Calibration { profile, .. }, .. }
+        | Self::Estimated { profile, .. }) = self;
+        profile
+    }
+
+    fn fit_collectives(&mut self, tests: &NcclTests, workflow: &mut Workflow) -> Result<(), Error> {
+        let (Self::Fitted { calibration: Calibration { profile, .. }, collectives }
+        | Self::Estimated { profile, collectives }) = self;
+        *collectives = Some(server::fit(tests, profile, workflow)?);
+        Ok(())
     }
 
     fn report(&self) -> Report {
-        match self {
-            Self::Fitted(calibration) => Report::of_calibration(calibration),
-            Self::Estimated { profile } => Report::of_profile(profile),
-        }
+        let (mut report, collectives) = match self {
+            Self::Fitted { calibration, collectives } => {
+                (Report::of_calibration(calibration), collectives)
+            }
+            Self::Estimated { profile, collectives } => (Report::of_profile(profile), collectives),
+        };
+        collectives.iter().for_each(|fit| report.show_collective_fit(fit));
+        report
     }
 }
 
@@ -96,13 +120,15 @@ pub fn calibrate(
         let default_place = request.default.then(default_profile::place).transpose()?;
         let default = workflow.files.claim_optional(&default_place.clone().map(Destination))?;
         let name = request.profile_name();
-        let calibrated = match (
-            &request.from[..],
+        let Measured { set, tests } = Measured::read(&request.from, workflow)?;
+        let mut calibrated = match (
+            set,
+            &tests,
             &request.nvbandwidth,
             &request.base,
             &request.save_set,
         ) {
-            ([], None, None, save_set) => {
+            (None, None, None, None, save_set) => {
                 let set_file = workflow.files.claim_optional(save_set)?;
                 let set = measure(workflow)?;
                 if let Some(file) = set_file {
@@ -110,26 +136,19 @@ pub fn calibrate(
                 }
                 fit(&set, "the probes", &name, workflow)?
             }
-            ([first, others @ ..], None, None, None) => {
-                let mut set = workflow.files.read(first, "from")?.set()?;
-                for other in others {
-                    let document = workflow.files.read(other, "from")?;
-                    set.join(document.set()?).map_err(|mistake| document.blame(&mistake))?;
-                }
-                let source = if others.is_empty() {
-                    first.called("from")
-                } else {
-                    "the sets together".into()
-                };
-                fit(&set, &source, &name, workflow)?
+            (Some((set, source)), _, None, None, None) => fit(&set, &source, &name, workflow)?,
+            (None, Some(tests), None, base, None) => {
+                let mut profile = server::base_for(tests, base.as_ref(), workflow)?;
+                profile.name = name;
+                Calibrated::Estimated { profile, collectives: None }
             }
-            ([], Some(file), Some(base), None) => {
+            (None, _, Some(file), Some(base), None) => {
                 let base = named_profile(base, "base", &mut workflow.files)?;
                 let bandwidths = workflow.files.read(file, "nvbandwidth")?;
                 let estimate = estimate_from_nvbandwidth(&bandwidths.text, &base, &name)
                     .map_err(|mistake| bandwidths.blame(&mistake))?;
                 workflow.warn(estimate.warnings);
-                Calibrated::Estimated { profile: estimate.profile }
+                Calibrated::Estimated { profile: estimate.profile, collectives: None }
             }
             _ => {
                 return Err(Error::input(
@@ -137,6 +156,9 @@ pub fn calibrate(
                 ));
             }
         };
+        if let Some(tests) = &tests {
+            calibrated.fit_collectives(tests, workflow)?;
+        }
 
         for file in output.into_iter().chain(default) {
             file.write_document(calibrated.profile())?;
@@ -187,5 +209,5 @@ fn fit(
     let calibration = lanecast_validation::calibrate(set, name, workflow.begin_counted("fitting")?)
         .map_err(|mistake| Error::in_file(source, mistake))?;
     workflow.warn(calibration.warnings.clone());
-    Ok(Calibrated::Fitted(calibration))
+    Ok(Calibrated::Fitted { calibration, collectives: None })
 }

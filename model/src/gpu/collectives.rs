@@ -42,7 +42,7 @@ impl Collectives {
             direct,
             latency: Time::from_nanos(6_000),
             hop: Time::from_nanos(1_100),
-            ramp: Time::from_nanos(2_000),
+            ramp: Time::from_nanos(10_000),
             efficiency: 0.95,
             send_efficiency: 0.95,
             own_part: 0.4,

@@ -74,7 +74,7 @@ fn collectives(figures: Collectives) -> Result<(), Error> {
     in_range("efficiency", figures.efficiency, FACTORS)?;
     in_range("send_efficiency", figures.send_efficiency, FACTORS)?;
     in_range("own_part", figures.own_part, 0.0..=100.0)?;
-    in_range("falloff", figures.falloff, 0.0..=2.0)?;
+    in_range("falloff", figures.falloff, 0.0..=3.0)?;
     if figures.switch_efficiency != 0.0 {
         in_range("switch_efficiency", figures.switch_efficiency, FACTORS)?;
     }

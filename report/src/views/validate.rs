@@ -2,8 +2,8 @@
 
 use lanecast_model::Profile;
 use lanecast_validation::{
-    Calibration, Comparison, Errors, MeasurementSet, OperationComparison, Validation,
-    first_departure,
+    Calibration, CollectiveFit, Comparison, Errors, MeasurementSet, OperationComparison,
+    Validation, first_departure,
 };
 
 use crate::{
@@ -114,6 +114,14 @@ impl Report {
             ));
         }
         report
+    }
+
+    pub fn show_collective_fit(&mut self, fit: &CollectiveFit) {
+        self.note(format!(
+            "Collectives are fitted to {} of nccl-tests, and miss those by a median {:.1}%.",
+            count(fit.times, "time"),
+            fit.median_error_percent
+        ));
     }
 }
 

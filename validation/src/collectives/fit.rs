@@ -17,7 +17,7 @@ const PRIOR_WEIGHT: f64 = 0.1;
 /// The range that a profile allows a share, less a margin.
 const SHARES: [f64; 2] = [0.002, 50.0];
 const FIGURES: usize = 8;
-const MOST_FALLOFF: f64 = 2.0;
+const MOST_FALLOFF: f64 = 3.0;
 
 /// The figures of `start`, moved to meet `times`. One that is 0 stays so, as the server lacks its mechanism.
 pub(super) fn fit(start: Fabric, times: &[CollectiveTime]) -> Collectives {
