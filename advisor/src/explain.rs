@@ -10,7 +10,9 @@ mod one_offs;
 mod path;
 mod plan;
 mod prices;
+mod ranks;
 mod sources;
+mod straggler;
 mod weights;
 mod wording;
 
@@ -21,10 +23,11 @@ pub use minor::MinorSaving;
 pub use one_offs::OneOff;
 pub use path::{CriticalPath, PathShare, PathStep, WaitedFor};
 pub use plan::{FixPlan, FixStep};
+pub use ranks::RankTime;
 pub use sources::Source;
 pub use weights::StreamedWeights;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cmp::Reverse};
 
 use lanecast_model::{
     Error, Interval, Profile, Schedule, Time, TraceDetail, json, simulate, simulate_abridged,
@@ -35,6 +38,7 @@ use serde::Serialize;
 use self::{
     detectors::Evidence,
     prices::{Prices, Rewrites},
+    straggler::Straggler,
 };
 use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, unroll::unrolled, usage};
 
@@ -60,6 +64,8 @@ pub struct Explanation {
     pub critical_path: Vec<PathShare>,
     /// The critical path's host work, split by what the host was in, the largest share first.
     pub host: Vec<HostShare>,
+    /// Each rank's time in collectives.
+    pub ranks: Vec<RankTime>,
     /// What the program pays only once. It is in the total, and no advice is about it.
     pub one_offs: Vec<OneOff>,
     /// How busy each part of the machine was, the busiest first.
@@ -90,8 +96,10 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     };
     let path = CriticalPath::of(schedule, &timeline);
     let (critical_path, host) = (path.shares(), host::shares(schedule, &timeline, &path));
-    let (usage, one_offs) = (usage(&timeline), one_offs::of(schedule, &timeline, &path));
+    let (usage, one_offs) = (usage(schedule, &timeline), one_offs::of(schedule, &timeline, &path));
     let one_off = one_offs.iter().map(|part| part.time).sum();
+    let ranks = ranks::of(schedule, &timeline);
+    let straggler = Straggler::of(&evidence, schedule, &timeline, &path);
     let prices = Prices::new(schedule, &unrolled, profile, outcome, one_off);
     // Each fix makes a program and a timeline of its own, and needs the room.
     drop((path, evidence));
@@ -103,7 +111,11 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         None => judge::round_after(&prices, &Rewrites::new()),
     };
     let cures = judge::worthwhile(&round.candidates).into_iter().map(|cure| cure.finding.clone());
-    let findings = cures.chain(races).collect();
+    let straggler = straggler.and_then(|straggler| straggler.priced(schedule, profile, total));
+    let pays =
+        |finding: &Finding| finding.saving >= judge::least_saving(&prices, finding.kind, total);
+    let mut findings = Vec::from_iter(straggler.filter(pays).into_iter().chain(cures).chain(races));
+    findings.sort_by_key(|finding| Reverse(finding.saving));
     let minor_savings = minor::savings(&round.candidates, total);
     let (plan, left_out) = plan::make(&prices, &round, total, interval);
     Ok(Explanation {
@@ -116,6 +128,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
         streamed_weights: StreamedWeights::of(schedule),
         critical_path,
         host,
+        ranks,
         one_offs,
         usage,
         memory,

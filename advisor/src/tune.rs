@@ -113,7 +113,8 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
     let at_best =
         curve.iter().position(|point| point.plan == winner).expect("the best is on the curve");
     let best = curve[at_best];
-    let timeline = simulate_abridged(&tuner.schedule(&winner), profile)?;
+    let schedule = tuner.schedule(&winner);
+    let timeline = simulate_abridged(&schedule, profile)?;
     let serial =
         tuner.candidate(&Plan::serial(pipeline, pipeline.own_memory(plans[0].memory), profile))?;
     let flow = pipeline.is_streamed().then(|| Flow::of(&best, &tuner)).transpose()?;
@@ -138,7 +139,7 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
             last_good(&best, curve[..at_best].iter().rev()),
             last_good(&best, &curve[at_best..]),
         ],
-        usage: usage(&timeline),
+        usage: usage(&schedule, &timeline),
         pruned: plans.len() - candidates.len(),
         assumptions: outlook::assumptions(pipeline, &best, &tuner.compute, profile),
         next_sample: outlook::next_sample(pipeline, &best, &outlooks),

@@ -1,8 +1,8 @@
 //! Says how busy each part of the machine was.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
-use lanecast_model::{HostActivity, LinkUse, Skips, Time, Timeline, Unit};
+use lanecast_model::{HostActivity, LinkUse, Schedule, Skips, Time, Timeline, Unit};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,20 +15,20 @@ pub struct Usage {
     pub busy_percent: f64,
 }
 
-/// The usage of everything that a run touched, the busiest first.
-pub fn usage(timeline: &Timeline) -> Vec<Usage> {
+/// The usage of everything that a run of `schedule` touched, the busiest first.
+pub fn usage(schedule: &Schedule, timeline: &Timeline) -> Vec<Usage> {
     let skips = &timeline.skips;
-    let mut by_unit: BTreeMap<_, Vec<(Time, Time)>> = BTreeMap::new();
+    let mut by_unit: BTreeMap<_, Vec<Range<Time>>> = BTreeMap::new();
     for span in timeline.spans.iter().filter(|span| span.unit != Unit::Unexplained) {
         let device = (span.unit != Unit::Callbacks).then_some(span.device);
-        by_unit.entry((device, span.unit)).or_default().push((span.start, span.end));
+        by_unit.entry((device, span.unit)).or_default().push(span.start..span.end);
     }
     let mut by_thread: BTreeMap<usize, Time> = BTreeMap::new();
     for span in timeline.host.iter().filter(|span| span.activity != HostActivity::Blocked) {
         *by_thread.entry(span.thread).or_default() += skips.weigh(span.start..span.end);
     }
     let units = by_unit.into_iter().map(|((device, unit), spans)| match device {
-        Some(device) => (format!("GPU {device} {unit}"), covered(spans, skips)),
+        Some(device) => (format!("{} {unit}", schedule.name_of_gpu(device)), covered(spans, skips)),
         None => (unit.to_string(), covered(spans, skips)),
     });
     let links = timeline
@@ -36,7 +36,7 @@ pub fn usage(timeline: &Timeline) -> Vec<Usage> {
         .iter()
         .map(|link| (format!("{} bandwidth", link.name), carried(link, skips)));
     let threads =
-        by_thread.into_iter().map(|(thread, busy)| (format!("host thread {thread}"), busy));
+        by_thread.into_iter().map(|(thread, busy)| (schedule.name_of_thread(thread), busy));
     let share = |(resource, busy): (String, Time)| Usage {
         resource,
         busy_percent: busy.ratio(timeline.outcome.total) * 100.0,
@@ -47,10 +47,10 @@ pub fn usage(timeline: &Timeline) -> Vec<Usage> {
 }
 
 /// The time within at least one of `spans`.
-fn covered(mut spans: Vec<(Time, Time)>, skips: &Skips) -> Time {
-    spans.sort_unstable();
+pub(crate) fn covered(mut spans: Vec<Range<Time>>, skips: &Skips) -> Time {
+    spans.sort_unstable_by_key(|span| span.start);
     let (mut total, mut reached) = (Time::ZERO, Time::ZERO);
-    for (start, end) in spans {
+    for Range { start, end } in spans {
         total += skips.weigh(start.max(reached)..end);
         reached = reached.max(end);
     }

@@ -1,9 +1,12 @@
 //! A variant is a machine after some changes. Every command takes a job to its machine through one,
 //! so a change gives the same time whether it is set or varied.
 
+mod rank_speeds;
+
+use self::rank_speeds::{RankSpeeds, Speeds};
 use crate::{Pipeline, fix::loader};
 use lanecast_model::{
-    Bytes, DeviceOp, Error, ErrorSource, Op, Profile, Schedule, TimedOn, in_lower_case, slowed,
+    Bytes, Error, ErrorSource, Op, Profile, Schedule, TimedOn, in_lower_case, slowed,
 };
 
 pub(crate) const KERNEL_SPEED: &str = "kernel.speed";
@@ -18,33 +21,56 @@ pub struct Variant {
     pub profile: Profile,
     pub(crate) kernel_speed: f64,
     pub(crate) host_speed: f64,
+    pub(crate) rank_speeds: RankSpeeds,
 }
 
 impl Variant {
     pub fn of(profile: Profile) -> Self {
-        Self { profile, kernel_speed: 1.0, host_speed: 1.0 }
+        Self { profile, kernel_speed: 1.0, host_speed: 1.0, rank_speeds: RankSpeeds::default() }
     }
 
-    /// With other values for parameters of the profile, for `kernel.speed` or for `host.speed`.
+    /// With other values for parameters of the profile, or for `kernel.speed` and `host.speed`, which may
+    /// follow a rank, as in `rank.3.host.speed`.
     pub fn with<'a>(
         &self,
         changes: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Error> {
-        let Self { mut kernel_speed, mut host_speed, .. } = *self;
-        let mut parameters = Vec::new();
+        let (mut changed, mut parameters) = (self.clone(), Vec::new());
         for (key, value) in changes {
-            match &*in_lower_case(key.trim()) {
-                KERNEL_SPEED => kernel_speed = factor(KERNEL_SPEED, value, MOST_KERNEL_SPEED)?,
-                HOST_SPEED => host_speed = factor(HOST_SPEED, value, MOST_HOST_SPEED)?,
-                _ => parameters.push((key, value)),
-            }
+            let name = in_lower_case(key.trim());
+            let (speed, most) = match (&*name, RankSpeeds::split(&name)) {
+                (KERNEL_SPEED, _) => (&mut changed.kernel_speed, MOST_KERNEL_SPEED),
+                (HOST_SPEED, _) => (&mut changed.host_speed, MOST_HOST_SPEED),
+                (_, Some((rank, KERNEL_SPEED))) => {
+                    (&mut changed.rank_speeds.of(rank).kernel, MOST_KERNEL_SPEED)
+                }
+                (_, Some((rank, HOST_SPEED))) => {
+                    (&mut changed.rank_speeds.of(rank).host, MOST_HOST_SPEED)
+                }
+                (_, Some(_)) => {
+                    return Err(Error::new(format!(
+                        "a rank has only `{HOST_SPEED}` and `{KERNEL_SPEED}`"
+                    ))
+                    .at(name));
+                }
+                (_, None) => {
+                    parameters.push((key, value));
+                    continue;
+                }
+            };
+            *speed = factor(&name, value, most)?;
         }
-        Ok(Self { profile: self.profile.with_all(parameters)?, kernel_speed, host_speed })
+        Ok(Self { profile: self.profile.with_all(parameters)?, ..changed })
+    }
+
+    /// Refuses a speed for a rank that the program lacks. Only a schedule has any.
+    pub fn check_ranks(&self, schedule: Option<&Schedule>) -> Result<(), Error> {
+        self.rank_speeds.check(schedule)
     }
 
     /// The same speeds on another profile.
     pub(crate) fn on(&self, profile: Profile) -> Self {
-        Self { profile, ..*self }
+        Self { profile, rank_speeds: self.rank_speeds.clone(), ..*self }
     }
 
     /// The profile to simulate with, whose calls follow the host's speed.
@@ -65,12 +91,9 @@ impl Variant {
             *schedule = with_workers;
         }
         let misfits = from.carry(schedule, &self.profile);
-        if self.kernel_speed != 1.0 {
-            schedule.edit(|_, op| speed_up_kernel(op, self.kernel_speed));
-        }
-        if self.host_speed != 1.0 {
-            schedule.scale_times(1.0 / self.host_speed, is_on_host);
-        }
+        let speeds = Speeds { host: self.host_speed, kernel: self.kernel_speed };
+        schedule.edit(|_, op| speed_up(op, speeds));
+        self.rank_speeds.apply(schedule, speed_up);
         misfits
     }
 
@@ -90,8 +113,8 @@ impl Variant {
         let Profile { name, description, source, .. } = other.profile.clone();
         let mut own = self.profile.clone();
         (own.name, own.description, own.source) = (name, description, source);
-        (self.kernel_speed, self.host_speed, &own)
-            == (other.kernel_speed, other.host_speed, &other.profile)
+        (self.kernel_speed, self.host_speed, &self.rank_speeds, &own)
+            == (other.kernel_speed, other.host_speed, &other.rank_speeds, &other.profile)
     }
 }
 
@@ -107,10 +130,12 @@ fn factor(key: &str, value: &str, most: f64) -> Result<f64, Error> {
     }
 }
 
-fn speed_up_kernel(op: &mut Op, speed: f64) {
-    if let Some(DeviceOp::Kernel(kernel)) = op.work_mut() {
-        kernel.work = kernel.work.scaled(1.0 / speed);
-        kernel.device_bytes = Bytes::new((kernel.device_bytes.get() as f64 / speed) as u64);
+fn speed_up(op: &mut Op, speeds: Speeds) {
+    if speeds.host != 1.0 && is_on_host(op) {
+        op.scale_time(1.0 / speeds.host);
+    } else if let Some(kernel) = op.kernel_mut().filter(|_| speeds.kernel != 1.0) {
+        kernel.work = kernel.work.scaled(1.0 / speeds.kernel);
+        kernel.device_bytes = Bytes::new((kernel.device_bytes.get() as f64 / speeds.kernel) as u64);
     }
 }
 

@@ -15,6 +15,7 @@ mod outputs;
 mod promises;
 mod properties;
 mod published;
+mod ranks;
 mod real_jobs;
 mod real_pairs;
 mod sharing;

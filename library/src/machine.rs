@@ -23,7 +23,7 @@ pub struct Machine {
     /// trace, or else the one saved by `calibrate --default`]
     #[arg(short, long, value_name = "NAME|FILE")]
     pub profile: Option<Input>,
-    /// Override a parameter, such as link.lanes=8, or kernel.speed or host.speed
+    /// Override a parameter, such as link.lanes=8, or kernel.speed, host.speed or rank.N.host.speed
     #[arg(long, value_name = "KEY=VALUE")]
     #[serde(deserialize_with = "assignments")]
     pub set: Vec<Assignment>,

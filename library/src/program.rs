@@ -59,6 +59,7 @@ impl LoadedProgram {
         let mut program = Self::read((given, option), tracing, workflow)?;
         let base = machine.base(program.traced_machine(), workflow)?;
         let variant = machine.overridden(&base)?;
+        variant.check_ranks(Some(&program.schedule))?;
         let mut profile = variant.machine();
         workflow.warn(note_on_unknown_gpu(&profile));
         let timing = program.timing(&base);

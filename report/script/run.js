@@ -24,6 +24,7 @@ const KINDS = [
   kind("series-4"),
   kind("faint"),
   kind("series-4", { isOnGpu: false }),
+  kind("series-3"),
 ];
 
 export class Run {

@@ -1,6 +1,7 @@
 //! Holds one run as rows of operations, ready to draw. Times are in microseconds.
 
 mod compared;
+mod rows;
 mod simulated;
 
 use std::collections::HashMap;
@@ -24,12 +25,15 @@ pub(crate) enum Kind {
     Unexplained,
     /// A stretch that stands for skipped turns.
     Steady,
+    Collective,
+    /// The part of a collective's bar before its data moves. No bar is of this kind.
+    Waiting,
 }
 
 /// An operation, a stretch of a host thread, or a level of a link's load.
 pub(crate) struct Bar {
     pub(crate) time: [f64; 2],
-    /// The parts of that time in which a staged copy moves. Any other bar has none.
+    /// The parts of that time in which a staged copy or a collective moves data. Any other bar has none.
     pieces: Vec<[f64; 2]>,
     pub(crate) kind: Kind,
     /// The share of the row's height that it fills.
@@ -130,9 +134,13 @@ impl Bar {
         Self { time, pieces, kind, height: 1.0, words, detail, cause, site, is_marked }
     }
 
-    /// When it is at work.
-    pub(crate) fn stretches(&self) -> &[[f64; 2]] {
-        if self.pieces.is_empty() { std::slice::from_ref(&self.time) } else { &self.pieces }
+    /// When it is at work, or waits for its peers.
+    pub(crate) fn stretches(&self) -> impl Iterator<Item = (Kind, [f64; 2])> {
+        let at_work =
+            if self.pieces.is_empty() { std::slice::from_ref(&self.time) } else { &self.pieces };
+        let waiting =
+            (self.kind == Kind::Collective).then(|| (Kind::Waiting, [self.time[0], at_work[0][0]]));
+        at_work.iter().map(|&time| (self.kind, time)).chain(waiting)
     }
 }
 
@@ -180,6 +188,7 @@ impl Kind {
         match op.work().map(DeviceOp::purpose) {
             Some(Purpose::Input) => Self::Input,
             Some(Purpose::Output) => Self::Output,
+            Some(Purpose::Compute) if op.is_collective() => Self::Collective,
             Some(Purpose::Compute) => Self::Kernel,
             Some(Purpose::HostFunction) => Self::Callback,
             Some(Purpose::Unknown) => Self::Unexplained,

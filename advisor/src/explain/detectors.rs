@@ -102,7 +102,7 @@ impl Evidence<'_> {
         findings
     }
 
-    fn finding(
+    pub(super) fn finding(
         &self,
         kind: FindingKind,
         sites: &BTreeSet<Site>,
@@ -139,6 +139,7 @@ impl Evidence<'_> {
             operation_count: once.len(),
             sites: sites.iter().copied().collect(),
             sources,
+            ranks: Vec::new(),
             cause,
             change,
             code: None,

@@ -42,6 +42,8 @@ keywords! {
         HostStall,
         /// Allocating and freeing memory holds the host up, and makes it wait for the GPU.
         AllocationStall,
+        /// Some ranks come late to their collectives, and the others wait for them.
+        Straggler,
     }
 }
 
@@ -60,6 +62,8 @@ impl FindingKind {
             Some("the trace does not say which GPU it is from; name that with --profile")
         } else if self == Self::SharedQueue && profile.source.guesses("queues.count") {
             Some("the number of queues is only guessed; give it with --set queues.count=N")
+        } else if self == Self::Straggler && detail.is_some() && !schedule.is_job() {
+            Some("the trace is of one rank; give the folder of all ranks' traces")
         } else {
             None
         }
@@ -82,6 +86,9 @@ pub struct Finding {
     pub sites: Vec<Site>,
     /// Where in the program they come from, the commonest place first.
     pub sources: Vec<Source>,
+    /// For a straggler, the late ranks, the latest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<u32>,
     /// Why time is lost.
     pub cause: String,
     /// What to change, in the terms of the program's framework.
@@ -92,7 +99,7 @@ pub struct Finding {
     /// What to make sure of, where the schedule cannot show that the change is safe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
-    /// The rewrite that makes the change. A race has none.
+    /// The rewrite that makes the change. A race and a straggler have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewrite: Option<Rewrite>,
 }

@@ -42,7 +42,7 @@ pub(super) fn shares(
 }
 
 /// All of a loader's time goes under its range, whichever operators it runs.
-fn name_of(op: &Op) -> Option<String> {
+pub(super) fn name_of(op: &Op) -> Option<String> {
     let origin = op.origin.as_ref()?;
     let range = origin.range.clone().filter(|_| is_loading_data(op));
     let name = range.unwrap_or_else(|| origin.to_string());

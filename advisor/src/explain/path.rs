@@ -1,10 +1,10 @@
 //! Finds the chain of calls and operations that sets the total time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use lanecast_model::{
-    DeviceOp, HostActivity, Op, Purpose, Reason, Schedule, Skips, Span, Time, Timeline, Waker,
-    json, keywords, ops_by_site,
+    DeviceOp, HostActivity, Meeting, Op, Purpose, Reason, Schedule, Skips, Span, Time, Timeline,
+    Waker, json, keywords, ops_by_site,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +13,10 @@ keywords! {
     /// What a stretch of the critical path was spent on.
     pub enum WaitedFor as "cause" {
         Kernels,
+        /// Data moving between GPUs, once all have arrived.
+        Collectives,
+        /// A collective's wait for members that are not in the schedule.
+        AbsentRanks as "absent ranks",
         InputCopies as "h2d copies",
         OutputCopies as "d2h copies",
         DeviceCopies as "device copies",
@@ -81,9 +85,16 @@ impl CriticalPath {
         let ops = ops_by_site(schedule);
         let mut walk = Walk { steps: Vec::new(), reached: timeline.end(), skips: &timeline.skips };
         let mut place = timeline.host.iter().rposition(|span| span.thread == 0).map(Place::Host);
+        let meetings = timeline.meetings.iter();
+        let meetings: HashMap<usize, &Meeting> = meetings
+            .flat_map(|meeting| meeting.spans.iter().map(move |&span| (span, meeting)))
+            .collect();
         while let Some(here) = place {
             place = match here {
                 Place::Host(index) => walk.through_host(timeline, index),
+                Place::Device(index, reason) if meetings.contains_key(&index) => {
+                    walk.through_meeting(timeline, meetings[&index], reason)
+                }
                 Place::Device(index, reason) => {
                     let span = &timeline.spans[index];
                     walk.through_device(span, ops.get(span.site.index()).copied(), index, reason)
@@ -167,6 +178,28 @@ impl Walk<'_> {
             step.span = Some(index);
             step.held_next_by = reason;
         }
+        self.before(span)
+    }
+
+    /// The path goes on with the member that came last, on whichever GPU.
+    fn through_meeting(
+        &mut self,
+        timeline: &Timeline,
+        meeting: &Meeting,
+        reason: Option<Reason>,
+    ) -> Option<Place> {
+        let last = meeting.spans.iter().copied().max_by_key(|&span| timeline.spans[span].start)?;
+        if let Some(step) = self.back_to(meeting.began, WaitedFor::Collectives) {
+            step.span = Some(last);
+            step.held_next_by = reason;
+        }
+        if let Some(step) = self.back_to(timeline.spans[last].start, WaitedFor::AbsentRanks) {
+            step.span = Some(last);
+        }
+        self.before(&timeline.spans[last])
+    }
+
+    fn before(&mut self, span: &Span) -> Option<Place> {
         // One that left its queue before it could start was not yet held up by what came later.
         match span.waited.filter(|wait| wait.until <= self.reached) {
             Some(wait) => {

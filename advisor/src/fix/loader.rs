@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
-    Action, Error, Op, Profile, Role, Schedule, Site, Time, ops_by_site, simulate_abridged,
+    Action, Error, Op, Profile, Role, Schedule, Site, Thread, Time, ops_by_site, simulate_abridged,
 };
 
 use super::edit::edited;
@@ -52,10 +52,14 @@ pub(crate) fn with_workers(
             Op::from(Action::Signal(signal(thread))),
         ]);
     }
-    let waiting = edited(schedule, |site, op| {
+    let mut waiting = edited(schedule, |site, op| {
         if let Some(&(thread, _)) = deliveries.get(&site) {
             op.action = Action::Await(signal(thread));
         }
     });
-    Ok(Some(workers.into_values().map(|(_, work)| work).fold(waiting, Schedule::with_thread)))
+    for (thread, (_, ops)) in workers {
+        let rank = schedule.rank_of_thread(thread).map(|rank| rank.rank);
+        waiting.threads.push(Thread { rank, ops });
+    }
+    Ok(Some(waiting))
 }

@@ -88,6 +88,7 @@ impl<'a> Forecaster<'a> {
         detail: Detail,
         effort: Effort,
     ) -> Result<Forecast, Error> {
+        machine.check_ranks(self.subject.schedule())?;
         match self.subject {
             Subject::Schedule(schedule) => {
                 let (schedule, profile) = self.moved(schedule, machine);

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use lanecast_model::{Error, ErrorSource, Interval, MOST_QUEUES, Profile, Time, json, slowed};
+use lanecast_model::{
+    Error, ErrorSource, Fabric, Interval, MOST_QUEUES, Op, Profile, Time, json, slowed,
+};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -102,6 +104,7 @@ const LADDERS: [(&str, Ladder); 6] = [
     ("more queues", more_queues),
     ("faster kernels", faster_kernels),
 ];
+const BETWEEN_GPUS: (&str, Ladder) = ("a faster link between GPUs", faster_peer_link);
 
 impl Baseline<'_> {
     /// Predicts the job with each resource improved on its own, and ranks the first steps.
@@ -120,7 +123,13 @@ impl Baseline<'_> {
                 steps,
             }))
         };
-        let climbed: Vec<Option<Upgrade>> = LADDERS
+        let has_collectives = self
+            .subject
+            .schedule()
+            .is_some_and(|schedule| schedule.written_ops().any(Op::is_collective));
+        let ladders =
+            Vec::from_iter(LADDERS.into_iter().chain(has_collectives.then_some(BETWEEN_GPUS)));
+        let climbed: Vec<Option<Upgrade>> = ladders
             .into_par_iter()
             .within_memory_for(self.subject.schedule())
             .map(upgrade)
@@ -147,7 +156,7 @@ fn climb(
         let machine = Variant {
             kernel_speed: machine.kernel_speed * start.kernel_speed,
             host_speed: machine.host_speed * start.host_speed,
-            ..machine
+            ..start.on(machine.profile)
         };
         let (total, interval) = match steps.first() {
             None => {
@@ -205,6 +214,13 @@ fn faster_link(profile: &Profile, step: u32) -> Option<Improved> {
     };
     let latest = with(profile, "link.generation", LATEST_GENERATION)?.machine.profile;
     Some(Improved { change: ("link", name), ..with(&latest, "link.lanes", lanes)? })
+}
+
+/// NVLink has about doubled with each generation. Over PCIe, the faster link is this too.
+fn faster_peer_link(profile: &Profile, step: u32) -> Option<Improved> {
+    let Fabric { rate, figures } = Fabric::of(profile);
+    with(profile, "link.peer", rate.scaled(f64::from(1 << step)))
+        .filter(|_| figures.direct && step <= 2)
 }
 
 fn more_engines(profile: &Profile, step: u32) -> Option<Improved> {

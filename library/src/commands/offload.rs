@@ -58,6 +58,7 @@ pub fn offload(request: &Offload, observer: &dyn Observer) -> Result<Answer<Offl
         let mut layers = read_layers(&document, workflow)?;
         let base = request.machine.base(None, workflow)?;
         let variant = request.machine.overridden(&base)?;
+        variant.check_ranks(None)?;
         let profile = variant.machine();
         let keeps_times = request.machine.keep_kernel_times;
         let (timed_on, note) = timing_of(&mut layers, &base)

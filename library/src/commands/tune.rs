@@ -67,6 +67,7 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let mut job = request.job.load(&request.tracing, workflow)?;
         let base = request.machine.base(job.traced_machine.as_ref(), workflow)?;
         let variant = request.machine.overridden(&base)?;
+        variant.check_ranks(None)?;
         let mut profile = variant.machine();
         let (timed_on, note) =
             job.timing(&base).towards(&base, &profile, request.machine.keep_kernel_times);

@@ -184,7 +184,7 @@ impl Op {
     }
 
     /// Multiplies the time that the schedule gives it, if it has one.
-    pub(crate) fn scale_time(&mut self, factor: f64) {
+    pub fn scale_time(&mut self, factor: f64) {
         match &mut self.action {
             Action::Issue(DeviceOp::Kernel(kernel)) => kernel.work = kernel.work.scaled(factor),
             Action::Issue(

@@ -131,8 +131,9 @@ impl<'a> Meetings<'a> {
             joined.any(|member| member.has_arrived && u32::from(member.job.gpu.raw()) == gpu)
         };
         let gpus = self.groups[waiter.part.seat.group].iter().map(|member| member.gpu);
-        let absent =
-            Vec::from_iter(gpus.filter(|&gpu| !is_there(gpu)).map(|gpu| called(gpu, program)));
+        let absent = Vec::from_iter(
+            gpus.filter(|&gpu| !is_there(gpu)).map(|gpu| program.schedule.name_of_gpu(gpu)),
+        );
         let (waiting, absent) = (described(waiter.job, program), absent.join(", "));
         let mistake = format!(
             "deadlock: {waiting} waits for {absent}, where the collective that would meet it never starts"
@@ -143,12 +144,5 @@ impl<'a> Meetings<'a> {
 
 fn described(job: &Job, program: &Program) -> String {
     let kind = job.part.as_ref().and_then(|part| part.kind).map_or("collective", Into::into);
-    format!("the {kind} of {}", called(job.gpu.raw().into(), program))
-}
-
-fn called(gpu: u32, program: &Program) -> String {
-    match program.schedule.rank_of_device(gpu) {
-        Some(rank) => format!("rank {}", rank.rank),
-        None => format!("GPU {gpu}"),
-    }
+    format!("the {kind} of {}", program.schedule.name_of_gpu(job.gpu.raw().into()))
 }

@@ -4,24 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use lanecast_advisor::CriticalPath;
 use lanecast_model::{
-    Bytes, HostActivity, HostSpan, Op, Reason, Schedule, Site, Span, StreamId, Time, Timeline,
-    Unit, Waker, ops_by_site, shown_streams,
+    Bytes, HostActivity, HostSpan, Meeting, Op, Reason, Schedule, Site, Span, StreamId, Time,
+    Timeline, Unit, Waker, ops_by_site, shown_streams,
 };
 
-use super::{Bar, Kind, Lanes, Words};
-
-/// Rows, in the order in which they are shown.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum RowKey {
-    Steady,
-    Thread(usize),
-    Callbacks,
-    Unit(u32, Unit),
-    Link(String),
-    Stream(u32, StreamId),
-}
+use super::{Bar, Kind, Lanes, Words, rows::RowKey};
 
 struct Builder<'a> {
+    schedule: &'a Schedule,
     timeline: &'a Timeline,
     ops: Vec<&'a Op>,
     shown: &'a dyn Fn(StreamId) -> u32,
@@ -37,6 +27,7 @@ impl Lanes {
     /// The critical path is marked.
     pub(crate) fn of(schedule: &Schedule, timeline: &Timeline) -> Self {
         let mut builder = Builder {
+            schedule,
             timeline,
             ops: ops_by_site(schedule),
             shown: &shown_streams(schedule),
@@ -52,6 +43,7 @@ impl Lanes {
         builder.add_loads();
         builder.add_skips();
         builder.link_causes(&operations);
+        timeline.meetings.iter().for_each(|meeting| builder.show_waiting(meeting));
         builder.mark(&CriticalPath::of(schedule, timeline));
         builder.finish()
     }
@@ -184,6 +176,33 @@ impl Builder<'_> {
         }
     }
 
+    /// The bars of a collective are hollow until its data moves, and lead to that of the last to arrive.
+    fn show_waiting(&mut self, meeting: &Meeting) {
+        let spans = &self.timeline.spans;
+        let Some(last) = meeting.spans.iter().copied().max_by_key(|&index| spans[index].start)
+        else {
+            return;
+        };
+        let is_last_absent = meeting.began > spans[last].start;
+        let awaited = if is_last_absent {
+            "absent ranks".into()
+        } else {
+            self.schedule.name_of_gpu(spans[last].device)
+        };
+        for &index in meeting.spans.iter().filter(|&&index| spans[index].start < meeting.began) {
+            let (waiting, moving) =
+                (meeting.began - spans[index].start, spans[index].end - meeting.began);
+            let detail = self.lanes.texts.add(format!(
+                "It waits {waiting} for {awaited}, and then moves data for {moving}."
+            ));
+            let bar = &mut self.lanes.bars[self.device_bars[index]];
+            (bar.detail, bar.pieces) = (detail, vec![[meeting.began.micros(), bar.time[1]]]);
+            if index != last {
+                bar.cause = Some(self.device_bars[last]);
+            }
+        }
+    }
+
     fn wait_before(&self, span: &HostSpan) -> Option<&HostSpan> {
         Some(&self.timeline.host[span.previous?])
             .filter(|before| before.activity == HostActivity::Blocked)
@@ -208,17 +227,10 @@ impl Builder<'_> {
 
     fn finish(mut self) -> Lanes {
         let has_one_gpu = self.timeline.spans.iter().all(|span| span.device == 0);
-        for (key, bars) in self.rows {
-            let name = match key {
-                RowKey::Steady => "steady stretch".into(),
-                RowKey::Thread(thread) => format!("host thread {thread}"),
-                RowKey::Callbacks => Unit::Callbacks.to_string(),
-                RowKey::Unit(device, unit) => format!("GPU {device} {unit}"),
-                RowKey::Link(name) => format!("{name} load"),
-                RowKey::Stream(device, stream) => {
-                    format!("GPU {device} stream {}", (self.shown)(stream))
-                }
-            };
+        let mut rows = Vec::from_iter(self.rows);
+        rows.sort_by_key(|(key, _)| key.section(self.schedule));
+        for (key, bars) in rows {
+            let name = key.name(self.schedule, self.shown);
             let short_name = name.strip_prefix("GPU 0 ").unwrap_or(&name);
             self.lanes.add_row(if has_one_gpu { short_name } else { &name }.into(), bars);
         }

@@ -16,7 +16,8 @@ const LOAD: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 const SPARSE: f64 = 0.3;
 const LEGEND: &str = "> copy in, █ kernel, < copy out, = device copy, # call, + host work";
 /// These are explained only where they occur.
-const RARER: [(Kind, &str); 4] = [
+const RARER: [(Kind, &str); 5] = [
+    (Kind::Collective, ", x collective, w its wait for peers"),
     (Kind::Allocation, ", m allocation"),
     (Kind::Callback, ", f callback"),
     (Kind::Unexplained, ", ? unexplained"),
@@ -56,15 +57,14 @@ pub(super) fn lines(lanes: &Lanes, width: usize) -> Vec<String> {
 /// Each slice shows what took most of it.
 fn cells(lanes: &Lanes, row: &Row, columns: usize) -> String {
     let mut slices = vec![BTreeMap::<Kind, f64>::new(); columns];
-    let stretches =
-        lanes.bars_of(row).flat_map(|bar| bar.stretches().iter().map(move |time| (bar, time)));
-    for (bar, time) in stretches {
+    let stretches = lanes.bars_of(row).flat_map(|bar| bar.stretches().map(move |time| (bar, time)));
+    for (bar, (kind, time)) in stretches {
         let [start, end] =
             time.map(|time| time / lanes.total.max(f64::MIN_POSITIVE) * columns as f64);
         for (column, slice) in
             slices.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize)
         {
-            *slice.entry(bar.kind).or_default() +=
+            *slice.entry(kind).or_default() +=
                 (end.min(column as f64 + 1.0) - start.max(column as f64)) * bar.height;
         }
     }
@@ -87,6 +87,8 @@ fn cell(slice: &BTreeMap<Kind, f64>) -> (char, Style) {
         Kind::Kernel => ('█', AnsiColor::Green.on_default()),
         Kind::Output => ('<', AnsiColor::Yellow.on_default()),
         Kind::Device => ('=', AnsiColor::Magenta.on_default()),
+        Kind::Collective => ('x', AnsiColor::Magenta.on_default()),
+        Kind::Waiting => ('w', Style::new()),
         Kind::Call => ('#', Style::new()),
         Kind::Work => ('+', Style::new()),
         Kind::Allocation => ('m', AnsiColor::Red.on_default()),

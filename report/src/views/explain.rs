@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use lanecast_advisor::{
     Explanation, Finding, FindingKind, FixPlan, FixStep, HostShare, LeftOut, MinorSaving, OneOff,
-    Rewrite, Source, StreamedWeights, WaitedFor,
+    PathShare, RankTime, Rewrite, Source, StreamedWeights, WaitedFor,
 };
 use lanecast_model::{Profile, Role, Time, TraceDetail};
 
@@ -17,6 +17,7 @@ use crate::{
 const MUCH_UNEXPLAINED: f64 = 0.1;
 const MOSTLY: f64 = 0.5;
 const SOURCES_SHOWN: usize = 5;
+const RANKS_SHOWN: usize = 16;
 
 impl Report {
     /// Where a schedule's time goes, and what to change.
@@ -31,7 +32,17 @@ impl Report {
                 format!("{}, first {}", count(findings.len(), "finding"), headline(first, total))
             },
         );
-        let mut report = Self::new("Explanation", format!("{total}. {verdict}."));
+        let absent = spent_on(WaitedFor::AbsentRanks, &explanation.critical_path);
+        let waits_for_absent = absent > total.scaled(MUCH_UNEXPLAINED);
+        let of_which = waits_for_absent
+            .then(|| format!(", of which about {absent} is waiting for absent ranks"));
+        let mut report = Self::new(
+            "Explanation",
+            format!("{total}{}. {verdict}.", of_which.unwrap_or_default()),
+        );
+        if waits_for_absent && !findings.is_empty() {
+            report.note("A change to the ranks that are here only makes them wait longer. The savings hold if the absent ranks make it too.");
+        }
         let plan = &explanation.plan;
         if !plan.steps.is_empty() {
             report.note(outcome_of(plan));
@@ -64,6 +75,7 @@ impl Report {
             report.note(how);
         }
         report.show_advice(&findings, plan, total);
+        report.show_ranks(&explanation.ranks);
         let rows = explanation.critical_path.iter().map(|share| {
             vec![share.waited_for.to_string(), share.time.to_string(), percent(share.time, total)]
         });
@@ -82,16 +94,30 @@ impl Report {
         report
     }
 
+    fn show_ranks(&mut self, ranks: &[RankTime]) {
+        if ranks.iter().all(|rank| rank.waiting + rank.moving == Time::ZERO) {
+            return;
+        }
+        let row = |&RankTime { rank, waiting, moving, exposed }: &RankTime| {
+            vec![rank.to_string(), waiting.to_string(), moving.to_string(), exposed.to_string()]
+        };
+        let table = Table::new(
+            [">rank", ">waiting", ">moving", ">with no kernel beside"],
+            ranks.iter().map(row),
+        );
+        self.section("Time in collectives", Content::Table(table.brief(RANKS_SHOWN)));
+    }
+
     fn show_advice(&mut self, findings: &[&Finding], plan: &FixPlan, total: Time) {
         let is_planned =
             |finding: &&Finding| plan.steps.iter().any(|step| step.finding.kind == finding.kind);
-        let (races, others): (Vec<&Finding>, _) = findings
-            .iter()
-            .copied()
-            .filter(|finding| !is_planned(finding))
-            .partition(|finding| finding.kind == FindingKind::DataRace);
-        let races: Vec<Item> =
-            races.iter().map(|race| self.item(race, &[], headline(race, total))).collect();
+        let mut unplanned = |is_wanted: fn(FindingKind) -> bool| {
+            let wanted =
+                findings.iter().filter(|finding| is_wanted(finding.kind) && !is_planned(finding));
+            Vec::from_iter(wanted.map(|finding| self.item(finding, &[], headline(finding, total))))
+        };
+        let races = unplanned(|kind| kind == FindingKind::DataRace);
+        let late = unplanned(|kind| kind == FindingKind::Straggler);
         let (mut steps, mut made) = (Vec::new(), Vec::new());
         for FixStep { finding, total: after, .. } in &plan.steps {
             let headline =
@@ -99,10 +125,12 @@ impl Report {
             steps.push(self.item(finding, &made, headline));
             made.extend(finding.rewrite);
         }
-        let others =
-            others.iter().map(|other| self.item(other, &[], headline(other, total))).collect();
+        let is_other = |finding: &&&Finding| finding.rewrite.is_some() && !is_planned(finding);
+        let others = findings.iter().filter(is_other);
+        let others = others.map(|other| self.item(other, &[], headline(other, total))).collect();
         let sections = [
             ("Races", races),
+            ("Late ranks", late),
             ("Plan: what to change, in this order", steps),
             ("Other findings, each on its own", others),
         ];
@@ -174,12 +202,7 @@ fn without_findings(
     if !left_out.is_empty() {
         return "Found no change that is safe and fits".into();
     }
-    let spent_on = |cause: WaitedFor| {
-        critical_path
-            .iter()
-            .find(|share| share.waited_for == cause)
-            .map_or(Time::ZERO, |share| share.time)
-    };
+    let spent_on = |cause| spent_on(cause, critical_path);
     let amount = |time: Time| format!("{time} ({})", percent(time, *total));
     let unexplained = spent_on(WaitedFor::Unexplained);
     if unexplained > total.scaled(MUCH_UNEXPLAINED) {
@@ -203,11 +226,17 @@ fn without_findings(
     format!("The GPU waits {} for the host, most of all for {most}", amount(waiting))
 }
 
+fn spent_on(cause: WaitedFor, path: &[PathShare]) -> Time {
+    path.iter().find(|share| share.waited_for == cause).map_or(Time::ZERO, |share| share.time)
+}
+
 fn headline(finding: &Finding, total: Time) -> String {
     if finding.kind == FindingKind::DataRace {
         return "data-race: the result may be wrong".into();
     }
-    format!("{}: saves {} ({})", finding.kind, finding.saving, percent(finding.saving, total))
+    let Finding { kind, saving, ranks, .. } = finding;
+    let late = ranks.first().map(|rank| format!(", rank {rank}")).unwrap_or_default();
+    format!("{kind}{late}: saves {saving} ({})", percent(*saving, total))
 }
 
 fn place(source: &Source) -> String {
