@@ -12,21 +12,12 @@ const START_UP: i64 = 1_000_000;
 pub(super) struct Pauses(HashMap<u64, Vec<Pause>>);
 
 impl Pauses {
-    pub(super) fn of(recording: &Recording, part: &Part) -> Self {
+    /// The `start_up` comes off every thread of every rank, so that they stay in step.
+    pub(super) fn of(recording: &Recording, part: &Part, start_up: Option<&Pause>) -> Self {
         let mut by_thread = HashMap::new();
         for step in &part.steps {
-            by_thread.entry(step.thread).or_insert_with(|| {
-                let applies =
-                    |pause: &&Pause| pause.thread.is_none_or(|thread| thread == step.thread);
-                recording.pauses.iter().filter(applies).cloned().collect::<Vec<_>>()
-            });
-        }
-        if part.is_first
-            && let Some(pauses) = by_thread.get(&part.steps[0].thread)
-        {
-            // It comes off every thread, so that they stay in step.
-            let start_up = start_up(recording, part, pauses);
-            by_thread.values_mut().for_each(|pauses| pauses.push(start_up.clone()));
+            let own = || Vec::from_iter(of_thread(recording, step.thread).chain(start_up).cloned());
+            by_thread.entry(step.thread).or_insert_with(own);
         }
         for pauses in by_thread.values_mut() {
             pauses.sort_by_key(|pause| (pause.time.start, -pause.time.end));
@@ -55,15 +46,21 @@ impl Pauses {
     }
 }
 
+fn of_thread(recording: &Recording, thread: u64) -> impl Iterator<Item = &Pause> {
+    recording.pauses.iter().filter(move |pause| pause.thread.is_none_or(|own| own == thread))
+}
+
 /// From before the profiler's first stall until the first work is sent off, or loads its code.
-fn start_up(recording: &Recording, part: &Part, pauses: &[Pause]) -> Pause {
+pub(super) fn start_up(recording: &Recording, part: &Part) -> Pause {
     let first = &part.steps[0];
     let sent = match (first.kind, first.activities(recording).first()) {
         (CallKind::Manage(_), _) | (_, None) => first.time.start,
         (_, Some(work)) => work.time.start.clamp(first.time.start, first.time.end),
     };
     let (mut start, mut end) = (first.time.start, sent);
-    for Pause { time, kind, .. } in pauses.iter().filter(|pause| pause.time.start < sent) {
+    for Pause { time, kind, .. } in
+        of_thread(recording, first.thread).filter(|pause| pause.time.start < sent)
+    {
         match kind {
             PauseKind::Profiler if time.end > first.time.start - START_UP => {
                 start = start.min(time.start)

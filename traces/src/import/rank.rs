@@ -21,7 +21,11 @@ use super::{
     steps::{self, Part, Window},
     threads, timing, waits,
 };
-use crate::{Error, job::Member, recording::Recording};
+use crate::{
+    Error,
+    job::Member,
+    recording::{Pause, Recording},
+};
 
 /// What was chosen of a member, whose recording keeps only the work of that.
 pub(super) struct Chosen {
@@ -85,9 +89,14 @@ fn choose_of(
 }
 
 impl Chosen {
-    pub(super) fn write(&mut self, ops: &DeviceOps, reading: Reading) -> Draft {
+    pub(super) fn write(
+        &mut self,
+        ops: &DeviceOps,
+        start_up: Option<&Pause>,
+        reading: Reading,
+    ) -> Draft {
         let (recording, part) = (ops.recording, &self.part);
-        let pauses = Pauses::of(recording, part);
+        let pauses = Pauses::of(recording, part, start_up);
         let timings = timing::of(ops, &part.steps, &pauses, reading);
         self.warnings.extend(caveats::counted(recording, &part.steps, &timings));
 

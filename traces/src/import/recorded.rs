@@ -1,6 +1,6 @@
 //! Builds the program as it was recorded, and checks it against its trace.
 
-use lanecast_model::{MOST_QUEUES, Profile, Rank, Time, limits, simulate};
+use lanecast_model::{MOST_QUEUES, Outcome, Profile, Rank, Schedule, Time, limits, simulate};
 use rayon::prelude::*;
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     collectives::{Collectives, Described},
     device_ops::DeviceOps,
     draft::{Correction, Draft},
+    pauses,
     profile::{self, Derived},
     rank::{self, Chosen},
     rank_warnings,
@@ -22,6 +23,7 @@ use super::{
 use crate::{
     Error,
     job::{File, Job},
+    recording::Pause,
 };
 
 pub(super) struct Recorded {
@@ -121,7 +123,7 @@ impl Recorded {
         drop(described);
         drop(job);
 
-        let outcome = simulate(&draft.schedule(Correction::NONE), &machine.profile)?;
+        let outcome = replayed(&draft.schedule(Correction::NONE), &mut machine.profile)?;
         let replay = Replay { recorded, replayed: outcome.device_span };
         Ok(Self {
             draft,
@@ -137,6 +139,15 @@ impl Recorded {
     }
 }
 
+/// Ranks that deadlock over the usual number of queues cannot have shared them in that way.
+fn replayed(schedule: &Schedule, profile: &mut Profile) -> Result<Outcome, lanecast_model::Error> {
+    simulate(schedule, profile).or_else(|_| {
+        profile.queues.count = MOST_QUEUES;
+        profile.source.add_guess("queues.count");
+        simulate(schedule, profile)
+    })
+}
+
 fn write(
     job: &Job,
     chosen: &mut [Chosen],
@@ -146,17 +157,25 @@ fn write(
     reading: Reading,
 ) -> Draft {
     let start = chosen.iter().map(|own| own.part.start).min().unwrap_or(0);
+    let first = chosen
+        .iter()
+        .min_by_key(|own| own.part.steps[0].time.start)
+        .filter(|own| own.part.is_first);
+    let start_up = first.map(|own| pauses::start_up(&job.members[own.member].recording, &own.part));
+    let late = |own: i64| {
+        let starting_up = start_up
+            .as_ref()
+            .map_or(0, |Pause { time, .. }| time.end.min(own) - time.start.max(start));
+        own - start - starting_up.max(0)
+    };
     let is_job = chosen.len() > 1;
     let of_one = |(own, streams): (&mut Chosen, &Streams)| {
         let (member, collectives) = (&job.members[own.member], &collectives.parts[own.member]);
         let rank = is_job.then_some(member.rank);
         let ops = DeviceOps { recording: &member.recording, streams, profile, collectives, rank };
-        let mut draft = own.write(&ops, reading);
+        let mut draft = own.write(&ops, start_up.as_ref(), reading);
         if is_job || !collectives.is_empty() {
-            draft.make_rank(
-                Rank { rank: member.rank, device: streams.home },
-                own.part.start - start,
-            );
+            draft.make_rank(Rank { rank: member.rank, device: streams.home }, late(own.part.start));
         }
         draft
     };

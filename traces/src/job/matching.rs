@@ -102,18 +102,19 @@ pub(super) fn of(members: &[Member]) -> (Meetings, Vec<Clock>) {
 
 fn series(recording: &Recording) -> Vec<Series> {
     let mut all: BTreeMap<_, Vec<Run>> = BTreeMap::new();
-    for work in &recording.activities {
-        let Some(id) = work.collective() else { continue };
-        let told = &recording.collectives[id];
-        // A graph's nodes run on streams of the driver's choice.
-        let is_in_graph = recording
-            .call_of(work)
-            .is_some_and(|call| recording.calls[call].kind == CallKind::GraphLaunch);
-        let is_named = told.group.as_ref().is_some_and(|group| !group.name.is_empty());
-        let stream = (!is_named && !is_in_graph).then_some(work.stream);
-        let bytes = told.input.filter(|_| told.kind == Some(CollectiveKind::AllReduce));
-        let key = (told.group.clone(), told.kind, work.stream.device, stream);
-        all.entry(key).or_default().push(Run { time: work.time.clone(), bytes, id });
+    for issued in recording.activities.chunk_by(|a, b| a.key() == b.key() && a.correlation != 0) {
+        for (work, id) in issued.iter().filter_map(|work| Some((work, work.collective()?))) {
+            let told = &recording.collectives[id];
+            let call = recording.call_of(work).map(|call| recording.calls[call].kind);
+            // A graph's nodes run on streams of the driver's choice, and count as its first one's GPU's.
+            let is_in_graph = call.map_or(issued.len() > 1, |kind| kind == CallKind::GraphLaunch);
+            let device = if is_in_graph { &issued[0] } else { work }.stream.device;
+            let is_named = told.group.as_ref().is_some_and(|group| !group.name.is_empty());
+            let stream = (!is_named && !is_in_graph).then_some(work.stream);
+            let bytes = told.input.filter(|_| told.kind == Some(CollectiveKind::AllReduce));
+            let key = (told.group.clone(), told.kind, device, stream);
+            all.entry(key).or_default().push(Run { time: work.time.clone(), bytes, id });
+        }
     }
     let in_order = |((group, kind, ..), mut runs): ((_, _, _, _), Vec<Run>)| {
         runs.sort_by_key(|run| run.time.end);
