@@ -11,7 +11,7 @@ mod processes;
 mod shapes;
 mod xla;
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use lanecast_model::{Time, unless_cancelled};
 use serde::{Deserialize, de::IgnoredAny};
@@ -27,23 +27,9 @@ use self::{
 };
 use crate::{Error, recording::Recording};
 
-/// `open` gives the text. A broken one is read a second time, with more care.
-pub(crate) fn read<Text: Read>(open: impl Fn() -> Result<Text, Error>) -> Result<Recording, Error> {
+pub(crate) fn read(text: impl Read) -> Result<Recording, Error> {
     let mut reader = Reader::default();
-    match reader.read(open()?) {
-        Err(Error::BrokenJson(_)) => {
-            reader = Reader::default();
-            let remains =
-                broken::each_event(&io::read_to_string(open()?)?, |event| reader.add(&event))?;
-            reader.read(remains.frame.as_bytes())?;
-            for _ in 0..remains.left_out {
-                reader
-                    .recording
-                    .note("events of the host that are broken JSON, which are left out");
-            }
-        }
-        outcome => outcome?,
-    }
+    reader.read(text)?;
     reader.finish()
 }
 
@@ -115,7 +101,14 @@ impl Reader {
                     .take(|bytes| with_first(bytes, |name: Field| name.text().map(String::from)))?;
             }
             "lanecast" => *wall_time = Some(json.take(|bytes| first::<Saved>(bytes))?.wall_time()?),
-            _ => _ = json.take(|bytes| first::<IgnoredAny>(bytes))?,
+            // A Windows path stands there with its backslashes as they are.
+            _ => {
+                _ = json.take(|bytes| {
+                    first::<IgnoredAny>(bytes).or_else(|error| {
+                        if error.is_syntax() { first(&with_slashes(bytes)) } else { Err(error) }
+                    })
+                })?
+            }
         }
         Ok(())
     }
@@ -125,10 +118,38 @@ impl Reader {
             return Err(Error::Foreign("expected a list of trace events".into()).into());
         }
         self.has_events = true;
-        json.until(
-            b']',
-            |json| Ok(json.take(|bytes| with_first(bytes, |event| self.add(&event)))??),
-        )
+        json.until(b']', |json| self.read_event(json))
+    }
+
+    fn read_event(&mut self, json: &mut Document<impl Read>) -> Result<(), Stop> {
+        let whole = json.take(|bytes| {
+            let (event, length) = first(bytes)?;
+            // A quote in a name can make it seem to end early.
+            let ends = matches!(bytes[length..].trim_ascii_start(), [] | [b',' | b']', ..]);
+            Ok(if ends { (Some(self.add(&event)), length) } else { (None, 0) })
+        });
+        match whole {
+            Ok(Some(added)) => Ok(added?),
+            Err(Stop::Syntax(_)) if self.is_profilers => self.read_broken_event(json),
+            Ok(None) => self.read_broken_event(json),
+            Err(stop) => Err(stop),
+        }
+    }
+
+    fn read_broken_event(&mut self, json: &mut Document<impl Read>) -> Result<(), Stop> {
+        let broken = json.take_text(broken::length)?;
+        let mended = broken::salvage(&broken);
+        match mended.as_deref().and_then(|text| serde_json::from_str(text).ok()) {
+            Some(event) => self.add(&event)?,
+            None if broken::is_on_a_gpu(&broken) => {
+                let line = json.line() - broken.matches('\n').count();
+                return Err(Stop::Syntax(format!("the GPU's work at line {line} cannot be read")));
+            }
+            None => {
+                self.recording.note("events of the host that are broken JSON, which are left out")
+            }
+        }
+        Ok(())
     }
 
     fn finish(self) -> Result<Recording, Error> {
@@ -160,6 +181,16 @@ impl Reader {
         }
         self.recording.check_size(self.xla.len())
     }
+}
+
+/// The same length, with a slash for each backslash that escapes no quote.
+fn with_slashes(bytes: &[u8]) -> Vec<u8> {
+    let next = bytes.iter().skip(1).chain(b" ");
+    bytes
+        .iter()
+        .zip(next)
+        .map(|(&byte, &next)| if byte == b'\\' && next != b'"' { b'/' } else { byte })
+        .collect()
 }
 
 /// The keys that only a profiler's JSON has at its top.

@@ -85,8 +85,8 @@ pub(crate) fn read(path: &Path, progress: &Progress) -> Result<Recording, Error>
     match BufReader::new(File::open(path)?).fill_buf()? {
         head if head.starts_with(SQLITE) => nsight::read(path),
         head if head.starts_with(ZIP) => Err(Error::OtherKind("a zip archive; unpack it first")),
-        head if head.starts_with(GZIP) => chrome::read(|| Ok(text(unpacked(open()?)?))),
-        _ => chrome::read(|| Ok(text(open()?))),
+        head if head.starts_with(GZIP) => chrome::read(text(unpacked(open()?)?)),
+        _ => chrome::read(text(open()?)),
     }
 }
 
@@ -115,7 +115,7 @@ fn unpacked(file: impl Read) -> Result<impl Read, Error> {
 }
 
 pub(crate) fn read_json(bytes: &[u8]) -> Result<Recording, Error> {
-    chrome::read(|| Ok(text(bytes)))
+    chrome::read(text(bytes))
 }
 
 /// The profiler can cut a name in the middle of a character, so what is not UTF-8 is replaced.

@@ -73,21 +73,39 @@ impl<Text: Read> Document<Text> {
         }
     }
 
+    /// Takes a stretch that is no JSON. `length` is given the bytes from there on, and whether they are all the rest.
+    pub(super) fn take_text(
+        &mut self,
+        length: fn(&[u8], bool) -> Option<usize>,
+    ) -> Result<String, Error> {
+        loop {
+            let rest = &self.block[self.taken..];
+            match length(rest, self.has_ended) {
+                Some(length) => {
+                    self.taken += length;
+                    return Ok(String::from_utf8_lossy(&rest[..length]).into());
+                }
+                None if self.has_ended => return Err(Error::CutShort),
+                None => self.read_on()?,
+            }
+        }
+    }
+
     /// Calls `each` at every item of a list or an object, whose opening mark has been taken.
     pub(super) fn until(
         &mut self,
         closing: u8,
         mut each: impl FnMut(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        if self.takes(closing)? {
-            return Ok(());
-        }
-        loop {
+        while !self.takes(closing)? {
             each(self)?;
             if !self.takes(b',')? {
                 return self.expect(closing);
             }
+            // A profiler may have left out an item, and not its comma.
+            while self.takes(b',')? {}
         }
+        Ok(())
     }
 
     /// Takes `mark`, if that comes next.
@@ -135,7 +153,7 @@ impl<Text: Read> Document<Text> {
         Ok(())
     }
 
-    fn line(&self) -> usize {
+    pub(super) fn line(&self) -> usize {
         self.lines_before_block + memchr::memchr_iter(b'\n', &self.block[..self.taken]).count() + 1
     }
 
