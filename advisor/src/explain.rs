@@ -27,7 +27,7 @@ pub use ranks::RankTime;
 pub use sources::Source;
 pub use weights::StreamedWeights;
 
-use std::{borrow::Cow, cmp::Reverse};
+use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use lanecast_model::{
     Error, Interval, Profile, Schedule, Time, TraceDetail, json, simulate, simulate_abridged,
@@ -40,7 +40,12 @@ use self::{
     prices::{Prices, Rewrites},
     straggler::Straggler,
 };
-use crate::{PeakMemory, Usage, first_turns::first_turns, memory, races, unroll::unrolled, usage};
+use crate::{
+    PeakMemory, Usage,
+    first_turns::first_turns,
+    fix::{Rewriter, Version},
+    memory, races, usage,
+};
 
 /// The answer of [`explain`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -87,12 +92,13 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
 
     let timeline = simulate_abridged(schedule, profile)?;
     let (total, sampled) = (timeline.outcome.total, timeline.skips.are_estimated());
-    let evidence = Evidence::new(schedule, schedule, profile, &timeline);
+    let written = Arc::new(Version::of(Cow::Borrowed(schedule)));
+    let evidence = Evidence::new(&written, schedule, profile, &timeline);
     let races = evidence.races(&races);
-    let unrolled = unrolled(schedule);
-    let (outcome, suspects) = match &unrolled {
-        Cow::Borrowed(_) => (timeline.outcome.clone(), Some(evidence.suspects())),
-        Cow::Owned(unrolled) => (simulate(unrolled, profile)?, None),
+    let rewriter = Rewriter::of(&written, profile);
+    let (outcome, suspects) = match Arc::ptr_eq(&rewriter.unchanged, &written) {
+        true => (timeline.outcome.clone(), Some(evidence.suspects())),
+        false => (simulate(&rewriter.unchanged, profile)?, None),
     };
     let path = CriticalPath::of(schedule, &timeline);
     let (critical_path, host) = (path.shares(), host::shares(schedule, &timeline, &path));
@@ -100,7 +106,7 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     let one_off = one_offs.iter().map(|part| part.time).sum();
     let ranks = ranks::of(schedule, &timeline);
     let straggler = Straggler::of(&evidence, schedule, &timeline, &path);
-    let prices = Prices::new(schedule, &unrolled, profile, outcome, one_off);
+    let prices = Prices::new(schedule, rewriter, outcome, one_off);
     // Each fix makes a program and a timeline of its own, and needs the room.
     drop((path, evidence));
     drop(timeline);

@@ -5,29 +5,24 @@
 //! over such pieces, and a last piece.
 
 use lanecast_model::{Action, Op, Schedule, calls_of};
-use std::borrow::Cow;
 
 /// A program with up to this many calls is small, and a large one grows by about as many.
 const CALLS: u64 = 10_000;
 /// The calls in a piece, at most.
 const PIECE: u64 = 1_000;
 
-/// Each operation knows its former site, unless the schedule is a trace and has no loop.
-///
-/// One without loops is not copied if its sites are marked already.
-pub(crate) fn unrolled(schedule: &Schedule) -> Cow<'_, Schedule> {
+/// None if it has no loop.
+pub(crate) fn unrolled(schedule: &Schedule) -> Option<Schedule> {
     let loops =
         schedule.written_ops().filter(|op| matches!(op.action, Action::Repeat { .. })).count()
             as u64;
-    let is_marked = || schedule.walk().all(|(site, op)| op.former_site == Some(site));
-    if loops == 0 && (schedule.is_traced() || is_marked()) {
-        return Cow::Borrowed(schedule);
+    if loops == 0 {
+        return None;
     }
     let mut unrolled = schedule.clone();
-    unrolled.mark_sites();
     let piece = if schedule.calls() <= CALLS { CALLS } else { PIECE.min(CALLS / 3 / loops.max(1)) };
     unrolled.thread_ops_mut().for_each(|ops| unroll(ops, piece));
-    Cow::Owned(unrolled)
+    Some(unrolled)
 }
 
 fn unroll(ops: &mut Vec<Op>, piece: u64) {

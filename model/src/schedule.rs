@@ -120,6 +120,25 @@ impl Schedule {
         self
     }
 
+    /// A copy in which each thread has the calls that `replace` makes of its own.
+    pub fn with_calls(&self, mut replace: impl FnMut(&[Op]) -> Vec<Op>) -> Self {
+        let ops = replace(&self.ops);
+        let thread = |thread: &Thread| Thread { rank: thread.rank, ops: replace(&thread.ops) };
+        Self {
+            ops,
+            threads: self.threads.iter().map(thread).collect(),
+            schema: self.schema.clone(),
+            recorded_on: self.recorded_on.clone(),
+            recorded_machine: self.recorded_machine.clone(),
+            recorded_profile: self.recorded_profile.clone(),
+            uncertainty: self.uncertainty.clone(),
+            ranks: self.ranks.clone(),
+            streams: self.streams.clone(),
+            buffers: self.buffers.clone(),
+            ..*self
+        }
+    }
+
     /// Whether it is a step of a recorded run, with all of the host's time between its calls.
     pub fn is_traced(&self) -> bool {
         self.source.is_some_and(|source| source.trace.is_some())

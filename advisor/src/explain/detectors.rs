@@ -116,7 +116,7 @@ impl Evidence<'_> {
                 .stream()
                 .map(|stream| format!(" on stream {}", shown(stream)))
                 .unwrap_or_default();
-            match (&op.origin, self.written_site(site)) {
+            match (&op.origin, self.schedule.written_site(site)) {
                 (Some(origin), _) => format!("{origin}: {op}{stream}"),
                 // A position in a trace's schedule is of no file that the user has.
                 (None, Some(site)) if !self.schedule.is_traced() => {
@@ -127,8 +127,9 @@ impl Evidence<'_> {
         };
         // The turns of a loop count once.
         let mut seen = BTreeSet::new();
-        let is_new =
-            |&site: &Site| self.written_site(site).is_none_or(|written| seen.insert(written));
+        let is_new = |&site: &Site| {
+            self.schedule.written_site(site).is_none_or(|written| seen.insert(written))
+        };
         let once: Vec<Site> = sites.iter().copied().filter(is_new).collect();
         let operations = once.iter().take(OPERATIONS_NAMED).map(describe).collect();
         let sources = sources::of(once.iter().map(|site| self.ops[site.index()]));

@@ -54,7 +54,7 @@ pub(super) fn round_after(prices: &Prices, made: &Rewrites) -> Round {
 }
 
 fn suspects_after(prices: &Prices, made: &Rewrites) -> Vec<Finding> {
-    let Setting { schedule, profile } = prices.setting(made);
+    let Setting { version: schedule, profile, .. } = prices.setting(made);
     let Ok(timeline) = simulate_abridged(&schedule, &profile) else { return Vec::new() };
     let evidence = Evidence::new(&schedule, prices.written, &profile, &timeline);
     let mut suspects = evidence.suspects();
@@ -62,7 +62,7 @@ fn suspects_after(prices: &Prices, made: &Rewrites) -> Vec<Finding> {
     if made.is_empty() {
         for Finding { sites, .. } in &mut suspects {
             let written: BTreeSet<_> =
-                sites.iter().filter_map(|&site| evidence.written_site(site)).collect();
+                sites.iter().filter_map(|&site| schedule.written_site(site)).collect();
             *sites = written.into_iter().collect();
         }
     }
@@ -74,7 +74,7 @@ pub(super) fn price_all(prices: &Prices, suspects: Vec<Finding>, made: &Rewrites
         let rewrite = suspect.rewrite.filter(|rewrite| !made.contains(rewrite))?;
         Some((suspect, rewrite, prices.after(&(made | &[rewrite].into()))))
     };
-    let suspects = suspects.into_par_iter().within_memory_for(Some(prices.schedule));
+    let suspects = suspects.into_par_iter().within_memory_for(Some(prices.schedule()));
     let mut round = Round { made: made.clone(), candidates: Vec::new(), refused: Vec::new() };
     for (suspect, rewrite, price) in suspects.filter_map(with_price).collect::<Vec<_>>() {
         match (prices.after(made), price) {

@@ -27,7 +27,7 @@ pub(super) fn of(prices: &Prices, round: &Round) -> Vec<LeftOut> {
         return Vec::new();
     };
     let (setting, total) = (prices.setting(&round.made), before.outcome.total);
-    let refused = round.refused.par_iter().within_memory_for(Some(prices.schedule));
+    let refused = round.refused.par_iter().within_memory_for(Some(prices.schedule()));
     refused
         .filter_map(|(finding, refusal)| {
             let (kind, rewrite) = (finding.kind, finding.rewrite?);

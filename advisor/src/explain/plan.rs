@@ -1,6 +1,7 @@
 //! Puts the fixes in the order in which to make them.
 
 use lanecast_model::{Interval, Time, json};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -10,7 +11,7 @@ use super::{
     left_out,
     prices::{Prices, Rewrites},
 };
-use crate::{LeftOut, Rewrite};
+use crate::{LeftOut, Rewrite, parallel::WithinMemory};
 
 /// Changes to make one after another, and the time that they lead to.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -59,8 +60,9 @@ pub(super) fn make(
 
     let mut left_out = left_out::of(prices, first);
     if let Some(last) = later {
-        let after = prices.setting(&last.made);
-        plan.interval = Interval::around(plan.total, &after.schedule, &after.profile);
+        let (schedule, profile) = prices.setting(&last.made).into_parts();
+        plan.interval = Interval::around(plan.total, &schedule, &profile);
+        drop(schedule);
         let at_the_end = left_out::of(prices, &last);
         left_out.retain(|early| {
             plan.steps.iter().all(|step| step.finding.kind != early.kind)
@@ -108,6 +110,7 @@ fn best_pair(
         is_more.then(|| [first.clone(), second])
     };
     // No step may make the program slower.
-    let firsts = candidates.iter().filter(|first| first.can_be_followed() && first.total <= total);
+    let firsts = candidates.par_iter().within_memory_for(Some(prices.schedule()));
+    let firsts = firsts.filter(|first| first.can_be_followed() && first.total <= total);
     firsts.filter_map(pair).min_by_key(|[_, second]| second.total)
 }

@@ -5,11 +5,11 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use lanecast_model::{Outcome, Profile, Schedule, Time, simulate};
+use lanecast_model::{Outcome, Schedule, Time, simulate};
 
 use crate::{
     MemoryNeed, Rewrite,
-    fix::{Refusal, Setting},
+    fix::{Refusal, Rewriter, Setting},
 };
 
 pub(super) type Rewrites = BTreeSet<Rewrite>;
@@ -24,9 +24,7 @@ pub(super) struct Price {
 /// Remembers its answers, since a plan asks for the same sets again and again.
 pub(super) struct Prices<'a> {
     pub(super) written: &'a Schedule,
-    /// With its loops written out.
-    pub(super) schedule: &'a Schedule,
-    profile: &'a Profile,
+    rewriter: Rewriter<'a>,
     /// The time of its one-off costs, which no rewrite changes.
     pub(super) one_off: Time,
     known: Mutex<HashMap<Rewrites, Result<Price, Refusal>>>,
@@ -36,17 +34,21 @@ impl<'a> Prices<'a> {
     /// `outcome` is that of the program as it is.
     pub(super) fn new(
         written: &'a Schedule,
-        schedule: &'a Schedule,
-        profile: &'a Profile,
+        rewriter: Rewriter<'a>,
         outcome: Outcome,
         one_off: Time,
     ) -> Self {
         let unchanged = (Rewrites::new(), Ok(Price { outcome, made: Rewrites::new() }));
-        Self { written, schedule, profile, one_off, known: Mutex::new([unchanged].into()) }
+        Self { written, rewriter, one_off, known: Mutex::new([unchanged].into()) }
+    }
+
+    /// With its loops written out.
+    pub(super) fn schedule(&self) -> &Schedule {
+        &self.rewriter.unchanged
     }
 
     pub(super) fn setting(&self, rewrites: &Rewrites) -> Setting<'a> {
-        Setting::after(rewrites, self.schedule, self.profile).0
+        self.rewriter.after(rewrites).0
     }
 
     /// Refused if one of the rewrites is not safe, or if the program then does not fit.
@@ -60,7 +62,7 @@ impl<'a> Prices<'a> {
     }
 
     fn work_out(&self, rewrites: &Rewrites) -> Result<Price, Refusal> {
-        let (setting, refusals) = Setting::after(rewrites, self.schedule, self.profile);
+        let (setting, refusals) = self.rewriter.after(rewrites);
         let mut made = rewrites.clone();
         for (rewrite, refusal) in refusals {
             if !matches!(refusal, Refusal::NothingToChange) {
@@ -71,10 +73,10 @@ impl<'a> Prices<'a> {
         if let Some(price) = self.known().get(&made) {
             return price.clone();
         }
-        if let Some(shortage) = MemoryNeed::shortage(&setting.schedule, &setting.profile) {
+        if let Some(shortage) = MemoryNeed::shortage(&setting.version, &setting.profile) {
             return Err(Refusal::DoesNotFit(shortage));
         }
-        Ok(Price { outcome: simulate(&setting.schedule, &setting.profile)?, made })
+        Ok(Price { outcome: simulate(&setting.version, &setting.profile)?, made })
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<Rewrites, Result<Price, Refusal>>> {

@@ -9,8 +9,8 @@ use lanecast_model::{Bytes, Direction, Error, Reader, Schedule, Site, ops_by_sit
 
 use super::{
     edit::{NOTHING, edited},
-    host_view::HostView,
     syncs::{waits_of_operators, without_waits},
+    version::Version,
 };
 
 /// A result of up to this size is a number, which can stay on the GPU and come back with the rest.
@@ -53,16 +53,16 @@ pub(super) fn unread(schedule: &Schedule) -> BTreeSet<Site> {
 }
 
 /// The read-backs whose waits would then only hold later work back.
-pub(crate) fn stalling(schedule: &Schedule) -> Result<Vec<ReadBack>, Error> {
+pub(crate) fn stalling(schedule: &Version) -> Result<Vec<ReadBack>, Error> {
     let mut reads = read_backs(schedule);
     if !reads.is_empty() {
-        let needless = HostView::of(schedule, &unread(schedule))?.needless();
+        let needless = schedule.host_view(&unread(schedule))?.needless();
         reads.retain(|read| needless.contains(&read.wait));
     }
     Ok(reads)
 }
 
-pub(super) fn defer(schedule: &Schedule) -> Result<Schedule, Error> {
+pub(super) fn defer(schedule: &Version) -> Result<Schedule, Error> {
     let reads = stalling(schedule)?;
     let scalars: BTreeSet<Site> =
         reads.iter().filter(|read| read.is_scalar).map(|read| read.copy).collect();

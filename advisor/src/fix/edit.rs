@@ -15,8 +15,9 @@ pub(super) fn edited(schedule: &Schedule, edit: impl FnMut(Site, &mut Op)) -> Sc
     changed
 }
 
-pub(super) fn without(schedule: &Schedule, goes: fn(&Op) -> bool) -> Schedule {
-    with_lists_edited(schedule, |ops| ops.into_iter().filter(|op| !goes(op)).collect())
+pub(super) fn without(mut schedule: Schedule, goes: fn(&Op) -> bool) -> Schedule {
+    edit_lists(&mut schedule, |ops| ops.retain(|op| !goes(op)));
+    schedule
 }
 
 /// Whether `op` loads, compiles or tries out code, or gives a library its memory and its tables.
@@ -32,18 +33,22 @@ pub(super) fn with_lists_edited(
     schedule: &Schedule,
     mut edit: impl FnMut(Vec<Op>) -> Vec<Op>,
 ) -> Schedule {
-    fn visit(ops: &mut Vec<Op>, edit: &mut impl FnMut(Vec<Op>) -> Vec<Op>) {
+    let mut changed = schedule.clone();
+    edit_lists(&mut changed, |ops| *ops = edit(std::mem::take(ops)));
+    changed
+}
+
+fn edit_lists(schedule: &mut Schedule, mut edit: impl FnMut(&mut Vec<Op>)) {
+    fn visit(ops: &mut Vec<Op>, edit: &mut impl FnMut(&mut Vec<Op>)) {
         for op in ops.iter_mut() {
             if let Action::Repeat { ops: body, .. } = &mut op.action {
                 visit(body, edit);
             }
         }
-        *ops = edit(std::mem::take(ops));
+        edit(ops);
         ops.shrink_to_fit();
     }
-    let mut changed = schedule.clone();
-    changed.thread_ops_mut().for_each(|ops| visit(ops, &mut edit));
-    changed
+    schedule.thread_ops_mut().for_each(|ops| visit(ops, &mut edit));
 }
 
 /// Non-blocking streams that `schedule` does not use yet.

@@ -27,22 +27,20 @@ pub(super) fn capture(schedule: &Schedule) -> Schedule {
     }
     capturer.events = events;
 
-    let mut changed = schedule.clone();
-    for (captured, ops) in changed.thread_ops_mut().zip(schedule.thread_ops()) {
-        *captured = Vec::new();
-        let mut rest = &ops[..];
+    schedule.with_calls(|ops| {
+        let (mut captured, mut rest) = (Vec::new(), ops);
         for covered in capturable.covers(ops).chunk_by(bool::eq) {
             let part;
             (part, rest) = rest.split_at(covered.len());
             if covered[0] {
-                captured.append(&mut capturer.list(part));
+                capturer.list(part, &mut captured);
             } else {
                 captured.extend_from_slice(part);
             }
         }
         captured.shrink_to_fit();
-    }
-    changed
+        captured
+    })
 }
 
 struct Capturer<'s> {
@@ -52,43 +50,51 @@ struct Capturer<'s> {
 }
 
 impl Capturer<'_> {
-    fn list(&self, ops: &[Op]) -> Vec<Op> {
+    fn list(&self, ops: &[Op], captured: &mut Vec<Op>) {
         let fits = |op: &Op| self.is_capturable(op) && launches(std::slice::from_ref(op)) <= NODES;
-        let runs = ops.chunk_by(|a, b| fits(a) && fits(b));
-        runs.flat_map(|run| if fits(&run[0]) { self.run(run) } else { self.alone(&run[0]) })
-            .collect()
+        for run in ops.chunk_by(|a, b| fits(a) && fits(b)) {
+            if fits(&run[0]) { self.run(run, captured) } else { self.alone(&run[0], captured) }
+        }
     }
 
     /// An operation that cannot be part of a larger graph.
-    fn alone(&self, op: &Op) -> Vec<Op> {
-        let Action::Repeat { count, ref ops } = op.action else { return vec![op.clone()] };
+    fn alone(&self, op: &Op, captured: &mut Vec<Op>) {
+        let Action::Repeat { count, ref ops } = op.action else { return captured.push(op.clone()) };
         let turns = NODES / launches(ops).max(1);
         if turns < 2 || !self.is_capturable(op) || !self.is_whole(ops) {
-            return vec![repeat_like(op, count, self.list(ops))];
+            return captured.push(self.turn_by_turn(op));
         }
-        let several = |turns| self.run(&[repeat_like(op, turns, ops.to_vec())]);
-        let mut captured = vec![repeat_like(op, count / turns, several(turns))];
+        let several =
+            |turns, captured: &mut _| self.run(&[repeat_like(op, turns, ops.to_vec())], captured);
+        let mut body = Vec::new();
+        several(turns, &mut body);
+        captured.push(repeat_like(op, count / turns, body));
         if count % turns > 0 {
-            captured.extend(several(count % turns));
+            several(count % turns, captured);
         }
-        captured
+    }
+
+    fn turn_by_turn(&self, repeat: &Op) -> Op {
+        let mut body = Vec::new();
+        self.list(repeat.body(), &mut body);
+        repeat_like(repeat, repeat.turns(), body)
     }
 
     /// Operations that could each be captured. They are cut where one graph cannot hold them.
-    fn run(&self, run: &[Op]) -> Vec<Op> {
+    fn run(&self, run: &[Op], captured: &mut Vec<Op>) {
         let before = run.iter().take_while(|op| is_host_work(op)).count();
         let after = run[before..].iter().rev().take_while(|op| is_host_work(op)).count();
         let inner = &run[before..run.len() - after];
-        let captured = match inner {
-            _ if launches(inner) < 2 => inner.to_vec(),
-            _ if self.is_whole(inner) => [self.own_work(inner), graph(inner)].concat(),
-            [repeat] => {
-                vec![repeat_like(repeat, repeat.turns(), self.list(repeat.body()))]
+        captured.extend_from_slice(&run[..before]);
+        match inner {
+            _ if launches(inner) < 2 => captured.extend_from_slice(inner),
+            _ if self.is_whole(inner) => {
+                captured.extend(self.own_work(inner).into_iter().chain(graph(inner)))
             }
-            _ => by_stream(inner).flat_map(|part| self.run(part)).collect(),
-        };
-        let (head, tail) = (&run[..before], &run[run.len() - after..]);
-        head.iter().cloned().chain(captured).chain(tail.iter().cloned()).collect()
+            [repeat] => captured.push(self.turn_by_turn(repeat)),
+            _ => by_stream(inner).for_each(|part| self.run(part, captured)),
+        }
+        captured.extend_from_slice(&run[run.len() - after..]);
     }
 
     fn own_work(&self, run: &[Op]) -> Vec<Op> {
@@ -150,7 +156,12 @@ fn repeat_like(original: &Op, count: u64, ops: Vec<Op>) -> Op {
 }
 
 fn streams_of(ops: &[Op]) -> BTreeSet<StreamId> {
-    ops.iter().flat_map(|op| op.stream().into_iter().chain(streams_of(op.body()))).collect()
+    let mut streams = BTreeSet::new();
+    for op in ops {
+        streams.extend(op.stream());
+        streams.extend(streams_of(op.body()));
+    }
+    streams
 }
 
 fn launches(ops: &[Op]) -> u64 {

@@ -3,19 +3,19 @@
 //! A schedule does not say what that work reads or writes. So it is taken to read every result that
 //! has arrived, and to refill every source that is used again and that the GPU is done with.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use lanecast_model::{
     Bytes, Call, Clock, DeviceOp, Error, Issued, Location, Program, Purpose, Returns, Schedule,
-    Scope, Seen, Site, Stamp, Step, ThreadId, Time, follow,
+    Scope, Seen, Site, Stamp, Step, Time, follow,
 };
 
-use crate::{first_turns::first_turns, touches};
+use crate::touches;
 
 #[derive(Default)]
 pub(super) struct HostView {
-    /// By host operation: the bytes that it can take up, each time that it runs.
-    pub(super) available: BTreeMap<Site, Vec<u64>>,
+    /// Each run of each host operation, with the bytes that it can take up. They are sorted.
+    pub(super) available: Vec<(Site, u64)>,
     /// The waits without which the host would work on something unfinished.
     pub(super) needed: BTreeSet<Site>,
     /// The waits after which more work is issued, but for those in set-up and teardown.
@@ -23,21 +23,16 @@ pub(super) struct HostView {
 }
 
 impl HostView {
-    /// From the first turns of long loops. The host does not look at the results of `unread`.
-    pub(super) fn of(schedule: &Schedule, unread: &BTreeSet<Site>) -> Result<Self, Error> {
-        let mut view = Self::of_whole(&*first_turns(schedule)?, &refilled(schedule), unread)?;
-        let one_offs = schedule.walk().filter(|(_, op)| op.is_one_off());
-        one_offs.for_each(|(site, _)| _ = view.followed.remove(&site));
-        Ok(view)
-    }
-
-    pub(super) fn of_whole(
+    /// Follows every turn. The host does not look at the results of `unread`.
+    pub(super) fn of(
         schedule: &Schedule,
         refilled: &BTreeSet<&str>,
         unread: &BTreeSet<Site>,
     ) -> Result<Self, Error> {
-        let mut watcher = Watcher::default();
-        follow(&Program::compile(schedule)?, |seen, ended| match seen {
+        let program = Program::compile(schedule)?;
+        let threads = program.threads().map(|_| Thread::default()).collect();
+        let mut watcher = Watcher { view: Self::default(), issued: BTreeMap::new(), threads };
+        follow(&program, |seen, ended| match seen {
             Seen::Work(work, issued)
                 if is_of_interest(work, refilled) && !unread.contains(&issued.site) =>
             {
@@ -46,7 +41,11 @@ impl HostView {
             Seen::Returned(call) => watcher.finish(call, ended),
             Seen::Work(..) | Seen::Management(..) => {}
         });
-        Ok(watcher.view)
+        let mut view = watcher.view;
+        view.available.sort();
+        let one_offs = schedule.walk().filter(|(_, op)| op.is_one_off());
+        one_offs.for_each(|(site, _)| _ = view.followed.remove(&site));
+        Ok(view)
     }
 
     /// The waits that only hold later work back.
@@ -69,12 +68,11 @@ pub(super) fn refilled(schedule: &Schedule) -> BTreeSet<&str> {
     again.map(|buffer| buffer.name.as_str()).collect()
 }
 
-#[derive(Default)]
 struct Watcher {
     view: HostView,
     /// The operations of interest, with their bytes.
     issued: BTreeMap<Stamp, u64>,
-    threads: HashMap<ThreadId, Thread>,
+    threads: Vec<Thread>,
 }
 
 #[derive(Default)]
@@ -85,14 +83,14 @@ struct Thread {
     /// The waits that have made something available since its last work, by what they wait for.
     fruitful: BTreeMap<Option<Scope>, Vec<Site>>,
     /// Its waits since it last issued work.
-    latest: BTreeSet<Site>,
+    latest: Vec<Site>,
 }
 
 impl Watcher {
     fn issue(&mut self, work: &DeviceOp, issued: &Issued) {
         let bytes = work.host_bytes().get().max(1);
         if matches!(work.returns(), Returns::WhenStaged | Returns::WhenDrainedAndStaged) {
-            let thread = self.threads.entry(issued.stamp.thread).or_default();
+            let thread = &mut self.threads[issued.stamp.thread.index()];
             thread.available = thread.available.saturating_add(bytes);
             thread.fruitful.entry(None).or_default().push(issued.site);
         } else {
@@ -101,11 +99,11 @@ impl Watcher {
     }
 
     fn finish(&mut self, call: &Call, ended: &Clock) {
-        let thread = self.threads.entry(call.thread).or_default();
+        let thread = &mut self.threads[call.thread.index()];
         let scope = match call.step {
             Step::Issue { work: DeviceOp::Unexplained(_), .. } => None,
             Step::Issue { lane, work } => {
-                self.view.followed.extend(std::mem::take(&mut thread.latest));
+                self.view.followed.extend(thread.latest.drain(..));
                 let waits =
                     matches!(work.returns(), Returns::WhenDone | Returns::WhenDrainedAndStaged);
                 waits.then_some(Scope::Lane(lane))
@@ -114,7 +112,7 @@ impl Watcher {
             Step::Manage(management) => management.awaits,
             Step::Compute(Time::ZERO) => None,
             Step::Compute(_) | Step::Signal(_) => {
-                self.view.available.entry(call.site).or_default().push(thread.available);
+                self.view.available.push((call.site, thread.available));
                 self.view
                     .needed
                     .extend(std::mem::take(&mut thread.fruitful).into_values().flatten());
@@ -135,7 +133,7 @@ impl Watcher {
             if thread.drop_waits_covered_by(scope) || has_learnt {
                 thread.fruitful.entry(Some(scope)).or_default().push(call.site);
             }
-            thread.latest.insert(call.site);
+            thread.latest.push(call.site);
         }
     }
 }

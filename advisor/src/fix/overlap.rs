@@ -19,8 +19,8 @@ use self::{
 };
 use super::{
     edit::unused_streams,
-    host_view::HostView,
     syncs::{waits_of_operators, without_waits},
+    version::Version,
 };
 use crate::{first_turns::first_turns, races};
 
@@ -33,7 +33,7 @@ pub(super) enum Moved {
     InputsAndOutputs,
 }
 
-pub(super) fn move_copies(schedule: &Schedule, moved: Moved) -> Result<Schedule, Error> {
+pub(super) fn move_copies(schedule: &Version, moved: Moved) -> Result<Schedule, Error> {
     let schedule = without_waits_for_inputs(schedule)?;
     let mover = Mover::new(&schedule, moved);
     let changed = mover.schedule(&schedule);
@@ -50,13 +50,13 @@ pub(super) fn move_copies(schedule: &Schedule, moved: Moved) -> Result<Schedule,
 }
 
 /// PyTorch's copies on another stream are made with `non_blocking=True`.
-fn without_waits_for_inputs(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
+fn without_waits_for_inputs<'v>(schedule: &'v Version) -> Result<Cow<'v, Schedule>, Error> {
     let ops = ops_by_site(schedule);
     let is_pinned_input =
         |work: &DeviceOp| work.purpose() == Purpose::Input && work.returns() == Returns::AtOnce;
     let waits = waits_of_operators(schedule).into_iter();
     let waits = waits.filter(|(copy, _)| ops[copy.index()].work().is_some_and(is_pinned_input));
-    let needless = HostView::of(schedule, &BTreeSet::new())?.needless();
+    let needless = schedule.host_view(&BTreeSet::new())?.needless();
     Ok(without_waits(
         Cow::Borrowed(schedule),
         &(&waits.map(|(_, sync)| sync).collect() & &needless),
@@ -158,13 +158,11 @@ impl Mover {
     }
 
     fn schedule(&self, original: &Schedule) -> Schedule {
-        let mut changed = original.clone();
-        for (ops, before) in changed.thread_ops_mut().zip(original.thread_ops()) {
-            // The copy makes room before its replacement is built.
-            *ops = Vec::new();
-            *ops = self.list(before, false);
+        let mut changed = original.with_calls(|ops| {
+            let mut ops = self.list(ops, false);
             ops.shrink_to_fit();
-        }
+            ops
+        });
         for (&stream, helpers) in &self.helpers {
             changed.added_memory = changed.added_memory + helpers.added_memory;
             let device = original.stream(stream).device;

@@ -9,13 +9,13 @@ use lanecast_model::{
 
 use super::{
     edit::edited,
-    host_view::HostView,
     syncs::{waits_of_operators, without_waits},
+    version::Version,
 };
 use crate::touches;
 
-pub(super) fn pin(schedule: &Schedule) -> Result<Schedule, Error> {
-    let view = HostView::of(schedule, &BTreeSet::new())?;
+pub(super) fn pin(schedule: &Version) -> Result<Schedule, Error> {
+    let view = schedule.host_view(&BTreeSet::new())?;
     let pinned = edited(schedule, |site, op| {
         if !op.is_one_off()
             && let Some(copy) = op.copy_mut()

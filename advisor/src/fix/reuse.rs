@@ -6,20 +6,20 @@ use lanecast_model::{Action, BufferCall, Error, Op, Schedule, SyncTarget};
 
 use super::{
     edit::{NOTHING, edited, is_nothing, without},
-    host_view::HostView,
+    version::Version,
 };
 
 /// A written schedule gets each buffer once, at its start. A trace is of a step, and finds its
 /// memory there already.
-pub(super) fn keep_buffers(schedule: &Schedule) -> Result<Schedule, Error> {
+pub(super) fn keep_buffers(schedule: &Version) -> Result<Schedule, Error> {
     let calls = calls_by_buffer(schedule);
     let is_recorded = schedule.is_traced();
     let kept: BTreeMap<&str, Calls> =
         calls.into_iter().filter(|(_, calls)| is_recorded || calls.threads.len() == 1).collect();
     if kept.is_empty() {
-        return Ok(schedule.clone());
+        return Ok(Schedule::clone(schedule));
     }
-    let needed = HostView::of(schedule, &BTreeSet::new())?.needed;
+    let needed = &schedule.host_view(&BTreeSet::new())?.needed;
     let blanked = edited(schedule, |site, op| {
         if !op.is_one_off() && op.buffer_call().is_some_and(|call| kept.contains_key(&*call.buffer))
         {
@@ -28,7 +28,7 @@ pub(super) fn keep_buffers(schedule: &Schedule) -> Result<Schedule, Error> {
                 if needed.contains(&site) { Action::Sync(SyncTarget::All) } else { NOTHING };
         }
     });
-    let mut changed = without(&blanked, is_nothing);
+    let mut changed = without(blanked, is_nothing);
     if is_recorded {
         // Each call has a buffer of its own there, and the trace's peak already holds them.
         let called: BTreeSet<String> =

@@ -2,13 +2,14 @@
 //!
 //! It adds no race, and the host's work still comes after all that the host had waited for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{DeviceOp, Error, Op, Schedule, Site};
 
 use super::{
     defer,
-    host_view::{HostView, is_of_interest, refilled},
+    host_view::{is_of_interest, refilled},
+    version::Version,
 };
 use crate::{
     Rewrite,
@@ -33,43 +34,57 @@ pub(crate) enum Refusal {
     Invalid(#[from] Error),
 }
 
-/// Makes `rewrite` on the first turns of `schedule`, and compares the order before and after.
-pub(super) fn check(
+/// The version after `rewrite`, if its order is safe beside that `before`. Of long loops, the first turns are compared.
+pub(super) fn checked(
     rewrite: Rewrite,
-    schedule: &Schedule,
-    change: impl Fn(&Schedule) -> Result<Schedule, Error>,
-) -> Result<(), Refusal> {
-    let refilled = refilled(schedule);
+    before: &Version,
+    change: impl Fn(&Version) -> Result<Schedule, Error>,
+) -> Result<Version<'static>, Refusal> {
+    let refilled = refilled(before);
     let is_at_stake = |work: &DeviceOp| is_of_interest(work, &refilled) || work.names_buffers();
-    if !schedule.written_ops().filter_map(Op::work).any(is_at_stake) {
-        return Ok(());
+    let needs_check = before.written_ops().filter_map(Op::work).any(is_at_stake);
+    let made_of = |before: &Version, needs_check: bool| {
+        let changed = change(before)?;
+        if changed == **before {
+            return Err(Refusal::NothingToChange);
+        }
+        let (after, former_sites) = before.next(changed);
+        if needs_check {
+            Trial { before, after: &after, former_sites }.check(rewrite, &refilled)?;
+        }
+        Ok(after)
+    };
+    match needs_check.then(|| first_turns(before)).transpose()? {
+        Some(Cow::Owned(cut)) => match made_of(&Version::of(Cow::Owned(cut)), true) {
+            Ok(_) | Err(Refusal::NothingToChange) => made_of(before, false),
+            refusal => refusal,
+        },
+        Some(Cow::Borrowed(_)) | None => made_of(before, needs_check),
     }
-    let mut before = first_turns(schedule)?.into_owned();
-    before.mark_sites();
-    let after = change(&before)?;
-    if after == before {
-        return Ok(());
-    }
-    let former_sites = after.written_ops().map(|op| op.former_site).collect();
-    let trial = Trial { before: &before, after: &after, former_sites };
-    trial.adds_no_race()?;
-    // This one tells the user to read later, and to check that the program can.
-    let unread =
-        if rewrite == Rewrite::DeferReads { defer::unread(&before) } else { BTreeSet::new() };
-    trial.keeps_the_hosts_order(&refilled, &unread)
 }
 
 struct Trial<'a> {
-    before: &'a Schedule,
-    after: &'a Schedule,
+    before: &'a Version<'a>,
+    after: &'a Version<'a>,
     former_sites: Vec<Option<Site>>,
 }
 
 impl Trial<'_> {
+    fn check(&self, rewrite: Rewrite, refilled: &BTreeSet<&str>) -> Result<(), Refusal> {
+        self.adds_no_race()?;
+        // This one tells the user to read later, and to check that the program can.
+        let unread = if rewrite == Rewrite::DeferReads {
+            defer::unread(self.before)
+        } else {
+            BTreeSet::new()
+        };
+        self.keeps_the_hosts_order(refilled, &unread)
+    }
+
     fn adds_no_race(&self) -> Result<(), Refusal> {
-        let racing = races::find(self.after)?;
+        let racing = self.after.races()?;
         let Some(first) = racing.keys().next() else { return Ok(()) };
-        let known = races::find(self.before)?;
+        let known = self.before.races()?;
         if known.is_empty() {
             return Err(Refusal::AddsRace(first.clone()));
         }
@@ -91,21 +106,21 @@ impl Trial<'_> {
         refilled: &BTreeSet<&str>,
         unread: &BTreeSet<Site>,
     ) -> Result<(), Refusal> {
-        let before = HostView::of_whole(self.before, refilled, unread)?;
+        let before = self.before.view_of_all_turns(refilled, unread)?;
         let was_unread = |site: &Site| {
             self.former_sites[site.index()].is_some_and(|former| unread.contains(&former))
         };
         let unread = self.after.walk().map(|(site, _)| site).filter(was_unread).collect();
-        let after = HostView::of_whole(self.after, refilled, &unread)?;
+        let after = self.after.view_of_all_turns(refilled, &unread)?;
         // An unrolled loop has several sites for one.
-        let mut runs: HashMap<Option<Site>, Vec<u64>> = HashMap::new();
-        for (site, available) in after.available {
-            runs.entry(self.former_sites[site.index()]).or_default().extend(available);
-        }
-        for (site, had) in before.available {
-            let mut has = runs.remove(&Some(site)).unwrap_or_default();
-            has.sort_unstable();
-            if has.iter().zip(had).any(|(&has, had)| has < had) {
+        let formerly =
+            |&(site, bytes): &(Site, u64)| Some((self.former_sites[site.index()]?, bytes));
+        let mut after = Vec::from_iter(after.available.iter().filter_map(formerly));
+        after.sort();
+        let mut later = &after[..];
+        for had in before.available.chunk_by(|a, b| a.0 == b.0) {
+            later = &later[later.iter().take_while(|has| has.0 < had[0].0).count()..];
+            if later.iter().zip(had).any(|(has, had)| has < had) {
                 return Err(Refusal::HostRunsAhead);
             }
         }

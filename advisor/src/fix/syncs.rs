@@ -6,16 +6,16 @@ use lanecast_model::{Action, DeviceOp, Error, Framework, Op, Schedule, Site, ops
 
 use super::{
     edit::{NOTHING, is_nothing, without},
-    host_view::HostView,
+    version::Version,
 };
 
-pub(super) fn drop_needless(schedule: &Schedule) -> Result<Schedule, Error> {
+pub(super) fn drop_needless(schedule: &Version) -> Result<Schedule, Error> {
     Ok(without_waits(Cow::Borrowed(schedule), &needless(schedule)?).into_owned())
 }
 
 /// The syncs and blocking copies that only hold later work back.
-pub(crate) fn needless(schedule: &Schedule) -> Result<BTreeSet<Site>, Error> {
-    let mut sites = HostView::of(schedule, &BTreeSet::new())?.needless();
+pub(crate) fn needless(schedule: &Version) -> Result<BTreeSet<Site>, Error> {
+    let mut sites = schedule.host_view(&BTreeSet::new())?.needless();
     let ops = ops_by_site(schedule);
     sites.retain(|site| is_chosen_wait(ops[site.index()]));
     Ok(sites)
@@ -63,5 +63,5 @@ pub(super) fn without_waits<'s>(
         }
         if let Some(copy) = op.copy_mut() { copy.blocking = false } else { op.action = NOTHING }
     });
-    Cow::Owned(without(&blanked, is_nothing))
+    Cow::Owned(without(blanked, is_nothing))
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Rewrite,
-    fix::{Setting, by_kernel, merge},
+    fix::{by_kernel, merge},
 };
 
 pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {
@@ -85,13 +85,9 @@ fn gain_of_batching(evidence: &Evidence) -> Option<String> {
     if evidence.framework != Framework::Cuda {
         return None;
     }
-    let (batched, refusals) =
-        Setting::after(&[Rewrite::BatchCopies].into(), evidence.schedule, evidence.profile);
-    if !refusals.is_empty() {
-        return None;
-    }
+    let batched = Rewrite::BatchCopies.made_of(evidence.schedule, evidence.profile).ok()?;
     let before = evidence.timeline.outcome.total;
-    let after = simulate(&batched.schedule, &batched.profile).ok()?.total;
+    let after = simulate(&batched, evidence.profile).ok()?.total;
     let percent = ((before - after).ratio(before) * 100.0).round();
     (percent > 0.0).then(|| {
         format!("If the data must stay where it is, one cudaMemcpyBatchAsync in a stream of your own saves {percent}% (--rewrite batch-copies; it needs CUDA 12.8).")

@@ -1,12 +1,12 @@
 //! A detector looks at the evidence of a run, and makes proposals.
 
-use crate::{Rewrite, explain::finding::FindingKind};
+use crate::{Rewrite, explain::finding::FindingKind, fix::Version};
 use lanecast_model::{Framework, Op, Profile, Reason, Schedule, Site, Span, Timeline, ops_by_site};
 use std::collections::BTreeSet;
 
 /// What a detector sees.
 pub(crate) struct Evidence<'a> {
-    pub(super) schedule: &'a Schedule,
+    pub(super) schedule: &'a Version<'a>,
     /// As the user has it, with its loops and before any fix.
     pub(super) written: &'a Schedule,
     pub(super) profile: &'a Profile,
@@ -18,22 +18,13 @@ pub(crate) struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub(crate) fn new(
-        schedule: &'a Schedule,
+        schedule: &'a Version<'a>,
         written: &'a Schedule,
         profile: &'a Profile,
         timeline: &'a Timeline,
     ) -> Self {
         let (framework, ops) = (schedule.framework(), ops_by_site(schedule));
         Self { schedule, written, profile, timeline, framework, ops }
-    }
-
-    /// None for an operation that a fix has made.
-    pub(crate) fn written_site(&self, site: Site) -> Option<Site> {
-        if std::ptr::eq(self.schedule, self.written) {
-            Some(site)
-        } else {
-            self.ops[site.index()].former_site
-        }
     }
 
     pub(super) fn sites_where(&self, applies: impl Fn(&Op) -> bool) -> BTreeSet<Site> {
