@@ -23,7 +23,7 @@ const UNITS_TRIED: usize = 16;
 /// Every operation keeps its site.
 pub(crate) fn first_turns(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
     let is_long = |(_, op): (_, &Op)| op.turns() > 2;
-    if schedule.calls() <= FEW_CALLS || !schedule.walk().any(is_long) {
+    if !schedule.walk().any(is_long) || schedule.calls() <= FEW_CALLS {
         return within_limit(Cow::Borrowed(schedule));
     }
     let mut cut = schedule.clone();

@@ -23,7 +23,6 @@ mod fix;
 pub mod live;
 mod memory;
 mod offload;
-mod parallel;
 mod races;
 mod rewrite;
 mod touches;

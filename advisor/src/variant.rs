@@ -133,7 +133,9 @@ fn factor(key: &str, value: &str, most: f64) -> Result<f64, Error> {
 fn speed_up(op: &mut Op, speeds: Speeds) {
     if speeds.host != 1.0 && is_on_host(op) {
         op.scale_time(1.0 / speeds.host);
-    } else if let Some(kernel) = op.kernel_mut().filter(|_| speeds.kernel != 1.0) {
+    } else if speeds.kernel != 1.0
+        && let Some(kernel) = op.kernel_mut()
+    {
         kernel.work = kernel.work.scaled(1.0 / speeds.kernel);
         kernel.device_bytes = Bytes::new((kernel.device_bytes.get() as f64 / speeds.kernel) as u64);
     }

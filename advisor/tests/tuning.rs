@@ -2,9 +2,7 @@
 
 use approx::assert_relative_eq;
 use lanecast_advisor::*;
-use lanecast_model::{
-    Action, Bytes, DeviceOp, Direction, Op, Profile, Time, simulate, simulate_timeline,
-};
+use lanecast_model::{Action, Bytes, Direction, Op, Profile, Time, simulate, simulate_timeline};
 
 fn h100() -> Profile {
     Profile::built_in("h100").unwrap()
@@ -32,10 +30,15 @@ fn every_plan_moves_all_the_data_without_a_race_and_no_faster_than_the_bound() {
         let ops: Vec<&Op> = schedule.written_ops().collect();
         let timeline = simulate_timeline(&schedule, &server).unwrap();
         let input = timeline.spans.iter().map(|span| match &ops[span.site.index()].action {
-            Action::Issue(DeviceOp::Copy(copy)) if copy.direction == Direction::HostToDevice => {
+            Action::Issue(work)
+                if let Some(copy) = work.as_copy()
+                    && copy.direction == Direction::HostToDevice =>
+            {
                 span.bytes.get()
             }
-            Action::Issue(DeviceOp::Kernel(kernel)) => kernel.host_read.get() / 2,
+            Action::Issue(work) if let Some(kernel) = work.as_kernel() => {
+                kernel.host_read.get() / 2
+            }
             _ => 0,
         });
         let residents = pipeline.resident * plan.chunks.min(plan.gpus.into());

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{Action, Collective, DeviceOp, Error, Kernel, Op, Schedule};
+use lanecast_model::{Collective, DeviceOp, Error, Kernel, Op, Schedule};
 
 /// The schedule with an opaque kernel in the place of each collective.
 pub(crate) fn with_stand_ins(schedule: &Schedule) -> Result<Cow<'_, Schedule>, Error> {
@@ -17,7 +17,7 @@ pub(crate) fn with_stand_ins(schedule: &Schedule) -> Result<Cow<'_, Schedule>, E
     if schedule.written_ops().any(Op::is_collective) {
         schedule.to_mut().edit(|_, op| {
             if let Some(kernel) = op.collective().map(stand_in) {
-                op.action = Action::Issue(DeviceOp::Kernel(kernel));
+                op.action = DeviceOp::Kernel(kernel).into();
             }
         });
     }

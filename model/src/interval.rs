@@ -3,11 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    DeviceOp, ErrorSource, Fabric, Op, Profile, Schedule, Time, Z_90, json, simulate, slowed,
+    DeviceOp, ErrorSource, Fabric, Op, Profile, Schedule, Time, WithinMemory, Z_90, json, simulate,
+    slowed,
 };
 
 /// A larger program, such as a long trace, is only slowed, and the effect mirrored.
@@ -64,11 +66,12 @@ impl Account {
         let costed = schedule.costed_on(&profile.gpu);
         let schedule = costed.as_deref().unwrap_or(schedule);
         let is_large = schedule.walk().nth(MOST_OPS_TRIED_BOTH_WAYS).is_some();
-        for &source in <ErrorSource as strum::VariantArray>::VARIANTS {
-            let [quicker, slower] = reach(source, schedule, profile);
-            if quicker.max(slower) == 0.0 || !can_matter(source, schedule) {
-                continue;
-            }
+        let sources = <ErrorSource as strum::VariantArray>::VARIANTS.iter();
+        let reaching = sources.map(|&source| (source, reach(source, schedule, profile)));
+        let reaching = reaching.filter(|&(source, [quicker, slower])| {
+            quicker.max(slower) > 0.0 && can_matter(source, schedule)
+        });
+        let effect = |(source, [quicker, slower]): (ErrorSource, [f64; 2])| {
             let time_at = |factor| {
                 if factor == 1.0 {
                     total
@@ -83,7 +86,11 @@ impl Account {
             } else {
                 time_at((-quicker).exp())
             };
-            account.add(source, [hurried, slowed]);
+            (source, [hurried, slowed])
+        };
+        let reaching = Vec::from_iter(reaching).into_par_iter().within_memory_for(Some(schedule));
+        for (source, times) in reaching.map(effect).collect::<Vec<_>>() {
+            account.add(source, times);
         }
         account
     }

@@ -40,6 +40,7 @@ pub mod limits;
 mod moving;
 mod order;
 mod outcome;
+mod parallel;
 mod profile;
 mod program;
 mod schedule;
@@ -82,6 +83,7 @@ pub use crate::{
     keyword::choose,
     moving::{Move, TimedOn, grid_follows_gpu, load},
     order::{Clock, Issued, Seen, Stamp, follow},
+    parallel::WithinMemory,
     profile::{
         HOST_PAGE, MOST_QUEUES,
         edit::in_lower_case,

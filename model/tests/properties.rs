@@ -155,12 +155,12 @@ proptest! {
         for (site, op) in schedule.walk() {
             let spans = || timeline.spans.iter().filter(|span| span.site == site);
             match &op.action {
-                Action::Issue(DeviceOp::Copy(copy)) => {
+                Action::Issue(work) if let Some(copy) = work.as_copy() => {
                     prop_assert_eq!(spans().map(|span| span.bytes).sum::<Bytes>(), copy.bytes);
                     let crossing = spans().filter(|span| copy.direction == Direction::HostToDevice && span.unit != Unit::CommandStream);
                     over_link = over_link + crossing.map(|span| span.bytes).sum();
                 }
-                Action::Issue(DeviceOp::Kernel(kernel)) => over_link = over_link + kernel.host_read,
+                Action::Issue(work) if let Some(kernel) = work.as_kernel() => over_link = over_link + kernel.host_read,
                 _ => {}
             }
         }

@@ -6,7 +6,7 @@ mod products;
 use std::{collections::HashMap, sync::Arc};
 
 use lanecast_model::{
-    Action, Collective, DeviceOp, Direction, Gpu, Kernel, KernelClass, KernelKind, Op, Precision,
+    Collective, DeviceOp, Direction, Gpu, Kernel, KernelClass, KernelKind, Op, Precision,
     ProgramSource, Reader, Role, Schedule, TraceDetail, Work,
 };
 
@@ -33,7 +33,7 @@ pub fn classify(schedule: &mut Schedule) {
     }
     schedule.edit(|_, op| {
         classifier.give_class(op);
-        if let Some(DeviceOp::Kernel(kernel)) = op.work_mut() {
+        if let Some(kernel) = op.kernel_mut() {
             kernel.real |= is_recorded;
         }
     });
@@ -136,8 +136,7 @@ impl Classifier {
             let Kernel { stream, work, name, reads, writes, .. } = kernel.clone();
             let name = name.map(|name| short_name(&name).map_or(name, Into::into));
             let recorded = Collective::recorded(stream.0, work.time());
-            op.action =
-                Action::Issue(DeviceOp::Collective(Collective { name, reads, writes, ..recorded }));
+            op.action = DeviceOp::Collective(Collective { name, reads, writes, ..recorded }).into();
         }
     }
 

@@ -1,7 +1,7 @@
 //! Each kind of call is imported as itself, and time without a cause is kept.
 
 use crate::common::*;
-use lanecast_model::{Action, Bytes, DeviceOp, Op, Precision, Shape, Time};
+use lanecast_model::{Action, Bytes, Op, Precision, Shape, Time};
 use lanecast_traces::{Overhead, Selection, import_with};
 use serde_json::{Value, json};
 
@@ -217,7 +217,7 @@ fn an_operators_shapes_give_its_longest_kernel_operations_and_bytes() {
         kernel("convolve", 1, 120, 7, [134, 100]),
     ]);
     let sizes = trace.schedule.ops.iter().filter_map(|op| match &op.action {
-        Action::Issue(DeviceOp::Kernel(kernel)) => {
+        Action::Issue(work) if let Some(kernel) = work.as_kernel() => {
             Some([kernel.operations, kernel.operand_bytes.get()])
         }
         _ => None,

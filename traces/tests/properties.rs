@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use lanecast_model::{
-    Action, Bytes, DeviceOp, Kernel, Op, Profile, Schedule, Stream, Time, Transfer, simulate,
+    Action, Bytes, Kernel, Op, Profile, Schedule, Stream, Time, Transfer, simulate,
     simulate_timeline,
 };
 use lanecast_traces::{Overhead, Selection};
@@ -91,12 +91,12 @@ fn trace_of(program: &Schedule, machine: &Profile) -> Value {
     for (site, op) in program.walk() {
         let mut arguments = json!({ "correlation": site.index() + 1, "stream": op.stream() });
         let (function, category, name) = match &op.action {
-            Action::Issue(DeviceOp::Kernel(kernel)) => {
+            Action::Issue(work) if let Some(kernel) = work.as_kernel() => {
                 arguments["grid"] = json!([kernel.work.grid().unwrap().0]);
                 arguments["block"] = json!([256]);
                 ("cudaLaunchKernel", "kernel", "k")
             }
-            Action::Issue(DeviceOp::Copy(copy)) => {
+            Action::Issue(work) if let Some(copy) = work.as_copy() => {
                 arguments["bytes"] = copy.bytes.get().into();
                 let is_input = copy.direction == lanecast_model::Direction::HostToDevice;
                 (

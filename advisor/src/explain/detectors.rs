@@ -9,7 +9,7 @@ mod streams;
 
 use std::collections::BTreeSet;
 
-use lanecast_model::{DeviceOp, Op, Site, Time, shown_streams};
+use lanecast_model::{DeviceOp, Op, Site, Time, WithinMemory, shown_streams};
 use rayon::prelude::*;
 
 pub(super) use self::evidence::Evidence;
@@ -19,7 +19,7 @@ use super::{
     sources,
     wording::{Wording, to_check},
 };
-use crate::{Rewrite, fix::is_first_use, parallel::WithinMemory, races::Races};
+use crate::{Rewrite, fix::is_first_use, races::Races};
 
 const OPERATIONS_NAMED: usize = 5;
 const RACES_LISTED: usize = 20;

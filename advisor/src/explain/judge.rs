@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use lanecast_model::{Outcome, Time, simulate_abridged};
+use lanecast_model::{Outcome, Time, WithinMemory, simulate_abridged};
 use rayon::prelude::*;
 
 use super::{
@@ -13,7 +13,6 @@ use super::{
 use crate::{
     Rewrite,
     fix::{Refusal, Setting},
-    parallel::WithinMemory,
 };
 
 /// A smaller saving is within the model's error, or not worth a change.

@@ -5,8 +5,8 @@ use super::{
     judge::{Round, least_saving},
     prices::Prices,
 };
-use crate::{Rewrite, parallel::WithinMemory};
-use lanecast_model::{Time, json};
+use crate::Rewrite;
+use lanecast_model::{Time, WithinMemory, json};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;

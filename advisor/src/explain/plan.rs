@@ -1,6 +1,6 @@
 //! Puts the fixes in the order in which to make them.
 
-use lanecast_model::{Interval, Time, json};
+use lanecast_model::{Interval, Time, WithinMemory, json};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use super::{
     left_out,
     prices::{Prices, Rewrites},
 };
-use crate::{LeftOut, Rewrite, parallel::WithinMemory};
+use crate::{LeftOut, Rewrite};
 
 /// Changes to make one after another, and the time that they lead to.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lanecast_model::{
-    Action, DeviceOp, Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time,
-    Timeline, Transfer, Unit, ops_by_site, simulate_abridged,
+    DeviceOp, Direction, Error, Kernel, Op, Profile, Reason, Schedule, Site, Span, Time, Timeline,
+    Transfer, Unit, ops_by_site, simulate_abridged,
 };
 
 use super::{edit::edited, merge::SMALL};
@@ -41,7 +41,7 @@ pub(super) fn replace_stuck(schedule: &Schedule, profile: &Profile) -> Result<Sc
             && sites.contains(&site)
         {
             let kernel = Kernel { real: schedule.is_traced(), ..kernel_for(copy) };
-            op.action = Action::Issue(DeviceOp::Kernel(kernel));
+            op.action = DeviceOp::Kernel(kernel).into();
         }
     }))
 }

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeSet};
 
 use lanecast_model::{
-    BufferAction, BufferCall, DeviceOp, Direction, Error, Location, Memory, Op, Schedule,
+    BufferAction, BufferCall, DeviceOp, Direction, Error, Location, Memory, Op, Schedule, Transfer,
     ops_by_site,
 };
 
@@ -18,8 +18,8 @@ pub(super) fn pin(schedule: &Version) -> Result<Schedule, Error> {
     let view = schedule.host_view(&BTreeSet::new())?;
     let pinned = edited(schedule, |site, op| {
         if !op.is_one_off()
+            && op.copy().is_some_and(Transfer::is_pageable)
             && let Some(copy) = op.copy_mut()
-            && copy.is_pageable()
         {
             copy.memory = Memory::Pinned;
             // A pageable copy is done with the host's memory when it returns. A pinned one must be told to.

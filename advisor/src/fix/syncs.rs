@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use lanecast_model::{Action, DeviceOp, Error, Framework, Op, Schedule, Site, ops_by_site};
+use lanecast_model::{DeviceOp, Error, Framework, Op, Schedule, Site, ops_by_site};
 
 use super::{
     edit::{NOTHING, is_nothing, without},
@@ -31,9 +31,7 @@ pub(super) fn waits_of_operators(schedule: &Schedule) -> Vec<(Site, Site)> {
     if schedule.framework() != Framework::PyTorch {
         return Vec::new();
     }
-    let is_call = |(_, op): &(Site, &Op)| {
-        !matches!(op.action, Action::Compute(_) | Action::Issue(DeviceOp::Unexplained(_)))
-    };
+    let is_call = |(_, op): &(Site, &Op)| op.host_time().is_none() && !op.is_unexplained();
     let calls: Vec<(Site, &Op)> = schedule.walk().filter(is_call).collect();
     let belong_together = |&&[(_, copy), (_, sync)]: &&[(Site, &Op); 2]| {
         copy.work().is_some_and(DeviceOp::is_host_copy)

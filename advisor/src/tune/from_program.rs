@@ -94,8 +94,8 @@ impl<'s> Recorded<'s> {
         for op in ops {
             match &op.action {
                 // The job is its copies and kernels, over buffers that are allocated once.
-                Action::Issue(DeviceOp::Callback(_) | DeviceOp::Unexplained(_))
-                | Action::Manage(_) => {}
+                Action::Issue(_) if op.is_callback() || op.is_unexplained() => {}
+                Action::Manage(_) => {}
                 Action::Issue(op) => self.calls.push(TracedCall {
                     op,
                     host_time: std::mem::take(&mut self.host_time),

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use lanecast_model::{Error, Interval, Time, json};
+use lanecast_model::{Error, Interval, Time, WithinMemory, json};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,7 +15,7 @@ use super::{
     axis::Axis,
     forecast::{Detail, Forecast, Forecaster},
 };
-use crate::{MemoryNeed, Placement, Plan, Variant, parallel::WithinMemory, tune::Effort};
+use crate::{MemoryNeed, Placement, Plan, Variant, tune::Effort};
 
 const MOST_POINTS: usize = 100_000;
 /// So many points take about a second with the full search.

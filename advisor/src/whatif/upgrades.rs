@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use lanecast_model::{
-    Error, ErrorSource, Fabric, Interval, MOST_QUEUES, Op, Profile, Time, json, slowed,
+    Error, ErrorSource, Fabric, Interval, MOST_QUEUES, Op, Profile, Time, WithinMemory, json,
+    slowed,
 };
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -15,7 +16,6 @@ use super::{
 };
 use crate::{
     Variant,
-    parallel::WithinMemory,
     variant::{HOST_SPEED, KERNEL_SPEED},
 };
 

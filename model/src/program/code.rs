@@ -22,6 +22,8 @@ pub struct Program<'s> {
     pub(super) code: Vec<Instruction>,
     /// Each thread's part of `code`.
     pub(super) threads: IndexVec<ThreadId, Range<usize>>,
+    /// The highest that a copy goes to or a thread waits for.
+    pub(super) last_named_device: u32,
 }
 
 /// A sequence of ordered device work: a stream, or one branch of the graphs launched into one.
@@ -142,12 +144,8 @@ impl<'s> Program<'s> {
 
     /// The number of GPUs that the program needs.
     pub fn devices(&self) -> u32 {
-        let awaited = self.calls.iter().filter_map(|call| {
-            if let Step::Sync(Scope::Device(device)) = call.step { Some(device) } else { None }
-        });
         let of_lanes = self.lanes.iter().map(|lane| lane.stream.device);
-        let named = of_lanes.chain(awaited).chain(self.work().filter_map(DeviceOp::peer));
-        named.max().unwrap_or(0).saturating_add(1)
+        of_lanes.fold(self.last_named_device, u32::max).saturating_add(1)
     }
 
     /// An error at the place of an operation.

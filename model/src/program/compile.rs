@@ -22,6 +22,7 @@ impl<'s> Program<'s> {
             program: Program {
                 schedule,
                 lanes: IndexVec::new(),
+                last_named_device: 0,
                 events: 0,
                 semaphores: 0,
                 graphs: IndexVec::new(),
@@ -168,13 +169,16 @@ impl<'s> Compiler<'s> {
             Action::Repeat { count, ref ops } => return self.repeat(count, ops, depth),
             Action::Graph { stream, ref ops } => return self.graph(site, stream, ops, depth),
             Action::Issue(ref work) => {
-                least_time = match work {
+                if let Some(peer) = work.peer() {
+                    self.name_device(peer);
+                }
+                least_time = match &**work {
                     DeviceOp::Kernel(kernel) => kernel.work.time(),
                     DeviceOp::Collective(part) => part.waiting + part.time.unwrap_or_default(),
                     DeviceOp::Callback(timed) | DeviceOp::Unexplained(timed) => timed.time,
                     DeviceOp::Copy(_) | DeviceOp::Memset(_) => Time::ZERO,
                 };
-                Step::Issue { lane: self.lane(work.stream()), work }
+                Step::Issue { lane: self.lane(work.stream()), work: &**work }
             }
             Action::Record { stream, ref event } => {
                 Step::Record { lane: self.lane(stream), event: self.event(event, site, true) }
@@ -208,6 +212,9 @@ impl<'s> Compiler<'s> {
             Action::Signal(ref name) => Step::Signal(self.semaphore(name, site, true)),
             Action::Await(ref name) => Step::Await(self.semaphore(name, site, false)),
         };
+        if let Step::Sync(Scope::Device(device)) = step {
+            self.name_device(device);
+        }
         self.emit(site, step);
         Ok(Cost { calls: 1, time: least_time })
     }
@@ -278,6 +285,10 @@ impl<'s> Compiler<'s> {
 
     fn semaphore(&mut self, name: &'s str, site: Site, defines: bool) -> SemaphoreId {
         self.semaphores.id(name, site, defines, &mut self.program.semaphores)
+    }
+
+    fn name_device(&mut self, device: u32) {
+        self.program.last_named_device = device.max(self.program.last_named_device);
     }
 
     fn thread(&self) -> ThreadId {

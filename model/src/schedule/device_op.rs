@@ -1,13 +1,14 @@
 //! Lists the kinds of work that a stream holds, and what each means for the host and for memory.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use crate::{
-    Access, Bytes, Collective, Direction, Kernel, Memset, Returns, StreamId, Time, Transfer,
+    Access, Arrangement, Bytes, Collective, Direction, Kernel, Memset, Returns, StreamId, Time,
+    Transfer,
 };
 
 /// Work in a stream.
-#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum DeviceOp {
     Copy(Transfer),
@@ -63,6 +64,17 @@ macro_rules! shared {
 }
 
 impl DeviceOp {
+    /// Multiplies the time that the schedule gives it, if it has one.
+    pub(super) fn scale_time(&mut self, factor: f64) {
+        match self {
+            Self::Kernel(kernel) => kernel.work = kernel.work.scaled(factor),
+            Self::Callback(Timed { time, .. })
+            | Self::Unexplained(Timed { time, .. })
+            | Self::Collective(Collective { time: Some(time), .. }) => *time = time.scaled(factor),
+            Self::Copy(_) | Self::Memset(_) | Self::Collective(_) => {}
+        }
+    }
+
     pub fn stream(&self) -> StreamId {
         *shared!(self, stream)
     }
@@ -149,5 +161,24 @@ impl DeviceOp {
     /// The GPU that it reaches besides its stream's own.
     pub fn peer(&self) -> Option<u32> {
         self.as_copy()?.to_device
+    }
+}
+
+impl fmt::Display for DeviceOp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Copy(copy) => {
+                let pageable = if copy.is_pageable() { "pageable " } else { "" };
+                write!(f, "{pageable}{} copy of {}", copy.direction, copy.bytes)?;
+                match copy.arrangement {
+                    Arrangement::Contiguous => Ok(()),
+                    Arrangement::Strided { rows, .. } => write!(f, " in {rows} rows"),
+                    Arrangement::Batched(pieces) => write!(f, " in {pieces} pieces"),
+                }
+            }
+            Self::Memset(memset) => write!(f, "memset of {}", memset.bytes),
+            Self::Collective(collective) => collective.fmt(f),
+            Self::Kernel(_) | Self::Callback(_) | Self::Unexplained(_) => f.write_str(self.into()),
+        }
     }
 }

@@ -3,8 +3,8 @@
 use std::{fmt, sync::Arc};
 
 use crate::{
-    Access, Arrangement, BufferCall, Collective, DeviceOp, Kernel, Memset, Origin, Returns, Role,
-    Site, StreamId, Time, Timed, Transfer,
+    Access, BufferCall, Collective, DeviceOp, Kernel, Memset, Origin, Returns, Role, Site,
+    StreamId, Time, Timed, Transfer,
 };
 
 /// One step of a host thread.
@@ -26,8 +26,8 @@ impl PartialEq for Op {
 /// What an operation does.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
-    /// Puts work into a stream.
-    Issue(DeviceOp),
+    /// Puts work into a stream. Copies of a schedule share the work until one changes it.
+    Issue(Arc<DeviceOp>),
     /// Marks the work issued to a stream so far.
     Record {
         stream: StreamId,
@@ -115,7 +115,7 @@ impl Op {
     }
 
     pub fn work_mut(&mut self) -> Option<&mut DeviceOp> {
-        if let Action::Issue(work) = &mut self.action { Some(work) } else { None }
+        if let Action::Issue(work) = &mut self.action { Some(Arc::make_mut(work)) } else { None }
     }
 
     pub fn copy(&self) -> Option<&Transfer> {
@@ -123,6 +123,7 @@ impl Op {
     }
 
     pub fn copy_mut(&mut self) -> Option<&mut Transfer> {
+        self.copy()?;
         if let DeviceOp::Copy(copy) = self.work_mut()? { Some(copy) } else { None }
     }
 
@@ -131,6 +132,7 @@ impl Op {
     }
 
     pub fn kernel_mut(&mut self) -> Option<&mut Kernel> {
+        self.kernel()?;
         if let DeviceOp::Kernel(kernel) = self.work_mut()? { Some(kernel) } else { None }
     }
 
@@ -139,6 +141,7 @@ impl Op {
     }
 
     pub fn collective_mut(&mut self) -> Option<&mut Collective> {
+        self.collective()?;
         if let DeviceOp::Collective(part) = self.work_mut()? { Some(part) } else { None }
     }
 
@@ -185,25 +188,19 @@ impl Op {
 
     /// Multiplies the time that the schedule gives it, if it has one.
     pub fn scale_time(&mut self, factor: f64) {
-        match &mut self.action {
-            Action::Issue(DeviceOp::Kernel(kernel)) => kernel.work = kernel.work.scaled(factor),
-            Action::Issue(
-                DeviceOp::Callback(Timed { time, .. })
-                | DeviceOp::Unexplained(Timed { time, .. })
-                | DeviceOp::Collective(Collective { time: Some(time), .. }),
-            )
-            | Action::Manage(BufferCall { time: Some(time), .. })
-            | Action::Compute(time) => *time = time.scaled(factor),
-            Action::Issue(DeviceOp::Copy(_) | DeviceOp::Memset(_) | DeviceOp::Collective(_))
-            | Action::Manage(_)
+        let time = match &mut self.action {
+            Action::Issue(work) => return Arc::make_mut(work).scale_time(factor),
+            Action::Manage(BufferCall { time: Some(time), .. }) | Action::Compute(time) => time,
+            Action::Manage(_)
             | Action::Record { .. }
             | Action::Wait { .. }
             | Action::Sync(_)
             | Action::Signal(_)
             | Action::Await(_)
             | Action::Repeat { .. }
-            | Action::Graph { .. } => {}
-        }
+            | Action::Graph { .. } => return,
+        };
+        *time = time.scaled(factor);
     }
 
     pub fn stream(&self) -> Option<StreamId> {
@@ -225,7 +222,7 @@ impl Op {
     /// Puts it on another stream, if it names one.
     pub fn move_to(&mut self, new: StreamId) {
         match &mut self.action {
-            Action::Issue(work) => *work.stream_mut() = new,
+            Action::Issue(work) => *Arc::make_mut(work).stream_mut() = new,
             Action::Manage(call) => call.stream = call.stream.and(Some(new)),
             Action::Record { stream, .. }
             | Action::Wait { stream, .. }
@@ -303,18 +300,7 @@ impl fmt::Display for Op {
             return f.write_str(name);
         }
         match &self.action {
-            Action::Issue(DeviceOp::Copy(copy)) => {
-                let pageable = if copy.is_pageable() { "pageable " } else { "" };
-                write!(f, "{pageable}{} copy of {}", copy.direction, copy.bytes)?;
-                match copy.arrangement {
-                    Arrangement::Contiguous => Ok(()),
-                    Arrangement::Strided { rows, .. } => write!(f, " in {rows} rows"),
-                    Arrangement::Batched(pieces) => write!(f, " in {pieces} pieces"),
-                }
-            }
-            Action::Issue(DeviceOp::Memset(memset)) => write!(f, "memset of {}", memset.bytes),
-            Action::Issue(DeviceOp::Collective(collective)) => collective.fmt(f),
-            Action::Issue(work) => f.write_str(work.into()),
+            Action::Issue(work) => work.fmt(f),
             Action::Manage(call) => write!(f, "{} {}", call.action, call.buffer),
             Action::Record { event, .. } => write!(f, "record {event}"),
             Action::Wait { event, .. } => write!(f, "wait for {event}"),
@@ -346,5 +332,11 @@ macro_rules! op_from {
     )+};
 }
 
-op_from!(DeviceOp => Action::Issue, BufferCall => Action::Manage, Collective => DeviceOp::Collective);
+impl From<DeviceOp> for Action {
+    fn from(work: DeviceOp) -> Self {
+        Self::Issue(work.into())
+    }
+}
+
+op_from!(DeviceOp => Action::from, BufferCall => Action::Manage, Collective => DeviceOp::Collective);
 op_from!(Transfer => DeviceOp::Copy, Kernel => DeviceOp::Kernel, Memset => DeviceOp::Memset);

@@ -55,7 +55,7 @@ fn guess(step: &Step, is_kept: bool, recording: &Recording) -> Option<&'static s
 
 pub(super) fn unexplained(draft: &Draft, span: Time) -> Option<String> {
     let items = draft.threads.iter().flat_map(|thread| &thread.items);
-    let ops = items.filter_map(|item| if let Item::Op(op) = item { Some(&**op) } else { None });
+    let ops = items.filter_map(|item| if let Item::Op(op) = item { Some(op) } else { None });
     let with_nodes = ops.flat_map(|op| op.body().iter().chain([op]));
     let held = with_nodes.filter_map(|op| {
         if let DeviceOp::Unexplained(held) = op.work()? { Some(held.time) } else { None }

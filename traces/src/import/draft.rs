@@ -31,12 +31,11 @@ pub(super) struct DraftThread {
     pub(super) ran: Vec<Range<i64>>,
 }
 
-/// Operations are boxed, as they are several times the size of host time, which is as common.
 pub(super) enum Item {
-    Op(Box<Op>),
+    Op(Op),
     Host(HostTime),
     /// A wait for work from before the chosen part, which belongs to the recording and not to the program.
-    Backlog(Box<Op>),
+    Backlog(Op),
 }
 
 pub(super) struct HostTime {
@@ -141,12 +140,12 @@ impl DraftThread {
                         ops.push(Op::host(own).with_origin(time.origin.clone()));
                     }
                 }
-                Item::Backlog(op) => ops.extend(correction.is_as_recorded.then(|| Op::clone(op))),
+                Item::Backlog(op) => ops.extend(correction.is_as_recorded.then(|| op.clone())),
                 Item::Op(op) => {
                     // Waiting makes up for any time that was lost.
                     let waits = op.is_sync();
                     unwritten = unwritten.max(if waits { 0.0 } else { -MOST_CREDIT_NANOS });
-                    ops.push(Op::clone(op));
+                    ops.push(op.clone());
                 }
             }
         }

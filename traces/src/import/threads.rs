@@ -101,7 +101,7 @@ pub(super) fn write(
         let work = step.activities(device_ops.recording);
         let follows_backlog = part.follows_backlog(step, work);
         for op in ops {
-            let op = Box::new(with_origin(op, &origin));
+            let op = with_origin(op, &origin);
             let is_backlog = follows_backlog && op.is_unexplained();
             thread.draft.items.push(if is_backlog { Item::Backlog(op) } else { Item::Op(op) });
         }
@@ -180,11 +180,8 @@ impl Writer<'_> {
             if this.knows.get(&other).is_none_or(|&known| known < steps) {
                 this.knows.insert(other, other_thread.steps);
                 let name = format!("thread {other} to {number}{}", self.of_rank);
-                other_thread
-                    .draft
-                    .items
-                    .push(Item::Op(Op::from(Action::Signal(name.clone())).into()));
-                this.draft.items.push(Item::Op(Op::from(Action::Await(name)).into()));
+                other_thread.draft.items.push(Item::Op(Action::Signal(name.clone()).into()));
+                this.draft.items.push(Item::Op(Action::Await(name).into()));
                 this.reached = this.reached.max(other_thread.reached.min(timing.modelled.start));
             }
         }
