@@ -8,6 +8,7 @@ mod field;
 mod hidden;
 mod kineto;
 mod processes;
+mod runs;
 mod shapes;
 mod xla;
 
@@ -118,7 +119,23 @@ impl Reader {
             return Err(Error::Foreign("expected a list of trace events".into()).into());
         }
         self.has_events = true;
-        json.until(b']', |json| self.read_event(json))
+        let mut read_a_run_in = None;
+        json.until(b']', |json| {
+            // One try for each block, or a trace with many broken events would be parsed again and again.
+            if read_a_run_in.replace(json.blocks()) != Some(json.blocks())
+                && json.take(|bytes| Ok(self.read_run(bytes)))??
+            {
+                return Ok(());
+            }
+            self.read_event(json)
+        })
+    }
+
+    /// Whether there were any whole events, and their length.
+    fn read_run(&mut self, bytes: &[u8]) -> (Result<bool, Error>, usize) {
+        let length = runs::each_event(bytes, |event| self.add(event));
+        let taken = *length.as_ref().unwrap_or(&0);
+        (length.map(|length| length > 0), taken)
     }
 
     fn read_event(&mut self, json: &mut Document<impl Read>) -> Result<(), Stop> {

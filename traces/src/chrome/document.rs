@@ -19,6 +19,7 @@ pub(super) struct Document<Text> {
     /// How much of the block has been taken.
     taken: usize,
     lines_before_block: usize,
+    blocks: u64,
     has_ended: bool,
 }
 
@@ -52,7 +53,14 @@ pub(super) fn with_first<'t, T: Deserialize<'t>, Made>(
 
 impl<Text: Read> Document<Text> {
     pub(super) fn new(text: Text) -> Self {
-        Self { text, block: Vec::new(), taken: 0, lines_before_block: 0, has_ended: false }
+        Self {
+            text,
+            block: Vec::new(),
+            taken: 0,
+            lines_before_block: 0,
+            blocks: 0,
+            has_ended: false,
+        }
     }
 
     /// Gives `read` the bytes from the next value on, again and again until they hold all of it.
@@ -141,6 +149,7 @@ impl<Text: Read> Document<Text> {
 
     fn read_on(&mut self) -> Result<(), Error> {
         self.lines_before_block = self.line() - 1;
+        self.blocks += 1;
         self.block.drain(..std::mem::take(&mut self.taken));
         // A long value is read anew each time, so what is at hand doubles.
         let wanted = BLOCK.max(self.block.len());
@@ -151,6 +160,11 @@ impl<Text: Read> Document<Text> {
             .map_err(|error| if is_cut(&error) { Error::CutShort } else { error.into() })?
             < wanted;
         Ok(())
+    }
+
+    /// How many have been read.
+    pub(super) fn blocks(&self) -> u64 {
+        self.blocks
     }
 
     pub(super) fn line(&self) -> usize {
