@@ -111,19 +111,28 @@ pub fn explain(schedule: &Schedule, profile: &Profile) -> Result<Explanation, Er
     drop((path, evidence));
     drop(timeline);
 
-    let interval = Interval::around(total, schedule, profile);
-    let round = match suspects {
-        Some(suspects) => judge::price_all(&prices, suspects, &Rewrites::new()),
-        None => judge::round_after(&prices, &Rewrites::new()),
+    let advice = || {
+        let round = match suspects {
+            Some(suspects) => judge::price_all(&prices, suspects, &Rewrites::new()),
+            None => judge::round_after(&prices, &Rewrites::new()),
+        };
+        (plan::make(&prices, &round, total), round)
     };
+    // These fill the gaps in which a plan has work for one core only.
+    let as_it_is = || {
+        let straggler = straggler.and_then(|straggler| straggler.priced(schedule, profile, total));
+        (Interval::around(total, schedule, profile), straggler)
+    };
+    let (((mut plan, left_out), round), (interval, straggler)) = rayon::join(advice, as_it_is);
+    if plan.steps.is_empty() {
+        plan.interval = interval;
+    }
     let cures = judge::worthwhile(&round.candidates).into_iter().map(|cure| cure.finding.clone());
-    let straggler = straggler.and_then(|straggler| straggler.priced(schedule, profile, total));
     let pays =
         |finding: &Finding| finding.saving >= judge::least_saving(&prices, finding.kind, total);
     let mut findings = Vec::from_iter(straggler.filter(pays).into_iter().chain(cures).chain(races));
     findings.sort_by_key(|finding| Reverse(finding.saving));
     let minor_savings = minor::savings(&round.candidates, total);
-    let (plan, left_out) = plan::make(&prices, &round, total, interval);
     Ok(Explanation {
         total,
         interval,

@@ -13,7 +13,9 @@ pub(crate) fn bytes_moved(
     let mut lists: Vec<(&[Op], u64)> = schedule.thread_ops().map(|ops| (&ops[..], 1)).collect();
     while let Some((ops, turns)) = lists.pop() {
         for op in ops {
-            lists.push((op.body(), turns.saturating_mul(op.turns())));
+            if !op.body().is_empty() {
+                lists.push((op.body(), turns.saturating_mul(op.turns())));
+            }
             let Some(work) = op.work().filter(|&work| counted(work)) else { continue };
             for access in work.reads().iter().chain(work.writes()) {
                 let bytes: &mut Bytes = moved.entry(access.buffer.as_str()).or_default();

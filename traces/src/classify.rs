@@ -3,7 +3,9 @@
 
 mod products;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use lanecast_model::{
     Collective, DeviceOp, Direction, Gpu, Kernel, KernelClass, KernelKind, Op, Precision,

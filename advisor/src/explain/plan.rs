@@ -39,14 +39,10 @@ pub struct FixStep {
 
 /// Takes the best candidate of the `first` round, looks at the changed program afresh, and so on.
 ///
-/// Also gives what is left out: at the end, and at the start if the plan does not cure that.
-pub(super) fn make(
-    prices: &Prices,
-    first: &Round,
-    total: Time,
-    interval: Interval,
-) -> (FixPlan, Vec<LeftOut>) {
-    let mut plan = FixPlan { steps: Vec::new(), total, interval };
+/// Also gives what is left out: at the end, and at the start if the plan does not cure that. A plan without
+/// steps is left without an interval, as that is the program's own.
+pub(super) fn make(prices: &Prices, first: &Round, total: Time) -> (FixPlan, Vec<LeftOut>) {
+    let mut plan = FixPlan { steps: Vec::new(), total, interval: Interval::exactly(total) };
     let mut later = None;
     while let Some(next) = next_steps(prices, later.as_ref().unwrap_or(first)) {
         let mut made = later.as_ref().unwrap_or(first).made.clone();
@@ -60,15 +56,14 @@ pub(super) fn make(
 
     let mut left_out = left_out::of(prices, first);
     if let Some(last) = later {
-        let (schedule, profile) = prices.setting(&last.made).into_parts();
-        plan.interval = Interval::around(plan.total, &schedule, &profile);
-        drop(schedule);
         let at_the_end = left_out::of(prices, &last);
         left_out.retain(|early| {
             plan.steps.iter().all(|step| step.finding.kind != early.kind)
                 && at_the_end.iter().all(|late| late.rewrite != early.rewrite)
         });
         left_out.extend(at_the_end);
+        let (schedule, profile) = prices.last_setting(&last.made).into_parts();
+        plan.interval = Interval::around(plan.total, &schedule, &profile);
     }
     (plan, left_out)
 }

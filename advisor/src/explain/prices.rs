@@ -51,6 +51,13 @@ impl<'a> Prices<'a> {
         self.rewriter.after(rewrites).0
     }
 
+    /// The same, and makes room: no other is kept.
+    pub(super) fn last_setting(&self, rewrites: &Rewrites) -> Setting<'a> {
+        let setting = self.setting(rewrites);
+        self.rewriter.forget();
+        setting
+    }
+
     /// Refused if one of the rewrites is not safe, or if the program then does not fit.
     pub(super) fn after(&self, rewrites: &Rewrites) -> Result<Price, Refusal> {
         if let Some(price) = self.known().get(rewrites) {

@@ -1,6 +1,6 @@
 //! Groups operations by where in the user's program they come from.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use lanecast_model::{Op, Origin};
 use schemars::JsonSchema;
@@ -18,13 +18,15 @@ pub struct Source {
 
 /// The commonest first, and otherwise in the order of `ops`.
 pub(super) fn of<'s>(ops: impl Iterator<Item = &'s Op>) -> Vec<Source> {
-    let (mut sources, mut positions) = (Vec::new(), HashMap::new());
-    for origin in ops.filter_map(|op| op.origin.as_ref()) {
-        // One place can have several roles in turn.
-        let origin = Origin { role: None, own_work: false, ..Origin::clone(origin) };
-        let position = *positions.entry(origin).or_insert_with_key(|origin| {
-            sources.push(Source { origin: origin.clone(), count: 0 });
-            sources.len() - 1
+    let (mut sources, mut positions, mut by_address) = (Vec::new(), HashMap::new(), HashMap::new());
+    for shared in ops.filter_map(|op| op.origin.as_ref()) {
+        let position = *by_address.entry(Arc::as_ptr(shared)).or_insert_with(|| {
+            // One place can have several roles in turn.
+            let origin = Origin { role: None, own_work: false, ..Origin::clone(shared) };
+            *positions.entry(origin).or_insert_with_key(|origin| {
+                sources.push(Source { origin: origin.clone(), count: 0 });
+                sources.len() - 1
+            })
         });
         sources[position].count += 1;
     }

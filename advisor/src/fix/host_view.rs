@@ -61,8 +61,12 @@ pub(super) fn is_of_interest(work: &DeviceOp, refilled: &BTreeSet<&str>) -> bool
 
 /// The host buffers from which more is copied than they hold.
 pub(super) fn refilled(schedule: &Schedule) -> BTreeSet<&str> {
+    let mut on_host =
+        schedule.buffers.iter().filter(|buffer| buffer.location != Location::Device).peekable();
+    if on_host.peek().is_none() {
+        return BTreeSet::new();
+    }
     let read = touches::bytes_moved(schedule, |work| work.purpose() == Purpose::Input);
-    let on_host = schedule.buffers.iter().filter(|buffer| buffer.location != Location::Device);
     let again =
         on_host.filter(|buffer| read.get(&*buffer.name).unwrap_or(&Bytes::ZERO) > &buffer.bytes);
     again.map(|buffer| buffer.name.as_str()).collect()

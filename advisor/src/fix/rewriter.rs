@@ -18,7 +18,7 @@ use super::{
 use crate::{Rewrite, unroll::unrolled};
 
 /// The versions that are kept for later have at most this many operations together, or else are the last two.
-const OPS_KEPT: usize = 3_500_000;
+const OPS_KEPT: usize = 2_500_000;
 
 /// A program on a machine, after some rewrites.
 pub(crate) struct Setting<'a> {
@@ -88,6 +88,10 @@ impl<'a> Rewriter<'a> {
             setting.version = self.unchanged.clone();
         }
         (setting, refusals)
+    }
+
+    pub(crate) fn forget(&self) {
+        self.known().make_room(0);
     }
 
     fn make(&self, rewrite: Rewrite, setting: &mut Setting<'a>) -> Result<(), Refusal> {

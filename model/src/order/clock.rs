@@ -59,7 +59,9 @@ impl Clock {
     }
 
     pub(super) fn see(&mut self, stamp: Stamp) {
-        self.learn(&Self(Some(Rc::new(Node::Leaf(stamp)))));
+        if self.0.as_mut().is_none_or(|root| !Node::advance(root, stamp)) {
+            self.learn(&Self(Some(Rc::new(Node::Leaf(stamp)))));
+        }
     }
 
     pub(super) fn learn(&mut self, other: &Self) {
@@ -95,6 +97,20 @@ impl Node {
 
     fn count(&self) -> u64 {
         if let Self::Leaf(stamp) = self { stamp.count } else { 0 }
+    }
+
+    /// Brings the entry of `stamp` up to it in place, if there is one and no other clock shares it.
+    fn advance(node: &mut Rc<Self>, stamp: Stamp) -> bool {
+        match Rc::get_mut(node) {
+            Some(Self::Branch(keys, halves)) => {
+                Self::advance(&mut halves[Keys::only(stamp).half_of(*keys)], stamp)
+            }
+            Some(Self::Leaf(last)) if last.key() == stamp.key() => {
+                last.count = last.count.max(stamp.count);
+                true
+            }
+            Some(Self::Leaf(_)) | None => false,
+        }
     }
 
     /// Its entries among `keys`, if it has any.

@@ -118,6 +118,7 @@ impl Op {
         if let Action::Issue(work) = &mut self.action { Some(Arc::make_mut(work)) } else { None }
     }
 
+    #[inline]
     pub fn copy(&self) -> Option<&Transfer> {
         self.work()?.as_copy()
     }
@@ -127,6 +128,7 @@ impl Op {
         if let DeviceOp::Copy(copy) = self.work_mut()? { Some(copy) } else { None }
     }
 
+    #[inline]
     pub fn kernel(&self) -> Option<&Kernel> {
         self.work()?.as_kernel()
     }
@@ -157,10 +159,12 @@ impl Op {
         self.origin.as_ref()?.operator.as_deref()
     }
 
+    #[inline]
     pub fn role(&self) -> Option<Role> {
         self.origin.as_ref()?.role
     }
 
+    #[inline]
     pub fn is_one_off(&self) -> bool {
         self.role().is_some_and(Role::is_one_off)
     }
@@ -182,6 +186,7 @@ impl Op {
     }
 
     /// How long it keeps the host busy, if it is the host's own work.
+    #[inline]
     pub fn host_time(&self) -> Option<Time> {
         if let Action::Compute(time) = self.action { Some(time) } else { None }
     }
@@ -254,6 +259,7 @@ impl Op {
         self.work().map_or(&[], DeviceOp::writes)
     }
 
+    #[inline]
     pub fn body(&self) -> &[Op] {
         let (Action::Repeat { ops, .. } | Action::Graph { ops, .. }) = &self.action else {
             return &[];
@@ -261,6 +267,7 @@ impl Op {
         ops
     }
 
+    #[inline]
     pub fn body_mut(&mut self) -> &mut [Op] {
         let (Action::Repeat { ops, .. } | Action::Graph { ops, .. }) = &mut self.action else {
             return &mut [];
@@ -268,6 +275,7 @@ impl Op {
         ops
     }
 
+    #[inline]
     pub fn turns(&self) -> u64 {
         if let Action::Repeat { count, .. } = self.action { count } else { 1 }
     }

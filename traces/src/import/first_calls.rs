@@ -6,10 +6,9 @@
 
 use super::{overhead::median, steps::Step};
 use crate::recording::{CallKind, Pause, PauseKind, Recording, ScopeKind, What};
-use std::{
-    collections::{BTreeSet, HashMap},
-    ops::Range,
-};
+use std::{collections::BTreeSet, ops::Range};
+
+use foldhash::HashMap;
 
 /// A first call takes over this many times as long as any twin.
 const FAR_SLOWER: i64 = 10;
@@ -102,9 +101,9 @@ fn launches<'r>(recording: &'r Recording, steps: &[Step]) -> HashMap<&'r str, Ve
         around.map_or(step.time.start, |scope| scope.time.start)
     };
 
-    let mut by_kernel: HashMap<_, Vec<_>> = HashMap::new();
+    let mut by_kernel: HashMap<_, Vec<_>> = HashMap::default();
     // By thread: the end of its last launch, and its waits since.
-    let mut threads: HashMap<u64, (i64, Vec<&Range<i64>>)> = HashMap::new();
+    let mut threads: HashMap<u64, (i64, Vec<&Range<i64>>)> = HashMap::default();
     for step in steps {
         let (reached, waits) = threads.entry(step.thread).or_insert((i64::MIN, Vec::new()));
         waits.extend(step.is_sync().then_some(&step.time));

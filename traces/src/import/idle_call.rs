@@ -1,7 +1,7 @@
 //! Simulates one call on an idle machine. The rest of its recorded time is the program's own, or is
 //! unexplained.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use lanecast_model::{
     Action, Bytes, DeviceOp, Direction, Kernel, Memory, Op, Profile, Schedule, StreamId, Time,
@@ -43,7 +43,7 @@ pub(super) struct IdleCalls<'p> {
 
 impl<'p> IdleCalls<'p> {
     pub(super) fn new(profile: &'p Profile) -> Self {
-        Self { profile, known: HashMap::new() }
+        Self { profile, known: HashMap::default() }
     }
 
     /// A callback must take no time of its own.

@@ -3,11 +3,9 @@
 mod frames;
 mod own_work;
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-    sync::Arc,
-};
+use std::{ops::Range, sync::Arc};
+
+use foldhash::{HashMap, HashSet};
 
 use lanecast_model::{Origin, Role, without_folders};
 
@@ -53,12 +51,12 @@ pub(super) struct Origins<'r> {
 
 impl<'r> Origins<'r> {
     pub(super) fn of(recording: &'r Recording, part: &Part) -> Self {
-        let mut owners = HashMap::new();
+        let mut owners = HashMap::default();
         let places = recording
             .scopes
             .chunk_by(|a, b| a.thread == b.thread)
             .map(|scopes| (scopes[0].thread, places(scopes, recording, &mut owners)));
-        let mut notable_calls: HashMap<u64, Vec<_>> = HashMap::new();
+        let mut notable_calls: HashMap<u64, Vec<_>> = HashMap::default();
         for call in
             recording.calls.iter().filter(|call| call.time.end - call.time.start > NOTABLE_CALL)
         {
@@ -72,7 +70,7 @@ impl<'r> Origins<'r> {
             main_thread: part.steps[0].thread,
             one_offs: OneOffs::of(recording, &part.steps, part.start),
             own_work: own_work::names(recording, &part.steps),
-            interned: HashMap::new(),
+            interned: HashMap::default(),
         }
     }
 

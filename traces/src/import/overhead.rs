@@ -3,7 +3,9 @@
 //! Each record costs a fixed multiple of a time that the trace itself shows, so the estimate follows
 //! the speed of the host. The multiples are fitted to the probes in `benches/overhead`.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use statrs::statistics::{Data, OrderStatistics};
 
@@ -45,7 +47,7 @@ impl Ledger {
         let entry = entry_time(&recording.scopes)
             .map_or(USUAL_ENTRY * launch, |time| time.min(SLOWEST_ENTRY * launch));
 
-        let mut by_thread: HashMap<u64, Vec<(i64, f64)>> = HashMap::new();
+        let mut by_thread: HashMap<u64, Vec<(i64, f64)>> = HashMap::default();
         let mut charge =
             |thread, time, cost| by_thread.entry(thread).or_default().push((time, cost));
         for scope in &recording.scopes {

@@ -1,6 +1,8 @@
 //! Finds the times at which each thread did not get on with the program.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::steps::Part;
 use crate::recording::{CallKind, Pause, PauseKind, Recording};
@@ -14,7 +16,7 @@ pub(super) struct Pauses(HashMap<u64, Vec<Pause>>);
 impl Pauses {
     /// The `start_up` comes off every thread of every rank, so that they stay in step.
     pub(super) fn of(recording: &Recording, part: &Part, start_up: Option<&Pause>) -> Self {
-        let mut by_thread = HashMap::new();
+        let mut by_thread = HashMap::default();
         for step in &part.steps {
             let own = || Vec::from_iter(of_thread(recording, step.thread).chain(start_up).cloned());
             by_thread.entry(step.thread).or_insert_with(own);

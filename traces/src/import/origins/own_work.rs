@@ -4,7 +4,8 @@ use crate::{
     import::steps::Step,
     recording::{Name, Recording, ScopeKind},
 };
-use std::collections::{HashMap, HashSet};
+
+use foldhash::{HashMap, HashSet};
 
 /// An operator that only makes a view, or gets memory, takes fewer nanoseconds than this.
 const LONGEST_BOOKKEEPING: i64 = 50_000;
@@ -18,7 +19,7 @@ struct Uses {
 
 /// The functions and ranges in which CUDA is never called, and such operators if they are mostly long.
 pub(super) fn names(recording: &Recording, steps: &[Step]) -> HashSet<Name> {
-    let mut by_name: HashMap<Name, Uses> = HashMap::new();
+    let mut by_name: HashMap<Name, Uses> = HashMap::default();
     for scope in &recording.scopes {
         // The call may be another thread's, as in a backward pass.
         let next = steps.get(steps.partition_point(|step| step.time.start < scope.time.start));
