@@ -18,7 +18,7 @@ use super::{
 use crate::{Rewrite, unroll::unrolled};
 
 /// The versions that are kept for later have at most this many operations together, or else are the last two.
-const OPS_KEPT: usize = 2_500_000;
+const OPS_KEPT: usize = 4_000_000;
 
 /// A program on a machine, after some rewrites.
 pub(crate) struct Setting<'a> {
