@@ -17,6 +17,7 @@ class Machine(TypedDict, total=False):
 
 
 class Tracing(TypedDict, total=False):
+    rank: int | None
     device: int | None
     step: int | None
     range: str | None

@@ -149,6 +149,7 @@ class Finding(Record):
     operations: list[str]
     operation_count: int
     sources: list[Source]
+    ranks: list[int] | None
     cause: str
     change: str
     code: str | None
@@ -192,6 +193,13 @@ class HostWork(Record):
     time_us: float
 
 
+class RankTime(Record):
+    rank: int
+    waiting_us: float
+    moving_us: float
+    exposed_us: float
+
+
 class OneOff(Record):
     role: str
     time_us: float
@@ -205,6 +213,7 @@ class Explanation(Timed, Grounded, Result):
     streamed_weights: StreamedWeights | None
     critical_path: list[Wait]
     host: list[HostWork]
+    ranks: list[RankTime]
     one_offs: list[OneOff]
     usage: list[Usage]
     memory: Memory
@@ -311,12 +320,18 @@ class ProfileList(Result):
     profiles: list[ProfileSummary]
 
 
+class CollectiveFit(Record):
+    times: int
+    median_error_percent: float
+
+
 class Calibration(Result):
     profile: Profile
     cases: int | None
     fit_median_error_percent: float | None
     fit_p90_error_percent: float | None
     undetermined: list[str] | None
+    collectives: CollectiveFit | None
 
 
 class Errors(Record):
