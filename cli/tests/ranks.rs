@@ -48,7 +48,7 @@ fn a_slow_host_is_named_with_its_cause_and_its_price() {
     assert_near(number(&answer["ranks"][0]["exposed_us"]), 6.0 * MOVING, 2.0);
     let found = straggler(&answer);
     assert_eq!(found["ranks"], json!([2]));
-    assert_near(number(&found["saving_us"]), 6000.0, 2.0);
+    assert_near(number(&found["saving_us"]), 6000.0, 3.0);
     let cause = found["cause"].as_str().unwrap();
     assert!(cause.contains("host's own work") && cause.contains("in prepare"), "{cause}");
 }

@@ -24,6 +24,7 @@ const TEN = "t4,l4,a10,v100,l40s,rtx4090,a100,h100,h200,b200";
 export const PAGES = {
   explain: `explain ${PAGEABLE}`,
   training: "explain validation/data/profiled/h100/t5-training.plain.json.gz",
+  job: "explain examples/ranks.toml -p h100-x8",
   rewritten: `simulate ${PAGEABLE} --rewrite pinned -p h200`,
   compare: `compare ${PAGEABLE} traces/tests/pytorch/resnet18-prefetch.json.gz`,
   tune: `tune ${JOB}`,
