@@ -132,6 +132,16 @@ fn a_rank_waits_for_its_own_gpu_alone() {
 }
 
 #[test]
+fn a_ranks_calls_cost_the_same_however_many_others_there_are() {
+    let profile = Profile::built_in("h100").unwrap().with("gpu.count", "64").unwrap();
+    let issued = |ranks: u32| {
+        let launches = |rank| vec![Op::repeat(100, [Kernel::timed(10 + rank, us(1)).into()])];
+        simulate_exact(&job((0..ranks).map(launches)), &profile).unwrap().issued
+    };
+    assert_eq!(issued(64), issued(2));
+}
+
+#[test]
 fn collectives_that_can_never_meet_are_named() {
     let one_too_many = job([
         vec![Op::repeat(5000, [of(AllReduce, 10, 2)])],

@@ -54,7 +54,12 @@ impl<'a> Gpus<'a> {
             profile,
             tasks: Tasks::new(program.lanes.len()),
             streams: Streams::new(program, profile.queues.delayed_signal),
-            queues: Queues::new(&layout.pools, layout.feeders, profile.queues.depth),
+            queues: Queues::new(
+                &layout.pools,
+                layout.feeders,
+                profile.queues.depth,
+                program.schedule.ranks.len(),
+            ),
             engines: (0..layout.engines).map(|_| Engine::default()).collect(),
             schedulers: (0..gpus as usize)
                 .map(|gpu| BlockScheduler::new(GpuId::new(gpu), profile))

@@ -67,6 +67,9 @@ pub(super) struct Queues {
     uses: u64,
     /// The queues that have been used so far.
     in_use: u64,
+    /// Each process keeps track of its own share of those.
+    processes: u64,
+    in_use_by_each: u64,
     /// In graph nodes.
     capacity: u64,
 }
@@ -77,7 +80,12 @@ fn room_for(job: &Job) -> u64 {
 
 impl Queues {
     /// `pools` gives the number of queues in each.
-    pub(super) fn new(pools: &IndexVec<PoolId, usize>, feeders: usize, depth: u32) -> Self {
+    pub(super) fn new(
+        pools: &IndexVec<PoolId, usize>,
+        feeders: usize,
+        depth: u32,
+        processes: usize,
+    ) -> Self {
         let mut queues = IndexVec::new();
         let pool = |(id, &count): (PoolId, &usize)| {
             let first = queues.len();
@@ -90,6 +98,8 @@ impl Queues {
             kept: (0..feeders).map(|_| None).collect(),
             uses: 0,
             in_use: 0,
+            processes: processes.max(1) as u64,
+            in_use_by_each: 0,
             capacity: u64::from(depth) * NODES_PER_ENTRY,
         }
     }
@@ -107,6 +117,7 @@ impl Queues {
     fn take_over(&mut self, path: Path) -> QueueId {
         let pool = &mut self.pools[path.pool];
         let unused = pool.unused.next().inspect(|_| self.in_use += 1);
+        self.in_use_by_each = self.in_use.div_ceil(self.processes);
         let oldest = || pool.queues.clone().min_by_key(|&index| self.queues[index].used_at);
         let id = QueueId::new(unused.or_else(oldest).expect("a pool has a queue"));
         if let Some(loser) = self.queues[id].feeder.replace(path.feeder) {
@@ -122,7 +133,7 @@ impl Queues {
             && self.pools[path.pool].unused.is_empty()
             && path.unit.fed_with() == Unit::Sms;
         let takeover = if takes_over { costs.queue_takeover } else { Time::ZERO };
-        takeover + costs.live_queue * self.in_use.saturating_sub(1)
+        takeover + costs.live_queue * self.in_use_by_each.saturating_sub(1)
     }
 
     /// From 0 to 1, how likely it is that a queue of this pool has to be loaded before its head goes.
