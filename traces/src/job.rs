@@ -29,6 +29,11 @@ impl Job {
         self.members.first()?.recording.membership.job_size
     }
 
+    /// Whether it has several ranks, and all are given.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.members.len() > 1 && self.size() == Some(self.members.len() as u32)
+    }
+
     /// The job of `files`, or only one `rank` of it.
     pub(crate) fn of(files: Vec<File>, rank: Option<u32>) -> Result<Self, Error> {
         let mut members = members::of(files, rank)?;

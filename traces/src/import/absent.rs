@@ -94,13 +94,19 @@ fn attends(member: usize, meeting: &Meeting) -> bool {
 
 /// The members that each collective of `circle` needs.
 fn expected(job: &Job, circle: &Circle) -> Vec<usize> {
+    let has_none = |(index, member): (usize, &Member)| {
+        circle.members.contains_key(&index) || member.recording.collectives.is_empty()
+    };
+    let others_have_none = job.members.iter().enumerate().all(has_none);
     let is_expected = |&index: &usize| {
         let Member { rank, recording, .. } = &job.members[index];
         let is_listed = circle.group.as_ref().is_some_and(|group| {
             let is_everyone = group.size.is_some() && group.size == recording.membership.job_size;
             is_everyone || (recording.membership.rank == Some(*rank) && group.ranks.contains(rank))
         });
-        circle.is_mutual() && (is_listed || circle.members.contains_key(&index))
+        // A group that has every rank with collectives has the others too.
+        let is_left_over = circle.group.is_none() && job.is_whole() && others_have_none;
+        circle.is_mutual() && (is_listed || is_left_over || circle.members.contains_key(&index))
     };
     (0..job.members.len()).filter(is_expected).collect()
 }
@@ -109,9 +115,7 @@ fn expected(job: &Job, circle: &Circle) -> Vec<usize> {
 fn needs_a_partner(job: &Job, circle: &Circle) -> bool {
     let Some((&member, _)) = circle.members.first_key_value() else { return false };
     let recording = &job.members[member].recording;
-    let is_all_there =
-        job.members.len() > 1 && recording.membership.job_size == Some(job.members.len() as u32);
-    is_all_there
+    job.is_whole()
         && circle.is_mutual()
         && circle.group.is_none()
         && circle.members.len() == 1

@@ -76,7 +76,8 @@ fn choose_of(
     selection: &Selection,
     window: &Window,
 ) -> Option<Chosen> {
-    let mut warnings = Vec::new();
+    let lacks_start = "Its first collectives come before a partner's trace shows any, so it is taken from after those.";
+    let mut warnings = Vec::from_iter(window.lacks_start.then(|| lacks_start.into()));
     let is_whole = selection.takes_all_of(recording) && !window.lacks_start;
     let wall_time = recording.wall_time.filter(|_| is_whole);
     recording.locate_syncs();

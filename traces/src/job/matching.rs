@@ -5,13 +5,14 @@
 
 use std::{collections::BTreeMap, mem, ops::Range, sync::Arc};
 
+use foldhash::HashMap;
 use lanecast_model::CollectiveKind;
 
 use super::{
     members::Member,
     pairing::{Bond, Pairing, Run, best_shift, pair},
 };
-use crate::recording::{CallKind, Group, Recording};
+use crate::recording::{CallKind, Group, Recording, TracedStream};
 
 /// Fewer ends can agree by chance, under some difference of the clocks.
 const ENOUGH_ENDS: usize = 3;
@@ -27,7 +28,7 @@ pub(crate) struct Meetings {
 pub(crate) struct Circle {
     pub(crate) group: Option<Arc<Group>>,
     pub(crate) kind: Option<CollectiveKind>,
-    /// By member, the start of its first collective here.
+    /// By member, the time from which its trace shows the stream of these collectives.
     pub(crate) members: BTreeMap<usize, i64>,
     /// Of its meetings, in the order of their ends.
     runs: Vec<Run>,
@@ -61,6 +62,8 @@ struct Series {
     group: Option<Arc<Group>>,
     kind: Option<CollectiveKind>,
     runs: Vec<Run>,
+    /// The start of the first work in any of its streams.
+    watched_from: i64,
 }
 
 impl Circle {
@@ -101,7 +104,12 @@ pub(super) fn of(members: &[Member]) -> (Meetings, Vec<Clock>) {
 }
 
 fn series(recording: &Recording) -> Vec<Series> {
-    let mut all: BTreeMap<_, Vec<Run>> = BTreeMap::new();
+    let mut first_work: HashMap<TracedStream, i64> = HashMap::default();
+    for work in recording.activities.iter().filter(|_| !recording.collectives.is_empty()) {
+        let first = first_work.entry(work.stream).or_insert(i64::MAX);
+        *first = work.time.start.min(*first);
+    }
+    let mut all: BTreeMap<_, Series> = BTreeMap::new();
     for issued in recording.activities.chunk_by(|a, b| a.key() == b.key() && a.correlation != 0) {
         for (work, id) in issued.iter().filter_map(|work| Some((work, work.collective()?))) {
             let told = &recording.collectives[id];
@@ -113,14 +121,15 @@ fn series(recording: &Recording) -> Vec<Series> {
             let stream = (!is_named && !is_in_graph).then_some(work.stream);
             let bytes = told.input.filter(|_| told.kind == Some(CollectiveKind::AllReduce));
             let key = (told.group.clone(), told.kind, device, stream);
-            all.entry(key).or_default().push(Run { time: work.time.clone(), bytes, id });
+            let (group, kind, runs) = (told.group.clone(), told.kind, Vec::new());
+            let series =
+                all.entry(key).or_insert(Series { group, kind, runs, watched_from: i64::MAX });
+            series.runs.push(Run { time: work.time.clone(), bytes, id });
+            series.watched_from = series.watched_from.min(first_work[&work.stream]);
         }
     }
-    let in_order = |((group, kind, ..), mut runs): ((_, _, _, _), Vec<Run>)| {
-        runs.sort_by_key(|run| run.time.end);
-        Series { group, kind, runs }
-    };
-    all.into_iter().map(in_order).collect()
+    all.values_mut().for_each(|series| series.runs.sort_by_key(|run| run.time.end));
+    all.into_values().collect()
 }
 
 fn first_end(all: &[Series]) -> i64 {
@@ -186,7 +195,7 @@ impl Meetings {
     }
 
     fn join(&mut self, member: usize, mut series: Series, shift: i64, since: i64) {
-        let start = series.runs[0].time.start + shift;
+        let start = series.watched_from + shift;
         let mut home = None;
         while let Some((circle, pairing)) = self.best_circle(&series, Some(member), shift, since) {
             self.circles[circle].members.insert(member, start);
@@ -197,7 +206,7 @@ impl Meetings {
                 break;
             }
         }
-        let Series { group, kind, runs } = series;
+        let Series { group, kind, runs, .. } = series;
         if runs.is_empty() {
             return;
         }
