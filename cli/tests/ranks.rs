@@ -65,6 +65,15 @@ fn ranks_with_slow_kernels_are_named_in_order_and_even_ranks_are_not() {
 }
 
 #[test]
+fn time_after_the_last_collective_is_no_part_of_a_stragglers_saving() {
+    let mut job = Job::of(2);
+    job.computing[0] += 1000.0;
+    let folder = Folder::of(&job.traces());
+    let answer = json(&format!("explain {folder} --wall-time 40ms"));
+    assert_near(number(&straggler(&answer)["saving_us"]), 6000.0, 2.0);
+}
+
+#[test]
 fn only_the_late_ranks_host_shortens_the_job() {
     let folder = Folder::of(&with_slow_host().traces());
     let job = format!("{folder} --as-recorded");
@@ -235,6 +244,11 @@ fn traces_that_are_no_job_are_refused_by_name() {
         events(&mut traces[1]).retain(|event| event["args"]["correlation"] != 32)
     };
     refuses(&without_one, "never meets one of rank 1 (worker1.json)");
+    let without_any = |traces: &mut Vec<Value>| {
+        events(&mut traces[1])
+            .retain(|event| event["args"]["correlation"].as_u64().unwrap() % 10 != 2);
+    };
+    refuses(&without_any, "never meets one of rank 1 (worker1.json)");
     let of_another_kind = |traces: &mut Vec<Value>| {
         let text = traces[3]
             .to_string()

@@ -56,7 +56,8 @@ impl Straggler {
         let changes = BTreeSet::from_iter(
             named.map(|cause| (cause.effort != main.effort, change(cause.effort))),
         );
-        let also = (ranks.len() > 1).then(|| format!(" Late too: {}.", list_of_ranks(&ranks[1..])));
+        let others = Vec::from_iter(BTreeSet::from_iter(ranks[1..].iter().copied()));
+        let also = (ranks.len() > 1).then(|| format!(" Late too: {}.", list_of_ranks(&others)));
         let cause = format!(
             "The others wait for rank {first}, which comes to its collectives {most} after a usual rank in all. {}{}",
             reasons.join(" "),

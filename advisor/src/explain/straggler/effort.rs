@@ -74,8 +74,14 @@ impl Efforts {
     pub(super) fn of(schedule: &Schedule, timeline: &Timeline, late: &[u32]) -> Self {
         let ops = ops_by_site(schedule);
         let mut spent = vec![None; ops.len()];
+        // What comes after that makes nobody wait.
+        let last_arrival =
+            timeline.meetings.iter().map(|meeting| meeting.began).max().unwrap_or_default();
         let mut add = |site: Site, rank: u32, time: Range<Time>| {
-            spent[site.index()].get_or_insert((rank, Time::ZERO)).1 += timeline.skips.weigh(time);
+            if time.start < last_arrival {
+                spent[site.index()].get_or_insert((rank, Time::ZERO)).1 +=
+                    timeline.skips.weigh(time);
+            }
         };
         for span in &timeline.spans {
             add(span.site, rank_of_gpu(schedule, span.device), span.start..span.end);
