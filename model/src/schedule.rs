@@ -7,6 +7,7 @@ mod collective;
 mod copy;
 mod device_op;
 mod entry;
+mod job;
 mod kernel;
 mod op;
 mod origin;

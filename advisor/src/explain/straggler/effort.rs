@@ -20,6 +20,8 @@ use crate::{
 /// One place is named if it has this share of a rank's excess.
 const MOSTLY: f64 = 0.3;
 
+type ByRank = BTreeMap<u32, Time>;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Effort {
     LateStart,
@@ -99,7 +101,7 @@ impl Efforts {
         let all = spent.iter().flatten().map(|&(rank, _)| rank).collect();
         let mut efforts = Self { spent, all, late: late.into(), excess: BTreeMap::new() };
 
-        let mut totals: BTreeMap<Effort, BTreeMap<u32, Time>> = BTreeMap::new();
+        let mut totals: BTreeMap<Effort, ByRank> = BTreeMap::new();
         for (op, &(rank, time)) in
             ops.iter().zip(&efforts.spent).filter_map(|(op, spent)| Some((op, spent.as_ref()?)))
         {
@@ -118,7 +120,7 @@ impl Efforts {
     }
 
     /// The middle one of the ranks that are not late.
-    fn usual(&self, by_rank: &BTreeMap<u32, Time>) -> Time {
+    fn usual(&self, by_rank: &ByRank) -> Time {
         let others = self.all.iter().filter(|rank| !self.late.contains(rank));
         let mut times =
             Vec::from_iter(others.map(|rank| by_rank.get(rank).copied().unwrap_or_default()));
@@ -159,8 +161,7 @@ impl Efforts {
     }
 
     fn locate(&self, cause: &mut Cause, schedule: &Schedule) {
-        let mut by_place: BTreeMap<Option<String>, (BTreeMap<u32, Time>, BTreeSet<Site>)> =
-            BTreeMap::new();
+        let mut by_place: BTreeMap<Option<String>, (ByRank, BTreeSet<Site>)> = BTreeMap::new();
         for ((site, op), spent) in schedule.walk().zip(&self.spent) {
             let Some((rank, time)) = spent.filter(|_| Effort::of(op) == Some(cause.effort)) else {
                 continue;
@@ -170,7 +171,7 @@ impl Efforts {
             *times.entry(rank).or_default() += time;
             sites.extend((rank == cause.rank).then_some(site));
         }
-        let excess = |times: &BTreeMap<u32, Time>| {
+        let excess = |times: &ByRank| {
             times.get(&cause.rank).copied().unwrap_or_default() - self.usual(times)
         };
         let least = (cause.times[0] - cause.times[1]).scaled(MOSTLY);
