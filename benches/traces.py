@@ -110,7 +110,8 @@ def main() -> None:
     measure = {"beside": beside, "grown": grown}[mode]
     for path in map(Path, paths):
         with tempfile.TemporaryDirectory() as folder:
-            print(f"| {path.name} | {measure(lanecast, texts_of(path), Path(folder))} |", flush=True)
+            cells = measure(lanecast, texts_of(path), Path(folder))
+        print(f"| {path.name} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -63,3 +63,22 @@ fn a_flag_stops_a_simulation_that_tells_no_progress() {
     assert!(run(false).is_ok());
     assert!(run(true).unwrap_err().to_string().contains("cancelled"));
 }
+
+#[test]
+fn the_reading_of_a_trace_is_counted_in_bytes_and_can_be_cancelled() {
+    let trace = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../validation/data/profiled/h100/k-means.memory.json.gz"
+    );
+    let request = request::Simulate { schedule: trace.into(), ..Default::default() };
+    let log = Log { seen: Mutex::default(), cancels_at_a_step: true };
+    assert_eq!(
+        lanecast_library::simulate(&request, &log).unwrap_err().kind(),
+        ErrorKind::Cancelled
+    );
+    let last = *log.seen.lock().unwrap().last().unwrap();
+    assert_eq!(
+        (last.stage, last.steps.unwrap().1),
+        ("reading", std::fs::metadata(trace).unwrap().len())
+    );
+}

@@ -6,6 +6,7 @@ use crate::common::*;
 use flate2::{Compression, write::GzEncoder};
 use lanecast_model::{Action, Op};
 use lanecast_traces::{Error, Overhead, Selection, import_with, is_trace};
+use serde_json::json;
 
 fn refusal(bytes: &[u8]) -> String {
     from_bytes(bytes, &Selection::default()).unwrap_err().to_string()
@@ -122,4 +123,24 @@ fn numbers_may_have_a_point_or_quotes() {
     let trace = from_bytes(trace, &Selection::default()).unwrap();
     assert_eq!((trace.profile.gpu.sms, trace.replay.recorded.micros()), (58, 2.5));
     assert_eq!(trace.schedule.ops[0].stream().unwrap().0, 9);
+}
+
+#[test]
+fn a_long_trace_is_read_whole_whatever_its_events_look_like() {
+    // To one who starts in the middle of it, this seems to end and to begin another.
+    let nested = json!([{ "ph": "X" }, { "ph": "X", "cat": "kernel", "ts": 1, "dur": 1 }, {}]);
+    let launch = |n: u32| {
+        let events = kernel("k", 1, 20 * n + 1, 7, [20 * n + 9, 5]);
+        with(events, json!({ "nested": nested, "rate": if n % 2000 == 7 { "broken" } else { "" } }))
+    };
+    let text =
+        json!({ "traceName": "path", "traceEvents": Vec::from_iter((0..9000).flat_map(launch)) })
+            .to_string();
+    let text = text.replace(
+        r#""nested":[{"ph":"X"},{"ph":"X","cat":"kernel","ts":1,"dur":1},{}],"rate":"broken""#,
+        r#""rate":inf"#,
+    );
+    let text = text.replace("path", r"C:\Users\run");
+    assert!(text.len() > 3 << 20 && text.contains(":inf"));
+    assert_eq!(from_bytes(text.as_bytes(), &Selection::default()).unwrap().operations, 9000);
 }
