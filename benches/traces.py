@@ -7,6 +7,7 @@ Usage: traces.py LANECAST beside TRACE...   needs HolisticTraceAnalysis and pand
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -61,7 +62,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 def beside(lanecast: str, texts: list[bytes], folder: Path) -> str:
     for rank, text in enumerate(texts):
-        (folder / f"rank{rank}.json").write_bytes(text)
+        # The peer finds a file's rank only if a space follows the colon.
+        (folder / f"rank{rank}.json").write_bytes(re.sub(rb'"rank":\s*', b'"rank": ', text))
     # They take turns, as the machine's speed wanders. The peer's import is not in its best time.
     turns = [
         (seconds(lambda: explain(lanecast, folder)), seconds(lambda: analyse(folder)))

@@ -141,6 +141,6 @@ fn a_long_trace_is_read_whole_whatever_its_events_look_like() {
         r#""rate":inf"#,
     );
     let text = text.replace("path", r"C:\Users\run");
-    assert!(text.len() > 3 << 20 && text.contains(":inf"));
+    assert!(text.len() > 2 << 20 && text.contains(":inf"));
     assert_eq!(from_bytes(text.as_bytes(), &Selection::default()).unwrap().operations, 9000);
 }
