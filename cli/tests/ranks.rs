@@ -303,6 +303,21 @@ fn calibrate_gives_a_profile_the_times_of_nccl_tests() {
     );
 }
 
+/// Four processes on one H200, which NCCL joins by sockets, so that ends lie milliseconds apart. They train with
+/// DDP and gather in pairs, and rank 1 sleeps for 58 ms longer in each of five steps.
+#[test]
+fn a_real_job_whose_collectives_end_far_apart_is_matched_by_order() {
+    let answer = json("explain cli/tests/ranks/over-sockets --as-recorded");
+    assert_near(
+        number(&answer["replay"]["replayed_us"]),
+        number(&answer["replay"]["recorded_us"]),
+        3.0,
+    );
+    assert_eq!(straggler(&answer)["ranks"], json!([1]));
+    assert_near(number(&straggler(&answer)["saving_us"]), 5.0 * 58e3, 10.0);
+    assert!(straggler(&answer)["cause"].as_str().unwrap().contains("in prepare"));
+}
+
 #[test]
 #[ignore = "needs other people's traces, in the folder that LANECAST_RANK_TRACES names"]
 fn eight_real_ranks_replay_together_and_wait_for_the_last() {

@@ -7,6 +7,7 @@ mod matching;
 mod members;
 mod pairing;
 mod reading;
+mod series;
 
 pub(crate) use self::{
     matching::{Circle, Meeting, Meetings},

@@ -67,7 +67,7 @@ impl<'j> Collectives<'j> {
         let mut quickest: HashMap<Likeness, i64> = HashMap::new();
         for (meeting, work) in &self.chosen {
             let known = quickest.entry(self.likeness(meeting, work[0].1)).or_insert(i64::MAX);
-            *known = shortest(meeting).min(*known);
+            *known = meeting.shortest().min(*known);
         }
         let (fabric, mut groups, mut names) = (Fabric::of(profile), HashMap::new(), HashMap::new());
         let mut described = Described {
@@ -78,7 +78,7 @@ impl<'j> Collectives<'j> {
             let own_time = |nanos: i64| duration(nanos) - LAUNCH_IN_KERNEL_TIME;
             let took = own_time(work.iter().map(|(_, work)| work.length()).min().unwrap_or(0));
             let mut collective = self.without_times(meeting);
-            let mut moving = took.min(own_time(shortest(meeting)));
+            let mut moving = took.min(own_time(meeting.shortest()));
             if collective
                 .gpus
                 .map_or(meeting.parts.len() < 2, |gpus| meeting.parts.len() < gpus as usize)
@@ -94,7 +94,9 @@ impl<'j> Collectives<'j> {
                 described.incomplete[1] +=
                     took - moving.min(cost.unwrap_or(fabric.figures.latency));
             }
-            (collective.time, collective.waiting) = (Some(moving), took - moving);
+            let is_mutual = self.job.meetings.circles[meeting.circle].is_mutual();
+            let overrun = duration(if is_mutual { meeting.overrun() } else { 0 });
+            (collective.time, collective.waiting) = (Some(moving + overrun), took - moving);
             described.across_hosts += usize::from(collective.across_hosts);
             if profile.gpu.count > 1 {
                 let (members, next) =
@@ -177,10 +179,6 @@ impl<'j> Collectives<'j> {
         gpus > GPUS_IN_A_HOST
             || BTreeSet::from_iter(ranks.map(|rank| rank / GPUS_IN_A_HOST)).len() > 1
     }
-}
-
-fn shortest(meeting: &Meeting) -> i64 {
-    meeting.parts.iter().map(|part| part.length).min().unwrap_or(0)
 }
 
 impl Described {

@@ -1,18 +1,17 @@
 //! Finds which collectives of different ranks met.
 //!
-//! A rank's collectives of one kind in one group are a *series*. Without groups, a stream stands for one.
-//! The series that [pair](super::pairing) with each other make a *circle*, which the ranks join one by one.
+//! The [`series`] that [pair](super::pairing) with each other make a *circle*, which the ranks join one by one.
 
 use std::{collections::BTreeMap, mem, ops::Range, sync::Arc};
 
-use foldhash::HashMap;
 use lanecast_model::CollectiveKind;
 
 use super::{
     members::Member,
-    pairing::{Bond, Pairing, Run, best_shift, pair},
+    pairing::{Bond, Pairing, Run, TOGETHER, best_shift, pair},
+    series::{self, Series, first_end},
 };
-use crate::recording::{CallKind, Group, Recording, TracedStream};
+use crate::recording::Group;
 
 /// Fewer ends can agree by chance, under some difference of the clocks.
 const ENOUGH_ENDS: usize = 3;
@@ -23,6 +22,19 @@ const USUAL_SHIFT: i64 = 50_000_000;
 pub(crate) struct Meetings {
     pub(crate) circles: Vec<Circle>,
     pub(crate) all: Vec<Meeting>,
+    evidence: Evidence,
+}
+
+/// What shows that two series are of the same collectives.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Evidence {
+    #[default]
+    EndsAgree,
+    /// On a slow network the ends lie far apart. It is enough then that each ran beside its like, in order.
+    OrderAgrees {
+        /// A series without a group may have its partners among those.
+        are_ranks_missing: bool,
+    },
 }
 
 pub(crate) struct Circle {
@@ -37,8 +49,9 @@ pub(crate) struct Circle {
 /// One collective. A part that met nobody has one to itself.
 pub(crate) struct Meeting {
     pub(crate) circle: usize,
-    /// From the last arrival to the end.
+    /// From the last arrival to the end of the member that was matched first.
     pub(crate) time: Range<i64>,
+    last_end: i64,
     pub(crate) parts: Vec<Part>,
 }
 
@@ -58,12 +71,18 @@ pub(super) struct Clock {
     pub(super) set_by: usize,
 }
 
-struct Series {
-    group: Option<Arc<Group>>,
-    kind: Option<CollectiveKind>,
-    runs: Vec<Run>,
-    /// The start of the first work in any of its streams.
-    watched_from: i64,
+impl Meeting {
+    /// The time of its last member to arrive.
+    pub(crate) fn shortest(&self) -> i64 {
+        self.parts.iter().map(|part| part.length).min().unwrap_or(0)
+    }
+
+    /// How much longer than that its last member to end took, if the clocks are good enough to tell.
+    pub(crate) fn overrun(&self) -> i64 {
+        Some(self.last_end - self.time.start - self.shortest())
+            .filter(|&nanos| nanos > 2 * TOGETHER)
+            .unwrap_or(0)
+    }
 }
 
 impl Circle {
@@ -84,9 +103,27 @@ impl Circle {
 
 /// With the clock of each member.
 pub(super) fn of(members: &[Member]) -> (Meetings, Vec<Clock>) {
+    let by_ends = matched(members, Evidence::EndsAgree);
+    let lacks_a_member = |meeting: &Meeting| {
+        let circle = &by_ends.0.circles[meeting.circle];
+        let size = circle.group.as_ref().and_then(|group| group.size).unwrap_or(2);
+        circle.is_mutual() && meeting.parts.len() < members.len().min(size as usize)
+    };
+    if !by_ends.0.all.iter().any(lacks_a_member) {
+        return by_ends;
+    }
+    let size = members[0].recording.membership.job_size;
+    let are_ranks_missing = size.is_some_and(|size| size as usize > members.len());
+    let by_order = matched(members, Evidence::OrderAgrees { are_ranks_missing });
+    // The more have met, the fewer meetings there are.
+    std::cmp::min_by_key(by_ends, by_order, |(meetings, _)| meetings.all.len())
+}
+
+fn matched(members: &[Member], evidence: Evidence) -> (Meetings, Vec<Clock>) {
     let mut waiting =
-        Vec::from_iter(members.iter().map(|member| series(&member.recording)).enumerate());
-    let (mut meetings, mut clocks) = (Meetings::default(), vec![Clock::default(); members.len()]);
+        Vec::from_iter(members.iter().map(|member| series::of(&member.recording)).enumerate());
+    let mut meetings = Meetings { evidence, ..Meetings::default() };
+    let mut clocks = vec![Clock::default(); members.len()];
     while !waiting.is_empty() {
         // A rank can be set only by one that it shares a group with. If there is none, it keeps its clock.
         let mut joinable = waiting.iter().enumerate().filter_map(|(place, (_, series))| {
@@ -103,50 +140,17 @@ pub(super) fn of(members: &[Member]) -> (Meetings, Vec<Clock>) {
     (meetings, clocks)
 }
 
-fn series(recording: &Recording) -> Vec<Series> {
-    let mut first_work: HashMap<TracedStream, i64> = HashMap::default();
-    for work in recording.activities.iter().filter(|_| !recording.collectives.is_empty()) {
-        let first = first_work.entry(work.stream).or_insert(i64::MAX);
-        *first = work.time.start.min(*first);
-    }
-    let mut all: BTreeMap<_, Series> = BTreeMap::new();
-    for issued in recording.activities.chunk_by(|a, b| a.key() == b.key() && a.correlation != 0) {
-        for (work, id) in issued.iter().filter_map(|work| Some((work, work.collective()?))) {
-            let told = &recording.collectives[id];
-            let call = recording.call_of(work).map(|call| recording.calls[call].kind);
-            // A graph's nodes run on streams of the driver's choice, and count as its first one's GPU's.
-            let is_in_graph = call.map_or(issued.len() > 1, |kind| kind == CallKind::GraphLaunch);
-            let device = if is_in_graph { &issued[0] } else { work }.stream.device;
-            let is_named = told.group.as_ref().is_some_and(|group| !group.name.is_empty());
-            let stream = (!is_named && !is_in_graph).then_some(work.stream);
-            let bytes = told.input.filter(|_| told.kind == Some(CollectiveKind::AllReduce));
-            let key = (told.group.clone(), told.kind, device, stream);
-            let (group, kind, runs) = (told.group.clone(), told.kind, Vec::new());
-            let series =
-                all.entry(key).or_insert(Series { group, kind, runs, watched_from: i64::MAX });
-            series.runs.push(Run { time: work.time.clone(), bytes, id });
-            series.watched_from = series.watched_from.min(first_work[&work.stream]);
-        }
-    }
-    all.values_mut().for_each(|series| series.runs.sort_by_key(|run| run.time.end));
-    all.into_values().collect()
-}
-
-fn first_end(all: &[Series]) -> i64 {
-    all.iter().map(|series| series.runs[0].time.end).min().unwrap_or(0)
-}
-
 impl Meetings {
     /// The shift under which most of a rank's series pair with circles, and a member of one of those.
     fn shift_for(&self, all: &[Series]) -> Option<(i64, usize)> {
         let like = |series| self.circles.iter().filter(move |circle| circle.is_like(series));
-        let mut shifts = Vec::new();
+        let mut shifts = vec![0];
         for series in all {
             shifts.extend(
                 like(series).map(|circle| best_shift(&series.runs, &circle.runs, circle.bond())),
             );
         }
-        shifts.sort_unstable_by_key(|shift| (shift.abs(), *shift));
+        shifts.sort_unstable();
         shifts.dedup();
 
         let parts: usize = all.iter().map(|series| series.runs.len()).sum();
@@ -161,12 +165,16 @@ impl Meetings {
             let is_evident =
                 is_named || together >= ENOUGH_ENDS.min(parts) || shift.abs() < USUAL_SHIFT;
             let member = *links.first().filter(|_| is_evident)?.0.members.keys().next()?;
-            Some((links.iter().map(|(_, pairing)| pairing.closeness).sum::<f64>(), shift, member))
+            let merit = |(_, pairing): &(_, Pairing)| match self.evidence {
+                Evidence::EndsAgree => pairing.closeness,
+                Evidence::OrderAgrees { .. } => pairing.pairs.len() as f64,
+            };
+            Some((links.iter().map(merit).sum::<f64>(), shift, member))
         };
         let best = shifts
             .into_iter()
             .filter_map(judged)
-            .reduce(|best, next| if next.0 > best.0 { next } else { best });
+            .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.abs().cmp(&a.1.abs())));
         best.map(|(_, shift, member)| (shift, member))
     }
 
@@ -189,7 +197,17 @@ impl Meetings {
             let pairing = pair(&series.runs, &circle.runs, circle.bond(), shift, since);
             let may_be_another_group =
                 circle.is_mutual() && circle.group.is_none() && pairing.has_gaps_on_both_sides();
-            (pairing.is_convincing() && !may_be_another_group).then_some((index, pairing))
+            let may_go_by_order = match self.evidence {
+                Evidence::EndsAgree => false,
+                Evidence::OrderAgrees { are_ranks_missing } => {
+                    circle.is_mutual()
+                        && shift.abs() < USUAL_SHIFT
+                        && (circle.group.is_some() || !are_ranks_missing)
+                }
+            };
+            let is_evident =
+                pairing.is_convincing() || (may_go_by_order && pairing.leaves_none_out());
+            (is_evident && !may_be_another_group).then_some((index, pairing))
         };
         circles.filter_map(paired).max_by(|a, b| a.1.closeness.total_cmp(&b.1.closeness))
     }
@@ -226,7 +244,12 @@ impl Meetings {
                 bytes: run.bytes,
                 id: self.all.len(),
             });
-            self.all.push(Meeting { circle, time, parts: vec![Part::of(member, &run)] });
+            self.all.push(Meeting {
+                circle,
+                last_end: time.end,
+                time,
+                parts: vec![Part::of(member, &run)],
+            });
         }
         self.circles[circle].runs.sort_by_key(|run| run.time.end);
     }
@@ -241,6 +264,7 @@ impl Meetings {
                 (run.time.start + pair.shift).clamp(common.time.start, common.time.end);
             let meeting = &mut self.all[common.id];
             meeting.time.start = common.time.start;
+            meeting.last_end = meeting.last_end.max(run.time.end + pair.shift);
             meeting.parts.push(Part::of(member, &run));
         }
         runs.into_iter().flatten().collect()

@@ -65,6 +65,11 @@ impl Pairing {
         is_most && self.together >= MANY.min(self.shorter_list.div_ceil(2)).max(1)
     }
 
+    /// Whether each of the shorter list is paired, with no other between them.
+    pub(super) fn leaves_none_out(&self) -> bool {
+        self.pairs.len() == self.shorter_list && self.gaps == [0; 2]
+    }
+
     /// Whether each side has collectives that the other has not, as two groups that run alike do.
     pub(super) fn has_gaps_on_both_sides(&self) -> bool {
         self.gaps.iter().all(|&gaps| gaps > 0)
@@ -93,15 +98,17 @@ pub(super) fn pair(
             let other_next = others.get(other_at + 1).map(|next| apart(run, next));
             next.into_iter().chain(other_next).all(|next| next.abs() >= miss.abs())
         };
+        // It does after the first pair, and if both lists begin and end alike.
+        let order_decides = || {
+            let is_in_step = at == other_at && own.len() == others.len();
+            !pairing.pairs.is_empty()
+                || is_in_step
+                || is_nearest()
+                || (ends_together && common > TOGETHER)
+        };
         let meets = match bond {
             Bond::Loose => common > 0 && ends_together && is_nearest(),
-            // After the first pair the order decides.
-            Bond::Mutual => {
-                common > -slack
-                    && (!pairing.pairs.is_empty()
-                        || is_nearest()
-                        || (ends_together && common > TOGETHER))
-            }
+            Bond::Mutual => common > -slack && order_decides(),
         };
         if !meets || run.bytes.zip(other.bytes).is_some_and(|(own, other)| own != other) {
             if miss > 0 {
