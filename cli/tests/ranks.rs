@@ -314,6 +314,7 @@ fn a_real_job_whose_collectives_end_far_apart_is_matched_by_order() {
         3.0,
     );
     assert_eq!(straggler(&answer)["ranks"], json!([1]));
+    assert_eq!(straggler(&answer)["operation_count"], 5);
     assert_near(number(&straggler(&answer)["saving_us"]), 5.0 * 58e3, 10.0);
     assert!(straggler(&answer)["cause"].as_str().unwrap().contains("in prepare"));
 }

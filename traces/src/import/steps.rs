@@ -16,6 +16,9 @@ pub(super) use self::{
 use super::{clock::LONGEST_HANDOFF, selection::Selection};
 use crate::recording::{Activity, ApiCall, CallKind, Recording};
 
+/// A synchronisation that finds the GPU idle returns within this many nanoseconds.
+const LONGEST_IDLE_SYNC: i64 = 100_000;
+
 /// The part of a trace that was asked for.
 pub(super) struct Part {
     /// In order of time.
@@ -80,11 +83,14 @@ pub(super) fn select(
     steps.extend(without_work(recording, has_work, &steps, &window.time));
     steps.sort_by_key(|step| step.time.start);
     let mut steps = polls::merge(steps, recording);
-    // Until then the program was waiting for work that is no part of it.
+    // Until then the program was waiting for work that is no part of it. What a rank did before a wait that
+    // did not block it may be why it is late.
+    let has_waited =
+        |step: &Step| !window.is_of_job || step.time.end - step.time.start > LONGEST_IDLE_SYNC;
     let idle_from = steps
         .iter()
         .take_while(|step| !step.issues_work() && !step.manages_memory())
-        .filter(|step| step.is_sync())
+        .filter(|step| step.is_sync() && has_waited(step))
         .map(|step| step.time.end)
         .last();
     trim(&mut steps);

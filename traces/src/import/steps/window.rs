@@ -33,6 +33,8 @@ pub(crate) struct Window {
     pub(super) is_cut: bool,
     /// Whether it starts late because another rank's trace does.
     pub(crate) lacks_start: bool,
+    /// Whether other ranks have windows beside it.
+    pub(super) is_of_job: bool,
 }
 
 impl Window {
@@ -55,6 +57,7 @@ impl Window {
             Vec::from_iter(own.into_iter().map(|own| own.unwrap_or_else(|_| stand_in.clone())));
         let origin = windows.iter().map(|window| window.time.start).min().unwrap_or(0);
         for (window, from) in windows.iter_mut().zip(from) {
+            window.is_of_job = recordings.len() > 1;
             if let Some(from) = from.filter(|_| !window.is_cut) {
                 (window.time.start, window.is_cut, window.lacks_start) = (from, true, true);
             }
@@ -77,6 +80,7 @@ fn uncut(recording: &Recording, selection: &Selection) -> Result<Window, Error> 
         steps,
         is_cut: true,
         lacks_start: false,
+        is_of_job: false,
     };
     let takes_steps = selection.whole_steps && selection.time.is_none();
     let steps = if takes_steps { whole_steps(recording) } else { Vec::new() };
@@ -89,7 +93,14 @@ fn uncut(recording: &Recording, selection: &Selection) -> Result<Window, Error> 
             let calls = recording.calls.iter().map(|call| call.time.start);
             let work = recording.activities.iter().map(|activity| activity.time.start);
             let time = calls.chain(work).min().unwrap_or(0)..i64::MAX;
-            Window { time, thread: None, steps: None, is_cut: false, lacks_start: false }
+            Window {
+                time,
+                thread: None,
+                steps: None,
+                is_cut: false,
+                lacks_start: false,
+                is_of_job: false,
+            }
         }
     })
 }
