@@ -8,12 +8,12 @@ use index_vec::IndexVec;
 
 use super::{
     blocks::Grid,
-    ids::{EngineId, FeederId, GpuId, PoolId},
+    ids::{EngineId, FeederId, GpuId, PoolId, RouteId},
     job::{Activity, Job, Path},
     links::{Topology, Traffic},
 };
 use crate::{
-    Bytes, Error, Fabric, Kernel, Profile, Site, Time, Timed, Unit,
+    Bandwidth, Bytes, Error, Fabric, Kernel, Profile, Site, Time, Timed, Unit,
     program::{Call, CallId, Graph, GraphId, GroupId, Groups, LaneId, Program, Step},
     schedule::{DeviceOp, Returns, total_of},
 };
@@ -70,6 +70,7 @@ pub(super) fn lower(program: &Program, profile: &Profile) -> Result<(Script, Lay
         feeders: HashMap::new(),
         engines: HashMap::new(),
         topology: Topology::default(),
+        ring_rates: HashMap::new(),
     };
     let mut steps = IndexVec::with_capacity(program.calls.len());
     for Call { site, step, .. } in &program.calls {
@@ -122,6 +123,8 @@ struct Planner<'a> {
     feeders: HashMap<(PoolId, LaneId), FeederId>,
     engines: HashMap<(Owner, Unit), EngineId>,
     topology: Topology,
+    /// What each ring reaches with its links to itself.
+    ring_rates: HashMap<RouteId, Bandwidth>,
 }
 
 impl<'a> Planner<'a> {

@@ -60,7 +60,11 @@ impl<'a> Planner<'a> {
             limit,
         };
         let route = self.topology.ring(&ring, self.profile);
-        let rate = if is_recorded { rate_alone(&self.topology, route) } else { limit };
+        let rate = if is_recorded {
+            *self.ring_rates.entry(route).or_insert_with(|| rate_alone(&self.topology, route))
+        } else {
+            limit
+        };
         (route, Bytes::new((rate.bytes_per_second() * time.micros() / 1e6).round() as u64))
     }
 }
