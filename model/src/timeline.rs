@@ -59,6 +59,13 @@ pub struct Meeting {
     pub began: Time,
 }
 
+impl Meeting {
+    /// The index in `timeline`'s spans of the member that the others waited for.
+    pub fn last_to_arrive(&self, timeline: &Timeline) -> Option<usize> {
+        self.spans.iter().copied().max_by_key(|&span| timeline.spans[span].start)
+    }
+}
+
 /// How one operation held up another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Wait {

@@ -188,7 +188,7 @@ impl Walk<'_> {
         meeting: &Meeting,
         reason: Option<Reason>,
     ) -> Option<Place> {
-        let last = meeting.spans.iter().copied().max_by_key(|&span| timeline.spans[span].start)?;
+        let last = meeting.last_to_arrive(timeline)?;
         if let Some(step) = self.back_to(meeting.began, WaitedFor::Collectives) {
             step.span = Some(last);
             step.held_next_by = reason;

@@ -179,8 +179,7 @@ impl Builder<'_> {
     /// The bars of a collective are hollow until its data moves, and lead to that of the last to arrive.
     fn show_waiting(&mut self, meeting: &Meeting) {
         let spans = &self.timeline.spans;
-        let Some(last) = meeting.spans.iter().copied().max_by_key(|&index| spans[index].start)
-        else {
+        let Some(last) = meeting.last_to_arrive(self.timeline) else {
             return;
         };
         let is_last_absent = meeting.began > spans[last].start;
