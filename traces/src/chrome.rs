@@ -7,6 +7,7 @@ mod event;
 mod field;
 mod hidden;
 mod kineto;
+mod operators;
 mod processes;
 mod runs;
 mod shapes;

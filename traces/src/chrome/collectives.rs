@@ -1,13 +1,14 @@
 //! Reads what PyTorch says of its collectives: on their kernels since version 2.3, and before that on the
 //! operators that launch them.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use serde::Deserialize;
 
 use super::{
     event::{Arguments, Event},
     field::Field,
+    operators::{Launches, Operator},
 };
 use crate::recording::{Activity, Group, Membership, Recording, Told};
 
@@ -37,15 +38,9 @@ impl DistributedInfo<'_> {
 
 #[derive(Default)]
 pub(super) struct Collectives {
-    operators: Vec<Operator>,
+    operators: Vec<Operator<Told>>,
     /// By their name, size and ranks as the file spells them.
     groups: HashMap<String, Arc<Group>>,
-}
-
-struct Operator {
-    thread: u64,
-    time: Range<i64>,
-    told: Told,
 }
 
 impl Collectives {
@@ -63,25 +58,20 @@ impl Collectives {
         if is_kernel {
             recording.collectives[before] = told.or(&recording.collectives[before]);
         } else {
-            self.operators.push(Operator { thread: event.thread(), time: event.time(), told });
+            self.operators.push(Operator::of(event, told));
         }
     }
 
     /// Gives each kernel what the operators around its launch add. The recording must be in order.
-    pub(super) fn finish(mut self, recording: &mut Recording) {
+    pub(super) fn finish(self, recording: &mut Recording) {
         let launch = |work: &Activity| {
             let index = work.collective()?;
-            let call = &recording.calls[recording.call_of(work)?];
-            Some(((call.thread, call.time.start), index))
+            Some((&recording.calls[recording.call_of(work)?], index))
         };
-        let mut launches = Vec::from_iter(recording.activities.iter().filter_map(launch));
-        launches.sort_unstable();
+        let launches = Launches::of(recording.activities.iter().filter_map(launch));
         // The outer one says more, so it has the last word.
-        self.operators.sort_unstable_by_key(|operator| (-operator.time.start, operator.time.end));
-        for Operator { thread, time, told } in self.operators {
-            let [first, end] = [time.start, time.end]
-                .map(|time| launches.partition_point(|(made, _)| *made < (thread, time)));
-            for &(_, index) in &launches[first..end] {
+        for (told, kernels) in launches.by_operator(self.operators) {
+            for &index in kernels {
                 let own = &mut recording.collectives[index];
                 // An all-to-all runs as NCCL's kernel for sends.
                 *own = Told { kind: told.kind.or(own.kind), ..own.clone().or(&told) };

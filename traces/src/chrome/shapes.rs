@@ -1,55 +1,43 @@
 //! Reads the shapes of PyTorch's products, attention and convolutions, which `record_shapes=True` adds.
 
-use std::{borrow::Cow, collections::HashMap, ops::Range};
+use std::{borrow::Cow, collections::HashMap};
 
 use lanecast_model::{Attention, Convolution, Precision, Product, Shape};
 
 use super::{
     event::{Arguments, Event},
     field::Field,
+    operators::{Launches, Operator},
 };
-use crate::recording::{ApiCall, Recording};
+use crate::recording::Recording;
 
 #[derive(Default)]
 pub(super) struct Shapes {
-    operators: Vec<Operator>,
-}
-
-struct Operator {
-    thread: u64,
-    time: Range<i64>,
-    shape: Shape,
+    operators: Vec<Operator<Shape>>,
 }
 
 impl Shapes {
     pub(super) fn add(&mut self, event: &Event) {
         if let Some(shape) = shape_of(&event.name, event.arguments()) {
-            self.operators.push(Operator { thread: event.thread(), time: event.time(), shape });
+            self.operators.push(Operator::of(event, shape));
         }
     }
 
     /// An operator's work is that of its longest kernel. The others only rearrange its operands.
-    pub(super) fn finish(mut self, mut recording: Recording) -> Recording {
+    pub(super) fn finish(self, mut recording: Recording) -> Recording {
         if self.operators.is_empty() {
             return recording;
         }
         let kernels = recording.activities.iter().filter(|work| work.is_kernel());
         let lengths: HashMap<_, i64> =
             kernels.map(|kernel| (kernel.key(), kernel.length())).collect();
-        let launch = |call: &ApiCall| {
-            let length = *lengths.get(&call.correlation)?;
-            Some(((call.thread, call.time.start), length, call.correlation))
-        };
-        let mut launches: Vec<_> = recording.calls.iter().filter_map(launch).collect();
-        launches.sort_unstable();
+        let launches =
+            Launches::of(recording.calls.iter().filter_map(|call| {
+                Some((call, (*lengths.get(&call.correlation)?, call.correlation)))
+            }));
         // Of two operators around one kernel, the outer one has the last word.
-        self.operators.sort_unstable_by_key(|operator| (-operator.time.start, operator.time.end));
-        for Operator { thread, time, shape } in self.operators {
-            let [first, end] = [time.start, time.end]
-                .map(|time| launches.partition_point(|(made, ..)| *made < (thread, time)));
-            if let Some(&(.., longest)) =
-                launches[first..end].iter().max_by_key(|(_, length, _)| length)
-            {
+        for (shape, kernels) in launches.by_operator(self.operators) {
+            if let Some(&(_, longest)) = kernels.max_by_key(|(length, _)| length) {
                 recording.shapes.insert(longest, shape);
             }
         }
