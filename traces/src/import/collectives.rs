@@ -142,7 +142,8 @@ impl<'j> Collectives<'j> {
             .parts
             .iter()
             .map(|part| &self.job.members[part.member].recording.collectives[part.index]);
-        told.filter_map(|told| told.bytes(self.gpus(meeting))).max()
+        let gpus = self.gpus(meeting);
+        told.filter_map(|told| told.bytes(gpus)).max()
     }
 
     /// A group that is not described, and that has all the given ranks, is taken to have the others too.
