@@ -17,8 +17,11 @@ pub(super) struct Series {
 }
 
 pub(super) fn of(recording: &Recording) -> Vec<Series> {
+    if recording.collectives.is_empty() {
+        return Vec::new();
+    }
     let mut first_work: HashMap<TracedStream, i64> = HashMap::default();
-    for work in recording.activities.iter().filter(|_| !recording.collectives.is_empty()) {
+    for work in &recording.activities {
         let first = first_work.entry(work.stream).or_insert(i64::MAX);
         *first = work.time.start.min(*first);
     }
