@@ -71,9 +71,7 @@ impl Files {
         if path == "-" && std::mem::replace(&mut self.has_read_standard_input, true) {
             return Err(Error::in_file("-", "standard input can be read only once"));
         }
-        let inside = lanecast_traces::traces_in(path).unwrap_or_default();
-        let mut inputs = inside.iter().chain([path]).filter_map(|path| Identity::of_input(path));
-        if let Some(output) = inputs.find_map(|input| self.output_at(&input)) {
+        if let Some(output) = self.output_among(path) {
             return Err(Error::unwritable(
                 output,
                 "this is an input; choose another file for the output",
@@ -84,6 +82,16 @@ impl Files {
 
     pub(crate) fn read(&mut self, input: &Input, option: &str) -> Result<Document, Error> {
         self.open(input, option)?.document()
+    }
+
+    /// An output that is `input`, or one of the traces in that folder.
+    fn output_among(&self, input: &Path) -> Option<&Path> {
+        if self.outputs.is_empty() {
+            return None;
+        }
+        let inside = lanecast_traces::traces_in(input).unwrap_or_default();
+        let inputs = inside.iter().map(PathBuf::as_path).chain([input]);
+        inputs.filter_map(Identity::of_input).find_map(|input| self.output_at(&input))
     }
 
     fn output_at(&self, identity: &Identity) -> Option<&Path> {
