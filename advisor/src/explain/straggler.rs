@@ -48,10 +48,8 @@ impl Straggler {
 
         let causes = efforts.causes(schedule, timeline, path);
         let (main, &first) = (causes.first()?, ranks.first()?);
-        let named = causes
-            .iter()
-            .take(2)
-            .filter(|cause| cause.held_up >= main.held_up.scaled(ALSO_A_CAUSE));
+        let named =
+            causes.iter().filter(|cause| cause.held_up >= main.held_up.scaled(ALSO_A_CAUSE));
         let reasons = Vec::from_iter(named.clone().map(|cause| cause.to_string()));
         let changes = BTreeSet::from_iter(
             named.map(|cause| (cause.effort != main.effort, change(cause.effort))),

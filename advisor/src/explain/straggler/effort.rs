@@ -119,6 +119,12 @@ impl Efforts {
         efforts
     }
 
+    /// None for an operation that took no time, or is nobody's effort.
+    fn rank_and_effort(&self, site: Site, op: &Op) -> Option<(u32, Effort)> {
+        let (rank, _) = self.spent[site.index()]?;
+        Some((rank, Effort::of(op)?))
+    }
+
     /// The middle one of the ranks that are not late.
     fn usual(&self, by_rank: &ByRank) -> Time {
         let others = self.all.iter().filter(|rank| !self.late.contains(rank));
@@ -128,7 +134,7 @@ impl Efforts {
         times.get(times.len() / 2).copied().unwrap_or_default()
     }
 
-    /// Those of the latest rank that hold the job up, the largest first.
+    /// At most two that hold the job up: the latest rank's first, and then the largest.
     pub(super) fn causes(
         &self,
         schedule: &Schedule,
@@ -142,10 +148,8 @@ impl Efforts {
             let Some(site) = on_gpu.or_else(|| timeline.host[step.host_span?].site) else {
                 continue;
             };
-            if let Some(((rank, _), effort)) =
-                self.spent[site.index()].zip(Effort::of(ops[site.index()]))
-            {
-                *on_path.entry((rank, effort)).or_default() += step.time;
+            if let Some(key) = self.rank_and_effort(site, ops[site.index()]) {
+                *on_path.entry(key).or_default() += step.time;
             }
         }
         let cause = |(&(rank, effort), &times): (&(u32, Effort), &[Time; 2])| {
@@ -190,9 +194,7 @@ impl Efforts {
     pub(super) fn levelled(&self, schedule: &Schedule) -> Schedule {
         let mut levelled = schedule.clone();
         levelled.edit(|site, op| {
-            let key = self.spent[site.index()]
-                .zip(Effort::of(op))
-                .map(|((rank, _), effort)| (rank, effort));
+            let key = self.rank_and_effort(site, op);
             let Some(&[own, usual]) = key.and_then(|key| self.excess.get(&key)) else { return };
             op.scale_time(usual.ratio(own));
             if let Some(copy) =
