@@ -93,10 +93,9 @@ pub use crate::{
         BufferId, Call, CallId, Cursor, EventId, Graph, GraphId, Interleaving, Lane, LaneId,
         Management, Program, Scope, SemaphoreId, Step, ThreadId,
     },
-    schedule::list_of_ranks,
     schedule::{
         Abridged, DeviceOp, KernelUnlessSaid, Purpose, Returns, calls_of, kernels_unless_said,
-        ops_by_site, shown_streams, total_of, write_or_abridge,
+        list_of_ranks, ops_by_site, shown_streams, total_of, write_or_abridge,
     },
     sharing::without_folders,
     sim::simulate_abridged,
