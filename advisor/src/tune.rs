@@ -149,8 +149,11 @@ pub fn tune(pipeline: &Pipeline, search: &Search, profile: &Profile) -> Result<T
     })
 }
 
-/// The chunks of the last of `points` before one that is over 5% slower than the best.
+/// The chunks of the last of `points` before one that is over 5% slower than the best, or that is
+/// only as quick with another kind of memory.
 fn last_good<'a>(best: &Candidate, points: impl IntoIterator<Item = &'a Candidate>) -> u64 {
-    let good = points.into_iter().take_while(|point| point.total <= best.total.scaled(GOOD));
+    let good = points.into_iter().take_while(|point| {
+        point.total <= best.total.scaled(GOOD) && point.plan.memory == best.plan.memory
+    });
     good.last().map_or(best.plan.chunks, |point| point.plan.chunks)
 }
