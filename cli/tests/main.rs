@@ -23,3 +23,4 @@ mod sharing;
 mod traces;
 mod unusual_traces;
 mod whatif;
+mod wording;

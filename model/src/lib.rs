@@ -62,9 +62,9 @@ pub use profile::{
 pub use schedule::{
     Access, Action, Arrangement, Attention, Buffer, BufferAction, BufferCall, Collective,
     CollectiveKind, Convolution, Direction, Exchange, Framework, Gradient, Kernel, KernelClass,
-    KernelKind, Location, Memory, Memset, Op, Origin, Precision, Product, ProgramSource, Rank,
-    Reader, RecordedMachine, Role, Schedule, Shape, Site, Stream, StreamId, SyncTarget, Thread,
-    Timed, TraceDetail, Transfer, Work,
+    KernelKind, Location, LoopOwner, Memory, Memset, Op, Origin, Precision, Product, ProgramSource,
+    Rank, Reader, RecordedMachine, Role, Schedule, Shape, Site, Stream, StreamId, SyncTarget, Task,
+    Thread, Timed, TraceDetail, Transfer, Work,
 };
 pub use sim::{simulate, simulate_exact, simulate_timeline};
 pub use timeline::{HostActivity, HostSpan, LinkUse, Meeting, Reason, Span, Timeline, Wait, Waker};

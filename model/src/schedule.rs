@@ -35,7 +35,7 @@ pub use rank::{Rank, list_of_ranks};
 pub use recorded::RecordedMachine;
 pub use shape::{Attention, Convolution, Gradient, Product, Shape};
 pub use site::Site;
-pub use source::{Framework, ProgramSource, TraceDetail};
+pub use source::{Framework, LoopOwner, ProgramSource, Task, TraceDetail};
 pub use stream::{Stream, StreamId};
 pub use walk::{calls_of, ops_by_site, total_of};
 pub use write::{Abridged, write_or_abridge};

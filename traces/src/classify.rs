@@ -8,8 +8,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use lanecast_model::{
-    Collective, DeviceOp, Direction, Gpu, Kernel, KernelClass, KernelKind, Op, Precision,
-    ProgramSource, Reader, Role, Schedule, TraceDetail, Work,
+    Collective, DeviceOp, Direction, Gpu, Kernel, KernelClass, KernelKind, LoopOwner, Op,
+    Precision, ProgramSource, Reader, Role, Schedule, Task, TraceDetail, Work,
 };
 
 use crate::{
@@ -31,7 +31,7 @@ pub fn classify(schedule: &mut Schedule) {
         let is_import = is_unnamed || schedule.recorded_machine.is_some();
         schedule.edit(|_, op| classifier.find_collective(op, is_import));
         let trace = is_recorded.then(|| detail_of_origins(schedule));
-        classifier.describe(schedule, trace);
+        classifier.describe(schedule, trace, None);
     }
     schedule.edit(|_, op| {
         classifier.give_class(op);
@@ -53,9 +53,14 @@ pub fn classify_kernels<'a>(ops: impl IntoIterator<Item = &'a mut Op>) {
 }
 
 /// The same for a schedule that has just been made of a trace with this `detail`, from `gpu`.
-pub(crate) fn classify_import(schedule: &mut Schedule, detail: TraceDetail, gpu: &Gpu) {
+pub(crate) fn classify_import(
+    schedule: &mut Schedule,
+    detail: TraceDetail,
+    loop_owner: Option<LoopOwner>,
+    gpu: &Gpu,
+) {
     let mut classifier = Classifier::default();
-    classifier.describe(schedule, Some(detail));
+    classifier.describe(schedule, Some(detail), loop_owner);
     schedule.edit(|_, op| {
         classifier.give_class(op);
         if let Some(kernel) = op.kernel_mut() {
@@ -143,12 +148,18 @@ impl Classifier {
     }
 
     /// Sets the schedule's source, the roles of its origins and the readers of its copies.
-    fn describe(&mut self, schedule: &mut Schedule, trace: Option<TraceDetail>) {
+    fn describe(
+        &mut self,
+        schedule: &mut Schedule,
+        trace: Option<TraceDetail>,
+        loop_owner: Option<LoopOwner>,
+    ) {
         let names = schedule
             .written_ops()
             .flat_map(|op| [op.operator(), range(op), op.work().and_then(DeviceOp::name)]);
-        let framework = names.into_iter().find_map(|name| self.meanings(name).framework());
-        schedule.source = Some(ProgramSource { framework: framework.unwrap_or_default(), trace });
+        let all: Meanings = names.map(|name| self.meanings(name)).collect();
+        let (framework, task) = (all.framework().unwrap_or_default(), task_of(all));
+        schedule.source = Some(ProgramSource { framework, trace, task, loop_owner });
         schedule.edit(|_, op| {
             if let Some(role) = self.meanings(range(op)).role() {
                 give_role(op, role);
@@ -204,6 +215,17 @@ impl Classifier {
             }
             is_before_step = op.role() == Some(Role::Optimiser) || updates(op);
         }
+    }
+}
+
+/// `all` are the meanings of all the names in a program.
+fn task_of(all: Meanings) -> Option<Task> {
+    if all.has(Meaning::BackwardPass) {
+        Some(Task::Training)
+    } else if all.has(Meaning::ModelStarts) && all.has(Meaning::PicksToken) {
+        Some(Task::Decoding)
+    } else {
+        None
     }
 }
 

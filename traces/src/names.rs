@@ -4,7 +4,7 @@
 //! a capital that starts another, and between letters and digits. An entry in lower case matches any
 //! case. `^` and `$` tie it to the ends of the name, and `+` joins words that must all be there.
 
-use lanecast_model::{CollectiveKind, Framework, KernelKind, Precision, Role};
+use lanecast_model::{CollectiveKind, Framework, KernelKind, LoopOwner, Precision, Role};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Meaning {
@@ -42,6 +42,12 @@ pub(crate) enum Meaning {
     ModelEnds,
     /// How Transformers' `generate()` looks for the end token, after each run of the model.
     SeeksEndToken,
+    PicksToken,
+    BackwardPass,
+    /// A function or a range that shows whose loop it is.
+    Loop(LoopOwner),
+    /// Code that belongs to such a loop, and not to the model that it runs.
+    LoopCode,
 }
 
 /// Of the kinds, the precisions, the exchanges and the roles, the first row that matches wins.
@@ -108,6 +114,13 @@ const TABLE: &[(Meaning, &str)] = {
         (Meaning::ModelStarts, "^aten::embedding$"),
         (Meaning::ModelEnds, "^aten::linear$"),
         (Meaning::SeeksEndToken, "^aten::isin$"),
+        (Meaning::PicksToken, "^aten::argmax$ ^aten::multinomial$"),
+        (Meaning::BackwardPass, "backward wgrad"),
+        (Meaning::Loop(LoopOwner::Lightning), "training_epoch_loop.py evaluation_loop.py prediction_loop.py ^[pl]"),
+        (Meaning::Loop(LoopOwner::Transformers), "trainer.py+_inner_training_loop$ \
+            transformers/trainer.py+evaluation_loop$"),
+        (Meaning::LoopCode, "lightning/pytorch lightning/fabric pytorch_lightning/ lightning_fabric/ \
+            transformers/trainer accelerate/ ^[pl]+batch_to_device$"),
     ]
 };
 
@@ -149,6 +162,10 @@ impl Meanings {
         self.all().find_map(|own| if let Meaning::Framework(its) = own { Some(its) } else { None })
     }
 
+    pub(crate) fn loop_owner(self) -> Option<LoopOwner> {
+        self.all().find_map(|own| if let Meaning::Loop(owner) = own { Some(owner) } else { None })
+    }
+
     pub(crate) fn role(self) -> Option<Role> {
         self.all().find_map(|own| if let Meaning::Role(role) = own { Some(role) } else { None })
     }
@@ -156,6 +173,13 @@ impl Meanings {
     fn all(self) -> impl Iterator<Item = Meaning> {
         let rows = self.0.trailing_zeros()..u64::BITS - self.0.leading_zeros();
         rows.filter(move |row| self.0 >> row & 1 == 1).map(|row| TABLE[row as usize].0)
+    }
+}
+
+/// The rows that any of several names matches.
+impl FromIterator<Self> for Meanings {
+    fn from_iter<All: IntoIterator<Item = Self>>(all: All) -> Self {
+        Self(all.into_iter().fold(0, |rows, Self(own)| rows | own))
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) use calls::{ApiCall, CallKind, Correlation, Management};
 pub(crate) use collectives::{Group, Membership, Told};
 pub(crate) use host::{Name, Names, Pause, PauseKind, Scope, ScopeKind, process_of, thread_of};
 use lanecast_model::{
-    Bandwidth, Direction, Gpu, Memory, Shape, Time, TraceDetail, limits, without_folders,
+    Bandwidth, Direction, Gpu, LoopOwner, Memory, Shape, Time, TraceDetail, limits, without_folders,
 };
 
 use crate::Error;
@@ -174,6 +174,10 @@ impl Recording {
             ScopeKind::Operator | ScopeKind::Range => TraceDetail::Operators,
         };
         self.scopes.iter().map(detail).max().unwrap_or(TraceDetail::Calls)
+    }
+
+    pub(crate) fn loop_owner(&self) -> Option<LoopOwner> {
+        self.scopes.iter().find_map(|scope| self.names.meanings(scope.name).loop_owner())
     }
 
     /// The index of the call that caused `work`, once the recording is in order.

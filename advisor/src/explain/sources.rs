@@ -22,7 +22,8 @@ pub(super) fn of<'s>(ops: impl Iterator<Item = &'s Op>) -> Vec<Source> {
     for shared in ops.filter_map(|op| op.origin.as_ref()) {
         let position = *by_address.entry(Arc::as_ptr(shared)).or_insert_with(|| {
             // One place can have several roles in turn.
-            let origin = Origin { role: None, own_work: false, ..Origin::clone(shared) };
+            let origin =
+                Origin { role: None, own_work: false, loop_code: false, ..Origin::clone(shared) };
             *positions.entry(origin).or_insert_with_key(|origin| {
                 sources.push(Source { origin: origin.clone(), count: 0 });
                 sources.len() - 1

@@ -2,11 +2,12 @@
 
 mod jax;
 mod outcome;
+mod owned_loop;
 mod pytorch;
 
 use lanecast_model::{Framework, Op, Schedule};
 
-pub(super) use self::outcome::Wording;
+pub(super) use self::outcome::{SAME_BATCHES, Wording};
 use crate::Rewrite;
 
 impl Wording {
@@ -19,7 +20,10 @@ impl Wording {
     ) -> Self {
         match framework {
             Framework::Cuda => Self::Same,
-            Framework::PyTorch => pytorch::wording(rewrite, concerned, schedule),
+            Framework::PyTorch => match schedule.source.and_then(|source| source.loop_owner) {
+                Some(owner) => owned_loop::wording(owner, rewrite, concerned, schedule),
+                None => pytorch::wording(rewrite, concerned, schedule),
+            },
             Framework::Jax => jax::wording(rewrite),
         }
     }

@@ -96,7 +96,8 @@ impl Layers {
 /// Layers come from a framework, which does without TF32 where there is none.
 fn schedule_of(ops: impl IntoIterator<Item = Op>) -> Schedule {
     let mut schedule = Schedule::new(ops);
-    schedule.source = Some(ProgramSource { framework: Framework::PyTorch, trace: None });
+    schedule.source =
+        Some(ProgramSource { framework: Framework::PyTorch, ..ProgramSource::default() });
     schedule
 }
 

@@ -169,6 +169,11 @@ impl Op {
         self.role().is_some_and(Role::is_one_off)
     }
 
+    /// Whether it is the work of a library that runs the program's loop, and not of the model.
+    pub fn is_loop_code(&self) -> bool {
+        self.origin.as_ref().is_some_and(|origin| origin.loop_code)
+    }
+
     pub fn is_sync(&self) -> bool {
         matches!(self.action, Action::Sync(_))
     }

@@ -39,6 +39,9 @@ pub struct Origin {
     /// Whether it lies in code that never calls CUDA, so that it is the program's own work and no dispatching.
     #[serde(default, skip_serializing_if = "is_default")]
     pub own_work: bool,
+    /// Whether it lies in the code of the library that runs the loop, and not in the model.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub loop_code: bool,
     /// The part of the program that it is in, where advice depends on that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,

@@ -14,6 +14,30 @@ pub struct ProgramSource {
     /// How much of the program its trace shows, if it is one step of a recorded run.
     #[serde(skip_serializing_if = "is_default")]
     pub trace: Option<TraceDetail>,
+    /// What the program does, where its advice depends on that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub task: Option<Task>,
+    /// The library that runs its loop. Advice then names that library's settings.
+    #[serde(skip_serializing_if = "is_default")]
+    pub loop_owner: Option<LoopOwner>,
+}
+
+keywords! {
+    pub enum Task as "task" {
+        /// It has a backward pass.
+        Training,
+        /// It picks one token after another.
+        Decoding,
+    }
+}
+
+keywords! {
+    pub enum LoopOwner as "owner of a loop" {
+        /// Lightning's `Trainer`.
+        Lightning,
+        /// Transformers' `Trainer`.
+        Transformers,
+    }
 }
 
 keywords! {

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use lanecast_model::{Gpu, Op, Origin, Rank, Role, Schedule, Thread, TraceDetail};
+use lanecast_model::{Gpu, LoopOwner, Op, Origin, Rank, Role, Schedule, Thread, TraceDetail};
 
 use super::clock::duration;
 use crate::classify::classify_import;
@@ -20,6 +20,7 @@ pub(super) struct Draft {
     /// All but the operations.
     pub(super) frame: Schedule,
     pub(super) detail: TraceDetail,
+    pub(super) loop_owner: Option<LoopOwner>,
     pub(super) threads: Vec<DraftThread>,
 }
 
@@ -112,7 +113,7 @@ impl Draft {
     /// With what its work is, which takes longer and changes no time.
     pub(super) fn classified(&self, correction: Correction, gpu: &Gpu) -> Schedule {
         let mut schedule = self.schedule(correction);
-        classify_import(&mut schedule, self.detail, gpu);
+        classify_import(&mut schedule, self.detail, self.loop_owner, gpu);
         schedule
     }
 

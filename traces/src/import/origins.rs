@@ -32,6 +32,8 @@ pub(super) struct Place {
     /// The innermost function of a library, within that of the user.
     library_frame: Option<Name>,
     is_compiled: bool,
+    /// Whether its innermost function or range is of a library that runs loops.
+    is_loop_code: bool,
     one_off: Option<Role>,
 }
 
@@ -43,6 +45,7 @@ pub(super) struct Origins<'r> {
     notable_calls: HashMap<u64, Vec<(Range<i64>, Name)>>,
     /// The thread whose ranges and functions hold for threads without any, such as autograd's.
     main_thread: u64,
+    has_loop_owner: bool,
     one_offs: OneOffs,
     /// The functions, ranges and operators that do the program's own work.
     own_work: HashSet<Name>,
@@ -68,6 +71,7 @@ impl<'r> Origins<'r> {
             places: places.collect(),
             notable_calls,
             main_thread: part.steps[0].thread,
+            has_loop_owner: recording.loop_owner().is_some(),
             one_offs: OneOffs::of(recording, &part.steps, part.start),
             own_work: own_work::names(recording, &part.steps),
             interned: HashMap::default(),
@@ -152,6 +156,7 @@ impl<'r> Origins<'r> {
                     .iter()
                     .flatten()
                     .any(|name| self.own_work.contains(name)),
+                loop_code: place.is_loop_code && self.has_loop_owner,
                 role: place.one_off,
             })
         };
@@ -222,12 +227,20 @@ fn enter(outer: Place, scope: &Scope, owner: Owner, recording: &Recording) -> Pl
         }
         ScopeKind::Operator => Place { operator: name, ..outer },
         ScopeKind::Range if means(Meaning::ProfilerStep) => Place { around: name, ..outer },
-        ScopeKind::Range => Place { range: name, ..outer },
-        ScopeKind::Frame if owner == Owner::Library => Place { library_frame: name, ..outer },
+        ScopeKind::Range => Place {
+            range: name,
+            is_loop_code: outer.is_loop_code || means(Meaning::LoopCode),
+            ..outer
+        },
+        ScopeKind::Frame if owner == Owner::Library => {
+            Place { library_frame: name, is_loop_code: means(Meaning::LoopCode), ..outer }
+        }
         // Without folders, a library's files pass for the user's. They lie further in.
         ScopeKind::Frame if !recording.holds.folders => {
             Place { frame: outer.frame.or(name), ..outer }
         }
-        ScopeKind::Frame => Place { frame: name, library_frame: None, ..outer },
+        ScopeKind::Frame => {
+            Place { frame: name, library_frame: None, is_loop_code: false, ..outer }
+        }
     }
 }

@@ -32,13 +32,12 @@ pub(super) fn pageable(evidence: &Evidence) -> Vec<Proposal> {
 fn cost_of_pinning(evidence: &Evidence) -> Option<String> {
     let is_unknown =
         |copy: &Transfer| copy.is_pageable() && copy.reads.is_empty() && copy.writes.is_empty();
-    let copies = evidence.ops.iter().filter_map(|op| op.copy());
+    // A loader keeps its pinned memory by itself.
+    let copies = evidence.ops.iter().filter(|op| !op.is_loop_code()).filter_map(|op| op.copy());
     let sizes = copies.filter(|copy| is_unknown(copy)).map(|copy| copy.bytes);
     let (largest, costs): (Bytes, _) = (sizes.max()?, &evidence.profile.allocation);
     let time = costs.pinning_for_once(largest);
-    Some(format!(
-        "The saving is for memory that stays pinned: pinning and unpinning {largest} for one copy would cost {time} of it."
-    ))
+    Some(format!("Keep it pinned, as pinning {largest} for each copy would cost {time}."))
 }
 
 pub(super) fn behind_copy(evidence: &Evidence) -> Vec<Proposal> {

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     Rewrite,
+    explain::wording::SAME_BATCHES,
     fix::{defer, is_first_use, is_loading_data, loader::waits_for_workers, syncs},
 };
 
@@ -80,9 +81,9 @@ pub(super) fn input_pipeline(evidence: &Evidence) -> Vec<Proposal> {
         kind: FindingKind::InputPipeline,
         sites: evidence.sites_where(is_loading_data),
         cause: "The GPU runs dry while the host waits for the DataLoader's next batch.".into(),
-        change: "Give the DataLoader more num_workers. They start anew in each epoch, so this pays only if an epoch is long. Each worker has its own copy of the dataset and its own random numbers, so the batches stay the same only if a sample depends on nothing but its index and the epoch. With random transforms, first seed them from those two; that draws other numbers, once. An IterableDataset must first share its items out by get_worker_info(), or each worker repeats them all.".into(),
+        change: format!("Give the DataLoader more num_workers. {SAME_BATCHES}"),
         aside: Some(format!(
-            "To keep up with the GPU it needs about {}, each with a core. The saving is that of a loader that always keeps up, so it is the most to be had.",
+            "It needs about {}, each with a core. The saving is the most that they could give.",
             workers_needed(evidence)
         )),
         fix: Rewrite::ReadyData,

@@ -1,12 +1,12 @@
 //! Words changes in PyTorch's terms. Each must keep the program's values when it is followed to the
 //! letter.
 
-use lanecast_model::{Op, Purpose, Reader, Schedule};
+use lanecast_model::{Op, Purpose, Reader, Schedule, Task, TraceDetail};
 
 use super::outcome::Wording;
 use crate::{
     Rewrite,
-    fix::{defer::SCALAR, graph::Capturable},
+    fix::{defer::SCALAR, graph::Capturable, is_loading_data},
 };
 
 const GRAPHED: &str = "step = lanecast.torch.graphed(step)";
@@ -14,7 +14,8 @@ const PREFETCHED: &str = "x, y = lanecast.torch.prefetched(x, y, device=device)"
 const SEND_BACK: &str = "lanecast.torch.send_back(result, out)";
 const COPIED_TOGETHER: &str = "tensors = lanecast.torch.copied_together(tensors, device)";
 
-const WHEN_NOT_TO_BLOCK: &str = "Add non_blocking=True only where the host never writes to the source again, as with a loader's batch or fixed weights, and not for a buffer that it refills.";
+const WHEN_NOT_TO_BLOCK: &str =
+    "Add non_blocking=True only where the host never refills the source.";
 const HOW_TO_PREFETCH: &str = "Replace each step's x.to(device) and y.to(device) with one call of prefetched, below, which copies them beside the kernels.";
 const SOURCES_FROM_THE_GPU: &str = "If a source is filled from the GPU, fill it with lanecast.torch.send_back(result, source), so that prefetched waits for it.";
 const HOW_TO_SEND_BACK: &str = "Replace each out.copy_(result) with send_back, below. Call torch.cuda.synchronize() before anything but prefetched or send_back uses an out.";
@@ -25,8 +26,12 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
     match rewrite {
         Rewrite::Pinned => Wording::text(sentences([
             (
+                has(Purpose::Input) && may_have_loader(schedule),
+                "Give a DataLoader pin_memory=True, which saves less if it has no workers.",
+            ),
+            (
                 has(Purpose::Input),
-                "Pin the inputs: give a DataLoader pin_memory=True, which saves less if it has no workers. For a tensor that you keep, set tensor = tensor.pin_memory() where you make it, before you take any view or NumPy array of it, as that makes a copy. Move them with .to(device).",
+                "Pin a tensor that you keep with tensor = tensor.pin_memory(), before you take any view or NumPy array of it.",
             ),
             (has(Purpose::Input), WHEN_NOT_TO_BLOCK),
             (
@@ -34,7 +39,7 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
                 "Read results into a tensor that you keep, out = torch.empty(result.shape, dtype=result.dtype, pin_memory=True), with out.copy_(result), which waits for the copy. The next copy overwrites out, so give each result that you keep an out of its own.",
             ),
         ])),
-        Rewrite::Graph => how_to_capture(Capturable::of(schedule)),
+        Rewrite::Graph => how_to_capture(schedule),
         Rewrite::Prefetch => calling(
             &[PREFETCHED],
             sentences([
@@ -77,22 +82,42 @@ pub(super) fn wording(rewrite: Rewrite, concerned: &[&Op], schedule: &Schedule) 
     }
 }
 
-fn how_to_capture(capturable: Capturable) -> Wording {
-    let (change, code) = match capturable {
-        Capturable::CompiledCode => (
+/// A trace without operators cannot show one.
+fn may_have_loader(schedule: &Schedule) -> bool {
+    let detail = schedule.source.and_then(|source| source.trace);
+    detail == Some(TraceDetail::Calls) || schedule.written_ops().any(is_loading_data)
+}
+
+fn how_to_capture(schedule: &Schedule) -> Wording {
+    match Capturable::of(schedule) {
+        Capturable::CompiledCode => Wording::safe(
             "Give torch.compile mode=\"reduce-overhead\", which runs the compiled code as graphs. The next call overwrites its outputs, so clone each one that you keep.",
             None,
         ),
-        Capturable::GeneratingModel => (
-            "This looks like Transformers' generate(), which cannot be captured as it is. Give it cache_implementation=\"static\". The first call then compiles the model, and later ones run it as a graph. Compiled kernels round differently, which can tip a close choice of token: if the text must stay the same to the letter, leave this step out.",
+        Capturable::GeneratingModel => Wording::safe(
+            "Give Transformers' generate() cache_implementation=\"static\". Its first call then compiles the model, and later ones run it as a graph. Compiled kernels round differently, which can tip a close choice of token: if the text must stay the same to the letter, leave this step out.",
             None,
         ),
-        Capturable::Everything => (
-            "Put one step's work in a function that takes and returns tensors, and wrap it once with graphed, below. In training, take in zero_grad, autocast, backward and the calls of the optimiser, the scaler and the scheduler, as they are. In decoding, use a static cache and pass the position as a tensor. Leave loading, .item() and logging outside. It holds its graph against the plain step, and refuses a step that it cannot replay.",
-            Some(with_import(&[GRAPHED])),
-        ),
-    };
-    Wording::Own { change: change.into(), code, needs_check: false }
+        Capturable::Everything => {
+            let task = schedule.source.and_then(|source| source.task);
+            let change = sentences([
+                (
+                    true,
+                    "Put one step's work in a function that takes and returns tensors, and wrap it once with graphed, below.",
+                ),
+                (
+                    task == Some(Task::Training),
+                    "Take in zero_grad, autocast, backward and the calls of the optimiser, the scaler and the scheduler, as they are.",
+                ),
+                (
+                    task == Some(Task::Decoding),
+                    "If a cache grows with each token, give it a fixed size, and pass the position as a tensor.",
+                ),
+                (true, "Leave loading, .item() and logging outside."),
+            ]);
+            Wording::safe(change, Some(&with_import(&[GRAPHED])))
+        }
+    }
 }
 
 fn how_to_defer(reads: &[&Op]) -> Wording {

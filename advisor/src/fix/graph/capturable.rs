@@ -4,7 +4,8 @@ use lanecast_model::{Op, Role, Schedule};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Capturable {
-    /// All but the calls of PyTorch's optimisers, which `lanecast.torch.graphed` makes plainly.
+    /// All but the calls of PyTorch's optimisers, which `lanecast.torch.graphed` makes plainly, and
+    /// the code of a library that runs the loop.
     Everything,
     /// `torch.compile` captures its own code, and leaves the guards and the optimiser as they are.
     CompiledCode,
@@ -29,7 +30,9 @@ impl Capturable {
         match self {
             Self::Everything => ops
                 .iter()
-                .map(|op| op.role() != Some(Role::Optimiser) && !op.is_one_off())
+                .map(|op| {
+                    op.role() != Some(Role::Optimiser) && !op.is_one_off() && !op.is_loop_code()
+                })
                 .collect(),
             Self::CompiledCode => ops.iter().map(is_compiled).collect(),
             Self::GeneratingModel => {
