@@ -15,7 +15,9 @@ pub struct MeasurementSet {
     pub device: Device,
     pub method: String,
     pub cases: Vec<Case>,
-    /// What `measure --json` prints is a set too. Its warnings can be found again from the times.
+    /// What `measure --json` prints is a set too. Its notes and warnings can be found again from the times.
+    #[serde(default, rename = "notes", skip_serializing, deserialize_with = "skip")]
+    printed_notes: (),
     #[serde(default, rename = "warnings", skip_serializing, deserialize_with = "skip")]
     printed_warnings: (),
 }
@@ -46,7 +48,14 @@ pub struct Case {
 
 impl MeasurementSet {
     pub fn new(device: Device, method: impl Into<String>, cases: Vec<Case>) -> Self {
-        Self { version: Version, device, method: method.into(), cases, printed_warnings: () }
+        Self {
+            version: Version,
+            device,
+            method: method.into(),
+            cases,
+            printed_notes: (),
+            printed_warnings: (),
+        }
     }
 
     /// Reads a set from JSON and checks it.

@@ -53,6 +53,9 @@ pub struct Family {
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "ScoredCase")]
 pub struct Comparison {
+    /// Its place among the cases of the set.
+    #[serde(skip)]
+    pub index: usize,
     pub name: String,
     pub predicted_us: f64,
     /// The median of the measured runs.
@@ -62,6 +65,8 @@ pub struct Comparison {
     pub interval: Interval,
     /// A 90% confidence interval for the measured median.
     pub measured_interval_us: [f64; 2],
+    /// The times between which nine in ten of the measured runs lie.
+    pub measured_spread_us: [f64; 2],
     /// Positive if the prediction is too slow.
     pub error_percent: f64,
     /// Each operation's start and end, if they were measured.
@@ -73,7 +78,7 @@ pub struct Comparison {
 pub fn validate(set: &MeasurementSet, profile: &Profile) -> Result<Validation, Error> {
     set.check()?;
     let of_case = |(index, case)| {
-        comparison(case, profile).map_err(|error| error.within(&format!("cases[{index}]")))
+        comparison(index, case, profile).map_err(|error| error.within(&format!("cases[{index}]")))
     };
     let compared: Vec<Result<Comparison, Error>> =
         set.cases.par_iter().enumerate().map(of_case).collect();
@@ -107,16 +112,19 @@ pub fn validate(set: &MeasurementSet, profile: &Profile) -> Result<Validation, E
     })
 }
 
-fn comparison(case: &Case, profile: &Profile) -> Result<Comparison, Error> {
+fn comparison(index: usize, case: &Case, profile: &Profile) -> Result<Comparison, Error> {
     let predicted =
         simulate(&case.schedule, profile).map_err(|error| error.within("schedule"))?.total;
     let (predicted_us, measured_us) = (predicted.micros(), case.measured_us());
+    let runs = case.total_us.concat();
     Ok(Comparison {
+        index,
         name: case.name.clone(),
         predicted_us,
         measured_us,
         interval: Interval::around(predicted, &case.schedule, profile),
-        measured_interval_us: quantile_interval(&case.total_us.concat(), 0.5),
+        measured_interval_us: quantile_interval(&runs, 0.5),
+        measured_spread_us: [0.05, 0.95].map(|share| quantile(runs.iter().copied(), share)),
         error_percent: (predicted_us / measured_us - 1.0) * 100.0,
         operations: compare(case, profile)?,
     })
