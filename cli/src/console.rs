@@ -1,9 +1,12 @@
 //! Prints a reply on standard output, and warnings and errors on standard error.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use lanecast_library::{
-    Error, ErrorKind, Request, embedding::PIPED_WIDTH, report::printable, request::Whatif,
+    Error, ErrorKind, Request, TextView,
+    embedding::PIPE,
+    report::{Screen, printable},
+    request::Whatif,
 };
 use serde_json::json;
 
@@ -11,6 +14,7 @@ use crate::{excerpt, progress::Bar};
 
 pub struct Console {
     pub is_json: bool,
+    pub is_verbose: bool,
     pub bar: Bar,
     /// With `--json`, one object is printed, whatever happens after it.
     pub has_printed: bool,
@@ -25,21 +29,37 @@ impl Console {
         self.refuse_two([
             (is_csv, "--csv"),
             (is_file, "an output file"),
-            (has_timeline, "--timeline"),
+            (
+                has_timeline || self.is_verbose,
+                if has_timeline { "--timeline" } else { "--verbose" },
+            ),
         ])?;
 
         let mut reply = request.run(&self.bar)?;
-        for warning in &reply.warnings {
-            self.tell(&format!("warning: {}", printable(warning)));
-        }
+        let warnings = Vec::from_iter(
+            reply.warnings.iter().map(|text| format!("warning: {}", printable(text))),
+        );
+        warnings.iter().for_each(|warning| self.tell(warning));
         if self.is_json {
             self.print(&format!("{:#}\n", reply.json))?;
         } else if is_csv {
             self.print(&reply.csv.unwrap_or_default())?;
         } else if !is_file {
-            self.print(&reply.to_text(width())?)?;
+            self.print(&reply.to_text(self.text_view(&warnings))?)?;
         }
         reply.failed_check.map_or(Ok(()), Err)
+    }
+
+    fn text_view(&self, warnings: &[String]) -> TextView<'static> {
+        let Screen { columns, mut lines } = screen();
+        if self.is_verbose {
+            return TextView::Full { columns };
+        }
+        if io::stderr().is_terminal() {
+            let taken = warnings.iter().map(|warning| warning.chars().count().div_ceil(columns));
+            lines = lines.saturating_sub(taken.sum());
+        }
+        TextView::Brief(Screen { columns, lines }, "--verbose")
     }
 
     /// Of the `views` that are asked for, and `--json`, only one can be printed.
@@ -89,8 +109,14 @@ impl Console {
     }
 }
 
-fn width() -> usize {
-    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse::<u16>().ok());
-    let actual = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0);
-    asked.or_else(actual).filter(|&width| width > 0).map_or(PIPED_WIDTH, usize::from)
+fn screen() -> Screen {
+    let actual = terminal_size::terminal_size_of(io::stdout());
+    let size = |variable, actual: Option<u16>| {
+        let asked = std::env::var(variable).ok().and_then(|size| size.parse().ok());
+        asked.or(actual).filter(|&size| size > 0).map(usize::from)
+    };
+    Screen {
+        columns: size("COLUMNS", actual.map(|(width, _)| width.0)).unwrap_or(PIPE.columns),
+        lines: size("LINES", actual.map(|(_, height)| height.0)).unwrap_or(PIPE.lines),
+    }
 }

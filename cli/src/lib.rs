@@ -43,6 +43,9 @@ struct Cli {
     /// Print one JSON object in place of text
     #[arg(long, global = true)]
     json: bool,
+    /// Print every note and table, and not only what fits a screen
+    #[arg(short, long, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -69,7 +72,7 @@ const REPLY: &str = "--reply";
 /// A build that cannot use a GPU may say `how_to_get_gpu` in its own words.
 pub fn run(arguments: Vec<OsString>, how_to_get_gpu: Option<&str>) -> u8 {
     let is_json = arguments.iter().any(|argument| argument == "--json");
-    let mut console = Console { is_json, bar: Bar::start(), has_printed: false };
+    let mut console = Console { is_json, is_verbose: false, bar: Bar::start(), has_printed: false };
     #[cfg(unix)]
     interrupt::tidy_up_on_signal(console.bar.clone());
 
@@ -111,6 +114,7 @@ fn obey(arguments: Vec<OsString>, console: &mut Console) -> Result<(), Error> {
         },
     );
     console.is_json = cli.json;
+    console.is_verbose = cli.verbose;
     match cli.command {
         Command::Request(request) => console.answer(&request),
         Command::Completions { shell } => {

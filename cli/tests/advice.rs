@@ -150,7 +150,10 @@ fn an_idle_gpu_without_a_cure_gets_its_reason() {
           { op = "host", time = "5 ms" },
           { op = "kernel", time = "1 ms" },
         ] }]"#;
-    assert!(text("explain - -p h100", schedule).contains("most of all for decode in io.py:3"));
+    assert!(
+        text("explain - -p h100", schedule)
+            .contains("Shorten the host's time in decode in io.py:3")
+    );
     let answer: serde_json::Value =
         serde_json::from_str(&text("explain - -p h100 --json", schedule)).unwrap();
     let times: Vec<f64> =

@@ -56,3 +56,17 @@ fn each_trace_has_its_own_wall_time_and_replay() {
         assert_eq!(answer[side]["replay"], json(&format!("simulate {trace}"))["replay"]);
     }
 }
+
+#[test]
+fn one_sentence_says_why_and_the_versions_are_labelled() {
+    let notes = compared("").1["notes"].take();
+    assert_eq!(
+        notes[0],
+        "It is slower mainly because the time spent on kernels rises from 20 ms to 25 ms, most of all in solve in a.py."
+    );
+    let labels = notes[1].as_str().unwrap();
+    assert!(
+        labels.starts_with("Before: ") && labels.ends_with("before.toml. After: -."),
+        "{labels}"
+    );
+}

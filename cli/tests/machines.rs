@@ -19,7 +19,9 @@ fn another_gpu_does_not_hasten_a_program_that_is_bound_by_its_host() {
     assert_eq!(h100, total_us(DECODING));
     assert!(t4 >= a100 && a100 >= h100, "{points}");
     assert_near(h200, h100, 1.0);
-    assert!(text(&format!("whatif {study}"), "").starts_with("The host is the limit"));
+    assert!(
+        text(&format!("whatif {study}"), "").starts_with("Run `explain` first: the host takes")
+    );
 }
 
 #[test]
@@ -42,11 +44,14 @@ fn faster_memory_does_not_raise_the_floor_below_the_samples() {
 
 #[test]
 fn the_answer_says_whose_host_it_is() {
-    let warnings =
-        |profile: &str| json(&format!("simulate {DECODING} -p {profile}"))["warnings"].to_string();
-    assert!(warnings("h200").contains("the host stays as recorded"));
+    let answer = |profile: &str| json(&format!("simulate {DECODING} -p {profile}"));
+    assert!(answer("h200")["notes"].to_string().contains("the host stays as recorded"));
     let calibrated = Fitted::to("second-h100/probes");
-    assert!(warnings(&calibrated.to_string()).contains("brings all of its machine"));
+    assert!(
+        answer(&calibrated.to_string())["warnings"]
+            .to_string()
+            .contains("brings all of its machine")
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 
 mod advice;
+mod brief;
 mod command_line;
 mod common;
 mod compare;
@@ -22,5 +23,6 @@ mod real_pairs;
 mod sharing;
 mod traces;
 mod unusual_traces;
+mod validate;
 mod whatif;
 mod wording;

@@ -74,10 +74,7 @@ fn a_jobs_cost_is_its_time_at_the_price_of_an_hour() {
 fn prices_alone_name_the_machines_and_the_answer_leads_with_the_cheapest() {
     let line = format!("whatif {PRODUCTS} --price l4=0.05,h100=3");
     let answer = text(&line, "");
-    assert!(
-        answer.starts_with("Cheapest:") && answer.lines().next().unwrap().ends_with("profile=l4."),
-        "{answer}"
-    );
+    assert!(answer.starts_with("Choose l4: it is the cheapest"), "{answer}");
     assert!(
         text(&format!("{line} --csv"), "")
             .lines()

@@ -74,7 +74,7 @@ fn every_command_on_a_trace_gives_its_replay_and_takes_the_options_on_overhead()
     ] {
         let replay = &json(&format!("{line} --as-recorded"))["replay"];
         assert_near(number(&replay["replayed_us"]), number(&replay["recorded_us"]), 3.0);
-        assert!(text(&line, "").contains("--wall-time"), "{line}");
+        assert!(text(&format!("{line} --verbose"), "").contains("--wall-time"), "{line}");
     }
     assert_near(total_us(&format!("{EAGER} --wall-time 3.3ms")), 3300.0, 1.0);
     assert_near(total_us(&format!("{EAGER} --as-recorded")), 5790.0, 3.0);
@@ -120,7 +120,7 @@ fn no_finding_rests_on_a_guess_and_unexplained_time_is_named() {
 
     let held =
         trace(&[("kernel", "a", [20, 1000], json!({})), ("kernel", "b", [9020, 1000], json!({}))]);
-    assert!(text("explain -", held).contains("leaves 8 ms (80%) unexplained"));
+    assert!(text("explain -", held).contains("leaves 8 ms of 10 ms (80%) unexplained"));
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn findings_count_their_operations_by_origin_or_say_how_to_record_one() {
     assert_eq!(counts.iter().sum::<f64>(), number(&finding["operation_count"]));
     assert!(finding["sources"][0]["operator"].as_str().unwrap().starts_with("aten::"));
 
-    let without_operators = text("explain traces/tests/pytorch/mlp512-eager.json.gz", "");
+    let without_operators = text("explain traces/tests/pytorch/mlp512-eager.json.gz -v", "");
     assert!(
         without_operators.contains("ProfilerActivity.CPU") && !without_operators.contains("ops[")
     );
@@ -202,7 +202,7 @@ fn the_plans_of_larger_programs_cure_their_true_faults() {
         ("h200-resnet50-pageable", "pinned", "pin_memory=True"),
         ("h200-cache-serial", "overlap", "lanecast.torch.send_back("),
         ("h200-gpt-compiled", "graph", "reduce-overhead"),
-        ("h200-llama-generate", "graph", "This looks like Transformers' generate()"),
+        ("h200-llama-generate", "graph", "generate() cache_implementation"),
     ];
     for (name, rewrite, words) in cases {
         let first = &json(&format!("explain '{folder}/{name}.json.gz'"))["plan"]["steps"][0];

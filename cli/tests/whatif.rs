@@ -76,9 +76,7 @@ fn a_t4_is_many_times_slower_unless_kernel_times_are_kept() {
     assert!(number(&scaled[0]["low_us"]) > 4.0 * number(&scaled[1]["high_us"]));
     assert_eq!(each(&scaled, "current"), json!([false, true, false]));
     assert_eq!(each(&scaled, "rank"), json!([3, 1, 1]));
-    assert!(
-        text(&format!("whatif {study}"), "").starts_with("Fastest, with intervals that overlap")
-    );
+    assert!(text(&format!("whatif {study}"), "").contains("The prediction cannot tell it from"));
 
     let kept = totals(&format!("{study} --keep-kernel-times"), "");
     assert!(kept[0] < 2.0 * kept[1]);

@@ -15,6 +15,8 @@ pub struct Answer<T> {
     pub basis: Option<Basis>,
     /// How well the trace replays, where the result rests on one.
     pub replay: Option<Replay>,
+    /// All that is said under the answer, of which a brief text shows the first three at most.
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// The check that was asked for, if it did not pass.
     pub failed_check: Option<Error>,
@@ -41,6 +43,7 @@ impl<T: Serialize> Answer<T> {
         let parts = [
             ("profile", json!(self.basis)),
             ("replay", json!(self.replay)),
+            ("notes", json!(self.notes)),
             ("warnings", json!(self.warnings)),
             ("error", json!(self.failed_check)),
         ];

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Answer, Error, FileKind, Observer, Page,
+    Answer, Error, FileKind, Observer, Page, TextView,
     commands::{
         calibrate::{Calibrate, calibrate},
         compare::{Compare, compare},
@@ -197,9 +197,9 @@ impl Reply {
     }
 
     /// With ANSI styles.
-    pub fn to_text(&mut self, width: usize) -> Result<String, Error> {
+    pub fn to_text(&mut self, view: TextView) -> Result<String, Error> {
         match &mut self.shown {
-            Shown::Page(page) => page.to_text(width),
+            Shown::Page(page) => page.to_text(view),
             Shown::Text(text) => Ok(text.clone()),
         }
     }

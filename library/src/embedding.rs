@@ -4,22 +4,23 @@
 use anstream::adapter::strip_str;
 use lanecast_advisor::{Explanation, Layers, Offloading, Tuning};
 use lanecast_model::{Format, Profile};
+use lanecast_report::Screen;
 use lanecast_validation::{MeasurementSet, Validation};
 use schemars::{JsonSchema, generate::SchemaSettings, schema_for};
 use serde_json::{Value, json};
 
 use crate::{
     Calibrated, Compared, Error, Imported, Page, ProfileList, Request, Shown, Simulation, Study,
-    Unobserved,
+    TextView, Unobserved,
     files::Files,
     request::{Destination, Job, Machine, Pictures, Search, Tracing, Tune},
     workflow::Workflow,
 };
 
-/// The width of text that goes to no terminal.
-pub const PIPED_WIDTH: usize = 100;
+/// The room for text that goes to no terminal.
+pub const PIPE: Screen = Screen { columns: 100, lines: 32 };
 
-/// The views `json`, `text` and `csv`, and the page to draw later. An error is in `json`.
+/// The views `json`, `text`, `full_text` and `csv`, and the page to draw later. An error is in `json`.
 pub fn views(request: Result<Request, Error>) -> (Value, Option<Page>) {
     let answer = || {
         let request = request?;
@@ -29,9 +30,14 @@ pub fn views(request: Result<Request, Error>) -> (Value, Option<Page>) {
             ));
         }
         let mut reply = request.run(&Unobserved)?;
-        let text = strip_str(&reply.to_text(PIPED_WIDTH)?).to_string();
+        let mut plain = |view| Ok::<_, Error>(strip_str(&reply.to_text(view)?).to_string());
+        let text = plain(TextView::Brief(PIPE, "to_text(verbose=True)"))?;
+        let full_text = plain(TextView::Full { columns: PIPE.columns })?;
         let page = if let Shown::Page(page) = reply.shown { Some(*page) } else { None };
-        Ok((json!({ "json": reply.json, "text": text, "csv": reply.csv }), page))
+        Ok((
+            json!({ "json": reply.json, "text": text, "full_text": full_text, "csv": reply.csv }),
+            page,
+        ))
     };
     answer().unwrap_or_else(|error| (json!({ "json": { "error": error } }), None))
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lanecast_advisor::{Order, Pipeline, Sample};
-use lanecast_model::{Bytes, ErrorSource, Profile, RecordedMachine, Time};
+use lanecast_model::{Bytes, ErrorSource, Framework, Profile, RecordedMachine, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -94,6 +94,8 @@ pub struct Job {
 
 pub(crate) struct LoadedJob {
     pub(crate) pipeline: Pipeline,
+    /// What its program is written with, if a trace tells.
+    pub(crate) framework: Framework,
     /// The machine that a trace was recorded on, as far as it tells.
     pub(crate) traced_machine: Option<Profile>,
     /// The deviation of the total time of the trace that the job is read from.
@@ -119,7 +121,12 @@ impl Job {
             }
             let pipeline =
                 self.overridden(self.described(&mut workflow.files)?, &mut workflow.files)?;
-            return Ok(LoadedJob { pipeline, traced_machine: None, trace_deviation: 0.0 });
+            return Ok(LoadedJob {
+                pipeline,
+                framework: Framework::Cuda,
+                traced_machine: None,
+                trace_deviation: 0.0,
+            });
         };
         if self.pipeline.is_some() {
             return Err(Error::input("give --pipeline or --trace, not both"));
@@ -131,6 +138,7 @@ impl Job {
             .map_err(|mistake| Error::in_file(&path.called("trace"), mistake))?;
         workflow.warn(warnings);
         Ok(LoadedJob {
+            framework: trace.schedule.framework(),
             traced_machine: Some(pipeline.with_duplex_unknown(trace.profile)),
             trace_deviation: trace.schedule.uncertainty.deviation(ErrorSource::Total),
             pipeline: self.overridden(pipeline, &mut workflow.files)?,

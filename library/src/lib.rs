@@ -70,7 +70,7 @@ pub use lanecast_report as report;
 pub use lanecast_traces as traces;
 pub use lanecast_validation as validation;
 pub use observer::{Observer, Progress, Unobserved};
-pub use page::Page;
+pub use page::{Page, TextView};
 
 /// What each command is asked. Start from `default()`, and set the fields that you need.
 ///

@@ -48,7 +48,7 @@ impl Machine {
                 let file = default_profile().ok_or_else(|| Error::input(
                     "name a machine with --profile, such as `--profile h100`; `lanecast profiles` lists them, and `lanecast calibrate --default` saves this machine's",
                 ))?;
-                workflow.note(format!(
+                workflow.on_profile(format!(
                     "The profile is this machine's default, from {}.",
                     file.display()
                 ));
@@ -86,14 +86,14 @@ pub(crate) fn profile_for(
     if is_built_in(given) {
         if is_recorded_machine(&profile, recorded) {
             let name = profile.name;
-            workflow.note(format!("The trace is from the GPU of `{name}`, so that stands for the machine as it was recorded."));
+            workflow.detail(format!("The trace is from the GPU of `{name}`, so that stands for the machine as it was recorded."));
             let mut own = recorded.clone();
             own.name = name;
             return Ok(own);
         }
-        workflow
-            .warn(["A built-in profile brings its GPU and link, and the host stays as recorded."
-                .into()]);
+        workflow.on_profile(
+            "A built-in profile brings its GPU and link, and the host stays as recorded.".into(),
+        );
         profile = profile.with_host_of(recorded);
     } else if !profile.has_host_of(recorded) {
         workflow.warn([format!(

@@ -2,7 +2,7 @@
 
 use lanecast_advisor::Rewrite;
 use lanecast_model::{Profile, Schedule, Timeline, simulate_abridged, simulate_timeline};
-use lanecast_report::Report;
+use lanecast_report::{CaseView, Report, Screen};
 
 use crate::{Error, ErrorKind};
 
@@ -19,13 +19,36 @@ pub struct Page {
     unfixed: Option<(Run, usize)>,
 }
 
+/// How much of an answer is shown as text.
+#[derive(Debug, Clone, Copy)]
+pub enum TextView<'a> {
+    /// What fits the screen, and then how to see all of it.
+    Brief(Screen, &'a str),
+    Full {
+        columns: usize,
+    },
+}
+
 /// A program on a machine.
 #[derive(Debug)]
 pub(crate) struct Run {
-    /// Only if the page has several.
-    pub(crate) title: Option<&'static str>,
+    pub(crate) part: Part,
     pub(crate) schedule: Schedule,
     pub(crate) profile: Profile,
+}
+
+/// The part that a run plays in its answer.
+#[derive(Debug)]
+pub(crate) enum Part {
+    Only,
+    /// One of several that are shown above each other, under this title.
+    Version(&'static str),
+    /// A case of a validation, with its row among them.
+    Case {
+        row: usize,
+        name: String,
+        view: CaseView,
+    },
 }
 
 impl Page {
@@ -33,12 +56,15 @@ impl Page {
         Self { report, text_has_timeline, undrawn: runs, unfixed: None }
     }
 
-    /// Text that fits `width` columns, with ANSI styles.
-    pub fn to_text(&mut self, width: usize) -> Result<String, Error> {
+    /// With ANSI styles.
+    pub fn to_text(&mut self, view: TextView) -> Result<String, Error> {
         if self.text_has_timeline {
             self.draw(|_, _| Ok(()))?;
         }
-        Ok(self.report.to_terminal(width))
+        Ok(match view {
+            TextView::Brief(screen, how_to_see_all) => self.report.to_brief(screen, how_to_see_all),
+            TextView::Full { columns } => self.report.to_terminal(columns),
+        })
     }
 
     /// What `--html` writes.
@@ -66,12 +92,17 @@ impl Page {
         mut visit: impl FnMut(&Schedule, &Timeline) -> Result<(), Error>,
     ) -> Result<Vec<String>, Error> {
         let mut caveats = Vec::new();
-        while let Some(Run { title, schedule, profile }) = self.undrawn.first() {
+        while let Some(Run { part, schedule, profile }) = self.undrawn.first() {
             let timeline = timeline_of(schedule, profile)?;
             visit(schedule, &timeline)?;
-            match title {
-                Some(title) => self.report.show_version(title, schedule, &timeline),
-                None => self.report.show_timeline(schedule, &timeline, self.text_has_timeline),
+            match part {
+                Part::Only => {
+                    self.report.show_timeline(schedule, &timeline, self.text_has_timeline)
+                }
+                Part::Version(title) => self.report.show_version(title, schedule, &timeline),
+                Part::Case { row, name, view } => {
+                    self.report.show_case(*row, name, (schedule, &timeline), *view)
+                }
             }
             caveats.extend(caveat(&timeline));
             // Together, the runs after fixes hold about as much as one whole picture.

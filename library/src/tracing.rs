@@ -114,10 +114,10 @@ impl TraceCheck {
     /// Each sentence starts with `prefix`.
     pub(crate) fn add_to(&self, report: &mut Report, prefix: &str) {
         let Replay { recorded, replayed, .. } = self.replay;
-        report.note(format!(
+        report.detail(format!(
             "{prefix}The GPU's work spans {recorded} in the trace, and {replayed} replayed as recorded."
         ));
-        report.note(format!("{prefix}{}", self.overhead));
+        report.detail(format!("{prefix}{}", self.overhead));
         if let Some(miss) = &self.miss {
             report.lead_with(format!("{prefix}{miss}"));
         }

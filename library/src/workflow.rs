@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{
     Answer, Basis, Error, ErrorKind, Observer, Page, Progress,
     files::{Files, Opened, Output},
-    page::Run,
+    page::{Part, Run},
     pictures::Pictures,
     tracing::{TraceCheck, Tracing},
     values::{Destination, word},
@@ -29,7 +29,8 @@ pub(crate) struct Workflow<'w> {
     pub(crate) files: Files,
     /// The request, with all but the options that bear on the answer left out.
     options: Value,
-    notes: BTreeSet<String>,
+    on_profile: BTreeSet<String>,
+    details: BTreeSet<String>,
     warnings: Vec<String>,
     trace: Option<TraceCheck>,
     html: Option<Output>,
@@ -64,7 +65,8 @@ impl<'w> Workflow<'w> {
             watcher: &watcher,
             files: Files::default(),
             options: json!(request),
-            notes: BTreeSet::new(),
+            on_profile: BTreeSet::new(),
+            details: BTreeSet::new(),
             warnings: Vec::new(),
             trace: None,
             html: None,
@@ -111,9 +113,14 @@ impl<'w> Workflow<'w> {
         Ok(())
     }
 
-    /// Adds a line under the answer.
-    pub(crate) fn note(&mut self, note: String) {
-        self.notes.insert(note);
+    /// Says where the profile, or a part of it, comes from.
+    pub(crate) fn on_profile(&mut self, sentence: String) {
+        self.on_profile.insert(sentence);
+    }
+
+    /// Adds a note on how the answer came about, which a brief answer leaves out.
+    pub(crate) fn detail(&mut self, detail: String) {
+        self.details.insert(detail);
     }
 
     pub(crate) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
@@ -141,18 +148,19 @@ impl<'w> Workflow<'w> {
         Ok(trace)
     }
 
-    /// Does `work` on one of several inputs. Its warnings start with `label`, and the check of its
+    /// Does `work` on one of several inputs. Its name and its warnings start with `label`, and the check of its
     /// trace is the caller's to report.
     pub(crate) fn apart<T>(
         &mut self,
         label: &str,
         work: impl FnOnce(&mut Self) -> T,
     ) -> (T, Option<TraceCheck>) {
-        let earlier = self.warnings.len();
+        let (warned, read) = (self.warnings.len(), self.files.inputs.len());
         let result = work(self);
-        self.warnings[earlier..]
-            .iter_mut()
-            .for_each(|warning| *warning = format!("{label}: {warning}"));
+        let own_input = self.files.inputs.get_mut(read);
+        for text in self.warnings[warned..].iter_mut().chain(own_input) {
+            *text = format!("{label}: {text}");
+        }
         (result, self.trace.take())
     }
 
@@ -169,13 +177,14 @@ impl<'w> Workflow<'w> {
     /// Makes the answer rest on `profile`, and its pictures show `schedule` there.
     pub(crate) fn show(&mut self, schedule: Schedule, profile: Profile) {
         self.rest_on(&profile);
-        self.runs.push(Run { title: None, schedule, profile });
+        self.runs.push(Run { part: Part::Only, schedule, profile });
     }
 
     /// Writes the pictures that were asked for, and gives the answer.
     pub(crate) fn answer<T>(&mut self, result: T, report: Report) -> Result<Answer<T>, Error> {
-        let mut page =
-            Page::new(self.annotated(report), mem::take(&mut self.runs), self.text_has_timeline);
+        let report = self.annotated(report);
+        let notes = report.notes();
+        let mut page = Page::new(report, mem::take(&mut self.runs), self.text_has_timeline);
         if self.is_drawing_asked {
             self.begin("drawing")?;
             let caveats = page.draw(|schedule, timeline| match self.perfetto.take() {
@@ -191,6 +200,7 @@ impl<'w> Workflow<'w> {
             result,
             basis: self.basis.take(),
             replay: self.trace.as_ref().map(|check| check.replay),
+            notes,
             warnings: mem::take(&mut self.warnings),
             failed_check: None,
             page,
@@ -205,7 +215,8 @@ impl<'w> Workflow<'w> {
             report.suppose(format!("this page is about the program after {rewrites}, and not as it was written or recorded."));
         }
         report.rests_on("Options", if options.is_empty() { vec!["none".into()] } else { options });
-        self.notes.iter().for_each(|note| report.note(note));
+        self.on_profile.iter().for_each(|sentence| report.add_to_confidence(sentence));
+        self.details.iter().for_each(|detail| report.detail(detail));
         self.trace.iter().for_each(|check| check.add_to(&mut report, ""));
         self.warnings.iter().for_each(|warning| report.warn(warning.clone()));
         report

@@ -44,6 +44,7 @@ class Section(Record):
 class Result(Record):
     """A command's answer. It prints as the report, and a notebook shows its page."""
 
+    notes: list[str]
     warnings: list[str]
 
     def __init__(self, views: dict[str, Any], page: Page | None) -> None:
@@ -55,8 +56,12 @@ class Result(Record):
         """The page that `html=` writes."""
         return self._page.render() if self._page else str(self._views["html"])
 
+    def to_text(self, verbose: bool = False) -> str:
+        """What the command prints. With `verbose`, that is every note and table."""
+        return str(self._views["full_text" if verbose else "text"])
+
     def __repr__(self) -> str:
-        return str(self._views["text"]).removesuffix("\n")
+        return self.to_text().removesuffix("\n")
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles and the notebook's apart.

@@ -1,6 +1,6 @@
 // Says which command each key gives a timeline.
 
-/** @typedef {"zoomIn" | "zoomOut" | "showAll" | "panLeft" | "panRight" | "earlier" | "later" | "above" | "below" | "goToCause" | "goBack" | "nextMatch" | "previousMatch" | "search" | "clear" | "backToFinding"} Command */
+/** @typedef {"zoomIn" | "zoomOut" | "showAll" | "panLeft" | "panRight" | "earlier" | "later" | "above" | "below" | "goToCause" | "goBack" | "nextMatch" | "previousMatch" | "search" | "clear" | "leave"} Command */
 
 /** @type {Record<string, Command | undefined>} */
 const KEYS = {

@@ -9,6 +9,7 @@ import { firstAfter } from "run.js";
 const SOLID_WIDTH = 1.5;
 const LOWEST_BAR = 2;
 const LABELLED_BAR = 14;
+const FADED = 0.2;
 
 export class LanePainter {
   /** @param {CanvasRenderingContext2D} pen @param {number} height @param {Scene} scene */
@@ -26,21 +27,20 @@ export class LanePainter {
 
   /** @param {Lane} lane */
   paint(lane) {
-    const { view, found, outlined, colour } = this.scene;
+    const { view, found, faded, outlined, colour } = this.scene;
     const bars = lane.bars
       .slice(firstAfter(lane, view.start), firstAfter(lane, view.end) + 1)
       .filter((bar) => bar.start <= view.end);
     this.pen.fillStyle = colour("rule");
     this.pen.fillRect(0, this.barHeight, this.width, 1);
-    this.cover(
-      bars.filter((bar) => found.has(bar)),
-      colour("found"),
-      0,
-      this.height,
-      3,
+    const hits = bars.filter((bar) => found.has(bar));
+    this.paintBars(
+      bars.filter((bar) => !found.has(bar)),
+      faded.includes(lane.run) ? FADED : 1,
     );
-    for (const bar of bars) this.paintBar(bar);
-    this.paintBusy();
+    // These come last, so that no busy neighbour hides them.
+    this.cover(hits, colour("found"), 0, this.height, 3);
+    this.paintBars(hits, 1);
     const underline = Math.ceil(this.height / 8);
     this.cover(
       bars.filter((bar) => bar.isMarked),
@@ -79,6 +79,15 @@ export class LanePainter {
       if (right > covered) this.pen.fillRect(left, top, right - left, height);
       covered = right;
     }
+  }
+
+  /** @param {Bar[]} bars @param {number} opacity */
+  paintBars(bars, opacity) {
+    this.pen.globalAlpha = opacity;
+    for (const bar of bars) this.paintBar(bar);
+    this.paintBusy();
+    this.busy.clear();
+    this.pen.globalAlpha = 1;
   }
 
   /** @param {Bar} bar */
@@ -136,7 +145,8 @@ export class LanePainter {
   }
 
   /** @param {Bar} bar @param {number} left @param {number} width */
-  paintLabel({ kind, label, pieces }, left, width) {
+  paintLabel(bar, left, width) {
+    const { kind, label, pieces } = bar;
     const { pen, scene } = this;
     const text = kind.prefix + label;
     const fits = width > 70 || pen.measureText(text).width + 6 <= width;
@@ -144,11 +154,10 @@ export class LanePainter {
     pen.beginPath();
     pen.rect(left, 0, width - 2, this.barHeight);
     pen.clip();
-    if (pieces.length > 0) pen.fillStyle = scene.colour("ink");
-    else
-      pen.fillStyle = ["series-0", "faint"].includes(kind.colour)
-        ? scene.colour("on-series-0")
-        : "#000000";
+    const isHollow = pieces.length > 0;
+    const isOnPaper = pen.globalAlpha < 1 || (isHollow && !scene.found.has(bar));
+    const onFill = kind.isDark && !isHollow ? "#ffffff" : "#000000";
+    pen.fillStyle = isOnPaper ? scene.colour("ink") : onFill;
     pen.fillText(fits ? text : kind.prefix, left + 3, this.barHeight / 2);
     pen.restore();
   }

@@ -1,17 +1,19 @@
 // Brings each part of a page to life.
 import { linkCases, readOutPoints } from "charts.js";
+import { makeCopyable } from "code.js";
 import { parts } from "dom.js";
+import { linkToTimeline } from "links.js";
+import { followPrinting } from "printing.js";
 import { makeSortable } from "tables.js";
 import { Timeline } from "timeline.js";
 
 parts(document, ".sortable").forEach(makeSortable);
 parts(document, ".chart").forEach(readOutPoints);
+parts(document, ".code").forEach(makeCopyable);
 linkCases();
 
-const [timeline] = parts(document, ".timeline").map((root) => new Timeline(root));
-for (const button of parts(document, "[data-fix]")) {
-  button.addEventListener("click", () => timeline.showFinding(button));
-}
-for (const button of parts(document, ".to-operations")) {
-  button.addEventListener("click", () => timeline.showOperations(button.textContent ?? ""));
-}
+const timelines = parts(document, ".timeline").map((root) => new Timeline(root));
+timelines.forEach(linkToTimeline);
+followPrinting(() => {
+  for (const timeline of timelines) timeline.paint();
+});

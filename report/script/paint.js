@@ -4,7 +4,8 @@ import { formatTime } from "time.js";
 
 /** @typedef {import("./run.js").Bar} Bar */
 /** @typedef {import("./run.js").Lane} Lane */
-/** @typedef {{ view: import("./view.js").View, found: Set<Bar>, outlined: (Bar | undefined)[], colour: (name: string) => string }} Scene */
+/** In the runs that are `faded`, only what is `found` keeps its colour.
+ * @typedef {{ view: import("./view.js").View, found: Set<Bar>, faded: import("./run.js").Run[], outlined: (Bar | undefined)[], colour: (name: string) => string }} Scene */
 
 const FULL_LANE = 24;
 const BETWEEN_TICKS = 80;

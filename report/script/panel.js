@@ -1,6 +1,7 @@
-// Shows the rows of one run on the page. Only those on screen are drawn.
+// Shows the rows of one run on the page. Only those on screen are drawn, unless it is printed.
 import { element } from "dom.js";
 import { laneHeight, paintRow } from "paint.js";
+import { isPrinting } from "printing.js";
 import { distance, nearest } from "run.js";
 import { formatTime } from "time.js";
 
@@ -14,6 +15,7 @@ export class Panel {
     this.element = element("div");
     this.element.className = "panel";
     const time = formatTime(run.total + run.skipped);
+    if (run.caption) this.element.append(element("p", run.caption));
     if (title) this.element.append(element("h3", `${title}: ${time}`));
     /** @type {Map<Element, number>} */
     this.rowOf = new Map();
@@ -49,13 +51,14 @@ export class Panel {
     } else {
       this.onScreen.delete(row);
       // It gives its pixels back.
-      this.canvases[row].width = 0;
+      if (!isPrinting()) this.canvases[row].width = 0;
     }
   }
 
   /** @param {import("./paint.js").Scene} scene */
   paint(scene) {
-    for (const row of this.onScreen) paintRow(this.canvases[row], this.run.rows[row].lanes, scene);
+    const rows = isPrinting() ? this.canvases.keys() : this.onScreen;
+    for (const row of rows) paintRow(this.canvases[row], this.run.rows[row].lanes, scene);
   }
 
   /** The operation at a point of the window.

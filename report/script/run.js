@@ -1,37 +1,23 @@
 // Puts one run's operations, as `lanes.rs` writes them, in rows in which none hides another.
+import { KINDS } from "kinds.js";
 
 /** @typedef {[start: number, end: number]} Stretch */
 /** @typedef {[start: number, end: number, kind: number, height: number, label: number, name: number, origin: number, detail: number, cause: number, site: number, marked: number, pieces: Stretch[]]} PackedBar */
-/** @typedef {{ key: string, title: string, total: number, skipped: number, marked: string, finds_marked: boolean, texts: string[], bars: PackedBar[], rows: { name: string, bars: number[] }[] }} PackedRun */
-/** @typedef {{ colour: string, prefix: string, isOnGpu: boolean, isLevel: boolean }} Kind */
+/** @typedef {{ key: string, title: string, caption: string, total: number, skipped: number, marked: string, finds_marked: boolean, texts: string[], bars: PackedBar[], totals: [count: number, time: number][], rows: { name: string, bars: number[] }[] }} PackedRun */
+/** @typedef {import("./kinds.js").Kind} Kind */
 /** @typedef {{ start: number, end: number, kind: Kind, height: number, label: string, name: string, origin: string, detail: string, cause: number, site: number, isMarked: boolean, pieces: Stretch[] }} Bar */
 /** Bars that do not overlap, in order of time. A row has several where its operations do.
  * @typedef {{ run: Run, row: number, bars: Bar[] }} Lane */
 /** @typedef {{ bar: Bar, lane: Lane }} Place */
 
-/** @param {string} colour @param {Partial<Kind>} [more] @returns {Kind} */
-const kind = (colour, more) => ({ colour, prefix: "", isOnGpu: true, isLevel: false, ...more });
-// In the order of `Kind` in lanes.rs.
-const KINDS = [
-  kind("series-0", { prefix: "› " }),
-  kind("series-2"),
-  kind("series-1", { prefix: "‹ " }),
-  kind("series-3"),
-  kind("faint", { isOnGpu: false }),
-  kind("faint", { isOnGpu: false }),
-  kind("faint", { isOnGpu: false, isLevel: true }),
-  kind("series-4", { isOnGpu: false }),
-  kind("series-4"),
-  kind("faint"),
-  kind("series-4", { isOnGpu: false }),
-  kind("series-3"),
-];
-
 export class Run {
   /** @param {PackedRun} packed */
-  constructor({ title, total, skipped, marked, finds_marked, texts, bars, rows }) {
+  constructor({ title, caption, total, skipped, marked, finds_marked, texts, bars, totals, rows }) {
     this.title = title;
+    this.caption = caption;
     this.total = total;
+    /** By site, how often its operation ran on a GPU and for how long. */
+    this.totals = totals;
     this.skipped = skipped;
     this.marked = marked;
     this.findsMarked = finds_marked;
@@ -52,6 +38,7 @@ export class Run {
         pieces,
       }),
     );
+    this.kinds = new Set(this.bars.map((bar) => bar.kind));
     /** The first lane of each bar: a GPU's operation is in its stream's row too.
      * @type {Map<Bar, Lane>} */
     this.homes = new Map();

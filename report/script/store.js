@@ -9,21 +9,27 @@ export class Store {
   /** @param {HTMLElement} root */
   constructor(root) {
     this.root = root;
-    /** @type {Map<string, Run>} */
-    this.runs = new Map();
+    /** @type {Map<HTMLElement, Run>} */
+    this.known = new Map();
   }
 
-  /** @param {string | null} key */
-  run(key) {
-    const data = parts(this.root, ".run").find((script) => script.dataset.key === key);
-    if (key === null || !data) return undefined;
-    if (!this.runs.has(key)) this.runs.set(key, new Run(JSON.parse(data.textContent ?? "")));
-    return this.runs.get(key);
+  /** There are none if the page had no room for them.
+   * @param {string | null} key */
+  runs(key) {
+    const all = parts(this.root, ".run");
+    return all.filter((data) => data.dataset.key === key).map((data) => this.read(data));
   }
 
   /** Those that a page starts with. */
   usualRuns() {
-    return parts(this.root, ".run.shown").flatMap((data) => this.run(data.dataset.key ?? "") ?? []);
+    return parts(this.root, ".run.shown").map((data) => this.read(data));
+  }
+
+  /** @param {HTMLElement} data */
+  read(data) {
+    const run = this.known.get(data) ?? new Run(JSON.parse(data.textContent ?? ""));
+    this.known.set(data, run);
+    return run;
   }
 
   /** @param {number} index @returns {Fix} */

@@ -1,46 +1,36 @@
 // Sorts a table by the column whose title is clicked.
 import { part, parts } from "dom.js";
 
-/** @type {Record<string, number | undefined>} */
-const UNITS = {
-  ps: 1e-12,
-  ns: 1e-9,
-  µs: 1e-6,
-  ms: 1e-3,
-  min: 60,
-  h: 3600,
-  KiB: 2 ** 10,
-  MiB: 2 ** 20,
-  GiB: 2 ** 30,
-  TiB: 2 ** 40,
-};
-
-/** Of a range, it is the start.
- * @param {string} text */
-function quantityIn(text) {
-  const [, number, unit] = text.match(/^([+-]?[\d.]+) ?(\S*)/) ?? [];
-  return number === undefined ? Number.NEGATIVE_INFINITY : Number(number) * (UNITS[unit] ?? 1);
-}
+const collator = new Intl.Collator("en", { numeric: true });
 
 /** @param {HTMLElement} table */
 export function makeSortable(table) {
-  const [heads, body] = [parts(table, "th"), part(table, "tbody")];
-  const collator = new Intl.Collator("en", { numeric: true });
+  const heads = parts(table, "th");
   heads.forEach((head, column) => {
     head.addEventListener("click", () => {
       const isNumber = head.classList.contains("number");
       const order = head.getAttribute("aria-sort");
       const descends = order ? order === "ascending" : isNumber;
-      const rows = parts(body, "tr").map((row) => ({
-        row,
-        text: row.children[column].textContent ?? "",
-      }));
-      /** @type {(a: string, b: string) => number} */
-      const compare = isNumber ? (a, b) => quantityIn(a) - quantityIn(b) || 0 : collator.compare;
-      rows.sort((a, b) => (descends ? compare(b.text, a.text) : compare(a.text, b.text)));
-      for (const { row } of rows) body.append(row);
+      sort(part(table, "tbody"), column, isNumber, descends);
       for (const other of heads) other.removeAttribute("aria-sort");
       head.setAttribute("aria-sort", descends ? "descending" : "ascending");
     });
   });
+}
+
+/** Rows without a figure, such as machines that do not fit, come last either way.
+ * @param {HTMLElement} body @param {number} column @param {boolean} isNumber @param {boolean} descends */
+function sort(body, column, isNumber, descends) {
+  const rows = parts(body, "tr").map((row) => {
+    const { dataset, textContent } = parts(row, "td")[column];
+    const value = Number(dataset.value);
+    const isLast = "last" in row.dataset || (isNumber && Number.isNaN(value));
+    return { row, value, text: textContent ?? "", last: Number(isLast) };
+  });
+  const sign = descends ? -1 : 1;
+  rows.sort((a, b) => {
+    const order = isNumber ? a.value - b.value || 0 : collator.compare(a.text, b.text);
+    return a.last - b.last || sign * order;
+  });
+  for (const { row } of rows) body.append(row);
 }

@@ -1,16 +1,18 @@
 // A timeline knows which runs it shows, and what the reader has selected and found in them.
 
 import { Cursor } from "cursor.js";
+import { Dock } from "dock.js";
 import { part, parts } from "dom.js";
 import { followGestures } from "gestures.js";
 import { followKeys } from "keys.js";
+import { legendOf } from "kinds.js";
 import { Matches } from "matches.js";
 import { paintAxis } from "paint.js";
 import { Panel } from "panel.js";
-import { describe } from "readout.js";
 import { Store } from "store.js";
 import { formatTime } from "time.js";
 import { View } from "view.js";
+import { WayBack } from "way_back.js";
 
 /** @typedef {import("./run.js").Place} Place */
 /** @typedef {import("./run.js").Run} Run */
@@ -27,7 +29,7 @@ export class Timeline {
     this.axis = part(root, ".axis");
     /** @type {HTMLInputElement} */
     this.input = part(root, "input");
-    this.hint = part(root, ".detail").textContent ?? "";
+    this.dock = new Dock(root);
     this.view = new View(() => this.paintSoon());
     this.store = new Store(root);
     /** @type {Panel[]} */
@@ -37,12 +39,10 @@ export class Timeline {
     this.pointed = undefined;
     /** @type {Matches | undefined} */
     this.matches = undefined;
-    /** The button of the finding that is shown.
-     * @type {HTMLElement | undefined} */
-    this.finding = undefined;
+    this.wayBack = new WayBack();
     this.frame = 0;
     this.listen();
-    this.showUsualRuns();
+    this.showRuns(this.store.usualRuns());
   }
 
   listen() {
@@ -62,8 +62,8 @@ export class Timeline {
       nextMatch: () => this.goTo(this.matches?.advance(1)),
       previousMatch: () => this.goTo(this.matches?.advance(-1)),
       search: () => this.input.focus(),
-      clear: () => this.showUsualRuns(),
-      backToFinding: () => this.finding?.focus(),
+      clear: () => this.showRuns(this.store.usualRuns()),
+      leave: () => this.wayBack.take(),
     };
     followKeys(this.area, (command) => commands[command]());
     for (const button of parts(this.root, "[data-command]")) {
@@ -88,13 +88,6 @@ export class Timeline {
     return this.panels.map((panel) => panel.run);
   }
 
-  showUsualRuns() {
-    this.showRuns(this.store.usualRuns());
-    const [run] = this.shownRuns();
-    if (run.findsMarked)
-      this.find(new Matches(`Marked ${run.marked}: `, [run], (bar) => bar.isMarked));
-  }
-
   /** @param {Run[]} runs */
   showRuns(runs) {
     for (const panel of this.panels) panel.remove();
@@ -102,57 +95,34 @@ export class Timeline {
       runs.length > 1 ? run.title || "Before" : run.title;
     this.panels = runs.map((run) => new Panel(run, titleOf(run), () => this.paintSoon()));
     this.area.append(...this.panels.map((panel) => panel.element));
+    part(this.root, ".colours").replaceChildren(...legendOf(runs));
     this.input.value = "";
-    this.finding = undefined;
     this.cursor = new Cursor(runs);
-    this.find(undefined);
     this.select(undefined);
+    this.find(runs[0].findsMarked ? Matches.marked(runs) : undefined);
     this.view.showAll(Math.max(...runs.map((run) => run.total)));
   }
 
-  /** Marks a finding's operations, above the run after its fix.
-   * @param {HTMLElement} button */
-  showFinding(button) {
-    const fix = this.store.fix(Number(button.dataset.fix));
-    const [before, after] = [this.store.run(fix.before), this.store.run(fix.after)];
-    if (before) this.showRuns(after ? [before, after] : [before]);
-    else this.showUsualRuns();
-    this.finding = button;
-    const missing =
-      fix.after && !after ? ` (too large for this page: use --rewrite ${fix.after})` : "";
-    const sites = new Set(fix.sites);
-    this.present(
-      new Matches(`${fix.name}${missing}: `, before ? [before] : [], (bar) => sites.has(bar.site)),
-    );
-  }
-
-  /** @param {string} name of a kernel or an origin */
-  showOperations(name) {
-    this.showUsualRuns();
-    this.present(
-      new Matches(
-        `${name}: `,
-        this.shownRuns(),
-        (bar) => bar.kind.isOnGpu && [bar.label, bar.origin].includes(name),
-      ),
-    );
-  }
-
-  /** Brings all of `matches` into view.
-   * @param {Matches} matches */
-  present(matches) {
-    this.find(matches);
-    const { places } = matches;
-    const end = places.reduce((latest, { bar }) => Math.max(latest, bar.end), 0);
-    if (places.length > 0) this.view.frame(places[0].bar.start, end);
+  /** Comes into view, with all that is found. */
+  present() {
+    const places = this.matches?.places ?? [];
+    const start = places.reduce((first, { bar }) => Math.min(first, bar.start), this.view.total);
+    const end = places.reduce((last, { bar }) => Math.max(last, bar.end), 0);
+    if (places.length > 0) this.view.frame(start, end);
     this.root.scrollIntoView();
-    if (places.length > 0) this.panels[0].scrollTo(places[0].lane.row);
+    if (places.length > 0) this.scrollTo(places[0]);
     this.area.focus({ preventScroll: true });
+  }
+
+  /** @param {Place} place */
+  scrollTo({ lane }) {
+    this.panels.find((panel) => panel.run === lane.run)?.scrollTo(lane.row);
   }
 
   /** @param {Matches | undefined} matches */
   find(matches) {
     this.matches = matches;
+    this.dock.showFound(matches?.toString() ?? "");
     this.update();
   }
 
@@ -165,6 +135,7 @@ export class Timeline {
   point(place) {
     if (place?.bar === this.pointed?.bar && place?.lane === this.pointed?.lane) return;
     this.pointed = place;
+    this.dock.holdHeight(true);
     this.update();
   }
 
@@ -172,6 +143,8 @@ export class Timeline {
   select(place) {
     this.cursor.place = place;
     this.pointed = undefined;
+    this.dock.holdHeight(false);
+    this.dock.showFound(this.matches?.toString() ?? "");
     this.update();
   }
 
@@ -181,7 +154,7 @@ export class Timeline {
     if (!place) return;
     this.select(place);
     this.view.reveal(place.bar.start, place.bar.end);
-    this.panels.find((panel) => panel.run === place.lane.run)?.scrollTo(place.lane.row);
+    this.scrollTo(place);
   }
 
   /** About the selection, if that is in view.
@@ -194,12 +167,10 @@ export class Timeline {
   update() {
     /** @param {Command} command @returns {HTMLButtonElement} */
     const button = (command) => part(this.root, `[data-command=${command}]`);
-    const place = this.pointed ?? this.cursor.place;
-    part(this.root, ".detail").replaceChildren(...(place ? describe(place) : [this.hint]));
-    part(this.root, ".matches").textContent = this.matches?.toString() ?? "";
+    this.dock.show(this.pointed ?? this.cursor.place);
     button("goToCause").disabled = !this.cursor.cause;
     button("nextMatch").disabled = button("previousMatch").disabled = !this.matches?.places.length;
-    button("backToFinding").hidden = !this.finding;
+    button("leave").hidden = !this.wayBack.origin;
     this.paintSoon();
   }
 
@@ -216,6 +187,7 @@ export class Timeline {
     const scene = {
       view,
       found: this.matches?.bars ?? new Set(),
+      faded: this.matches?.faded ?? [],
       outlined: [this.cursor.place?.bar, this.pointed?.bar],
       colour: (/** @type {string} */ name) => {
         colours[name] ??= style.getPropertyValue(`--${name}`);

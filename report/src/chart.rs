@@ -2,6 +2,9 @@
 
 use lanecast_model::{Interval, Time};
 
+/// A time with the ends of its interval, or why a machine has none.
+pub(crate) type Timed = Result<(f64, [f64; 2]), &'static str>;
+
 /// A named bar for each point, all on one scale.
 pub(crate) struct Bars {
     /// Heads the points' names.
@@ -17,8 +20,7 @@ pub(crate) struct BarGroup {
 
 pub(crate) struct BarPoint {
     pub(crate) name: String,
-    /// With the ends of its interval. None for a machine that the job does not fit.
-    pub(crate) time: Option<(f64, [f64; 2])>,
+    pub(crate) time: Timed,
     pub(crate) measured: Option<f64>,
     /// A word that singles it out, such as `best`.
     pub(crate) mark: Option<&'static str>,
@@ -35,13 +37,15 @@ pub(crate) struct ScatterCase {
     pub(crate) name: String,
     pub(crate) measured: f64,
     pub(crate) error_percent: f64,
+    /// The errors against its quicker and its slower runs.
+    pub(crate) error_spread: [f64; 2],
     pub(crate) detail: String,
 }
 
 pub(crate) struct HeatMap {
     pub(crate) corner: String,
     pub(crate) columns: Vec<String>,
-    pub(crate) rows: Vec<(String, Vec<f64>)>,
+    pub(crate) rows: Vec<(String, Vec<Timed>)>,
 }
 
 impl Bars {
@@ -52,7 +56,7 @@ impl Bars {
 
 impl BarPoint {
     pub(crate) fn new(name: String, time: Time, interval: Interval) -> Self {
-        let time = Some((time.micros(), [interval.low.micros(), interval.high.micros()]));
+        let time = Ok((time.micros(), [interval.low.micros(), interval.high.micros()]));
         Self { name, time, measured: None, mark: None, detail: String::new() }
     }
 }

@@ -1,6 +1,7 @@
 //! Renders a report as one page that needs nothing else.
 
 mod bars;
+mod heat_map;
 mod scatter;
 mod script;
 
@@ -8,12 +9,14 @@ use askama::Template;
 use lanecast_model::without_folders;
 use serde::Serialize;
 
-use crate::{Content, Fix, Report, RowLink, chart::HeatMap, text::micros};
+use crate::{Content, Fix, Report, table::RowLink};
 
 const STYLE: &str = concat!(
+    include_str!("../style/colours.css"),
     include_str!("../style/page.css"),
     include_str!("../style/charts.css"),
-    include_str!("../style/timeline.css")
+    include_str!("../style/timeline.css"),
+    include_str!("../style/print.css")
 );
 /// On a narrow screen, a table with more columns becomes a list.
 const NARROW_COLUMNS: usize = 3;
@@ -69,24 +72,6 @@ impl Body<'_> {
                 before: Fix::key(&fix.before),
                 after: fix.after().map(|rewrites| Fix::key(&rewrites)),
             })
-            .collect()
-    }
-}
-
-impl HeatMap {
-    /// A cell's text, and how dark it is in percent: from the fastest to the slowest, by ratio.
-    fn shading(&self) -> impl Fn(&f64) -> (String, u32) + use<> {
-        let logs = || self.rows.iter().flat_map(|(_, times)| times).map(|time| time.max(1e-6).ln());
-        let least = logs().fold(f64::INFINITY, f64::min);
-        let most = logs().fold(f64::NEG_INFINITY, f64::max);
-        move |&time| (micros(time), ((time.ln() - least) / (most - least) * 55.0) as u32)
-    }
-
-    fn shaded_rows(&self) -> Vec<(&str, Vec<(String, u32)>)> {
-        let shade = self.shading();
-        self.rows
-            .iter()
-            .map(|(name, times)| (&**name, times.iter().map(&shade).collect()))
             .collect()
     }
 }

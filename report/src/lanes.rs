@@ -3,14 +3,15 @@
 mod compared;
 mod rows;
 mod simulated;
+mod totals;
 
 use std::collections::HashMap;
 
 use lanecast_model::{DeviceOp, Op, Purpose};
 use serde::{Serialize, Serializer};
-pub(crate) use simulated::whole_operations;
+pub(crate) use totals::Total;
 
-/// What a bar stands for. `script/run.js` knows these by their order.
+/// What a bar stands for. `script/kinds.js` knows these by their order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
     Input,
@@ -77,9 +78,11 @@ pub(crate) struct Row {
 
 #[derive(Serialize)]
 pub(crate) struct Lanes {
-    /// Tells the runs of one page apart.
+    /// A page shows the runs with one key together.
     pub(crate) key: String,
     pub(crate) title: String,
+    /// What a reader must know before looking at it.
+    pub(crate) caption: String,
     pub(crate) total: f64,
     /// What the turns take that the picture leaves out.
     pub(crate) skipped: f64,
@@ -90,15 +93,18 @@ pub(crate) struct Lanes {
     finds_marked: bool,
     bars: Vec<Bar>,
     texts: Texts,
+    /// By site. The tables and a page's search both add these up, and so agree.
+    pub(crate) totals: Vec<Total>,
 }
 
 impl Lanes {
     fn new(total: f64, marked: &'static str) -> Self {
         let texts = Texts { all: vec![String::new()], known: [(String::new(), Text(0))].into() };
-        let (key, title) = Default::default();
+        let (key, title, caption) = Default::default();
         Self {
             key,
             title,
+            caption,
             total,
             skipped: 0.0,
             rows: Vec::new(),
@@ -106,6 +112,7 @@ impl Lanes {
             finds_marked: false,
             bars: Vec::new(),
             texts,
+            totals: Vec::new(),
         }
     }
 

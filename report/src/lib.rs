@@ -1,7 +1,7 @@
 //! Shows lanecast's results in a terminal, in a browser and in a spreadsheet.
 //!
 //! Each result becomes a [`Report`]: an answer, a few notes on how sure it is, and the tables and
-//! pictures behind it. A report can then be rendered as text or as one self-contained page.
+//! pictures behind it. A report can then be rendered as text, brief or in full, or as one self-contained page.
 //!
 //! ```
 //! use lanecast_report::Report;
@@ -16,6 +16,8 @@ mod chart;
 mod csv;
 mod html;
 mod lanes;
+mod notes;
+mod table;
 mod terminal;
 mod text;
 mod views;
@@ -24,11 +26,15 @@ use std::fmt;
 
 pub use csv::{sweep_csv, upgrades_csv};
 pub use html::RenderError;
+pub use terminal::Screen;
 pub use text::printable;
+pub use views::CaseView;
 
 use chart::{Bars, HeatMap, Scatter};
 use lanecast_advisor::Rewrite;
 use lanes::Lanes;
+use notes::Notes;
+use table::Table;
 
 /// A result, ready to be shown. The wording and layout may change between releases.
 pub struct Report {
@@ -36,15 +42,15 @@ pub struct Report {
     /// Doubts that come before the answer.
     lead: Vec<String>,
     answer: String,
-    notes: Vec<String>,
+    notes: Notes,
     warnings: Vec<String>,
     sections: Vec<Section>,
     /// The rest is only for a page, whose reader did not type the command.
     request: Vec<(&'static str, Vec<String>)>,
     hypothesis: Option<String>,
     fixes: Vec<Fix>,
-    /// The runs after those fixes.
-    rewritten: Vec<Lanes>,
+    /// The runs that a page shows only when asked: those after its fixes, or of its other cases.
+    spare_runs: Vec<Lanes>,
 }
 
 impl fmt::Debug for Report {
@@ -56,7 +62,15 @@ impl fmt::Debug for Report {
 struct Section {
     heading: String,
     content: Content,
-    is_in_text: bool,
+    reach: Reach,
+}
+
+/// The shortest view that has a section. Each longer one has it too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Brief,
+    FullText,
+    Page,
 }
 
 enum Content {
@@ -72,12 +86,17 @@ enum Content {
     HeatMap(HeatMap),
 }
 
+/// A finding or a step of a plan.
 struct Item {
     headline: String,
-    paragraphs: Vec<String>,
+    cause: String,
+    /// Where it is: in a few words, and at more length.
+    place: [String; 2],
+    /// What to change, and what to check before that.
+    advice: Vec<String>,
     /// Lines to be pasted into a program.
     code: Option<String>,
-    /// All the places of which the paragraphs name the first few.
+    /// All of its places, if there are more than it names.
     places: Vec<String>,
     /// Its index among the report's fixes.
     fix: usize,
@@ -104,47 +123,41 @@ impl Fix {
     }
 }
 
-struct Table {
-    columns: Vec<Column>,
-    rows: Vec<Vec<String>>,
-    /// A terminal shows this many rows.
-    brief: usize,
-    link: RowLink,
-}
-
-/// What the rows of a table lead to, on a page.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum RowLink {
-    Nothing,
-    /// Those of its name, in the timeline.
-    Operations,
-    /// Its point in the scatter.
-    Case,
-}
-
-struct Column {
-    title: String,
-    is_number: bool,
-}
-
 impl Report {
     fn new(title: &'static str, answer: String) -> Self {
         Self {
             title,
             lead: Vec::new(),
             answer,
-            notes: Vec::new(),
+            notes: Notes::default(),
             warnings: Vec::new(),
             sections: Vec::new(),
             request: Vec::new(),
             hypothesis: None,
             fixes: Vec::new(),
-            rewritten: Vec::new(),
+            spare_runs: Vec::new(),
         }
     }
 
+    /// Adds a note that bears on the reader's decision. A brief answer has room for the first few.
     pub fn note(&mut self, note: impl Into<String>) {
-        self.notes.push(note.into());
+        self.notes.main.push(note.into());
+    }
+
+    /// Adds a note on how the answer came about, which a brief answer leaves out.
+    pub fn detail(&mut self, detail: impl Into<String>) {
+        self.notes.details.push(detail.into());
+    }
+
+    /// Adds to the note on how sure the answer is, which every reader sees.
+    pub fn add_to_confidence(&mut self, sentence: &str) {
+        let before = self.notes.confidence.take().map(|before| before + " ");
+        self.notes.confidence = Some(before.unwrap_or_default() + sentence);
+    }
+
+    /// All notes, with those of a brief answer first.
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.all().into_iter().map(String::from).collect()
     }
 
     /// Puts a doubt before the answer.
@@ -173,38 +186,7 @@ impl Report {
         self.sections.iter().any(|section| matches!(section.content, Content::Timeline(_)))
     }
 
-    fn section(&mut self, heading: impl Into<String>, content: Content) {
-        self.sections.push(Section { heading: heading.into(), content, is_in_text: true });
-    }
-
-    fn page_section(&mut self, heading: impl Into<String>, content: Content) {
-        self.sections.push(Section { heading: heading.into(), content, is_in_text: false });
-    }
-}
-
-impl Table {
-    /// A title that starts with `>` heads a column of numbers.
-    fn new<T: AsRef<str>>(
-        titles: impl IntoIterator<Item = T>,
-        rows: impl IntoIterator<Item = Vec<String>>,
-    ) -> Self {
-        let column = |title: T| Column {
-            title: title.as_ref().trim_start_matches('>').into(),
-            is_number: title.as_ref().starts_with('>'),
-        };
-        Self {
-            columns: titles.into_iter().map(column).collect(),
-            rows: rows.into_iter().collect(),
-            brief: usize::MAX,
-            link: RowLink::Nothing,
-        }
-    }
-
-    fn brief(self, brief: usize) -> Self {
-        Self { brief, ..self }
-    }
-
-    fn with_rows(self, link: RowLink) -> Self {
-        Self { link, ..self }
+    fn section(&mut self, reach: Reach, heading: impl Into<String>, content: Content) {
+        self.sections.push(Section { heading: heading.into(), content, reach });
     }
 }

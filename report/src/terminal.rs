@@ -1,95 +1,111 @@
 //! Renders a report as text. Colour only adds to what the characters already say.
 
 mod curve;
+mod items;
 mod layout;
+mod table;
 mod timeline;
 
-use anstyle::Style;
-use comfy_table::{CellAlignment, ContentArrangement, presets};
+use self::layout::{INDENT, bold, wrapped};
+use crate::{Content, Reach, Report, text::count};
 
-use self::layout::{INDENT, wrapped};
-use crate::{Content, Item, Report, Table, printable};
-
-const BOLD: Style = Style::new().bold();
 const NARROWEST: usize = 30;
+/// The prompts before and after an answer take these lines of a screen.
+const PROMPT_LINES: usize = 2;
+
+/// The room that a brief answer has.
+#[derive(Debug, Clone, Copy)]
+pub struct Screen {
+    pub columns: usize,
+    pub lines: usize,
+}
+
+/// How much of a report is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    /// Only so many findings have more than their headline.
+    Brief {
+        findings: usize,
+    },
+    Full,
+}
 
 impl Report {
-    /// Text that fits `width` columns, with ANSI styles that the caller strips where they are
-    /// unwanted.
+    /// All of it, as text that fits `width` columns, with ANSI styles that the caller strips where
+    /// they are unwanted.
     pub fn to_terminal(&self, width: usize) -> String {
+        joined(&self.lines(Extent::Full, width))
+    }
+
+    /// The same for only what to do, how sure that is, and the main table or picture. If there is
+    /// more, the last line says that `how_to_see_all` shows it.
+    pub fn to_brief(&self, screen: Screen, how_to_see_all: &str) -> String {
+        let whole = self.lines(Extent::Full, screen.columns);
+        let with = |findings| {
+            let mut lines = self.lines(Extent::Brief { findings }, screen.columns);
+            if lines != whole {
+                let more = format!("{how_to_see_all} shows {}.", self.what_is_held_back());
+                lines.push(String::new());
+                lines.extend(wrapped(&more, "", screen.columns.max(NARROWEST)));
+            }
+            lines
+        };
+        // The last findings give way, as the reader begins with the first.
+        let fitting = (2..=self.fixes.len())
+            .rev()
+            .map(with)
+            .find(|lines| lines.len() + PROMPT_LINES <= screen.lines);
+        joined(&fitting.unwrap_or_else(|| with(1)))
+    }
+
+    fn what_is_held_back(&self) -> String {
+        let all = if self.fixes.is_empty() { "every figure" } else { "each finding in full" };
+        match self.notes.held_back().len() {
+            0 => all.into(),
+            notes => format!("{all}, and {}", count(notes, "more note")),
+        }
+    }
+
+    fn lines(&self, extent: Extent, width: usize) -> Vec<String> {
         let width = width.max(NARROWEST);
+        let (notes, reach, mut findings) = match extent {
+            Extent::Brief { findings } => (self.notes.shown(), Reach::Brief, findings),
+            Extent::Full => (self.notes.all(), Reach::FullText, usize::MAX),
+        };
+        let is_brief = extent != Extent::Full;
+        let indented = |text: &str| wrapped(text, INDENT, width);
+
         let headlines = self.lead.iter().chain([&self.answer]);
-        let mut lines = styled(BOLD, headlines.flat_map(|text| wrapped(text, "", width)).collect());
-        lines.extend(self.notes.iter().flat_map(|note| wrapped(note, INDENT, width)));
-        for section in self.sections.iter().filter(|section| section.is_in_text) {
+        let mut lines = bold(headlines.flat_map(|text| wrapped(text, "", width)).collect());
+        lines.extend(notes.into_iter().flat_map(indented));
+        for section in self.sections.iter().filter(|section| section.reach <= reach) {
             let body = match &section.content {
-                Content::Table(table) => table_lines(table, width),
-                Content::Items(items) => items
-                    .iter()
-                    .zip(1..)
-                    .flat_map(|(item, number)| item_lines(number, item, width))
-                    .collect(),
-                Content::Paragraphs(all) => {
-                    all.iter().flat_map(|text| wrapped(text, INDENT, width)).collect()
+                Content::Table(table) => table::lines(table, is_brief, width),
+                Content::Items(items) => {
+                    let told = items.len().min(findings);
+                    findings -= told;
+                    items::lines(items, told, is_brief, width)
                 }
-                Content::Code(code) => {
-                    code.lines().flat_map(|line| wrapped(line, INDENT, width)).collect()
-                }
-                Content::Timeline(runs) => {
-                    runs.iter().flat_map(|run| timeline::lines(run, width)).collect()
-                }
-                Content::Bars(bars) => curve::lines(bars, width),
+                Content::Paragraphs(all) => all.iter().flat_map(|text| indented(text)).collect(),
+                Content::Code(code) => code.lines().flat_map(indented).collect(),
+                Content::Timeline(runs) => timeline::lines(runs, is_brief, width),
+                Content::Bars(bars) => curve::lines(bars, is_brief, width),
                 // Their figures are all in the table beside them.
                 Content::Scatter(_) | Content::HeatMap(_) => Vec::new(),
             };
             if !body.is_empty() {
                 lines.push(String::new());
-                lines.extend(styled(BOLD, wrapped(&section.heading, "", width)));
+                lines.extend(bold(wrapped(&section.heading, "", width)));
                 lines.extend(body);
             }
         }
-        lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
+        // A blank line after code is enough before the next section.
+        lines.dedup_by(|next, line| line.is_empty() && next.is_empty());
+        lines.pop_if(|last| last.is_empty());
+        lines
     }
 }
 
-fn styled(style: Style, lines: Vec<String>) -> Vec<String> {
-    lines.into_iter().map(|line| format!("{style}{line}{style:#}")).collect()
-}
-
-fn item_lines(
-    number: usize,
-    Item { headline, paragraphs, code, .. }: &Item,
-    width: usize,
-) -> Vec<String> {
-    let mut lines = styled(BOLD, wrapped(&format!("{number}. {headline}"), INDENT, width));
-    lines.extend(paragraphs.iter().flat_map(|paragraph| wrapped(paragraph, "     ", width)));
-    // Neither indented nor wrapped, so that it runs when it is pasted.
-    if let Some(code) = code {
-        lines.extend([""].into_iter().chain(code.lines()).chain([""]).map(printable));
-    }
-    lines
-}
-
-fn table_lines(table: &Table, width: usize) -> Vec<String> {
-    let mut grid = comfy_table::Table::new();
-    grid.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    grid.set_width(width.try_into().unwrap_or(u16::MAX));
-    grid.set_header(table.columns.iter().map(|column| printable(&column.title)));
-    grid.add_rows(
-        table.rows.iter().take(table.brief).map(|row| row.iter().map(|cell| printable(cell))),
-    );
-    for (drawn, column) in grid.column_iter_mut().zip(&table.columns) {
-        drawn.set_padding((2, 0));
-        drawn.set_cell_alignment(if column.is_number {
-            CellAlignment::Right
-        } else {
-            CellAlignment::Left
-        });
-    }
-    let left_out = table.rows.len().checked_sub(table.brief).filter(|&rows| rows > 0);
-    grid.lines()
-        .chain(left_out.into_iter().flat_map(|rows| {
-            wrapped(&format!("and {rows} more, in --json and --html"), INDENT, width)
-        }))
-        .collect()
+fn joined(lines: &[String]) -> String {
+    lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
 }

@@ -33,26 +33,21 @@ pub(crate) fn provenance(profile: &Profile) -> String {
         SourceKind::Modified => "not measured, but changed from another",
         SourceKind::Estimated => "not measured, but estimated",
     };
-    let guesses = match &profile.source.guessed[..] {
-        [] => String::new(),
-        keys => format!("; only guessed: {}", keys.join(", ")),
-    };
-    format!("Profile {}: {source}{guesses}.", profile.name)
+    format!("Profile {}: {source}.", profile.name)
+}
+
+pub(crate) fn guesses(profile: &Profile) -> Option<String> {
+    let keys = &profile.source.guessed;
+    (!keys.is_empty())
+        .then(|| format!("Profile {} only guesses {}.", profile.name, keys.join(", ")))
 }
 
 pub(crate) fn range(interval: Interval) -> String {
     format!("{} to {}", interval.low, interval.high)
 }
 
-pub(crate) fn confidence(profile: &Profile, interval: Interval) -> String {
-    let cause =
-        interval.least_certain.map(|source| format!(" Least certain: {}.", in_words(source)));
-    format!(
-        "{} 90% interval: {}.{}",
-        provenance(profile),
-        range(interval),
-        cause.unwrap_or_default()
-    )
+pub(crate) fn least_certain(interval: Interval) -> Option<String> {
+    interval.least_certain.map(|source| format!("Least certain: {}.", in_words(source)))
 }
 
 fn in_words(source: ErrorSource) -> &'static str {

@@ -1,5 +1,7 @@
 //! Words what each result says, whatever it is rendered as.
 
+mod calibrate;
+mod case;
 mod compare;
 mod explain;
 mod offload;
@@ -10,18 +12,22 @@ mod tune;
 mod validate;
 mod whatif;
 
-use lanecast_advisor::Usage;
+pub use case::CaseView;
+use lanecast_model::{Interval, Profile};
 
-use crate::{Content, Report, Table};
+use crate::{
+    Report,
+    text::{guesses, least_certain, provenance, range},
+};
 
 impl Report {
-    fn show_usage(&mut self, usage: &[Usage]) {
-        let rows = usage
-            .iter()
-            .map(|usage| vec![usage.resource.clone(), format!("{:.0}%", usage.busy_percent)]);
-        self.section(
-            "How busy each part was",
-            Content::Table(Table::new(["part", ">busy"], rows).brief(8)),
-        );
+    /// Says how sure a prediction on `profile` is.
+    fn rest_on(&mut self, profile: &Profile, interval: Interval) {
+        self.be_as_sure_as(format!("90% interval: {}. {}", range(interval), provenance(profile)));
+        self.notes.details.extend(least_certain(interval).into_iter().chain(guesses(profile)));
+    }
+
+    fn be_as_sure_as(&mut self, confidence: String) {
+        self.notes.confidence = Some(confidence);
     }
 }

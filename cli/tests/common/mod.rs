@@ -20,6 +20,7 @@ pub fn command(line: &str) -> Command {
         // The tests must not see a default profile of whoever runs them.
         .env("XDG_CONFIG_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-settings"))
         .env_remove("COLUMNS")
+        .env_remove("LINES")
         .env_remove("CLICOLOR_FORCE");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command

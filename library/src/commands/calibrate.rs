@@ -164,7 +164,8 @@ pub fn calibrate(
             file.write_document(calibrated.profile())?;
         }
         if let Some(place) = default_place {
-            workflow.note(format!("Saved as this machine's default, in {}.", place.display()));
+            workflow
+                .on_profile(format!("Saved as this machine's default, in {}.", place.display()));
         }
         let report = calibrated.report();
         workflow.answer(calibrated, report)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Answer, Basis, Error, ErrorKind, Observer, gate,
     machine::Machine,
-    page::Run,
+    page::{Part, Run},
     program::LoadedProgram,
     tracing::{TraceCheck, Tracing},
     values::{Destination, Input, Percent},
@@ -90,7 +90,12 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
         workflow.warn(note_on_gpus(&before.profile, &after.profile));
 
         let comparison = lanecast_advisor::compare(&before.breakdown, &after.breakdown);
-        let mut report = Report::of_comparison(&comparison, [&before.profile, &after.profile]);
+        let names = [request.before.called("before"), request.after.called("after")];
+        let mut report = Report::of_comparison(
+            &comparison,
+            [&names[0], &names[1]],
+            [&before.profile, &after.profile],
+        );
         on_steps.into_iter().for_each(|note| report.note(note));
         for side in [&before, &after] {
             if let Some(check) = &side.trace {
@@ -100,7 +105,11 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
         let failed_check = request.check(&comparison, [&before, &after])?;
         let compared = Compared { comparison, before: before.version(), after: after.version() };
         for Side { label, program, profile, .. } in [before, after] {
-            workflow.runs.push(Run { title: Some(label), schedule: program.schedule, profile });
+            workflow.runs.push(Run {
+                part: Part::Version(label),
+                schedule: program.schedule,
+                profile,
+            });
         }
         Ok(Answer { failed_check, ..workflow.answer(compared, report)? })
     })

@@ -71,7 +71,7 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         let mut profile = variant.machine();
         let (timed_on, note) =
             job.timing(&base).towards(&base, &profile, request.machine.keep_kernel_times);
-        let LoadedJob { mut pipeline, trace_deviation, .. } = job;
+        let LoadedJob { mut pipeline, trace_deviation, framework, .. } = job;
         pipeline.check()?;
         variant.carry_job(&mut pipeline, &timed_on);
         workflow.warn(note);
@@ -92,7 +92,7 @@ pub fn tune(request: &Tune, observer: &dyn Observer) -> Result<Answer<Tuning>, E
         if let Some(file) = plan_file {
             file.write_text(&tuning.best.plan.to_file(&pipeline)?)?;
         }
-        let report = Report::of_tuning(&tuning, &profile);
+        let report = Report::of_tuning(&tuning, &profile, framework);
         workflow.show(winner, profile);
         workflow.answer(tuning, report)
     })

@@ -1,7 +1,10 @@
 //! `validate` compares a profile's predictions with measurements, and can fail a check on that.
 
+mod cases;
+
 use clap::Args;
-use lanecast_model::Format;
+use lanecast_catalogue::name_for_model;
+use lanecast_model::{Format, Profile};
 use lanecast_report::Report;
 use lanecast_validation::{Bench, MeasurementSet, Validation, measure_real_kernels, suite};
 use schemars::JsonSchema;
@@ -45,6 +48,9 @@ pub struct Validate {
     #[arg(long)]
     #[serde(deserialize_with = "parsed")]
     pub seed: Option<u64>,
+    /// Draw the timelines of the case with this name
+    #[arg(long, value_name = "NAME")]
+    pub case: Option<String>,
     /// Also write the measurements
     #[arg(long, value_name = "SET")]
     pub save_set: Option<Destination>,
@@ -81,10 +87,25 @@ pub fn validate(request: &Validate, observer: &dyn Observer) -> Result<Answer<Va
             .map_err(|mistake| Error::in_file(&source, mistake))?;
         workflow.warn(validation.warnings.clone());
 
-        let report = Report::of_validation(&validation, &profile);
+        let mut report = Report::of_validation(&validation, &profile);
+        workflow.warn(note_on_other_gpu(&set, &profile));
+        let chosen = request.case.as_deref();
+        cases::show(chosen, &validation, (&set, &profile), &mut report, workflow)?;
         let failed_check = request.check(&validation).err();
         workflow.rest_on(&profile);
         Ok(Answer { failed_check, ..workflow.answer(validation, report)? })
+    })
+}
+
+fn note_on_other_gpu(set: &MeasurementSet, profile: &Profile) -> Option<String> {
+    let (measured, modelled) = (&set.device.name, &profile.gpu.model);
+    // Drivers spell one GPU's name in several ways.
+    let known = |model: &str| name_for_model(model).unwrap_or_else(|| model.to_lowercase());
+    (known(measured) != known(modelled)).then(|| {
+        format!(
+            "The profile `{}` is of another GPU: it is of {modelled}, and the measurements are from {measured}. The errors show how the two differ, so give a profile from `lanecast calibrate` on that machine.",
+            profile.name
+        )
     })
 }
 

@@ -26,8 +26,8 @@ impl Bars {
         self.points().any(|point| point.measured.is_some())
     }
 
-    pub(super) fn placing(&self) -> impl Fn(&BarPoint) -> Option<PlacedBar> + use<> {
-        let times = || self.points().filter_map(|point| point.time);
+    pub(super) fn placing(&self) -> impl Fn(&BarPoint) -> Result<PlacedBar, &'static str> + use<> {
+        let times = || self.points().filter_map(|point| point.time.ok());
         let fastest = times().map(|(time, _)| time).fold(f64::INFINITY, f64::min);
         let ends = times()
             .map(|(_, [_, high])| high)
@@ -39,7 +39,7 @@ impl Bars {
             let (time, [low, high]) = point.time?;
             let place = |time: f64| (time / full * 100.0).min(100.0);
             let measured = point.measured.map(|time| format!(" Measured: {}.", micros(time)));
-            Some(PlacedBar {
+            Ok(PlacedBar {
                 time: micros(time),
                 length: place(time),
                 is_cut: time > full,

@@ -6,8 +6,6 @@ use crate::{
 };
 
 const MOST_NAMED: usize = 5;
-/// Names that are closer than this in height would overlap.
-const LINE_PERCENT: f64 = 5.0;
 const MOST_TICKS: f64 = 5.0;
 
 pub(super) struct PlacedScatter<'s> {
@@ -20,13 +18,15 @@ pub(super) struct PlacedPoint<'s> {
     pub(super) case: &'s ScatterCase,
     pub(super) left: f64,
     pub(super) top: f64,
-    /// If its name is shown: by how many lines that lies below it.
-    pub(super) name_shift: Option<f64>,
+    /// The top and the height of the line that shows the spread of its runs.
+    pub(super) spread: [f64; 2],
+    /// Under which it is named below the scatter, where any name has room.
+    pub(super) number: Option<usize>,
 }
 
 impl Scatter {
     /// The cases come worst first, and the first few are named.
-    pub(super) fn placed(&self) -> PlacedScatter<'_> {
+    pub(super) fn placed<'s>(&'s self) -> PlacedScatter<'s> {
         let decade = |case: &ScatterCase| case.measured.max(1e-3).log10();
         let decades = || self.cases.iter().map(decade);
         let first = decades().fold(f64::INFINITY, f64::min).floor();
@@ -37,22 +37,18 @@ impl Scatter {
         let step = round_step(worst / 2.0);
         let top = |error: f64| 50.0 - error / (worst * 1.15) * 50.0;
 
-        let mut points: Vec<PlacedPoint> = Vec::new();
-        for case in &self.cases {
-            let top = top(case.error_percent);
-            let is_clear = |shift: &f64| {
-                let mut names = points
-                    .iter()
-                    .filter_map(|other| Some(other.top + other.name_shift? * LINE_PERCENT));
-                names.all(|other| (other - top - shift * LINE_PERCENT).abs() >= 0.9 * LINE_PERCENT)
-            };
-            // Towards the middle there are other points.
-            let outwards = -case.error_percent.signum();
-            let is_among_worst = points.len() < MOST_NAMED;
-            let name_shift =
-                [0.0, outwards].into_iter().find(|shift| is_among_worst && is_clear(shift));
-            points.push(PlacedPoint { case, left: left(decade(case)), top, name_shift });
-        }
+        let point = |(case, number): (&'s ScatterCase, usize)| {
+            let ScatterCase { error_percent, error_spread, .. } = *case;
+            let [highest, lowest] = error_spread.map(|error| top(error).clamp(0.0, 100.0));
+            PlacedPoint {
+                case,
+                left: left(decade(case)),
+                top: top(error_percent),
+                spread: [highest, lowest - highest],
+                number: (number <= MOST_NAMED).then_some(number),
+            }
+        };
+        let points = self.cases.iter().zip(1..).map(point).collect();
         let time_tick = |count: usize| {
             let decade = first + count as f64;
             (left(decade), micros(10_f64.powf(decade)))

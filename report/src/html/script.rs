@@ -9,7 +9,7 @@ macro_rules! modules {
 /// Their names and their texts.
 #[rustfmt::skip]
 pub(super) const MODULES: &[(&str, &str)] = modules![
-    "charts.js", "cursor.js", "dom.js", "gestures.js", "keys.js", "lane_painter.js", "main.js",
-    "matches.js", "paint.js", "panel.js", "readout.js", "run.js", "store.js", "tables.js",
-    "time.js", "timeline.js", "view.js"
+    "charts.js", "code.js", "cursor.js", "dock.js", "dom.js", "gestures.js", "keys.js", "kinds.js",
+    "lane_painter.js", "links.js", "main.js", "matches.js", "paint.js", "panel.js", "printing.js",
+    "run.js", "store.js", "tables.js", "time.js", "timeline.js", "view.js", "way_back.js"
 ];

@@ -8,7 +8,7 @@ use lanecast_model::{
     Timeline, Unit, Waker, ops_by_site, shown_streams,
 };
 
-use super::{Bar, Kind, Lanes, Words, rows::RowKey};
+use super::{Bar, Kind, Lanes, Words, rows::RowKey, totals};
 
 struct Builder<'a> {
     schedule: &'a Schedule,
@@ -45,12 +45,13 @@ impl Lanes {
         builder.link_causes(&operations);
         timeline.meetings.iter().for_each(|meeting| builder.show_waiting(meeting));
         builder.mark(&CriticalPath::of(schedule, timeline));
+        builder.lanes.totals = totals::by_site(timeline, &operations, builder.ops.len());
         builder.finish()
     }
 }
 
 /// The indices of each operation's spans. Only a staged copy has several.
-pub(crate) fn whole_operations(timeline: &Timeline, ops: &[&Op]) -> Vec<Vec<usize>> {
+fn whole_operations(timeline: &Timeline, ops: &[&Op]) -> Vec<Vec<usize>> {
     let mut operations: Vec<Vec<usize>> = Vec::new();
     let mut unfinished: HashMap<Site, (usize, Bytes)> = HashMap::new();
     for (index, span) in timeline.spans.iter().enumerate() {

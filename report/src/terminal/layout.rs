@@ -1,8 +1,15 @@
 //! Fits text to a number of columns.
 
+use anstyle::Style;
+
 use crate::printable;
 
 pub(super) const INDENT: &str = "  ";
+pub(super) const BOLD: Style = Style::new().bold();
+
+pub(super) fn bold(lines: Vec<String>) -> Vec<String> {
+    lines.into_iter().map(|line| format!("{BOLD}{line}{BOLD:#}")).collect()
+}
 
 pub(super) fn wrapped(text: &str, indent: &str, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width)
@@ -12,7 +19,7 @@ pub(super) fn wrapped(text: &str, indent: &str, width: usize) -> Vec<String> {
     let text = printable(text);
     textwrap::wrap(&text, options)
         .into_iter()
-        .filter(|line| !line.is_empty())
+        .filter(|line| !line.trim().is_empty())
         .map(String::from)
         .collect()
 }

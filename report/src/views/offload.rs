@@ -4,38 +4,42 @@ use lanecast_advisor::{Bound, Offloading, Placement, Resident};
 use lanecast_model::Profile;
 
 use crate::{
-    Content, Report, Table,
+    Content, Reach, Report,
     chart::{BarGroup, BarPoint, Bars},
-    text::{confidence, count, range},
+    table::{Table, cells},
+    text::count,
 };
 
 impl Report {
     pub fn of_offloading(offloading: &Offloading, profile: &Profile) -> Self {
         let Offloading { best, all_resident, lower_bound, cap_bytes, .. } = offloading;
         let mut report = Self::new("Offloading", verdict(best));
-        report.note(match best.buffers {
-            0 => format!("{} a pass.", best.pass),
-            _ => format!(
-                "{} a pass, against {all_resident} with all layers resident. No plan under the cap takes less than {lower_bound}.",
-                best.pass
-            ),
-        });
-        report.note(bound(best));
+        let against = match best.buffers {
+            0 => String::new(),
+            _ => format!(", against {all_resident} with all layers resident"),
+        };
+        report.note(format!("{} a pass{against}. {}", best.pass, bound(best)));
         report.note(format!(
             "Needs {} of the {cap_bytes} on the GPU, and {} pinned. {}",
             best.device_bytes,
             best.pinned_bytes,
             enough(offloading)
         ));
-        report.note(confidence(profile, best.interval));
-        report.section("Time by device memory", Content::Bars(curve(offloading)));
-        report.page_section("The best plan for each amount", Content::Table(plans(offloading)));
+        report.rest_on(profile, best.interval);
+        report.section(Reach::Brief, "Time by device memory", Content::Bars(curve(offloading)));
+        let plans = Content::Table(plans(offloading));
+        report.section(Reach::Page, "The best plan for each amount", plans);
         if best.buffers > 0 {
+            report.detail(format!("No plan under the cap takes less than {lower_bound}."));
             let options =
                 format!("--resident {} --buffers {}", Resident::of(&best.resident), best.buffers);
             let ring = "Copy the other layers from pinned memory on a second stream, into the buffers in turn. Issue each copy right after the layer that last had its buffer, also into the next pass. In PyTorch, `lanecast.torch.offload` does all that.";
-            report.section("The plan, with layers counted from 0", Content::Code(options));
-            report.section("To run it", Content::Paragraphs(vec![ring.into()]));
+            report.section(
+                Reach::Brief,
+                "The plan, with layers counted from 0",
+                Content::Code(options),
+            );
+            report.section(Reach::FullText, "To run it", Content::Paragraphs(vec![ring.into()]));
         }
         report
     }
@@ -87,14 +91,14 @@ fn curve(offloading: &Offloading) -> Bars {
 
 fn plans(offloading: &Offloading) -> Table {
     let row = |plan: &Placement| {
-        vec![
-            plan.device_bytes.to_string(),
-            plan.pass.to_string(),
-            range(plan.interval),
+        cells![
+            plan.device_bytes,
+            plan.pass,
+            plan.interval,
             plan.to_string(),
-            plan.bound.to_string(),
+            plan.bound.to_string()
         ]
     };
-    let titles = [">device memory", ">time", ">90% interval", "plan", "bound by"];
+    let titles = ["device memory", "time", "90% interval", "plan", "bound by"];
     Table::new(titles, offloading.curve.iter().map(row))
 }

@@ -3,22 +3,27 @@
 use lanecast_model::{Error, Profile};
 
 use crate::{
-    Content, Report, Table,
-    text::{count, provenance},
+    Content, Reach, Report,
+    table::{Table, cells},
+    text::{count, guesses, provenance},
 };
 
 impl Report {
     pub fn of_profiles() -> Result<Self, Error> {
         let row = |name| {
             Profile::built_in(name).map(|profile| {
-                vec![profile.name, profile.source.kind.to_string(), profile.description]
+                cells![profile.name, profile.source.kind.to_string(), profile.description]
             })
         };
         let rows: Vec<_> = Profile::built_in_names().map(row).collect::<Result<_, _>>()?;
         let mut report =
             Self::new("Profiles", format!("{}.", count(rows.len(), "built-in profile")));
         report.note("`lanecast profiles NAME` prints one, and `lanecast calibrate` fits one to your machine.");
-        report.section("", Content::Table(Table::new(["name", "source", "machine"], rows)));
+        report.section(
+            Reach::Brief,
+            "",
+            Content::Table(Table::new(["name", "source", "machine"], rows)),
+        );
         Ok(report)
     }
 
@@ -33,7 +38,8 @@ impl Report {
             host.copy
         );
         let mut report = Self::new("Profile", answer);
-        report.note(provenance(profile));
+        report.be_as_sure_as(provenance(profile));
+        report.notes.details.extend(guesses(profile));
         report
     }
 }

@@ -4,10 +4,7 @@ use std::path::Path;
 
 use lanecast_model::{Interval, Outcome, Profile, Time};
 
-use crate::{
-    Report,
-    text::{confidence, count},
-};
+use crate::{Report, text::count};
 
 impl Report {
     /// What was read from a trace and written to `path`.
@@ -28,7 +25,7 @@ impl Report {
             "The last call returns at {}. The device's work spans {}.",
             outcome.issued, outcome.device_span
         ));
-        report.note(confidence(profile, interval));
+        report.rest_on(profile, interval);
         report
     }
 }

@@ -6,9 +6,9 @@ use lanecast_advisor::Rewrite;
 use lanecast_model::{Op, Schedule, Time, Timeline, ops_by_site};
 
 use crate::{
-    Content, Fix, Report, RowLink, Section, Table,
-    lanes::{Lanes, whole_operations},
-    text::percent,
+    Content, Fix, Reach, Report,
+    lanes::{Lanes, Total},
+    table::{Cell, RowLink, Table, cells},
 };
 
 const MOST_ROWS: usize = 1000;
@@ -16,9 +16,9 @@ const MOST_ROWS: usize = 1000;
 impl Report {
     /// Adds a picture of `timeline`, which is a run of `schedule`.
     pub fn show_timeline(&mut self, schedule: &Schedule, timeline: &Timeline, is_in_text: bool) {
-        let content = Content::Timeline(vec![Lanes::of(schedule, timeline)]);
-        self.sections.push(Section { heading: "Timeline".into(), content, is_in_text });
-        let totals = totals_by_site(schedule, timeline);
+        let (run, ops) = (Lanes::of(schedule, timeline), ops_by_site(schedule));
+        let totals =
+            Vec::from_iter(ops.into_iter().zip(&run.totals).filter(|(_, total)| total.count > 0.0));
         let by_origin = |op: &Op| op.origin.as_ref().map(ToString::to_string);
         let tables = [
             (
@@ -27,17 +27,19 @@ impl Report {
             ),
             ("GPU time by origin", summed("in", &totals, by_origin)),
         ];
+        let reach = if is_in_text { Reach::Brief } else { Reach::Page };
+        self.section(reach, "Timeline", Content::Timeline(vec![run]));
         for (heading, table) in tables.into_iter().filter(|(_, table)| !table.rows.is_empty()) {
-            self.page_section(heading, Content::Table(table));
+            self.section(Reach::Page, heading, Content::Table(table));
         }
     }
 
     /// Adds one of the runs that a page shows above each other.
     pub fn show_version(&mut self, title: &str, schedule: &Schedule, timeline: &Timeline) {
-        let run = Lanes::of(schedule, timeline).called(title, title.into());
+        let run = Lanes::of(schedule, timeline).called("", title.into());
         match self.runs() {
             Some(runs) => runs.push(run),
-            None => self.page_section("Timelines", Content::Timeline(vec![run])),
+            None => self.section(Reach::Page, "Timelines", Content::Timeline(vec![run])),
         }
     }
 
@@ -61,9 +63,13 @@ impl Report {
     ) {
         let key = Fix::key(rewrites);
         let title = format!("After --rewrite {key}");
+        self.keep_spare(Lanes::of(schedule, timeline).called(key, title));
+    }
+
+    pub(super) fn keep_spare(&mut self, run: Lanes) {
         // A drawing that was cancelled is begun again.
-        self.rewritten.retain(|run| run.key != key);
-        self.rewritten.push(Lanes::of(schedule, timeline).called(key, title));
+        self.spare_runs.retain(|kept| (&kept.key, &kept.title) != (&run.key, &run.title));
+        self.spare_runs.push(run);
     }
 
     fn runs(&mut self) -> Option<&mut Vec<Lanes>> {
@@ -73,32 +79,11 @@ impl Report {
     }
 }
 
-/// How often an operation of the schedule ran on a GPU, and for how long in all.
-struct Total<'s> {
-    op: &'s Op,
-    count: f64,
-    time: Time,
-}
-
-fn totals_by_site<'s>(schedule: &'s Schedule, timeline: &Timeline) -> Vec<Total<'s>> {
-    let ops = ops_by_site(schedule);
-    let mut totals: Vec<Total> =
-        ops.iter().map(|&op| Total { op, count: 0.0, time: Time::ZERO }).collect();
-    for pieces in whole_operations(timeline, &ops) {
-        let spans = pieces.iter().map(|&index| &timeline.spans[index]);
-        let total = &mut totals[timeline.spans[pieces[0]].site.index()];
-        total.count += timeline.skips.runs_at(timeline.spans[pieces[0]].start);
-        total.time += spans.map(|span| timeline.skips.weigh(span.start..span.end)).sum();
-    }
-    totals.retain(|total| total.count > 0.0);
-    totals
-}
-
 /// The GPUs' time by what `name_of` calls each operation, the most first.
-fn summed(title: &str, totals: &[Total], name_of: impl Fn(&Op) -> Option<String>) -> Table {
-    let all: Time = totals.iter().map(|total| total.time).sum();
+fn summed(title: &str, totals: &[(&Op, &Total)], name_of: impl Fn(&Op) -> Option<String>) -> Table {
+    let all: Time = totals.iter().map(|(_, total)| total.time).sum();
     let mut by_name: HashMap<String, (f64, Time)> = HashMap::new();
-    for &Total { op, count, time } in totals {
+    for &(op, &Total { count, time }) in totals {
         if let Some(name) = name_of(op) {
             let sums = by_name.entry(name).or_default();
             *sums = (sums.0 + count, sums.1 + time);
@@ -108,7 +93,7 @@ fn summed(title: &str, totals: &[Total], name_of: impl Fn(&Op) -> Option<String>
     sums.sort_by_cached_key(|(name, (_, time))| (Reverse(*time), name.clone()));
     let rows = sums.into_iter().take(MOST_ROWS).map(|(name, (count, time))| {
         let mean = time.scaled(1.0 / count);
-        vec![name, time.to_string(), percent(time, all), format!("{count:.0}"), mean.to_string()]
+        cells![name, time, Cell::share(time, all), Cell::count(count.round() as u64), mean]
     });
-    Table::new([title, ">time", ">share", ">count", ">mean"], rows).with_rows(RowLink::Operations)
+    Table::new([title, "time", "share", "count", "mean"], rows).with_rows(RowLink::Operations)
 }

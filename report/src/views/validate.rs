@@ -1,127 +1,70 @@
-//! Words measurements, fits and their errors.
+//! Words how well a profile predicts a set of measurements.
 
-use lanecast_model::Profile;
-use lanecast_validation::{
-    Calibration, CollectiveFit, Comparison, Errors, MeasurementSet, OperationComparison,
-    Validation, first_departure,
-};
+use lanecast_model::{Profile, Time};
+use lanecast_validation::{Comparison, Errors, Family, Validation};
 
 use crate::{
-    Content, Report, RowLink, Table,
+    Content, Reach, Report,
     chart::{Scatter, ScatterCase},
-    lanes::Lanes,
-    text::{count, micros, provenance, range},
+    table::{Cell, RowLink, Table, cells},
+    text::{count, micros, provenance},
 };
 
 /// With fewer, even the whole range of the errors holds the median less than nine times in ten.
 const CASES_FOR_CONFIDENCE: usize = 5;
-const CASES_IN_BRIEF: usize = 10;
+const ROWS_IN_BRIEF: usize = 3;
+/// A profile that was fitted to its machine misses by less than this.
+const POOR_PERCENT: f64 = 10.0;
 
 impl Report {
-    /// How well `profile` predicts a set of measurements.
     pub fn of_validation(validation: &Validation, profile: &Profile) -> Self {
-        let Validation { errors, cases, .. } = validation;
+        let Validation { errors, cases, device, .. } = validation;
         let miss = if cases.len() == 1 { "misses" } else { "miss" };
-        let mut report = Self::new(
-            "Validation",
-            format!(
-                "{} on {} {miss} by {}.",
-                count(cases.len(), "prediction"),
-                validation.device,
-                summary(errors)
-            ),
+        let score = format!(
+            "{} on {device} {miss} by {}.",
+            count(cases.len(), "prediction"),
+            summary(errors)
         );
-        if cases.len() >= CASES_FOR_CONFIDENCE {
-            report
-                .note(format!("The median is good to {}, with 90% confidence.", interval(errors)));
-        }
+        let is_poor = errors.median_error_percent > POOR_PERCENT;
+        let advice = if is_poor { "Calibrate a profile on this machine: " } else { "" };
+        let mut report = Self::new("Validation", format!("{advice}{score}"));
         if let Some(repeatability) = &validation.repeatability {
             report.note(format!(
-                "Odd and even rounds of the measurement differ by {}.",
+                "The measurement has its own spread: its odd and even rounds differ by {}.",
                 summary(repeatability)
             ));
         }
-        report.note(format!(
+        if cases.len() >= CASES_FOR_CONFIDENCE {
+            report.detail(format!(
+                "The median is good to {}, with 90% confidence.",
+                interval(errors)
+            ));
+        }
+        report.be_as_sure_as(format!(
             "{} Its 90% intervals hold {:.0}% of the cases.",
             provenance(profile),
             validation.coverage_percent
         ));
 
         let scatter = Scatter { cases: cases.iter().map(point).collect() };
-        report.page_section("Error of each case", Content::Scatter(scatter));
-        let families = validation.families.iter().map(|family| {
-            let errors = &family.errors;
-            let [median, p90] = [errors.median_error_percent, errors.p90_error_percent]
-                .map(|error| format!("{error:.1}%"));
-            vec![family.name.clone(), family.cases.to_string(), median, interval(errors), p90]
-        });
+        report.section(Reach::Page, "Error of each case", Content::Scatter(scatter));
+        let titles = ["family", "cases", "median", "its interval", "90th percentile"];
+        let families = Table::new(titles, validation.families.iter().map(family_row));
+        let reach =
+            if cases.len() > validation.families.len() { Reach::Brief } else { Reach::FullText };
         report.section(
-            "Error by family",
-            Content::Table(Table::new(
-                ["family", ">cases", ">median", ">its interval", ">90th percentile"],
-                families,
-            )),
+            reach,
+            "Families, worst first",
+            Content::Table(families.brief(ROWS_IN_BRIEF)),
         );
-        let titles = ["case", ">predicted", ">90% interval", ">measured", ">error"];
+        let titles = ["case", "predicted", "90% interval", "measured", "spread", "error"];
+        let cases = Table::new(titles, cases.iter().map(case_row)).with_rows(RowLink::Case);
         report.section(
+            Reach::Brief,
             "Cases, worst first",
-            Content::Table(
-                Table::new(titles, cases.iter().map(row))
-                    .brief(CASES_IN_BRIEF)
-                    .with_rows(RowLink::Case),
-            ),
-        );
-        if let Some(case) = cases.iter().find(|case| !case.operations.is_empty()) {
-            let departs = first_departure(&case.operations);
-            report.note(divergence(case, departs));
-            let why = Content::Paragraphs(vec![why_totals_differ(case)]);
-            report.section(format!("Operations of {}", case.name), why);
-            report
-                .section("", Content::Timeline(vec![Lanes::comparing(&case.operations, departs)]));
-        }
-        report
-    }
-
-    /// The measured time of each case.
-    pub fn of_set(set: &MeasurementSet) -> Self {
-        let mut report = Self::new(
-            "Measurements",
-            format!("Measured {} on {}.", count(set.cases.len(), "schedule"), set.device.name),
-        );
-        let rows = set.cases.iter().map(|case| {
-            vec![case.name.clone(), micros(case.measured_us()), micros(case.issued_us)]
-        });
-        report.section(
-            "",
-            Content::Table(Table::new(["case", ">median", ">last call returned"], rows)),
+            Content::Table(cases.brief(ROWS_IN_BRIEF)),
         );
         report
-    }
-
-    /// A fitted profile's main figures, and the quality of the fit.
-    pub fn of_calibration(calibration: &Calibration) -> Self {
-        let mut report = Self::of_profile(&calibration.profile);
-        report.note(format!(
-            "The fit misses its own {} by a median {:.1}% (90th percentile {:.1}%). For the error of predictions, run `validate`.",
-            count(calibration.cases, "case"),
-            calibration.fit_median_error_percent,
-            calibration.fit_p90_error_percent
-        ));
-        if !calibration.undetermined.is_empty() {
-            report.note(format!(
-                "Undetermined by these cases, and left near their defaults: {}.",
-                calibration.undetermined.join(", ")
-            ));
-        }
-        report
-    }
-
-    pub fn show_collective_fit(&mut self, fit: &CollectiveFit) {
-        self.note(format!(
-            "Collectives are fitted to {} of nccl-tests, and miss those by a median {:.1}%.",
-            count(fit.times, "time"),
-            fit.median_error_percent
-        ));
     }
 }
 
@@ -137,52 +80,39 @@ fn interval(errors: &Errors) -> String {
     format!("{low:.1} to {high:.1}%")
 }
 
-fn row(case: &Comparison) -> Vec<String> {
-    vec![
+fn family_row(Family { name, cases, errors }: &Family) -> Vec<Cell> {
+    let [median, p90] = [errors.median_error_percent, errors.p90_error_percent]
+        .map(|error| Cell::number(format!("{error:.1}%"), error));
+    let interval = Cell::number(interval(errors), errors.median_interval_percent[0]);
+    cells![name.clone(), Cell::count(*cases), median, interval, p90]
+}
+
+fn case_row(case: &Comparison) -> Vec<Cell> {
+    let [predicted, measured] = [case.predicted_us, case.measured_us].map(Time::from_micros);
+    let [quick, slow] = case.measured_spread_us;
+    let spread = (slow - quick) / 2.0 / case.measured_us * 100.0;
+    let spread = Cell::number(format!("±{spread:.1}%"), spread);
+    cells![
         case.name.clone(),
-        micros(case.predicted_us),
-        range(case.interval),
-        micros(case.measured_us),
-        format!("{:+.1}%", case.error_percent),
+        predicted,
+        case.interval,
+        measured,
+        spread,
+        Cell::error(case.error_percent)
     ]
 }
 
 fn point(case: &Comparison) -> ScatterCase {
-    let Comparison { predicted_us, measured_us, error_percent, .. } = *case;
-    let (predicted, measured) = (micros(predicted_us), micros(measured_us));
+    let Comparison { predicted_us, measured_us, error_percent, measured_spread_us, .. } = *case;
+    let [predicted, measured] = [predicted_us, measured_us].map(micros);
+    let [quick, slow] = measured_spread_us.map(micros);
     ScatterCase {
         name: case.name.clone(),
         measured: measured_us,
         error_percent,
-        detail: format!("{error_percent:+.1}%. Predicted {predicted}, and measured {measured}."),
-    }
-}
-
-fn divergence(Comparison { name, operations, .. }: &Comparison, departs: Option<usize>) -> String {
-    match departs.map(|index| (index, &operations[index])) {
-        Some((index, first)) => format!(
-            "{name} first goes wrong at operation {index}, {} on stream {}: predicted to end at {}, it ended at {}.",
-            first.label,
-            first.stream,
-            micros(first.predicted_us[1]),
-            micros(first.measured_us[1])
+        error_spread: measured_spread_us.map(|time| (predicted_us / time - 1.0) * 100.0),
+        detail: format!(
+            "{error_percent:+.1}%. Predicted {predicted}, and measured {measured}. Nine runs in ten took from {quick} to {slow}."
         ),
-        None if operations.iter().any(|operation| operation.diverges) => format!(
-            "In {name}, no one operation is off by more than the events that time it can tell, though the small differences add up."
-        ),
-        None => format!("In {name}, every operation ends about when it was predicted to."),
     }
-}
-
-fn why_totals_differ(case: &Comparison) -> String {
-    let end = |time: fn(&OperationComparison) -> f64| {
-        micros(case.operations.iter().map(time).fold(0.0, f64::max))
-    };
-    format!(
-        "These timelines are of one separate run, with an event on each side of every operation, and they start with the first operation. So they end at {} as measured and {} as predicted, where the table has {} and {} without the events.",
-        end(|operation| operation.measured_us[1]),
-        end(|operation| operation.predicted_us[1]),
-        micros(case.measured_us),
-        micros(case.predicted_us)
-    )
 }

@@ -50,7 +50,8 @@ pub(super) fn base_for(
     let saved =
         default_profile().map(|file| Files::default().read(&file.into(), "base")?.profile());
     if let Some(saved) = saved.transpose()?.filter(|saved| saved.gpu.model == model) {
-        workflow.note("All but the collectives is from this machine's default profile.".into());
+        workflow
+            .on_profile("All but the collectives is from this machine's default profile.".into());
         return Ok(saved);
     }
     let name = name_for_model(model).ok_or_else(|| {
@@ -58,7 +59,7 @@ pub(super) fn base_for(
             "no built-in profile is of the GPU `{model}`; name the nearest with --base"
         ))
     })?;
-    workflow.note(format!(
+    workflow.on_profile(format!(
         "All but the collectives is from the built-in profile `{name}`; --base names another."
     ));
     Ok(Profile::built_in(&name)?)

@@ -155,7 +155,7 @@ fn varied_profile(
     let profile = profile_for(given, traced, workflow)?;
     match current {
         Some(current) if traced.is_none() && is_built_in(given) => {
-            workflow.note(format!(
+            workflow.on_profile(format!(
                 "A built-in profile brings its GPU and link, and the host stays that of `{}`.",
                 current.name
             ));

@@ -3,42 +3,47 @@
 use lanecast_advisor::{BestWay, BlockMove, Blocks, Way, WayTime};
 use lanecast_model::Direction;
 
-use crate::{Content, Report, Table};
+use crate::{
+    Content, Reach, Report,
+    table::{Cell, Table, cells},
+};
+
+const WAYS: [Way; 3] = [Way::Calls, Way::Batch, Way::Kernel];
 
 impl Report {
     pub(super) fn show_blocks(&mut self, Blocks { program, moves }: &Blocks) {
         let row = |what: String, times: &[WayTime], now: Option<Way>| {
             let cell = |way| match times.iter().find(|timed| timed.way == way) {
-                Some(timed) if now == Some(way) => format!("(now) {}", timed.time),
-                Some(timed) => timed.time.to_string(),
-                None => "-".into(),
+                Some(timed) if now == Some(way) => {
+                    Cell::number(format!("(now) {}", timed.time), timed.time.micros())
+                }
+                Some(timed) => timed.time.into(),
+                None => Cell::missing(),
             };
-            vec![what, cell(Way::Calls), cell(Way::Batch), cell(Way::Kernel)]
+            Vec::from_iter([what.into()].into_iter().chain(WAYS.map(cell)))
         };
         let alone = moves.iter().map(|one| {
             let what = format!("{} of {}, {}, alone", one.count, one.block_bytes, kind_of(one));
             row(what, &one.alone, Some(one.way))
         });
         let rows = alone.chain([row("the whole program".into(), program, None)]);
-        let table =
-            Table::new(["blocks", ">one call each", ">one batched call", ">one kernel"], rows);
-        self.section("Ways to move the blocks", Content::Table(table));
+        let table = Table::new(["blocks"].into_iter().chain(WAYS.map(in_words)), rows);
+        self.section(Reach::Brief, "Ways to move the blocks", Content::Table(table));
 
         let by_size = moves.iter().flat_map(|one| {
             let row = |&BestWay { from_bytes, way }: &BestWay| {
                 let blocks = format!("{}, {}", one.count, kind_of(one));
-                vec![
-                    blocks,
-                    from_bytes.to_string(),
-                    in_words(way).into(),
-                    way.rewrite().to_string(),
-                ]
+                cells![blocks, from_bytes, in_words(way), way.rewrite().to_string()]
             };
             one.best_by_size.iter().map(row)
         });
         let table =
-            Table::new(["blocks", ">from a size of", "the quickest is", "--rewrite"], by_size);
-        self.section("The quickest way for other sizes, alone", Content::Table(table));
+            Table::new(["blocks", "from a size of", "the quickest is", "--rewrite"], by_size);
+        self.section(
+            Reach::FullText,
+            "The quickest way for other sizes, alone",
+            Content::Table(table),
+        );
     }
 }
 

@@ -2,6 +2,8 @@
 
 use lanecast_advisor::{Point, Sweep};
 
+use crate::table::Cell;
+
 /// One run is often too cheap to read. Costs are given for so many runs that the least is this much.
 const READABLE: f64 = 0.01;
 const RUNS: [(f64, &str); 4] =
@@ -26,7 +28,12 @@ impl<'a> Costs<'a> {
 
     pub(super) fn verdict(&self, name: impl Fn(&Point) -> String) -> String {
         let (cost, cheapest) = self.points[0];
-        format!("Cheapest: {} for {} with {}.", self.amount(cost), self.runs.1, name(cheapest))
+        format!(
+            "Choose {}: it is the cheapest, at {} for {}.",
+            name(cheapest),
+            self.amount(cost),
+            self.runs.1
+        )
     }
 
     /// The points whose intervals reach into that of the cheapest.
@@ -40,11 +47,11 @@ impl<'a> Costs<'a> {
     }
 
     pub(super) fn title(&self) -> String {
-        format!(">cost of {}", self.runs.1)
+        format!("cost of {}", self.runs.1)
     }
 
-    pub(super) fn cell(&self, point: &Point) -> String {
-        point.cost.map_or("-".into(), |cost| self.amount(cost))
+    pub(super) fn cell(&self, point: &Point) -> Cell {
+        point.cost.map_or_else(Cell::missing, |cost| Cell::number(self.amount(cost), cost))
     }
 
     /// To three figures.
