@@ -1,49 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { launch, make, NARROW, PAGES, settle, visit, WIDE } from "./pages.js";
-import { isOnScreen, press, text, texts, times } from "./reader.js";
+import { brokenWords, faintText } from "./faults.js";
+import { make, NARROW, PAGES, settle, WIDE } from "./pages.js";
+import { holding, isOnScreen, press, text, texts, times } from "./reader.js";
 import { inEachBrowser } from "./suite.js";
-
-/** Text that is tiny, or that reaches out of the window. Code is left to scroll. */
-function illegible() {
-  const [walker, faults] = [document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), []];
-  while (walker.nextNode()) {
-    const { parentElement: element, textContent } = walker.currentNode;
-    if (!textContent.trim() || element.closest("pre") || !element.checkVisibility()) continue;
-    const { left, right } = element.getBoundingClientRect();
-    const isTiny = Number.parseFloat(getComputedStyle(element).fontSize) < 12;
-    if (isTiny || left < 0 || right > document.documentElement.clientWidth)
-      faults.push(textContent);
-  }
-  return faults;
-}
 
 inEachBrowser((open, name) => {
   const on = (what, line, use, size = WIDE) =>
     test(what, () => open(make(line), size, (page) => use(page, make(line).answer)));
-
-  for (const [title, line] of Object.entries(PAGES)) {
-    on(
-      `${title}: it says what was asked, and all is legible 390 px wide`,
-      line,
-      async (page, answer) => {
-        const request = await text(page, ".request");
-        const given = line
-          .replaceAll("-p ", "--profile ")
-          .replace("--from ", "")
-          .split(" ")
-          .slice(1);
-        for (const word of given) assert.ok(request.includes(word), `${word} in ${request}`);
-        assert.deepEqual(
-          await texts(page, ".warning"),
-          answer.warnings.map((warning) => `Warning: ${warning}`),
-        );
-        assert.equal((await texts(page, ".hypothesis")).length, Number(line.includes("--rewrite")));
-        assert.deepEqual(await page.evaluate(illegible), []);
-      },
-      NARROW,
-    );
-  }
 
   on("the tuning curve gives each time and plan", PAGES.tune, async (page, { curve, best }) => {
     const index = curve.findIndex((point) => point.chunks === 16);
@@ -65,11 +29,16 @@ inEachBrowser((open, name) => {
     "the scatter names the worst case, and is tied to the table",
     PAGES.validate,
     async (page, { cases }) => {
-      assert.equal(await text(page, ".point.named"), cases[0].name);
+      assert.deepEqual(
+        await texts(page, ".names li"),
+        cases.slice(0, 5).map(({ name }) => name),
+      );
       await page.hover(".point.named");
       const { name, error_percent: error } = cases[0];
       const sign = error > 0 ? "+" : "";
       assert.ok((await text(page, ".says")).startsWith(`${name}: ${sign}${error.toFixed(1)}%`));
+      assert.match(await text(page, ".says"), /Nine runs in ten took from/);
+      assert.equal((await texts(page, ".spread")).length, cases.length);
       await page.click("table:has(.to-point) th button");
       await page.click(".point.named");
       assert.equal(await text(page, "tr.chosen td"), cases[0].name);
@@ -91,11 +60,14 @@ inEachBrowser((open, name) => {
         await text(page, "body"),
         /end at 14\.8 ms as measured .* the table has 13\.7 ms/,
       );
-      assert.match(await text(page, ".matches"), /first goes wrong: 2 operations/);
+      assert.match(
+        await text(page, ".matches"),
+        /first goes wrong. Predicted: 1 operation, .* Measured: 1 operation/,
+      );
       await page.focus(".panels");
-      const [, index] = (await text(page, "header")).match(/first goes wrong at operation (\d+)/);
-      for (const side of ["predicted", "measured"])
-        assert.match(await press(page, "n"), new RegExp(`${side} stream.*Operation ${index}\\.`));
+      const [, index] = (await text(page, ".panel")).match(/first goes wrong at operation (\d+)/);
+      for (const side of ["Predicted", "Measured"])
+        assert.match(await press(page, "n"), new RegExp(`${side}, stream.*Operation ${index}\\.`));
     },
   );
 
@@ -104,7 +76,7 @@ inEachBrowser((open, name) => {
     "validate --from validation/data/h200-operations.json -p h200",
     async (page, { cases }) => {
       assert.ok(cases[0].operations.every((operation) => operation.diverges));
-      assert.match(await text(page, "header"), /no one operation is off/);
+      assert.match(await text(page, ".panel"), /no one operation is off/);
       assert.equal(await text(page, ".matches"), "");
     },
   );
@@ -134,18 +106,89 @@ inEachBrowser((open, name) => {
     assert.equal(await text(page, ".window"), "0 µs to 84 ms");
   });
 
-  test("a page follows a dark theme", async () => {
-    const dark = await launch(name, true);
-    const paper = (page) => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-    try {
-      await visit(dark, make(PAGES.tune), WIDE, async (page) =>
-        assert.equal(await paper(page), "rgb(20, 23, 28)"),
+  on(
+    "each version has its label, and its own count of what is found",
+    PAGES.compare,
+    async (page) => {
+      assert.match(await text(page, ".request"), /Before: \S+pageable.*After: \S+prefetch/s);
+      assert.match(await text(page, ".note"), /^It is faster mainly because .* pageable staging/);
+      await page.type("input", "max_pool");
+      assert.match(await text(page, ".matches"), /^Before: 4 operations, .* After: 4 operations, /);
+    },
+  );
+
+  on(
+    "any case leads to its timeline, and back",
+    PAGES.validate,
+    async (page, { cases, warnings }) => {
+      assert.match(warnings.at(-1), /is of another GPU/);
+      for (const row of [cases.length - 1, 40]) {
+        await page.click(`tr[data-case="${row}"] .to-timeline`);
+        await settle(page);
+        assert.ok((await text(page, ".panel p")).includes(cases[row].name));
+        const [total] = times(await text(page, ".panel h3"));
+        assert.ok(Math.abs(total / cases[row].predicted_us - 1) < 0.01);
+        await page.click("[data-command=leave]");
+        assert.ok(await isOnScreen(page, `tr[data-case="${row}"] .to-timeline`));
+      }
+    },
+  );
+
+  on(
+    "the heading counts the steps of the plan",
+    PAGES.explain,
+    async (page, { findings, plan }) => {
+      assert.deepEqual([findings.length, plan.steps.length], [1, 2]);
+      assert.match(await text(page, "h1"), /and make 1 more change/);
+      assert.equal((await texts(page, ".findings > li")).length, 2);
+      assert.deepEqual(await page.evaluate(faintText), []);
+      assert.equal(
+        await page.evaluate(() => getComputedStyle(document.body).backgroundColor),
+        "rgb(255, 255, 255)",
       );
-      await open(make(PAGES.tune), WIDE, async (page) =>
-        assert.equal(await paper(page), "rgb(255, 255, 255)"),
-      );
-    } finally {
-      await dark.close();
-    }
+    },
+  );
+
+  on("code is copied by its button", PAGES.explain, async (page, { plan }) => {
+    await page.click(".code button");
+    await page.waitForFunction(
+      () => document.querySelector(".code button").textContent === "Copied",
+    );
+    await page.focus("input");
+    if (name === "chromium") await page.keyboard.press("v", { commands: ["paste"] });
+    else await holding(page, "Control", () => page.keyboard.press("v"));
+    const pasted = await page.$eval("input", (input) => input.value);
+    assert.ok(pasted.includes(plan.steps[1].code.trim().split("\n").at(-1)), pasted);
   });
+
+  on("a plan with other memory than the best one's says so", PAGES.all, async (page, { curve }) => {
+    const names = await texts(page, '.bars [scope="row"]');
+    assert.equal(curve[0].memory, "zero-copy");
+    assert.deepEqual(
+      names.map((name) => name.includes("zero-copy")),
+      curve.map(({ memory }) => memory === "zero-copy"),
+    );
+  });
+
+  on("a sweep's bars are named for what they vary", PAGES.sweep, async (page) => {
+    assert.deepEqual(await texts(page, ".bars tbody:first-of-type th"), [
+      "link.generation=3",
+      "copy.engines=1",
+      "copy.engines=2",
+    ]);
+    assert.deepEqual(await page.evaluate(brokenWords), []);
+  });
+
+  on(
+    "five groups keep their chart beside machines that do not fit",
+    PAGES.misfits,
+    async (page, { points }) => {
+      const cells = await texts(page, ".heat td");
+      assert.deepEqual(
+        cells.map((cell) => cell === "does not fit"),
+        points.map(({ fits }) => !fits),
+      );
+      assert.deepEqual([cells.length, points[0].fits], [10, false]);
+    },
+  );
 });

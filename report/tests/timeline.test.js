@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { inflateSync } from "node:zlib";
 import { make, NARROW, PAGES, settle, WIDE } from "./pages.js";
 import {
   box,
@@ -53,7 +54,7 @@ inEachBrowser((open) => {
       const busy = usage.find((part) => part.resource.endsWith("copy engine 0")).busy_percent / 100;
       const { width } = await box(page, row("copy engine 0"));
       // The outline around each copy adds a little.
-      const filled = sum(await painted(page, row("copy engine 0"), "series-0")) / (width * 18);
+      const filled = sum(await painted(page, row("copy engine 0"), "input")) / (width * 18);
       assert.ok(filled > 0.8 * busy && filled < busy + 0.04, `${filled} for ${busy}`);
       assert.ok((await texts(page, ".panel span")).includes("stream 7"));
     },
@@ -79,7 +80,10 @@ inEachBrowser((open) => {
         assert.ok(sum(await painted(page, row("copy engine 0"), "found")) > 50);
         assert.equal(sum(await painted(page, row("SMs"), "found")), 0);
         assert.match(await press(page, "n", "n"), /h2d copy of 73\.5 MiB/);
-        await page.click("[data-command=backToFinding]");
+        if (index === 0) await page.evaluate(() => history.back());
+        else await page.click("[data-command=leave]");
+        await page.waitForSelector(`[data-fix="${index}"]:focus`);
+        await settle(page);
         assert.ok(await isOnScreen(page, `[data-fix="${index}"]`));
       }
     },
@@ -90,7 +94,7 @@ inEachBrowser((open) => {
     () => make(PAGES.training),
     async (page) => {
       const [finding] = make(PAGES.training).answer.plan.steps;
-      await page.click("summary");
+      await page.click(".findings summary");
       assert.equal((await texts(page, "details[open] li")).length, finding.sources.length);
       await page.click("[data-fix]");
       await press(page, "p");
@@ -151,6 +155,77 @@ inEachBrowser((open) => {
     },
   );
 
+  for (const [what, made] of Object.entries({
+    "staged copies": () => make(PAGES.explain),
+    "skipped turns": () =>
+      simulated([{ op: "repeat", count: 400_000, ops: [kernel("k", 1, "9 us")] }]),
+  })) {
+    on(`a row of a table and its link give the same figures, for ${what}`, made, async (page) => {
+      const [link] = await page.$$(
+        "::-p-xpath(//button[starts-with(., 'pageable h2d') or . = 'k'])",
+      );
+      const [name, time, , count] = await link.evaluate((link) =>
+        [...link.closest("tr").cells].map((cell) => cell.textContent),
+      );
+      await link.click();
+      const found = await text(page, ".matches");
+      assert.ok(found.startsWith(`${name}: ${count} operations, ${time} in all`), found);
+    });
+  }
+
+  on(
+    "what is found stands out on a busy GPU",
+    () => {
+      const busy = { op: "repeat", count: 1000, ops: [kernel("common", 1, "100 us")] };
+      return simulated([busy, kernel("rare", 1, "1 us"), busy]);
+    },
+    async (page) => {
+      await scrollTo(page, row("SMs"));
+      const before = sum(await painted(page, row("SMs"), "kernel"));
+      await page.type("input", "rare");
+      await settle(page);
+      assert.ok(sum(await painted(page, row("SMs"), "kernel")) < 0.3 * before);
+      assert.ok((await painted(page, row("SMs"), "found")).slice(0, 18).every((line) => line >= 5));
+    },
+  );
+
+  on(
+    "a read-out starts at its top for each operation",
+    () => {
+      const long = (name) => `void ${name}<${"a::Shape<1, 2>, ".repeat(200)}int>(Params)`;
+      return simulated([kernel(long("first"), 1, "1 ms"), kernel(long("second"), 1, "1 ms")]);
+    },
+    async (page) => {
+      await page.type("input", "Shape");
+      await press(page, "Enter");
+      await page.click(".whole-name summary");
+      assert.ok(
+        (await page.$eval(".dock", (dock) => Object.assign(dock, { scrollTop: 500 }).scrollTop)) >
+          0,
+      );
+      await page.focus("input");
+      assert.match(await press(page, "Enter"), /^second/);
+      assert.match(await text(page, ".whole-name code"), /^void second</);
+      assert.equal(await page.$eval(".dock", (dock) => dock.scrollTop), 0);
+    },
+    NARROW,
+  );
+
+  on(
+    "a printed page has the rows that were never on screen",
+    () => simulated(TALL.slice(0, 12)),
+    async (page) => {
+      const pdf = Buffer.from(await page.pdf()).toString("latin1");
+      // Firefox prints a row as a picture, and Chromium as its shapes, here in the kernels' colour.
+      const contents = [...pdf.matchAll(/FlateDecode.*?stream\r?\n(.*?)endstream/gs)].map(
+        ([, packed]) => inflateSync(Buffer.from(packed, "latin1")).toString("latin1"),
+      );
+      const rows = [pdf, ...contents].join().match(/\/Subtype \/Image|0 \.6196 \.451 rg/g);
+      assert.ok(rows.length >= 12, `${rows.length}`);
+    },
+    { width: 800, height: 100 },
+  );
+
   on(
     "the keyboard alone selects, reads, and goes to a cause and back",
     () => simulated(CHAIN),
@@ -188,7 +263,7 @@ inEachBrowser((open) => {
       for (const n of [1, 2, 3])
         assert.match(await pointAt(page, "SMs", 500, (n - 0.6) / 3), new RegExp(`^k${n}: ${n} ms`));
       const { width } = await box(page, row("SMs"));
-      const lines = await painted(page, row("SMs"), "series-2");
+      const lines = await painted(page, row("SMs"), "kernel");
       for (const n of [1, 2, 3]) near(lines[(n - 1) * 24 + 3], (n / 3) * width, 0.03);
     },
   );
@@ -206,7 +281,7 @@ inEachBrowser((open) => {
 
       await pointAt(page, "stream 80", 500);
       const { top } = await box(page, row("stream 80"));
-      assert.ok(sum(await painted(page, row("stream 80"), "series-2")) > 1000);
+      assert.ok(sum(await painted(page, row("stream 80"), "kernel")) > 1000);
       await holding(page, "Control", () => page.mouse.wheel({ deltaY: -300 }));
       await page.waitForFunction(
         () => !document.querySelector(".window").textContent.startsWith("0 "),
