@@ -52,7 +52,7 @@ PARAMETERS = {
 
 RESULTS = '''"""The commands return these. Times are in microseconds, and sizes in bytes.
 
-docs/commands.md describes the fields. Make none of these yourself.
+They are the fields of `--json`. Make none of these yourself.
 """
 
 from typing import Any

@@ -125,6 +125,7 @@ class Validate(Machine, total=False):
     from_: Document | None
     max_error: float | None
     seed: int | None
+    case: str | None
     save_set: File | None
     html: File | None
     rounds: int | None

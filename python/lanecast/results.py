@@ -1,7 +1,7 @@
 # python/generate.py writes this file from the library's types.
 """The commands return these. Times are in microseconds, and sizes in bytes.
 
-docs/commands.md describes the fields. Make none of these yourself.
+They are the fields of `--json`. Make none of these yourself.
 """
 
 from typing import Any
@@ -139,6 +139,7 @@ class Source(Record):
     first_use: bool | None
     compiled: bool | None
     own_work: bool | None
+    loop_code: bool | None
     role: str | None
     count: int
 
@@ -385,6 +386,7 @@ class ScoredCase(Interval):
     predicted_us: float
     measured_us: float
     measured_interval_us: list[float]
+    measured_spread_us: list[float]
     error_percent: float
     operations: list[OperationTimes] | None
 
