@@ -13,7 +13,7 @@ keywords! {
         Graph,
         /// Input copies move to a stream of their own, and run ahead into two buffers.
         Prefetch,
-        /// As [`Rewrite::Prefetch`], and output copies leave from two buffers on a third stream.
+        /// As `prefetch`, and output copies leave from two buffers on a third stream.
         Overlap,
         /// Small copies that follow each other become one.
         MergeCopies,

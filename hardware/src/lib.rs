@@ -1,5 +1,9 @@
 //! Runs a lanecast schedule on a real GPU, call for call, and times it on the host.
 //!
+//! A kernel runs as a stand-in, which holds each block for its time and moves its bytes. Memory is
+//! allocated and touched, graphs are instantiated and threads are pinned to cores before the clock
+//! starts. Streams are reused from case to case, as new ones unsettle the cost of a launch.
+//!
 //! The back end needs the feature `cuda`. Without it the types are still here, and opening a
 //! [`Bench`] says how to get the feature.
 //!

@@ -1,4 +1,7 @@
 //! Makes a profile from the output of NVIDIA's `nvbandwidth`, for machines that lanecast cannot run on.
+//!
+//! It takes the GPUs' name and number, and the rates of copies, zero-copy kernels and device memory.
+//! Those overrule the base's link, switches and GPU. The costs of calls and the latencies stay.
 
 mod output;
 mod rates;

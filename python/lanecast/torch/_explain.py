@@ -47,6 +47,9 @@ def explain(
     `step` is called `warm_up` times, then `runs` times for its true wall time, and twice under the
     profiler. So each call must do the same work. By default it is timed for about a second.
 
+    It waits for every GPU that the process uses, and raises `GpuError` if a profiler is already
+    running. Before CUDA 12.6, the profiler leaves the process's CUDA calls slower for good.
+
     `save` keeps the trace, with that wall time inside. For `whatif` on it, `record_shapes` tells
     what bounds its products, and `profile_memory` where it fits. The other options are those of
     `lanecast.explain`.

@@ -2,6 +2,8 @@
 //!
 //! What is left on the host is its own work. What is left in a stream is put down to another stream's
 //! work, to a graph or a callback that the trace does not time, or else is kept as unexplained.
+//! No operation is held to its recorded start. A wait for an engine, the SMs or a queue is left to
+//! the simulator, unless the replay then misses the trace: it is then kept as unexplained too.
 
 use std::{
     cmp::Reverse,

@@ -70,11 +70,28 @@ def offload(
     y = model(x)
     plan.remove()
 
+    Sampling calls the model about a dozen times, and then undoes what those calls did to its buffers,
+    its attributes and the random seeds. It resets PyTorch's peak statistics, and so do later calls
+    with new arguments. The first of those streams every layer, to learn how much room it needs.
+
+    Inputs that are all on the host are moved to the GPU, and their outputs come back. Blocks may be
+    skipped, repeated or reordered, and several threads take turns. Between calls you may read or
+    change weights, and use `state_dict` and `load_state_dict`. A weight stays on the GPU if it is
+    tied, or if the example changes it or uses it outside its layer. A write through `.data` inside a
+    layer is noticed only in the example.
+
     Args:
         model: It may be on the host or on the GPU. It is called several times to sample it.
         example: The arguments of a usual call.
         device_memory: The cap for its weights and a call's tensors. By default, what is free.
         profile: The machine to plan for. By default it is this one, with its link as timed.
+
+    Raises:
+        InputError: If the model is in training mode, is compiled, calls its parts on threads of its
+            own, or has weights that are sparse, on the meta device or of a tensor subclass.
+        CheckError: Later, for `backward`, a call after `train()`, compiling, tracing, a CUDA graph,
+            or copying, moving or converting the model. Also for a layer that changes its weights or
+            lets a view of them out, if the example did not show that.
     """
     refuse_unfit(model)
     cap = None if device_memory is None else in_bytes("device_memory", device_memory)
