@@ -3,7 +3,7 @@
     python benches/jobs/sweep.py LANECAST JOBS PROFILE FOLDER [JOB...]
 
 It needs a GPU with 20 GB, and 17 GB in the folder for temporary files. For each job it writes the
-sampled pipeline and the measured times into FOLDER, and prints a row of the manual's table.
+sampled pipeline and the measured times into FOLDER, and prints them as a row of a table.
 """
 
 import json

@@ -1,4 +1,4 @@
-//! The studies of docs/published.md, against the figures that others published.
+//! The studies of examples/published/README.md, against the figures that others published.
 
 use crate::common::*;
 

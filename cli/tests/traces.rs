@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 const EAGER: &str = "traces/tests/recorded/decoding-eager.json.gz";
 /// A program is bound by its GPU if a part of that is busy for more of the time than this.
 const BUSY_PERCENT: f64 = 75.0;
-/// The manual claims 5.0% at most, to one decimal.
+/// The largest median of any set, to one decimal.
 const MEDIAN_ERROR_PERCENT: f64 = 5.05;
 
 /// Each trace in `folder` replays, and its estimate is held against the wall time in `times.json`.
