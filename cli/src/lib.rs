@@ -97,9 +97,14 @@ pub fn completions(shell: &str) -> Result<String, String> {
     Ok(script_for(shell))
 }
 
+/// Every command with its options, from which the manual's reference is made.
+pub fn definition() -> clap::Command {
+    Cli::command()
+}
+
 fn script_for(shell: Shell) -> String {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "lanecast", &mut script);
+    clap_complete::generate(shell, &mut definition(), "lanecast", &mut script);
     String::from_utf8_lossy(&script).into()
 }
 

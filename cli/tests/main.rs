@@ -20,6 +20,7 @@ mod ranks;
 mod real_blocks;
 mod real_jobs;
 mod real_pairs;
+mod reference;
 mod sharing;
 mod traces;
 mod unusual_traces;

@@ -42,7 +42,7 @@ pub enum Request {
     Compare(Compare),
     /// Predict what other hardware would buy
     Whatif(Whatif),
-    /// Turn a PyTorch or Nsight Systems trace into a schedule
+    /// Turn a trace into a schedule
     Import(Import),
     /// Time schedules on this machine's GPU
     Measure(Measure),

@@ -27,24 +27,42 @@ crate::keywords! {
     /// The kind of an operation.
     #[derive(Default)]
     enum Kind as "op" {
+        /// Copies `bytes` in a `direction`.
         #[default]
         Copy,
+        /// Runs for a `time`, as `blocks` of `threads`, or for what its work costs.
         Kernel,
+        /// Exchanges `bytes` among `gpus`, in a way that `kind` names.
         Collective,
+        /// Fills `bytes`.
         Memset,
+        /// Records an `event`.
         Record,
+        /// Makes its stream wait for the latest record of an `event`, if there is one yet.
         Wait,
+        /// Makes the host wait for a `stream`, an `event`, a `device` or everything.
         Sync,
+        /// Computes on the host for a `time`.
         Host,
+        /// Raises the semaphore `name`, between host threads.
         Signal,
+        /// Waits for that semaphore, and lowers it.
         Await,
+        /// Runs its `ops` `count` times.
         Repeat,
+        /// Launches its `ops` with one call. Other streams inside it are branches.
         Graph,
+        /// Allocates a `buffer`. With a `stream`, it is `cudaMallocAsync`.
         Allocate,
+        /// Frees one. Without a `stream`, it first waits for all GPUs.
         Free,
+        /// Pins a pageable `buffer`.
         Pin,
+        /// Unpins one, after waiting for all GPUs.
         Unpin,
+        /// Runs a host function for a `time`, while its stream waits.
         Callback,
+        /// Holds its stream for a `time` that a trace does not explain.
         Unexplained,
     }
 }
@@ -76,7 +94,7 @@ macro_rules! entry {
 }
 
 entry! {
-    /// The stream; 0, the legacy default stream, if left out.
+    /// Its stream. Left out, it is 0, the legacy default stream.
     stream: StreamId,
     /// A label for work in a stream; the semaphore of a `signal` or `await`.
     name: Arc<str>,
@@ -120,7 +138,7 @@ entry! {
     time: Time,
     /// Whether a kernel takes its `time` whatever runs beside it.
     opaque: bool,
-    /// Whether a kernel computes for real, so that other real kernels slow it down.
+    /// Whether a kernel competes with others for memory and SMs, and is no stand-in.
     real: bool,
     /// What kind of work a kernel does. Left out, that is told from its name and its operator.
     class: Arc<KernelClass>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Where in a program an operation comes from, as far as that is known. It changes no timing.
 ///
-/// Operations share one by [`Arc`](std::sync::Arc), and keep it through every rewrite.
+/// Operations share one, and keep it through every rewrite.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Origin {
