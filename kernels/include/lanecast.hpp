@@ -12,7 +12,7 @@
 //
 // Every failure is thrown as a lanecast::Error, after the GPU has let go of the host's data. Each
 // call first clears CUDA's last error, so check your own earlier launches before it.
-// The manual's page "CUDA C++" has the rest.
+// The manual's page "Cut a job into chunks in C++" has the rest.
 
 #ifndef LANECAST_HPP
 #define LANECAST_HPP

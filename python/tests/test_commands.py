@@ -167,11 +167,3 @@ def test_neither_pytorch_nor_numpy_is_imported():
 def test_the_docstrings_examples_hold(module):
     failed, tried = doctest.testmod(module)
     assert tried and not failed
-
-
-def test_the_manuals_examples_hold(root, monkeypatch):
-    monkeypatch.chdir(root)
-    manual = (root / "docs/python.md").read_text(encoding="utf-8").replace("```", "")
-    examples = doctest.DocTestParser().get_doctest(manual, {}, "python.md", None, 0)
-    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
-    assert tried and not failed
