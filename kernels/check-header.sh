@@ -5,14 +5,18 @@ set -euo pipefail
 cd "$(dirname "$0")"
 toolkit=$1
 cublas=${2:-$1}
-lanecast=${LANECAST:-../target/debug/lanecast}
+lanecast=$(realpath "${LANECAST:-../target/debug/lanecast}")
 built=$(mktemp -d)
 trap 'rm -rf "$built"' EXIT
 
+awk -v folder="$built" '/^```/ { file = /cpp/ ? folder "/manual-" ++count ".inc" : ""; next }
+    file { print >file }' ../docs/cpp.md
+
 headers=targets/x86_64-linux/include
 g++ -std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Werror -fsanitize=address,undefined \
-    -fno-sanitize-recover=all -I include -isystem "$toolkit/$headers" tests/header.cpp -o "$built/test"
-"$built/test" "$lanecast" "$built/job.toml"
+    -fno-sanitize-recover=all -I include -I "$built" -isystem "$toolkit/$headers" \
+    tests/header.cpp -o "$built/test"
+(cd "$built" && ./test "$lanecast" "$built/job.toml")
 
 # The example takes the header as one file, as the command prints it.
 "$lanecast" header >"$built/lanecast.hpp"

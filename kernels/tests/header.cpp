@@ -1,5 +1,6 @@
 // Runs lanecast.hpp against a runtime on the CPU. Takes the command, and a path for its files.
 
+#include "manual.hpp"
 #include "many_arrays.hpp"
 #include "one_array.hpp"
 #include "streams.hpp"
@@ -39,6 +40,7 @@ int main(int count, char** words) {
     a_plan_file_is_read_as_people_save_it(path);
     a_tuned_plan_runs_its_own_job_and_no_other(command, path);
     a_plan_and_its_neighbours_are_tried_on_the_real_function();
+    the_manuals_examples_give_their_sums(command);
     assert(fake::holds_nothing());
     std::cout << "lanecast.hpp passed\n";
 }
