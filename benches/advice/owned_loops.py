@@ -18,6 +18,7 @@ from typing import Any
 # Imports ask whether there is a GPU. If they ask CUDA, no forked process can use it.
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
+import lanecast.torch
 import lightning
 import torch
 import transformers
@@ -26,9 +27,7 @@ from torch import Tensor, nn
 from torch.profiler import ProfilerActivity, profile
 from torch.utils.data import DataLoader, Dataset
 
-import lanecast.torch
-
-BATCH, STEPS, WARM_UP_STEPS, TRACED_STEPS = 64, 240, 40, 2
+BATCH, STEPS, WARM_UP_STEPS, TRACED_STEPS, WORKERS = 64, 240, 40, 2, 8
 REWRITES = {
     "lightning": ["ready-data", "pinned", "defer-reads", "prefetch", "graph"],
     "transformers": ["ready-data", "pinned", "defer-reads", "drop-syncs", "graph"],
@@ -109,7 +108,7 @@ def fit_with_lightning(model: nn.Module, made: list[str], watch: Watch) -> None:
     module = Prefetching() if "prefetch" in made else Module()
     if "graph" in made:
         module = torch.compile(module, mode="reduce-overhead")
-    workers = 8 if "ready-data" in made else 0
+    workers = WORKERS if "ready-data" in made else 0
     loader = DataLoader(Images(), BATCH, num_workers=workers, pin_memory="pinned" in made)
     bar = TQDMProgressBar(refresh_rate=50 if "defer-reads" in made else 1)
     trainer = lightning.Trainer(
@@ -124,7 +123,7 @@ def fit_with_transformers(model: nn.Module, made: list[str], watch: Watch) -> No
             watch.end_step()
 
     settings: dict[str, dict[str, object]] = {
-        "ready-data": {"dataloader_num_workers": 8},
+        "ready-data": {"dataloader_num_workers": WORKERS},
         "pinned": {"dataloader_pin_memory": True},
         "defer-reads": {"logging_nan_inf_filter": False},
         "drop-syncs": {"accelerator_config": {"non_blocking": True}},

@@ -44,6 +44,7 @@ fn where_a_library_runs_the_loop_its_settings_are_named() {
     for (trace, rewrite, setting) in [
         ("lightning", "ready-data", "num_workers of the DataLoader that you give to trainer.fit"),
         ("lightning", "pinned", "pin_memory=True in the DataLoader"),
+        ("lightning", "graph", "torch.compile(module, mode=\"reduce-overhead\")"),
         ("transformers", "ready-data", "dataloader_num_workers"),
         ("transformers", "pinned", "dataloader_pin_memory=True"),
         ("transformers", "defer-reads", "logging_nan_inf_filter=False"),

@@ -48,6 +48,8 @@ pub(crate) enum Meaning {
     Loop(LoopOwner),
     /// Code that belongs to such a loop, and not to the model that it runs.
     LoopCode,
+    /// Lightning runs the forward and backward passes in this, from inside the optimiser's step.
+    Closure,
 }
 
 /// Of the kinds, the precisions, the exchanges and the roles, the first row that matches wins.
@@ -121,6 +123,7 @@ const TABLE: &[(Meaning, &str)] = {
             transformers/trainer.py+evaluation_loop$"),
         (Meaning::LoopCode, "lightning/pytorch lightning/fabric pytorch_lightning/ lightning_fabric/ \
             transformers/trainer accelerate/ ^[pl]+batch_to_device$"),
+        (Meaning::Closure, "automatic.py+closure$"),
     ]
 };
 

@@ -219,6 +219,7 @@ fn enter(outer: Place, scope: &Scope, owner: Owner, recording: &Recording) -> Pl
     let name = Some(scope.name);
     let means = |meaning| recording.names.means(scope.name, meaning);
     let is_users_call = |name| recording.names.means(name, Meaning::CalledByUser);
+    let is_optimiser = |name| recording.names.means(name, Meaning::Role(Role::Optimiser));
     match scope.kind {
         _ if means(Meaning::CompiledCode) => Place { is_compiled: true, ..outer },
         ScopeKind::Operator if outer.operator.is_some_and(is_users_call) => outer,
@@ -232,9 +233,12 @@ fn enter(outer: Place, scope: &Scope, owner: Owner, recording: &Recording) -> Pl
             is_loop_code: outer.is_loop_code || means(Meaning::LoopCode),
             ..outer
         },
-        ScopeKind::Frame if owner == Owner::Library => {
-            Place { library_frame: name, is_loop_code: means(Meaning::LoopCode), ..outer }
-        }
+        ScopeKind::Frame if owner == Owner::Library => Place {
+            library_frame: name,
+            is_loop_code: means(Meaning::LoopCode),
+            range: outer.range.filter(|&range| !(means(Meaning::Closure) && is_optimiser(range))),
+            ..outer
+        },
         // Without folders, a library's files pass for the user's. They lie further in.
         ScopeKind::Frame if !recording.holds.folders => {
             Place { frame: outer.frame.or(name), ..outer }
