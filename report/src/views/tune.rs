@@ -129,7 +129,7 @@ fn curve(tuning: &Tuning) -> Bars {
         let name = label(&candidate.plan, &tuning.best.plan);
         BarPoint {
             measured: candidate.measured_us,
-            mark: (*candidate == tuning.best).then_some("best"),
+            mark: (candidate.plan == tuning.best.plan).then_some("best"),
             detail: format!("{}.", candidate.plan),
             ..BarPoint::new(name, candidate.total, candidate.interval)
         }
