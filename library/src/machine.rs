@@ -48,10 +48,8 @@ impl Machine {
                 let file = default_profile().ok_or_else(|| Error::input(
                     "name a machine with --profile, such as `--profile h100`; `lanecast profiles` lists them, and `lanecast calibrate --default` saves this machine's",
                 ))?;
-                workflow.on_profile(format!(
-                    "The profile is this machine's default, from {}.",
-                    file.display()
-                ));
+                workflow
+                    .on_profile(format!("It is this machine's default, from {}.", file.display()));
                 workflow.files.read(&file.into(), "profile")?.profile()?
             }
         };

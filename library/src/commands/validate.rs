@@ -89,8 +89,8 @@ pub fn validate(request: &Validate, observer: &dyn Observer) -> Result<Answer<Va
 
         let mut report = Report::of_validation(&validation, &profile);
         workflow.warn(note_on_other_gpu(&set, &profile));
-        let chosen = request.case.as_deref();
-        cases::show(chosen, &validation, (&set, &profile), &mut report, workflow)?;
+        let chosen = request.chosen_row(&validation, workflow)?;
+        cases::show(chosen, &validation, (&set, &profile), &mut report, workflow);
         let failed_check = request.check(&validation).err();
         workflow.rest_on(&profile);
         Ok(Answer { failed_check, ..workflow.answer(validation, report)? })
@@ -161,6 +161,22 @@ impl Validate {
         let progress = workflow.begin_counted("real kernels")?;
         set.cases.extend(measure_real_kernels(&mut bench, self.measuring.plan()?, progress)?);
         Ok(set)
+    }
+
+    fn chosen_row(
+        &self,
+        validation: &Validation,
+        workflow: &mut Workflow,
+    ) -> Result<Option<usize>, Error> {
+        let row = self.case.as_ref().map(|name| cases::row_of(name, &validation.cases));
+        match row.transpose() {
+            // A mistyped name must not cost what has just been measured.
+            Err(mistake) if self.from.is_none() => {
+                workflow.warn([mistake.to_string()]);
+                Ok(None)
+            }
+            row => row,
+        }
     }
 
     fn check(&self, validation: &Validation) -> Result<(), Error> {

@@ -13,21 +13,20 @@ use crate::{
 /// The cases of a page make at most so many calls together, which keeps it to some 20 MB.
 const CALLS_ON_A_PAGE: u64 = 100_000;
 
-/// The case that is `chosen` by its name comes first, or else the worst. A page also has as many of
-/// the others as there is room for, worst first.
+/// The case in the `chosen` row comes first, or else the worst. A page also has as many of the others
+/// as there is room for, worst first.
 pub(super) fn show(
-    chosen: Option<&str>,
+    chosen: Option<usize>,
     validation: &Validation,
     (set, profile): (&MeasurementSet, &Profile),
     report: &mut Report,
     workflow: &mut Workflow,
-) -> Result<(), Error> {
+) {
     let cases = &validation.cases;
     let timed = cases.iter().position(|case| !case.operations.is_empty());
-    let (first, first_view) = match (chosen, timed) {
-        (Some(name), _) => (row_of(name, cases)?, CaseView::InText),
-        (None, Some(row)) => (row, CaseView::InText),
-        (None, None) => (0, CaseView::FirstOnPage),
+    let (first, first_view) = match chosen.or(timed) {
+        Some(row) => (row, CaseView::InText),
+        None => (0, CaseView::FirstOnPage),
     };
     workflow.text_has_timeline = chosen.is_some();
 
@@ -49,10 +48,9 @@ pub(super) fn show(
             report.show_timed_case(row, case, view);
         }
     }
-    Ok(())
 }
 
-fn row_of(name: &str, cases: &[Comparison]) -> Result<usize, Error> {
+pub(super) fn row_of(name: &str, cases: &[Comparison]) -> Result<usize, Error> {
     cases.iter().position(|case| case.name == name).ok_or_else(|| {
         Error::input(format!(
             "--case: no case is called `{name}`; the worst is `{}`, and --verbose lists them all",
