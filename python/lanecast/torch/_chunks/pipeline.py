@@ -30,9 +30,9 @@ NOTABLE = 1.05
 class Pipeline:
     """What `pipeline` returns for tensors. Call it from one thread at a time.
 
-    Its inputs may have any number of rows, and are left as they are. Its output is new on each call,
-    and pinned, unless you give `out=`. So the first few calls are slower, while PyTorch's cache of
-    pinned memory fills. During a call, PyTorch's allocator is held to `device_memory`.
+    Its inputs may have any number of rows, and are left as they are. Its output is new on each
+    call, and pinned, unless you give `out=`. So the first few calls are slower, while PyTorch's
+    cache of pinned memory fills. During a call, PyTorch's allocator is held to `device_memory`.
     """
 
     #: The plan, and what `tune` says of it.

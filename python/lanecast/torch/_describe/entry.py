@@ -52,8 +52,8 @@ def describe(step: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> 
     The tensors among the inputs are taken to be on the GPU. The step is called twice, and the
     second call is described, since the first makes an optimiser's state.
 
-    `peak_bytes` is what `torch.cuda.max_memory_allocated` would say, less the libraries' workspaces.
-    `uncosted` counts the operators whose cost is not known, and large work on the CPU.
+    `peak_bytes` is what `torch.cuda.max_memory_allocated` would say, less the libraries'
+    workspaces. `uncosted` counts the operators whose cost is not known, and large work on the CPU.
 
     Integers and masks have their true values if they follow from inputs that are on the CPU. Any
     other value that the step branches on counts as 0, with a warning. A module with real weights is

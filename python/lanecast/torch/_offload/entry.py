@@ -70,15 +70,16 @@ def offload(
     y = model(x)
     plan.remove()
 
-    Sampling calls the model about a dozen times, and then undoes what those calls did to its buffers,
-    its attributes and the random seeds. It resets PyTorch's peak statistics, and so do later calls
-    with new arguments. The first of those streams every layer, to learn how much room it needs.
+    Sampling calls the model about a dozen times, and then undoes what those calls did to its
+    buffers, its attributes and the random seeds. It resets PyTorch's peak statistics, and so do
+    later calls with new arguments. The first of those streams every layer, to learn how much room
+    it needs.
 
     Inputs that are all on the host are moved to the GPU, and their outputs come back. Blocks may be
     skipped, repeated or reordered, and several threads take turns. Between calls you may read or
     change weights, and use `state_dict` and `load_state_dict`. A weight stays on the GPU if it is
-    tied, or if the example changes it or uses it outside its layer. A write through `.data` inside a
-    layer is noticed only in the example.
+    tied, or if the example changes it or uses it outside its layer. A write through `.data` inside
+    a layer is noticed only in the example.
 
     Args:
         model: It may be on the host or on the GPU. It is called several times to sample it.
