@@ -57,6 +57,8 @@ keywords! {
 pub(crate) enum Stage {
     HostWork,
     Memory,
+    /// What a batch costs depends on its memory.
+    Loading,
     Waits,
     Operations,
     Streams,
@@ -73,7 +75,8 @@ impl Rewrite {
 
     pub(crate) fn stage(self) -> Stage {
         match self {
-            Self::WarmUp | Self::ReadyData | Self::ReuseBuffers => Stage::HostWork,
+            Self::WarmUp | Self::ReuseBuffers => Stage::HostWork,
+            Self::ReadyData => Stage::Loading,
             Self::Pinned => Stage::Memory,
             Self::DeferReads | Self::DropSyncs => Stage::Waits,
             Self::MergeCopies

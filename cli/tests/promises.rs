@@ -74,3 +74,23 @@ fn tune_speaks_only_of_chunk_counts_that_it_tried() {
         text("tune -p h100 --input 256MiB --output 256MiB --kernel-time 5ms --chunks 32", "");
     assert!(!said.contains("neighbour") && !said.contains("within 5%"), "{said}");
 }
+
+#[test]
+fn workers_are_advised_only_if_a_batch_takes_longer_to_make_than_to_take_from_them() {
+    let saving = |making: &str, memory: &str| {
+        let schedule = format!(
+            r#"version = 1
+            ops = [{{ op = "repeat", count = 10, ops = [
+              {{ op = "host", time = "{making}", origin = {{ role = "loader" }} }},
+              {{ op = "copy", direction = "h2d", bytes = "1 KiB", memory = "{memory}" }},
+            ] }}]"#
+        );
+        let findings = json_from("explain - -p h100", schedule)["findings"].take();
+        let finding = list(&findings).iter().find(|finding| finding["rewrite"] == "ready-data");
+        finding.map(|finding| (number(&finding["saving_us"]) / 1000.0).round())
+    };
+    // Taking one costs 2 ms, or 0.4 ms if it is pinned.
+    assert_eq!(saving("1 ms", "pageable"), None);
+    assert_eq!(saving("5 ms", "pageable"), Some(30.0));
+    assert_eq!(saving("1 ms", "pinned"), Some(6.0));
+}

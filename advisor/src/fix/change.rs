@@ -5,8 +5,7 @@ use lanecast_model::{Error, MOST_QUEUES, Profile, Schedule};
 use super::{
     blocks, by_kernel, defer,
     edit::{self, is_first_use},
-    graph,
-    loader::is_loading_data,
+    graph, loader,
     merge::{self, Joining},
     overlap::{self, Moved},
     pin, reorder, reuse,
@@ -50,7 +49,7 @@ pub(super) fn changed(
         Rewrite::DeferReads => defer::defer(schedule)?,
         Rewrite::ReuseBuffers => reuse::keep_buffers(schedule)?,
         Rewrite::WarmUp => edit::without(Schedule::clone(schedule), is_first_use),
-        Rewrite::ReadyData => edit::without(Schedule::clone(schedule), is_loading_data),
+        Rewrite::ReadyData => loader::with_ready_batches(schedule),
         Rewrite::CopyByKernel => by_kernel::replace_stuck(schedule, profile)?,
         Rewrite::WholeWaves => waves::make_whole(schedule, &profile.gpu),
         Rewrite::MoreQueues | Rewrite::OwnLinks | Rewrite::IndependentDirections => {

@@ -1,15 +1,25 @@
 //! Finds the host's time in a data loader, and models the workers that a loader waits for.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use lanecast_model::{
-    Action, Error, Op, Profile, Role, Schedule, Site, Thread, Time, ops_by_site, simulate_abridged,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
 };
 
-use super::edit::edited;
+use lanecast_model::{
+    Action, Direction, Error, Op, Profile, Role, Schedule, Site, Thread, Time, ops_by_site,
+    simulate_abridged,
+};
+
+use super::edit::{NOTHING, edited, is_nothing, without};
 
 /// Taking a batch that is ready is quicker than this.
 const STARVED: Time = Time::from_nanos(5_000_000);
+
+/// The main process still takes each batch from the workers, and maps its tensors. For two tensors on an
+/// H100's host that took this long, and each further one 0.5 ms more.
+const HANDOVER: Time = Time::from_nanos(2_000_000);
+/// A loader that pins its batches does most of that on a thread of its own.
+const PINNED_HANDOVER: Time = Time::from_nanos(400_000);
 
 /// Whether `op` is host work in a loader.
 pub(crate) fn is_loading_data(op: &Op) -> bool {
@@ -19,6 +29,26 @@ pub(crate) fn is_loading_data(op: &Op) -> bool {
 /// Whether `op` is a wait for a loader's worker processes.
 pub(crate) fn waits_for_workers(op: &Op) -> bool {
     op.role() == Some(Role::LoaderWithWorkers) && op.host_time() >= Some(STARVED)
+}
+
+/// The program with workers that always have the next batch ready.
+pub(super) fn with_ready_batches(schedule: &Schedule) -> Schedule {
+    let mut copies = schedule.written_ops().filter(|op| !op.is_one_off()).filter_map(Op::copy);
+    let is_pageable =
+        copies.any(|copy| copy.direction == Direction::HostToDevice && copy.is_pageable());
+    let handover = if is_pageable { HANDOVER } else { PINNED_HANDOVER };
+    // It is paid once for the work that each batch feeds.
+    let mut needs_batch = true;
+    let ready = edited(schedule, |_, op| {
+        needs_batch |= op.work().is_some();
+        let Some(time) = op.host_time().filter(|_| is_loading_data(op)) else { return };
+        op.action = match mem::take(&mut needs_batch) {
+            true if op.role() == Some(Role::Loader) => Action::Compute(handover),
+            true => Action::Compute(handover.min(time)),
+            false => NOTHING,
+        };
+    });
+    without(ready, is_nothing)
 }
 
 /// The same run, with the workers as a thread that delivers each batch when it came in the trace.
@@ -46,7 +76,7 @@ pub(crate) fn with_workers(
     let mut workers: BTreeMap<usize, (Time, Vec<Op>)> = BTreeMap::new();
     for (site, &(thread, at)) in &deliveries {
         let (reached, work) = workers.entry(thread).or_default();
-        let making = Op::host(at - std::mem::replace(reached, at));
+        let making = Op::host(at - mem::replace(reached, at));
         work.extend([
             making.with_origin(ops[site.index()].origin.clone()),
             Op::from(Action::Signal(signal(thread))),
