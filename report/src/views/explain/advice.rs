@@ -12,6 +12,8 @@ use crate::{
 };
 
 const SOURCES_SHOWN: usize = 5;
+/// A step that saves less than this share is in a plan only because the next one needs it.
+const NEXT_TO_NOTHING: f64 = 0.005;
 
 impl Report {
     pub(super) fn show_advice(&mut self, Explanation { findings, plan, total, .. }: &Explanation) {
@@ -26,8 +28,12 @@ impl Report {
         let late = unplanned(|finding| finding.kind == FindingKind::Straggler);
         let (mut steps, mut made) = (Vec::new(), Vec::new());
         for FixStep { finding, total: after, .. } in &plan.steps {
-            let headline =
-                format!("{}, leaving {after}", headline(finding, *after + finding.saving));
+            let before = *after + finding.saving;
+            let headline = if finding.saving.ratio(before) < NEXT_TO_NOTHING {
+                format!("{} ({}): makes way for the next step", action(finding), finding.kind)
+            } else {
+                format!("{}, leaving {after}", headline(finding, before))
+            };
             steps.push(self.item(finding, &made, headline));
             made.extend(finding.rewrite);
         }
