@@ -34,7 +34,7 @@ REWRITES = {
 }
 
 
-class Images(Dataset[dict[str, Tensor]]):
+class Images(Dataset[dict[str, Tensor]]):  # type: ignore[misc]
     def __len__(self) -> int:
         return BATCH * STEPS
 

@@ -49,7 +49,7 @@ def copies_in_turn_with_kernels():
 def test_explain_finds_the_fault(program, kind, tmp_path):
     result = explain(program(), save=tmp_path / "trace.json.gz")
     print(result)
-    assert result.findings[0].kind == kind and "holds a wall time" in str(result)
+    assert result.findings[0].kind == kind and "holds a wall time" in str(result.notes)
     assert any("test_on_gpu.py" in (source.file or "") for source in result.findings[0].sources)
 
 
