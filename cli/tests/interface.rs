@@ -10,8 +10,8 @@ use serde_json::Value;
 
 /// Each entry of one part of the releases' records.
 fn released(part: &str) -> impl Iterator<Item = (String, Value)> {
-    let records =
-        ["0.1.0", "2c8c116"].map(|name| file(&format!("cli/tests/fixtures/interface-{name}.json")));
+    let records = ["0.1.0", "2c8c116", "2027-01"]
+        .map(|name| file(&format!("cli/tests/fixtures/interface-{name}.json")));
     records
         .into_iter()
         .flat_map(move |record| record[part].as_object().cloned().unwrap_or_default())
