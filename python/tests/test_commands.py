@@ -163,6 +163,13 @@ def test_neither_pytorch_nor_numpy_is_imported():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_a_result_prints_briefly_and_keeps_every_note():
+    tuning = lanecast.tune(profile="h100", input="64MiB", output="64MiB", kernel_time="1ms")
+    brief, full = (" ".join(text.split()) for text in (str(tuning), tuning.to_text(verbose=True)))
+    assert sum(note in brief for note in tuning.notes) == 3 < len(tuning.notes)
+    assert all(note in full for note in tuning.notes) and "to_text(verbose=True)" in brief
+
+
 @pytest.mark.parametrize("module", [lanecast, _commands])
 def test_the_docstrings_examples_hold(module):
     failed, tried = doctest.testmod(module)

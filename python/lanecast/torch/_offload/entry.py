@@ -52,6 +52,10 @@ class Offloaded:
         with torch.inference_mode(False), torch.no_grad():
             self._undo.close()
 
+    def to_text(self, verbose: bool = False) -> str:
+        """What `lanecast offload` prints for this plan."""
+        return self.offloading.to_text(verbose)
+
     def __repr__(self) -> str:
         return repr(self.offloading)
 
