@@ -136,7 +136,7 @@ impl Request {
             }
             Self::Header {} => {
                 let header = lanecast_kernels::header();
-                let json = json!({ "header": header, "warnings": [] });
+                let json = json!({ "header": header, "notes": [], "warnings": [] });
                 Reply::of_text(header, json)
             }
             Self::Schema { kind } => {

@@ -32,13 +32,13 @@ Examples:
   lanecast tune --profile a100-x8 --pipeline job.toml --all --emit best.toml")]
 #[serde(default)]
 pub struct Tune {
-    /// Write the winner as a schedule
+    /// Write the best plan as a schedule
     #[arg(long, value_name = "FILE")]
     pub emit: Option<Destination>,
-    /// Write the winner as a file for `lanecast::load_plan`
+    /// Write the best plan as a file for `lanecast::load_plan`
     #[arg(long, value_name = "FILE")]
     pub save_plan: Option<Destination>,
-    /// Measure the winner and its neighbours on this machine's GPU, with stand-ins for the kernels
+    /// Measure the best plan and its neighbours on this machine's GPU, with stand-ins for the kernels
     #[arg(long)]
     pub verify: bool,
     #[command(flatten)]
