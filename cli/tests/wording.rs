@@ -81,3 +81,15 @@ fn the_models_own_copies_get_the_usual_advice_in_such_a_loop() {
     assert_eq!(change(&[of_model]), [false, true]);
     assert_eq!(change(&[of_loop, of_model]), [true, true]);
 }
+
+#[test]
+fn a_loop_with_no_setting_for_its_part_does_not_hide_the_models() {
+    let schedule = r#"version = 1
+        source = { framework = "pytorch", loop_owner = "lightning" }
+        ops = [
+          { op = "copy", direction = "h2d", bytes = "64 MiB", memory = "pageable" },
+          { op = "copy", direction = "d2h", bytes = 4, memory = "pageable", origin = { loop_code = true } },
+        ]"#;
+    let change = json_from("explain - -p h100", schedule)["findings"][0]["change"].to_string();
+    assert!(change.contains("tensor.pin_memory()"), "{change}");
+}

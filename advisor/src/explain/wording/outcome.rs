@@ -27,7 +27,7 @@ impl Wording {
         Self::Own { change: change.into(), code: code.map(String::from), needs_check: false }
     }
 
-    /// Both changes, one after the other.
+    /// Both changes, one after the other, as far as they have words of their own.
     pub(super) fn and(self, next: Self) -> Self {
         match (self, next) {
             (
@@ -38,8 +38,7 @@ impl Wording {
                 code: code.into_iter().chain(more_code).reduce(|first, next| first + "\n" + &next),
                 needs_check: needs_check || more_needs_check,
             },
-            (Self::Impossible, _) | (_, Self::Impossible) => Self::Impossible,
-            (Self::Same, other) | (other, Self::Same) => other,
+            (own @ Self::Own { .. }, _) | (_, own) => own,
         }
     }
 }
