@@ -96,7 +96,7 @@ pub fn compare(request: &Compare, observer: &dyn Observer) -> Result<Answer<Comp
             [&names[0], &names[1]],
             [&before.profile, &after.profile],
         );
-        on_steps.into_iter().for_each(|note| report.note(note));
+        on_steps.iter().for_each(|sentence| report.add_to_confidence(sentence));
         for side in [&before, &after] {
             if let Some(check) = &side.trace {
                 check.add_to(&mut report, &format!("{}: ", side.label));
