@@ -15,6 +15,7 @@ def settings(tmp_path, monkeypatch):
     """Keeps the default profile and the terminal of whoever runs the tests out of them."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
     monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv("LINES", "32")
     return tmp_path / "settings"
 
 

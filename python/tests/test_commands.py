@@ -62,7 +62,7 @@ def test_every_field_of_every_result_is_declared_with_its_type(root, tmp_path):
         lanecast.profiles(),
         lanecast.profiles("a100"),
         lanecast.results.MeasurementSet(
-            {"json": json.loads(probes.read_text()) | {"warnings": []}}, None
+            {"json": json.loads(probes.read_text()) | {"notes": [], "warnings": []}}, None
         ),
     ]:
         assert_has_type(result, type(result))
