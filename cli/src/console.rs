@@ -26,14 +26,10 @@ impl Console {
         let is_csv = matches!(request, Request::Whatif(Whatif { csv: true, .. }));
         let is_file = request.writes_to_standard_output();
         let has_timeline = request.pictures().is_some_and(|pictures| pictures.timeline);
-        self.refuse_two([
-            (is_csv, "--csv"),
-            (is_file, "an output file"),
-            (
-                has_timeline || self.is_verbose,
-                if has_timeline { "--timeline" } else { "--verbose" },
-            ),
-        ])?;
+        // These two change the text, and so go with each other.
+        let (is_text, text_option) =
+            if has_timeline { (true, "--timeline") } else { (self.is_verbose, "--verbose") };
+        self.refuse_two([(is_csv, "--csv"), (is_file, "an output file"), (is_text, text_option)])?;
 
         let mut reply = request.run(&self.bar)?;
         let warnings = Vec::from_iter(

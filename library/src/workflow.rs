@@ -148,8 +148,8 @@ impl<'w> Workflow<'w> {
         Ok(trace)
     }
 
-    /// Does `work` on one of several inputs. Its name and its warnings start with `label`, and the check of its
-    /// trace is the caller's to report.
+    /// Does `work` on one of several inputs. Its name and its warnings start with `label`, and the
+    /// check of its trace is the caller's to report.
     pub(crate) fn apart<T>(
         &mut self,
         label: &str,

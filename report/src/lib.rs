@@ -1,7 +1,8 @@
 //! Shows lanecast's results in a terminal, in a browser and in a spreadsheet.
 //!
 //! Each result becomes a [`Report`]: an answer, a few notes on how sure it is, and the tables and
-//! pictures behind it. A report can then be rendered as text, brief or in full, or as one self-contained page.
+//! pictures behind it. A report can then be rendered as text, brief or in full, or as one
+//! self-contained page.
 //!
 //! ```
 //! use lanecast_report::Report;
