@@ -83,7 +83,9 @@ def test_the_generated_types_are_current(root):
 def test_a_result_is_the_commands_in_every_view(command, root, tmp_path):
     result, words = lanecast.explain(root / PAGEABLE), ["explain", root / PAGEABLE]
     assert result.findings[0].kind == "pageable-copy"
-    assert f"{result}\n" == printed(command, *words, "--html", tmp_path / "page.html")
+    brief = printed(command, *words, "--html", tmp_path / "page.html")
+    assert f"{result}\n" == brief.replace("--verbose", "to_text(verbose=True)")
+    assert result.to_text(verbose=True) == printed(command, *words, "--verbose")
     assert result.to_html() == (tmp_path / "page.html").read_text()
     assert result.to_dict() == json.loads(printed(command, *words, "--json"))
     assert lanecast.whatif(root / PINNED).to_csv() == printed(
