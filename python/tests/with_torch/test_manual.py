@@ -1,5 +1,6 @@
 """Runs the manual's Python, page by page, on a real GPU where there is one."""
 
+import gzip
 import re
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def readers_program(device, inputs_device):
 def profiler(device, monkeypatch, root):
     """Without a GPU, a recorded trace takes the place of what `explain` would record."""
     if device == "cpu":
-        recorded = (root / "traces/tests/pytorch/resnet18-pageable.json.gz").read_bytes()
+        packed = root / "traces/tests/pytorch/resnet18-pageable.json.gz"
+        recorded = gzip.decompress(packed.read_bytes())
         monkeypatch.setattr(_explain, "record", lambda step, trace, *_: trace.write_bytes(recorded))
         monkeypatch.setattr(_explain, "require_gpu", lambda: None)
         monkeypatch.setattr(_explain, "seconds_of", lambda step: 1.0)
