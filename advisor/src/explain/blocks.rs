@@ -32,7 +32,7 @@ keywords! {
 }
 
 impl Way {
-    const ALL: [Self; 3] = [Self::Calls, Self::Batch, Self::Kernel];
+    pub const ALL: [Self; 3] = [Self::Calls, Self::Batch, Self::Kernel];
 
     pub fn rewrite(self) -> Rewrite {
         match self {

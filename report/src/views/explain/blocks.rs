@@ -8,8 +8,6 @@ use crate::{
     table::{Cell, Table, cells},
 };
 
-const WAYS: [Way; 3] = [Way::Calls, Way::Batch, Way::Kernel];
-
 impl Report {
     pub(super) fn show_blocks(&mut self, Blocks { program, moves }: &Blocks) {
         let row = |what: String, times: &[WayTime], now: Option<Way>| {
@@ -20,14 +18,14 @@ impl Report {
                 Some(timed) => timed.time.into(),
                 None => Cell::missing(),
             };
-            Vec::from_iter([what.into()].into_iter().chain(WAYS.map(cell)))
+            Vec::from_iter([what.into()].into_iter().chain(Way::ALL.map(cell)))
         };
         let alone = moves.iter().map(|one| {
             let what = format!("{} of {}, {}, alone", one.count, one.block_bytes, kind_of(one));
             row(what, &one.alone, Some(one.way))
         });
         let rows = alone.chain([row("the whole program".into(), program, None)]);
-        let table = Table::new(["blocks"].into_iter().chain(WAYS.map(in_words)), rows);
+        let table = Table::new(["blocks"].into_iter().chain(Way::ALL.map(in_words)), rows);
         self.section(Reach::Brief, "Ways to move the blocks", Content::Table(table));
 
         let by_size = moves.iter().flat_map(|one| {
