@@ -5,6 +5,10 @@ use lanecast_model::{Interval, Time};
 /// A time with the ends of its interval, or why a machine has none.
 pub(crate) type Timed = Result<(f64, [f64; 2]), &'static str>;
 
+pub(crate) fn timed(time: Time, interval: Interval) -> Timed {
+    Ok((time.micros(), [interval.low.micros(), interval.high.micros()]))
+}
+
 /// A named bar for each point, all on one scale.
 pub(crate) struct Bars {
     /// Heads the points' names.
@@ -56,7 +60,7 @@ impl Bars {
 
 impl BarPoint {
     pub(crate) fn new(name: String, time: Time, interval: Interval) -> Self {
-        let time = Ok((time.micros(), [interval.low.micros(), interval.high.micros()]));
+        let time = timed(time, interval);
         Self { name, time, measured: None, mark: None, detail: String::new() }
     }
 }

@@ -6,7 +6,7 @@ use lanecast_model::{Bandwidth, Bytes, Time};
 use super::costs::Costs;
 use crate::{
     Content,
-    chart::{BarGroup, BarPoint, Bars, HeatMap, Timed},
+    chart::{BarGroup, BarPoint, Bars, HeatMap, Timed, timed},
     table::{Cell, Row, Table, cells},
 };
 
@@ -64,7 +64,7 @@ pub(super) fn picture(sweep: &Sweep) -> Option<Content> {
             corner: across.key.clone(),
             columns: across.values.clone(),
             rows: rows
-                .map(|row| (name(others, &row[0]), row.iter().map(timed).collect()))
+                .map(|row| (name(others, &row[0]), row.iter().map(time_of).collect()))
                 .collect(),
         }));
     }
@@ -74,7 +74,7 @@ pub(super) fn picture(sweep: &Sweep) -> Option<Content> {
         let details = machine.map(|machine| machine.description).into_iter().chain(point.plan());
         BarPoint {
             name: setting(across, value),
-            time: timed(point),
+            time: time_of(point),
             measured: None,
             mark: point.current.then_some("current"),
             detail: Vec::from_iter(details.map(|detail| format!("{detail}."))).join(" "),
@@ -85,11 +85,9 @@ pub(super) fn picture(sweep: &Sweep) -> Option<Content> {
     Some(Content::Bars(Bars { key: "machine".into(), groups: groups.collect() }))
 }
 
-fn timed(point: &Point) -> Timed {
+fn time_of(point: &Point) -> Timed {
     match point.rank.and(point.time()) {
-        Some((total, interval)) => {
-            Ok((total.micros(), [interval.low.micros(), interval.high.micros()]))
-        }
+        Some((total, interval)) => timed(total, interval),
         None if point.cannot_run.is_some() => Err("cannot run"),
         None => Err("does not fit"),
     }
