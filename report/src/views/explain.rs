@@ -22,7 +22,7 @@ const RANKS_IN_BRIEF: usize = 8;
 impl Report {
     /// Where a schedule's time goes, and what to change.
     pub fn of_explanation(explanation: &Explanation, profile: &Profile) -> Self {
-        let Explanation { findings, plan, interval, .. } = explanation;
+        let Explanation { plan, interval, .. } = explanation;
         let mut report = Self::new("Explanation", verdict(explanation));
         report.notes.main = notes(explanation);
         report.rest_on(profile, *interval);
@@ -42,8 +42,8 @@ impl Report {
         }
         report.show_ranks(&explanation.ranks);
         // With nothing to change, where the time goes is the answer.
-        let has_advice = !(plan.steps.is_empty() && findings.is_empty());
-        report.show_path(explanation, if has_advice { Reach::FullText } else { Reach::Brief });
+        let reach = if has_advice(explanation) { Reach::FullText } else { Reach::Brief };
+        report.show_path(explanation, reach);
         report.show_usage(&explanation.usage);
         report
     }
@@ -95,6 +95,10 @@ impl Report {
     }
 }
 
+fn has_advice(Explanation { plan, findings, .. }: &Explanation) -> bool {
+    !(plan.steps.is_empty() && findings.is_empty())
+}
+
 /// The weightiest first.
 fn notes(explanation: &Explanation) -> Vec<String> {
     let Explanation { plan, findings, minor_savings, one_offs, memory, .. } = explanation;
@@ -127,7 +131,8 @@ fn notes(explanation: &Explanation) -> Vec<String> {
     notes
 }
 
-fn details(Explanation { plan, findings, sampled, trace, .. }: &Explanation) -> Vec<String> {
+fn details(explanation: &Explanation) -> Vec<String> {
+    let Explanation { plan, sampled, trace, .. } = explanation;
     let mut details = Vec::new();
     let rewrites = plan.steps.iter().filter_map(|step| step.finding.rewrite).map(<&str>::from);
     if !plan.steps.is_empty() {
@@ -141,7 +146,7 @@ fn details(Explanation { plan, findings, sampled, trace, .. }: &Explanation) -> 
             "A long loop does not settle, so the shares are scaled up from a part of it.".into(),
         );
     }
-    if !(plan.steps.is_empty() && findings.is_empty()) {
+    if has_advice(explanation) {
         details.extend(trace.and_then(how_to_name_code).map(String::from));
     }
     details
