@@ -64,9 +64,18 @@ impl Allocation {
         warm + (self.cold + warm.scaled(self.cold_share)).scaled(lost)
     }
 
+    /// What pinning existing memory takes at best.
+    pub(crate) fn pinning(&self, bytes: Bytes) -> Time {
+        self.pin + bytes / self.pin_rate
+    }
+
+    pub(crate) fn unpinning(&self, bytes: Bytes) -> Time {
+        self.unpin + bytes / self.unpin_rate
+    }
+
     /// What it takes a program to pin `bytes` and to unpin them again.
     pub fn pinning_for_once(&self, bytes: Bytes) -> Time {
-        let calls = [self.pin + bytes / self.pin_rate, self.unpin + bytes / self.unpin_rate];
+        let calls = [self.pinning(bytes), self.unpinning(bytes)];
         let both: Time = calls.into_iter().sum();
         calls.into_iter().map(|warm| self.after(both, warm)).sum()
     }

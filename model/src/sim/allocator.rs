@@ -143,7 +143,7 @@ impl<'a> Allocator<'a> {
                     bytes * 2 > costs.page || self.set_pinned(self.in_pinned_pages + bytes);
                 is_new.then(|| bytes.max(costs.page) / costs.pinned_rate)
             }
-            Location::Pageable => Some(costs.pin + bytes / costs.pin_rate),
+            Location::Pageable => Some(costs.pinning(bytes)),
         }
     }
 
@@ -161,7 +161,7 @@ impl<'a> Allocator<'a> {
                     || self.set_pinned(self.in_pinned_pages - bytes);
                 is_last.then(|| costs.unpin + bytes.max(costs.page) / costs.pinned_free_rate)
             }
-            Location::Pageable => Some(costs.unpin + bytes / costs.unpin_rate),
+            Location::Pageable => Some(costs.unpinning(bytes)),
         }
     }
 
