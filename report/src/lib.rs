@@ -91,8 +91,9 @@ enum Content {
 struct Item {
     headline: String,
     cause: String,
-    /// Where it is: in a few words, and at more length.
-    place: [String; 2],
+    place: String,
+    /// What a brief answer has in place of those two.
+    summary: String,
     /// What to change, and what to check before that.
     advice: Vec<String>,
     /// Lines to be pasted into a program.

@@ -13,8 +13,8 @@ pub(super) fn lines(items: &[Item], told: usize, is_brief: bool, width: usize) -
         if number > told {
             continue;
         }
-        let [short_place, place] = &item.place;
-        let background = if is_brief { vec![short_place] } else { vec![&item.cause, place] };
+        let background =
+            if is_brief { vec![&item.summary] } else { vec![&item.cause, &item.place] };
         let paragraphs = background.into_iter().chain(&item.advice);
         lines.extend(paragraphs.flat_map(|paragraph| wrapped(paragraph, UNDER_HEADLINE, width)));
         // Neither indented nor wrapped, so that it runs when it is pasted.

@@ -66,13 +66,14 @@ impl Report {
         let cause = format!("Cause: {}", finding.cause);
         let place = |most| format!("Where: {}.", first_places(finding, most).join("; "));
         // The change of a race or a late rank makes sense only with its cause.
-        let short_place =
+        let summary =
             if finding.rewrite.is_some() { place(1) } else { format!("{cause} {}", place(2)) };
         let has_more = finding.sources.len() > SOURCES_SHOWN;
         Item {
             headline,
             cause,
-            place: [short_place, place(SOURCES_SHOWN)],
+            place: place(SOURCES_SHOWN),
+            summary,
             advice: [format!("Change: {}", finding.change)]
                 .into_iter()
                 .chain(finding.check.clone())
