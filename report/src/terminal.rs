@@ -40,10 +40,12 @@ impl Report {
     /// The same for only what to do, how sure that is, and the main table or picture. If there is
     /// more, the last line says that `how_to_see_all` shows it.
     pub fn to_brief(&self, screen: Screen, how_to_see_all: &str) -> String {
-        let whole = self.lines(Extent::Full, screen.columns);
+        // A long table is slow to set, and a note that is held back shows already that there is more.
+        let shows_all_notes = self.notes.held_back().is_empty();
+        let whole = shows_all_notes.then(|| self.lines(Extent::Full, screen.columns));
         let with = |findings| {
             let mut lines = self.lines(Extent::Brief { findings }, screen.columns);
-            if lines != whole {
+            if whole.as_ref() != Some(&lines) {
                 let more = format!("{how_to_see_all} shows {}.", self.what_is_held_back());
                 lines.push(String::new());
                 lines.extend(wrapped(&more, "", screen.columns.max(NARROWEST)));
