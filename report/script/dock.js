@@ -12,13 +12,11 @@ export class Dock {
     this.hint = part(this.root, ".detail").textContent ?? "";
     /** @type {Place | undefined} */
     this.place = undefined;
-    new ResizeObserver(() => this.keepRowsClear()).observe(this.root);
   }
 
   /** @param {string} text */
   showFound(text) {
     part(this.root, ".matches").textContent = text;
-    this.keepRowsClear();
   }
 
   /** Were it to shrink from under a pointer that it has just covered, it would flicker.
@@ -35,10 +33,9 @@ export class Dock {
     part(this.root, ".whole-name code").textContent = place?.bar.name ?? "";
     part(this.root, ".whole-name").hidden = !place?.bar.name;
     this.root.scrollTop = 0;
-    this.keepRowsClear();
   }
 
-  /** A row that is scrolled to stops above it. */
+  /** Makes the next row that is scrolled to stop above it. */
   keepRowsClear() {
     this.timeline.style.setProperty("--dock", `${this.root.offsetHeight}px`);
   }

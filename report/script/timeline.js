@@ -116,6 +116,7 @@ export class Timeline {
 
   /** @param {Place} place */
   scrollTo({ lane }) {
+    this.dock.keepRowsClear();
     this.panels.find((panel) => panel.run === lane.run)?.scrollTo(lane.row);
   }
 
