@@ -7,7 +7,7 @@ use std::{ops::Range, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
-use lanecast_model::{Origin, Role, without_folders};
+use lanecast_model::{LoopOwner, Origin, Role, without_folders};
 
 use self::frames::{Frame, Owner};
 use super::{one_offs::OneOffs, steps::Part};
@@ -45,7 +45,7 @@ pub(super) struct Origins<'r> {
     notable_calls: HashMap<u64, Vec<(Range<i64>, Name)>>,
     /// The thread whose ranges and functions hold for threads without any, such as autograd's.
     main_thread: u64,
-    has_loop_owner: bool,
+    pub(super) loop_owner: Option<LoopOwner>,
     one_offs: OneOffs,
     /// The functions, ranges and operators that do the program's own work.
     own_work: HashSet<Name>,
@@ -71,7 +71,7 @@ impl<'r> Origins<'r> {
             places: places.collect(),
             notable_calls,
             main_thread: part.steps[0].thread,
-            has_loop_owner: recording.loop_owner().is_some(),
+            loop_owner: recording.loop_owner(),
             one_offs: OneOffs::of(recording, &part.steps, part.start),
             own_work: own_work::names(recording, &part.steps),
             interned: HashMap::default(),
@@ -156,7 +156,7 @@ impl<'r> Origins<'r> {
                     .iter()
                     .flatten()
                     .any(|name| self.own_work.contains(name)),
-                loop_code: place.is_loop_code && self.has_loop_owner,
+                loop_code: place.is_loop_code && self.loop_owner.is_some(),
                 role: place.one_off,
             })
         };

@@ -125,7 +125,7 @@ pub(super) fn write(
     Draft {
         frame,
         detail: device_ops.recording.detail(),
-        loop_owner: device_ops.recording.loop_owner(),
+        loop_owner: clock.origins.loop_owner,
         threads: writer.threads.into_iter().map(|thread| thread.draft).collect(),
     }
 }
